@@ -9,7 +9,7 @@ pull:
 
 deployments:
   - name: landing
-    entrypoint: flows.flow.divsub_flow
+    entrypoint: divsub.flow.divsub_flow
     parameters:
       settings:
         inputs: [examples]

@@ -1,1 +1,28 @@
-"""The pipeline around the solver. Start reading at `flows.pipeline`."""
+"""Files of N in, winners out. Start reading at `pipeline`.
+
+Each name is imported on first use, as Prefect and Numba take seconds that ``--help`` cannot spare.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from solver import winner as winner
+    from solver import winner_expr as winner_expr
+
+    from .flow import FilesFailed as FilesFailed
+    from .flow import divsub_flow as divsub_flow
+
+_HOMES = {
+    "FilesFailed": ".flow",
+    "divsub_flow": ".flow",
+    "winner": "solver",
+    "winner_expr": "solver",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name], __name__), name)

@@ -7,12 +7,12 @@ from prefect import flow, get_run_logger
 from prefect.artifacts import create_markdown_artifact
 from prefect.states import Completed
 
-from flows.errors import RunError
-from flows.pipeline import run_pipeline
-from flows.report import as_markdown, as_text
-from flows.settings import Settings
-from flows.summary import Summary
-from flows.tracking.tasks import TaskRunner
+from .errors import RunError
+from .pipeline import run_pipeline
+from .reports.text import as_markdown, as_text
+from .runners.tasks import TaskRunner
+from .settings import Settings
+from .stages.summarise import Summary
 
 __all__ = ["FilesFailed", "Settings", "Summary", "divsub_flow"]
 
@@ -37,7 +37,7 @@ def divsub_flow(settings: Settings) -> Any:
     with ExitStack() as stack:
         runner = TaskRunner()
         if settings.dask:
-            from flows.tracking.cluster import cluster_runner
+            from .runners.cluster import cluster_runner
 
             runner = stack.enter_context(cluster_runner(settings.dask))
         summary = run_pipeline(settings, runner)

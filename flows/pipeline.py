@@ -2,18 +2,19 @@
 
 from functools import partial
 
-from flows.discover import discover
-from flows.join import solve_file
-from flows.layout import match_results
-from flows.runner import Runner, Step
-from flows.settings import Settings, parse_size
-from flows.storage import storage_for
-from flows.summary import Summary, summarise
-from flows.survey import Survey, survey_file
-from flows.table import Table
-from flows.tally import FileReport
 from solver.plan import Spread, plan_table
 from solver.table import table_bytes
+
+from .reports.counts import FileReport
+from .runners.local import Runner, Step
+from .settings import Settings, parse_size
+from .stages.discover import discover
+from .stages.join import solve_file
+from .stages.match import match_results
+from .stages.summarise import Summary, summarise
+from .stages.survey import Survey, survey_file
+from .stages.table import Table
+from .storage import storage_for
 
 
 def run_pipeline(settings: Settings, runner: Runner) -> Summary:

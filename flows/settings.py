@@ -4,7 +4,7 @@ import os
 import re
 from dataclasses import dataclass
 
-from flows.errors import UsageError
+from .errors import UsageError
 
 
 @dataclass(frozen=True)

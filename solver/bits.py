@@ -1,46 +1,13 @@
 """The bit tricks that the table and the windows share.
 
-A word holds 64 consecutive positions, the smallest in the lowest bit. Numba mixes signed and
-unsigned integers into floats, hence the `U` around everything that meets a word.
-
-Numba checks a cached kernel only against its own file: after editing this one, delete the
-`__pycache__` folders.
+A word holds 64 consecutive positions, the smallest in the lowest bit.
 """
 
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
-
-import numba
 import numpy as np
-from numba.cpython.unsafe import numbers
 from numpy.typing import NDArray
 
+from solver.kernels import Int, U, Words, inline
 from solver.rules import FIRST_PLAYABLE
-
-U = np.uint64
-Words = NDArray[np.uint64]
-Int = Any
-"""A machine integer inside a kernel, where Numba and not mypy checks the types."""
-
-leading_zeros: Callable[[Int], Int] = cast(Any, numbers.leading_zeros)
-trailing_zeros: Callable[[Int], Int] = cast(Any, numbers.trailing_zeros)
-
-_F = TypeVar("_F", bound=Callable[..., Any])
-
-
-def kernel(function: _F) -> _F:
-    """Compile ``function`` on first use, cache it on disk, and run it without the GIL."""
-    return cast(_F, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
-
-
-def inline(function: _F) -> _F:
-    """Compile ``function`` into each kernel that calls it, where its constants can fold.
-
-    It may not make arrays: counting references to them would cost more than its own work.
-    """
-    options: dict[str, Any] = {"forceinline": True, "error_model": "numpy", "_nrt": False}
-    return cast(_F, numba.njit(**options)(function))
-
 
 _PIECE = 12
 """Bits stretched by one look-up. Five times this must fit in a word."""

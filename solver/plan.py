@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from solver.bits import U, kernel, leading_zeros
+from solver.kernels import U, kernel, leading_zeros
 from solver.rules import Positions
 from solver.table import largest_limit
 from solver.windows import SMALLEST_TABLE, multipliers

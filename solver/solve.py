@@ -7,9 +7,10 @@ from typing import NamedTuple, Self, SupportsIndex
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from solver.bits import kernel
+from solver.kernels import kernel
 from solver.memory import available_memory, default_memory
 from solver.plan import FREE_TABLE, Spread, plan_table, table_cost, window_cost
+from solver.progress import Progress, silent
 from solver.rules import (
     FIRST_PLAYABLE,
     MOVES,
@@ -21,7 +22,6 @@ from solver.rules import (
     as_positions,
 )
 from solver.table import build_table, look_up, table_bytes
-from solver.threads import Progress, silent
 from solver.windows import SMALLEST_TABLE, solve_beyond
 
 

@@ -5,22 +5,11 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from solver.bits import (
-    ALL_OPEN,
-    Int,
-    U,
-    Words,
-    inline,
-    kernel,
-    leading_zeros,
-    read_bit,
-    resets,
-    stretch,
-    subtract,
-    winning_moves,
-)
+from solver.bits import ALL_OPEN, read_bit, resets, stretch, subtract, winning_moves
+from solver.kernels import Int, U, Words, inline, kernel, leading_zeros
+from solver.progress import Progress
 from solver.rules import FIRST_PLAYABLE, MOVES, Positions
-from solver.threads import Progress, in_pieces
+from solver.threads import in_pieces
 
 LANES = 4
 """Runs of words that one thread fills in turn, so that the processor overlaps their look-ups."""

@@ -11,14 +11,7 @@ from typing import TypeVar
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
-Progress = Callable[[int], None]
-"""Told how many more positions are done. It may raise to stop the work."""
-
 _T = TypeVar("_T")
-
-
-def silent(count: int) -> None:
-    """Report progress to nobody."""
 
 
 def in_pieces(work: Callable[[int, int], _T], bounds: Sequence[int]) -> Iterator[_T]:

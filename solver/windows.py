@@ -7,21 +7,17 @@ from numpy.typing import NDArray
 
 from solver.bits import (
     ALL_OPEN,
-    Int,
-    U,
-    Words,
-    inline,
-    kernel,
     read_word,
     resets,
     stretch,
     stretched_cells,
     subtract,
-    trailing_zeros,
     winning_moves,
 )
+from solver.kernels import Int, U, Words, inline, kernel, trailing_zeros
+from solver.progress import Progress
 from solver.rules import MAX_N, Positions
-from solver.threads import Progress, in_pieces
+from solver.threads import in_pieces
 
 FIRST_SPAN = 128
 """Cells in a window at the first try. Each further try doubles it."""

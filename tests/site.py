@@ -10,10 +10,10 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from flows.pipeline import run_pipeline
-from flows.progress import Display
-from flows.runner import Runner
-from flows.settings import Settings
+from divsub.pipeline import run_pipeline
+from divsub.reports.progress import Display
+from divsub.runners.local import Runner
+from divsub.settings import Settings
 
 ROOT = Path(__file__).parent.parent
 DIVSUB = str(Path(sys.executable).with_name("divsub"))

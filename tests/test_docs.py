@@ -10,8 +10,8 @@ from dataclasses import fields
 import duckdb
 import pytest
 
-from flows.summary import Summary
-from flows.tally import FileReport
+from divsub.reports.counts import FileReport
+from divsub.stages.summarise import Summary
 from tests.site import ROOT, parquet
 
 

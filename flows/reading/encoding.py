@@ -3,7 +3,7 @@
 import re
 from itertools import islice
 
-from flows.errors import FileError
+from ..errors import FileError
 
 _ENCODINGS = (
     *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from flows.errors import FileError, printable
+from ..errors import FileError, printable
 
 MAX_COLUMNS = 20_000
 

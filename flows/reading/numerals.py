@@ -13,10 +13,11 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from flows.arrays import Bytes, Mask, Offsets, string_parts, strings, to_arrow, to_numpy
-from flows.reading.rows import Indices, Notation, Reason, Reasons
-from solver.bits import Int, U, inline, kernel
+from solver.kernels import Int, U, inline, kernel
 from solver.rules import MAX_N, Positions
+
+from .arrays import Bytes, Mask, Offsets, string_parts, strings, to_arrow, to_numpy
+from .rows import Indices, Notation, Reason, Reasons
 
 _DISPLAY_FORM_FROM = 10**11
 """From here on, a spreadsheet shows six digits and ``E+``, and saves what it shows."""

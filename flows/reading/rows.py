@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from flows.arrays import Mask
+from .arrays import Mask
 
 Indices = NDArray[np.int64]
 Reasons = NDArray[np.uint8]

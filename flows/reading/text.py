@@ -9,11 +9,13 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from flows.arrays import Bytes, Mask, Offsets, strings
-from flows.errors import FileError
-from flows.reading.encoding import detect_encoding
-from flows.reading.rows import Indices
-from solver.bits import Int, U, Words, inline, kernel, read_word, trailing_zeros
+from solver.bits import read_word
+from solver.kernels import Int, U, Words, inline, kernel, trailing_zeros
+
+from ..errors import FileError
+from .arrays import Bytes, Mask, Offsets, strings
+from .encoding import detect_encoding
+from .rows import Indices
 
 BLOCK_BYTES = 4 << 20
 MAX_RECORD_BYTES = 32 << 20

@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from flows.arrays import Mask, to_mask, to_numpy
-from flows.reading.numerals import read_numerals
-from flows.reading.rows import Notation, Reason, Reasons
 from solver.rules import MAX_N, Positions
+
+from .arrays import Mask, to_mask, to_numpy
+from .numerals import read_numerals
+from .rows import Notation, Reason, Reasons
 
 _TEXT = (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
 

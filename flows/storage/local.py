@@ -12,9 +12,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, Literal
 
-from flows.errors import FileError
-from flows.storage.base import WORK_FOLDER, Draft, Entry, Stamp
-from flows.storage.checksum import checksum
+from ..errors import FileError
+from .base import WORK_FOLDER, Draft, Entry, Stamp
+from .checksum import checksum
 
 _COARSEST_TICK = 2.0
 """Seconds between two times that a file system can tell apart."""

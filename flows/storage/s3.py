@@ -6,8 +6,8 @@ from typing import BinaryIO, Literal, cast
 
 import s3fs
 
-from flows.retry import with_retries
-from flows.storage.base import Draft, Entry, Stamp, folders_between
+from .base import Draft, Entry, Stamp, folders_between
+from .retry import with_retries
 
 _SCHEME = "s3://"
 

@@ -42,7 +42,7 @@ def test_the_flow_can_be_called_from_another_flow(site, prefect_api):
     program = """
 from pathlib import Path
 from prefect import flow
-from flows.flow import Settings, divsub_flow
+from divsub.flow import Settings, divsub_flow
 
 @flow
 def outer():

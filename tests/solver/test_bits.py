@@ -2,7 +2,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from solver.bits import ALL_OPEN, U, read_word, resets, stretch, subtract
+from solver.bits import ALL_OPEN, read_word, resets, stretch, subtract
+from solver.kernels import U
 
 words = st.integers(0, 2**64 - 1)
 

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from flows.reading.rows import Notation, Reason
-from flows.reading.values import read_values
+from divsub.reading.rows import Notation, Reason
+from divsub.reading.values import read_values
 from solver import MAX_N
 
 

@@ -11,10 +11,10 @@ import s3fs
 from botocore.exceptions import ClientError
 from moto.server import ThreadedMotoServer
 
-from flows.errors import RunError
-from flows.retry import may_pass
-from flows.storage.s3 import S3Storage
-from flows.writer import ParquetDraft
+from divsub.errors import RunError
+from divsub.output.writer import ParquetDraft
+from divsub.storage.retry import may_pass
+from divsub.storage.s3 import S3Storage
 from tests.site import parquet
 
 

@@ -1,0 +1,1 @@
+"""What is stored: its paths, its columns, its Parquet and its footers."""

@@ -1,0 +1,74 @@
+"""Show how far a stage has come."""
+
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from solver.progress import Progress
+
+_BAR_WIDTH = 30
+_LOG_INTERVAL = 10.0
+
+
+class Display:
+    """Shows nothing. A subclass is told of a stage's progress every ``interval`` seconds."""
+
+    interval = float("inf")
+
+    def say(self, message: str) -> None:
+        """Tell the user why nothing is moving."""
+
+    def show(self, stage: str, share: float, seconds_left: float) -> None:
+        """Show a stage that is under way."""
+
+    def finish(self, stage: str) -> None:
+        """End the showing of a stage."""
+
+    @contextmanager
+    def bar(self, stage: str, total: int) -> Iterator[Progress]:
+        """Yield a function that adds to the work done, from any thread."""
+        lock, done, first = threading.Lock(), 0, 0
+        start = shown = time.monotonic()
+
+        def advance(count: int) -> None:
+            nonlocal done, first, start, shown
+            with lock:
+                done, now = done + count, time.monotonic()
+                if not first:  # this far may have been mostly compiling, which would skew the rate
+                    first, start = done, now
+                elif done > first and now - shown >= self.interval:
+                    shown, left = now, max(total - done, 0)
+                    self.show(stage, done / (done + left), left * (now - start) / (done - first))
+
+        try:
+            yield advance
+        finally:
+            self.finish(stage)
+
+
+class TerminalDisplay(Display):
+    """A bar on a terminal; in a log, a line now and then."""
+
+    def __init__(self) -> None:
+        self._live = sys.stderr.isatty()
+        self.interval = 0.1 if self._live else 2.0
+        self._logged = time.monotonic()
+
+    def say(self, message: str) -> None:
+        print(f"divsub: {message}", file=sys.stderr)
+
+    def show(self, stage: str, share: float, seconds_left: float) -> None:
+        bar = ("#" * int(share * _BAR_WIDTH)).ljust(_BAR_WIDTH, "-")
+        line = f"{stage} [{bar}] {share:4.0%}, {timedelta(seconds=round(seconds_left))} left"
+        if self._live:
+            print(f"\r{line}\x1b[K", end="", file=sys.stderr, flush=True)
+        elif time.monotonic() - self._logged >= _LOG_INTERVAL:
+            self._logged = time.monotonic()
+            print(line, file=sys.stderr)
+
+    def finish(self, stage: str) -> None:
+        if self._live:
+            print("\r\x1b[K", end="", file=sys.stderr, flush=True)

@@ -1,1 +1,0 @@
-"""Everything that imports Prefect, apart from the flow itself."""

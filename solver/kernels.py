@@ -1,0 +1,55 @@
+"""How Numba is used: compiling, caching, and the integer types of kernels.
+
+Numba mixes signed and unsigned integers into floats, hence the `U` around all that meets a word.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+import xxhash
+from numba.cpython.unsafe import numbers
+from numpy.typing import NDArray
+
+U = np.uint64
+Words = NDArray[np.uint64]
+Int = Any
+"""A machine integer inside a kernel, where Numba and not mypy checks the types."""
+
+leading_zeros: Callable[[Int], Int] = cast(Any, numbers.leading_zeros)
+trailing_zeros: Callable[[Int], Int] = cast(Any, numbers.trailing_zeros)
+
+_F = TypeVar("_F", bound=Callable[..., Any])
+
+
+def kernel(function: _F) -> _F:
+    """Compile ``function`` on first use, cache it on disk, and run it without the GIL.
+
+    Numba checks a cached kernel against its own file only. So the name that it is cached under
+    holds a hash of all that it may draw on: the files in its folder, and those of the solver.
+    """
+    folder = Path(function.__code__.co_filename).parent
+    function.__qualname__ += f"_{_hash_of_sources(function.__module__, folder)}"
+    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    with suppress(RuntimeError):  # no folder can be written, so each process compiles anew
+        compiled.enable_caching()
+    return cast(_F, compiled)
+
+
+@cache
+def _hash_of_sources(module: str, folder: Path) -> str:
+    files = sorted({*folder.glob("[!.]*.py"), *Path(__file__).parent.glob("[!.]*.py")})
+    return xxhash.xxh3_64_hexdigest(module.encode() + b"".join(map(Path.read_bytes, files)))
+
+
+def inline(function: _F) -> _F:
+    """Compile ``function`` into each kernel that calls it, where its constants can fold.
+
+    It may not make arrays: counting references to them would cost more than its own work.
+    """
+    options: dict[str, Any] = {"forceinline": True, "error_model": "numpy", "_nrt": False}
+    return cast(_F, numba.njit(**options)(function))

@@ -1,0 +1,61 @@
+import signal
+import subprocess
+
+import httpx
+import psutil
+import pytest
+
+from divsub.storage.local import LocalStorage
+from tests.processes import free_port, prefect_server, running
+
+
+def test_two_first_runs_at_once_are_both_visible_in_a_later_server(site):
+    site.put("a.csv", "n\n3\n")
+    options = {"env": {"PREFECT_HOME": str(site.root / "home")}, "stderr": subprocess.PIPE}
+    with (
+        running("divsub", "run", site.landing, "-o", site.root / "one", **options) as one,
+        running("divsub", "run", site.landing, "-o", site.root / "two", **options) as two,
+    ):
+        for process in (one, two):
+            assert b"Traceback" not in process.communicate(timeout=180)[1]
+            assert process.returncode == 0
+    with prefect_server(site.root / "home") as api:
+        assert [run["state_name"] for run in api.find("flow_runs")] == ["Completed"] * 2
+        assert [task["state_name"] for task in api.find("task_runs")] == ["Completed"] * 14
+
+
+@pytest.mark.parametrize("sign", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT])
+def test_the_embedded_server_is_private_and_dies_with_the_run(site, sign):
+    site.put("a.csv", "n\n3\n")
+    arguments = ["run", site.landing, "-o", site.output]
+    with (
+        LocalStorage().claim(str(site.output), pytest.fail),  # holds the run up
+        running("divsub", *arguments, stderr=subprocess.PIPE) as process,
+    ):
+        assert b"waiting for another run" in process.stderr.readline()
+        run = psutil.Process(process.pid)
+        ((host, port),) = [c.laddr for c in run.net_connections() if c.status == "LISTEN"]
+        assert (host, run.children()) == ("127.0.0.1", [])
+        assert httpx.post(f"http://{host}:{port}/api/flow_runs/filter").status_code == 401
+        process.send_signal(sign)
+        assert b"Traceback" not in process.communicate(timeout=60)[1]
+        assert process.returncode in (-sign, 128 + sign)
+    with pytest.raises(httpx.ConnectError):
+        httpx.get(f"http://{host}:{port}/api/health")
+
+
+def test_a_profile_can_name_the_server(site, prefect_api):
+    site.put("a.csv", "n\n3\n")
+    (site.root / "profiles.toml").write_text(
+        f'active = "team"\n[profiles.team]\nPREFECT_API_URL = "{prefect_api.url}"\n'
+    )
+    assert site.command(env={"PREFECT_HOME": str(site.root)}).returncode == 0
+    assert prefect_api.last_run()["parameters"]["settings"]["output"] == str(site.output)
+
+
+def test_an_unreachable_server_is_named_without_its_password(site):
+    site.put("a.csv", "n\n3\n")
+    done = site.command(env={"PREFECT_API_URL": f"http://me:hunter2@127.0.0.1:{free_port()}/api"})
+    assert done.returncode == 1
+    assert "cannot reach the Prefect server at http://127.0.0.1" in done.stderr
+    assert "hunter2" not in done.stderr

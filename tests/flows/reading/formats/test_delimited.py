@@ -1,0 +1,202 @@
+import csv
+import gzip
+import io
+import tempfile
+from unittest.mock import patch
+
+import pyarrow as pa
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from divsub.reading import text
+from tests.plain import plain_winner
+from tests.site import Site
+
+CLEAN = "id,n,name\n007,6,Zoë\n008,12,José €\n"
+ROWS = [
+    {"id": "007", "n": 6, "name": "Zoë", "winner": "Arya"},
+    {"id": "008", "n": 12, "name": "José €", "winner": "Jon"},
+]
+SAVED = {
+    "semicolons": CLEAN.replace(",", ";"),
+    "spaces after commas": CLEAN.replace(",", ", "),
+    "tabs": CLEAN.replace(",", "\t"),
+    "pipes": CLEAN.replace(",", "|"),
+    "sep line": "sep=:\r\n" + CLEAN.replace(",", ":"),
+    "CRLF": CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "doubled CR": CLEAN.replace("\n", "\r\r\n"),
+    "no last line end": CLEAN.rstrip(),
+    "titles": "Report, 2024\nRows:,2,\n\n,,\n" + CLEAN,
+    "title that is the name": "N\n" + CLEAN,
+    "PowerShell": '#TYPE System.Object\n"id","n","name"\n"007","6","Zoë"\n"008","12","José €"\n',
+    "padded header": CLEAN.replace("id,n,", " id , N ,"),
+    "spaces around quotes": CLEAN.replace("Zoë", ' "Zoë" '),
+    "empty rows": CLEAN.replace("\n", '\n,,\n\n"", ,\n'),
+    **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-be", "cp1252")},
+}
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_a_file_as_people_save_it_gives_the_clean_result(site, form):
+    assert site.solve("a.CSV", SAVED[form]).rows_read == 2
+    assert site.rows() == ROWS
+
+
+@pytest.mark.parametrize(("name", "codec"), [("a.csv.GZ", "gzip"), ("a.tsv.zst", "zstd")])
+def test_packed_text_is_read_to_its_last_member_and_fails_when_cut(site, name, codec):
+    packed = b"".join(
+        pa.compress(p.encode(), codec, asbytes=True) for p in (CLEAN[:15], CLEAN[15:])
+    )
+    assert site.solve(name, packed[:-3]).status == "failed"
+    assert site.rows() == []
+    site.solve(name, packed)
+    assert site.rows() == ROWS
+
+
+def test_a_given_encoding_is_used_even_where_another_fits(site):
+    site.solve("a.csv", "n,city\n6,Málaga\n".encode("cp850"), encoding="cp850")
+    assert site.column("city") == ["Málaga"]
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
+@pytest.mark.parametrize("padding", range(3))
+def test_the_first_accent_may_come_late_and_at_a_block_edge(site, encoding, padding):
+    head = "n,name\n" + ("1," + "a" * 1021 + "\n") * (text.BLOCK_BYTES // 1024 - 1)
+    name = "b" * (text.BLOCK_BYTES - len(head) - 2 - padding) + "é"
+    site.solve("a.csv", f"{head}2,{name}\n".encode(encoding))
+    assert site.column("name")[-1] == name
+
+
+@pytest.mark.parametrize(
+    ("content", "expected", "rejects"),
+    [
+        ("5\n6\n", [5, 6], []),
+        ("amount\n5\n", [5], []),
+        ("2024 results\n\namount\n5\n", [5], []),
+        ("-5\n6\n", [6], [(1, "negative")]),
+        ("NA\n6\n", [6], [(1, "not a number")]),
+        ("5\nn\n6\n", [5, 6], [(2, "not a number")]),
+        ("n\nx\nn\n6\n", [6], [(2, "not a number"), (3, "not a number")]),
+        ("n\n", [], []),
+        ("name,ok,n\nann,Y,\nbob,N,3\ncy,0,5\n", [3, 5], [(2, "empty")]),
+        ("name,n\na,\nb,N\nc,5\n", [5], [(2, "empty"), (3, "not a number")]),
+        ("2024-01-05\nn\n5\n", [5], []),
+        ("2024-01-05,12:00\nid,n\n1,5\n", [5], []),
+        ("Year,2024\nid,n\n1,5\n", [5], []),
+        ("n\n1,234,567\n1 234 567\n1,000\n", [1234567, 1234567, 1000], []),
+        ("1,234,567\n8\n", [1234567, 8], []),
+        ("n\n1.000\n7\n", [7], [(2, "ambiguous")]),
+        ("n\n1.000\n7.0\n", [1, 7], []),
+        ("n;x\n1.000;a\n7,0;b\n", [1000, 7], []),
+        ("n\n1.000\n7.0\n7,0\n", [7, 7], [(2, "ambiguous")]),
+        ("100 200 300\n7\n", [7], [(1, "ambiguous")]),
+        ("id value\n1 200\n", [], [(2, "ambiguous")]),
+        ("n\n4;5\n7\n4\t5\n", [7], [(2, "too many fields"), (4, "too many fields")]),
+        ("n,tag\n1,000,b\n7\n1,000,\n", [7], [(2, "too many fields"), (4, "too many fields")]),
+        ("tag,n\na\n", [], [(2, "empty")]),
+        ('n\n"12"3\n', [], [(2, "not a number")]),
+        ("n,ok\nx,y\n5,n\n6,y\n", [5, 6], [(2, "not a number")]),
+    ],
+)
+def test_each_row_is_solved_or_rejected(site, content, expected, rejects):
+    assert site.solve("a.txt", content).error is None
+    assert (site.column(), site.rejects()) == (expected, rejects)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("id,value\n1,2\n", "Its columns are: id, value"),
+        ("name,value,ok\na,5,y\nb,6,n\n", "Its columns are: name, value, ok"),
+        ("1,100\n2,200\n", "Its columns are: column_1, column_2"),
+        ("100,200,300\n", "Its columns are: column_1"),
+        ("", "it is empty"),
+        ("name,ok,size\nann,Y,10\nbob,N,20\ncy,NA,30\n", "Its columns are: name, ok, size"),
+        ("n,N\n1,2\n", "more than one column"),
+        ('n,a\n1,x\n2,"y\n3,z\n', "line 3 never closes"),
+        ('n,a\n1,"x\n2,y\n3,"z"\n', "line 2 never closes"),
+        ('"n,a\n1,x\n', "line 1 never closes"),
+        (b"n\n5\n" + bytes(500), "corrupt"),
+        ("n" + ",a" * 20_000 + "\n", "20,000 columns"),
+    ],
+)
+def test_a_file_that_cannot_be_read_fails_with_the_cause(site, content, cause):
+    assert cause in site.solve("a.csv", content).error
+    assert site.rows() == []
+
+
+def test_the_column_can_be_chosen(site):
+    site.solve("a.csv", "n,N,Winner,a,a,\n1,6,x,y,z,w\n", column="N")
+    names = ["n_input", "n", "Winner_input", "a", "a_2", "column_6", "winner"]
+    assert site.rows() == [dict(zip(names, ["1", 6, "x", "y", "z", "w", "Arya"], strict=True))]
+    site.solve("a.csv", "1,100\n2,200\n", column="column_2")
+    assert site.column() == [100, 200]
+
+
+def test_stray_quotes_stay_as_written(site):
+    site.solve("a.csv", 'n,a\n1,5" nail\n2,"Big" Jim\n3,"say ""hi""\nnow"\n4,""\n5,\n')
+    assert site.column("a") == ['5" nail', '"Big" Jim', 'say "hi"\nnow', "", None]
+
+
+def test_what_is_passed_over_is_shown(site):
+    report = site.solve("a.csv", "Export\n\nid,n\n1,2\n,\n")
+    assert report.notes == ["line 1 taken as a title: Export", "line 3 taken as the header: id,n"]
+    assert report.rows_empty == 2
+
+
+def test_a_bad_row_deep_in_a_file_has_its_line_and_does_not_size_the_table(site):
+    good = '5,"two\r\nlines"\r\n' * 400_000
+    path = site.put("a.csv", f'n,a\r\n{good}\r\n999999999,"x",y\r\n{good}')
+    summary = site.run()
+    assert site.rejects("source", "line", "record") == [(str(path), 800_003, '999999999,"x",y')]
+    assert (summary.rows_solved, summary.table_limit, summary.exit_status) == (800_000, 5, 3)
+
+
+def test_the_decimal_mark_may_be_settled_far_below(site):
+    report = site.solve("a.csv", "n\n1.000\n" + "1\n" * 3_000_000 + "2,0\n", strict=True)
+    assert (report.rows_rejected, report.largest_n) == (0, 1000)
+    assert "',' taken as the decimal mark" in report.notes[-1]
+
+
+@pytest.mark.parametrize("start", [b"", b"n\n5\n", b'n\n"'])
+def test_an_endless_line_is_refused(site, start):
+    endless = gzip.compress(start) + gzip.compress(b"7" * 2**24) * 1000
+    assert "limit of 32 MiB" in site.solve("a.csv.gz", endless).error
+
+
+cells = st.text(st.sampled_from('ab7 ,;|\t"\r\né€'), max_size=6)
+numbers = st.integers(0, 10**6).map(str) | st.sampled_from(["x", "-3", "2.5"])
+
+
+@settings(max_examples=200)
+@given(
+    rows=st.lists(st.tuples(cells, numbers, cells) | st.just(()), max_size=25),
+    delimiter=st.sampled_from(",;\t|"),
+    ending=st.sampled_from(["\n", "\r\n", "\r"]),
+    quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+    title=st.sampled_from(["", "Export of today"]),
+    block=st.sampled_from([64, 97, 1 << 20]),
+)
+def test_every_row_of_any_dialect_comes_out_exactly_once(
+    rows, delimiter, ending, quoting, encoding, title, block
+):
+    content, solved, rejected = title + ending, [], []
+    for index, row in enumerate([("a", "n", "b"), *rows]):
+        record = io.StringIO()
+        csv.writer(record, delimiter=delimiter, quoting=quoting).writerow(row)
+        record = record.getvalue().removesuffix("\r\n")
+        if index and row and row[1].isdigit():
+            solved.append((row[0], int(row[1]), row[2], plain_winner(int(row[1]))))
+        elif index and row:
+            rejected.append((len(content.encode().splitlines()) + 1, row[1], record))
+        content += record + ending
+
+    with tempfile.TemporaryDirectory() as root, patch.object(text, "BLOCK_BYTES", block):
+        site = Site(root)
+        report = site.solve("a.csv", content.encode(encoding))
+        assert [(r["a"] or "", r["n"], r["b"] or "", r["winner"]) for r in site.rows()] == solved
+        assert site.rejects("line", "value", "record") == rejected
+        assert report.rows_empty == rows.count(()) + (not title)

@@ -1,0 +1,119 @@
+import gzip
+import json
+import tempfile
+from unittest.mock import patch
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from divsub.reading import text
+from tests.site import Site
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "expected", "rejects"),
+    [
+        ("a.json", "[3, 6]", [3, 6], []),
+        ("a.json", "[]", [], []),
+        ("a.jsonl", '[{"n": 3},\n{"n": 6}]', [3, 6], []),
+        ("a.jsonl", '[4]\n{"n": 6}', [6], [(1, "not a number")]),
+        (
+            "a.json",
+            '[3, null, "x", 1.5]\n',
+            [3],
+            [(2, "empty"), (3, "not a number"), (4, "fractional")],
+        ),
+        ("a.json", '\n[\n {"N": 3},\n {\n  "N": true\n }\n]', [3], [(4, "not a number")]),
+        ("a.json", '{"value": 3}\n{"value": "6"}\n', [3, 6], []),
+        ("a.jsonl", "3\r\n\r\n[4]\r\n6", [3, 6], [(3, "not a number")]),
+        ("a.jsonl", '{"a": 1}\n{"n": 3, "b": {"n": 4}}\n{}\n', [3], [(1, "empty"), (3, "empty")]),
+        ("a.jsonl", '{"n": 1.000}\n{"n": "1.000"}\n{"n": 1E+12}', [1, 10**12], [(2, "ambiguous")]),
+        (
+            "a.jsonl",
+            '{"n": 9007199254740993}\n{"n": 1e+18}',
+            [2**53 + 1],
+            [(2, "possibly rounded")],
+        ),
+        ("a.jsonl", '{"n": 99999999999999999999}', [], [(1, "too large")]),
+    ],
+)
+def test_each_record_is_solved_or_rejected(site, name, content, expected, rejects):
+    assert site.solve(name, content).error is None
+    assert (site.column(), site.rejects()) == (expected, rejects)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        *('{"n": 4', '{"n": 4}{"n": 5}', '{"n": 4 "a": 5}', '{"n": 4, "n": 5}', "{'n': 4}", "4 5"),
+        *(
+            '{"n": 4, "a": "x}',
+            '{"n": 4, "a": "\\q"}',
+            '{"n": 4, "a": [1}',
+            '{"n":}',
+            '{"n": 1,000}',
+        ),
+    ],
+)
+def test_a_malformed_line_is_rejected_and_the_rest_solved(site, line):
+    site.solve("a.jsonl", f'{{"n": 3}}\n{line}\n{{"n": 6}}\n')
+    assert site.column() == [3, 6]
+    assert site.rejects("line", "record", "reason") == [(2, line, "malformed JSON")]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("a.json", "[1, 2", "cut short"),
+        ("a.json", '{\n"n": [\n5,\n6\n]\n}', "over several lines"),
+        ("a.json", "[1, 2,", "cut short"),
+        ("a.json", '[{"n": 1}\n{"n": 2}]', "broken at line 1"),
+        ("a.json", "[1] [2]", "more follows"),
+        ("a.json", "[" * 100_000, "nested deeper"),
+        ("a.jsonl", '{"n": 1, "a": ' + "[" * 300 + "]" * 300 + "}", "nested deeper"),
+        ("a.jsonl", '{"a": 1, "b": 2}', "Its columns are: a, b"),
+        ("a.jsonl", "".join(f'{{"k{i}": 1}}\n' for i in range(20_001)), "20,000 columns"),
+        ("a.jsonl.gz", gzip.compress(b" " * 2**24) * 1000, "limit of 32 MiB"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_a_file_that_cannot_be_read_fails_with_the_cause(site, name, content, cause):
+    assert cause in site.solve(name, content).error
+
+
+def test_a_key_that_first_appears_late_is_kept(site):
+    site.solve("a.jsonl", '{"n": 1}\n' * 600_000 + '{"n": 2, "late": 1.10}\n')
+    assert site.rows()[-1] == {"n": 2, "late": "1.10", "winner": "Jon"}
+
+
+strings = st.text(st.sampled_from('a"\\,:{}[]\n é😀'), max_size=5)
+values = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | strings,
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(strings, inner, max_size=3),
+    max_leaves=4,
+)
+
+
+@given(
+    st.lists(st.dictionaries(st.sampled_from(["a", "é", 'q"']), values), min_size=1, max_size=12),
+    st.sampled_from(["lines", "array"]),
+    st.booleans(),
+    st.sampled_from([64, 1 << 20]),
+)
+def test_any_records_come_out_as_written(records, form, ascii_only, block):
+    def dump(value):
+        return json.dumps(value, ensure_ascii=ascii_only)
+
+    records = [record | {"n": n} for n, record in enumerate(records)]
+    content = dump(records) if form == "array" else "\r\n".join(map(dump, records))
+    with tempfile.TemporaryDirectory() as root, patch.object(text, "BLOCK_BYTES", block):
+        site = Site(root)
+        site.solve("a.json", content)
+        found = [
+            {k: v for k, v in r.items() if v is not None and k != "winner"} for r in site.rows()
+        ]
+    assert found == [
+        {k: v if k == "n" or isinstance(v, str) else dump(v) for k, v in r.items() if v is not None}
+        for r in records
+    ]

@@ -1,0 +1,67 @@
+import os
+
+import pytest
+
+from divsub.errors import RunError
+
+
+def names(site, summary):
+    return [os.path.relpath(file.source, site.landing) for file in summary.files]
+
+
+def test_a_folder_gives_its_data_files_and_lists_the_unknown(site):
+    hidden = ["_SUCCESS", ".a.csv.crc", ".b.csv", "~$c.xlsx", ".git/d.csv", "_temporary/0/e.csv"]
+    for name in ["_a.csv", "deep/er/b.TXT", "notes.pdf", *hidden]:
+        site.put(name, "n\n3\n")
+    summary = site.run()
+    assert names(site, summary) == ["_a.csv", "deep/er/b.TXT"]
+    assert summary.ignored == [str(site.landing / "notes.pdf")]
+
+
+def test_globs_expand_but_an_existing_name_is_literal(site):
+    for name in ["a[1].csv", "a1.csv", "x/y/b.csv", "x/c.txt"]:
+        site.put(name, "n\n3\n")
+    assert names(site, site.run(site.landing / "a[1].csv")) == ["a[1].csv"]
+    assert names(site, site.run(site.landing / "x/**/*.csv")) == ["x/y/b.csv"]
+    assert names(site, site.run(site.landing / "[x]")) == ["x/c.txt", "x/y/b.csv"]
+
+
+def test_one_file_reached_in_many_ways_is_one_input(site):
+    path = site.put("a.csv", "n\n3\n")
+    (site.landing / "link.csv").symlink_to(path)
+    (site.landing / "loop").symlink_to(site.landing)
+    assert names(site, site.run(site.landing, path, site.landing / "*.csv")) == ["a.csv"]
+
+
+def test_what_cannot_be_read_fails_by_name_and_the_rest_finish(site):
+    site.put("good.csv", "n\n3\n")
+    (site.landing / "broken.csv").symlink_to("nowhere")
+    os.mkfifo(site.landing / "pipe.csv")
+    summary = site.run(site.landing, site.put("named.dat", "n\n3\n"))
+    failures = [os.path.basename(file.source) for file in summary.files if file.error]
+    assert failures == ["broken.csv", "named.dat", "pipe.csv"]
+    assert (site.column(), summary.exit_status) == ([3], 1)
+
+
+@pytest.mark.parametrize("output", ["in/out", "in", "."])
+def test_the_output_is_never_read_as_input(site, output):
+    site.put("a.csv", "n\n3\nx\n")
+    for argument in (site.landing, site.landing, site.landing / "**/*"):
+        assert names(site, site.run(argument, output=site.root / output)) == ["a.csv"]
+    with pytest.raises(RunError, match="part of the output"):
+        site.run(site.root / output / "results", output=site.root / output)
+
+
+def test_nothing_to_read_is_an_error_unless_scheduled(site):
+    for name, message in [("", "no input file"), ("*.csv", "matches nothing")]:
+        with pytest.raises(RunError, match=message):
+            site.run(site.landing / name)
+        assert site.run(site.landing / name, allow_empty=True).exit_status == 0
+    with pytest.raises(RunError, match="does not exist"):
+        site.run(site.landing / "typo", allow_empty=True)
+
+
+def test_the_output_of_another_run_is_not_read_either(site):
+    site.put("a.csv", "n\n3\nx\n")
+    site.run(output=site.landing / "earlier")
+    assert names(site, site.run()) == ["a.csv"]

@@ -1,0 +1,152 @@
+import csv
+import errno
+import os
+import resource
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from divsub.output.writer import ParquetDraft
+from divsub.stages import join
+from divsub.storage import retry
+from divsub.storage.local import LocalStorage
+from tests.processes import running, until
+from tests.site import ROOT, parquet, tables
+
+
+def test_the_known_answers_come_out_of_a_run(site):
+    source = ROOT / "tests/solver/known_answers.csv"
+    summary = site.run(source, moves=True, memory="1KB")
+    with source.open() as file:
+        expected = list(csv.DictReader(file))
+    names = ["n", "winner", "move", "next_n"]
+    assert [{k: "" if r[k] is None else str(r[k]) for k in names} for r in site.rows()] == expected
+    assert summary.winners["Arya"] == sum(row["winner"] == "Arya" for row in expected)
+    assert sum(summary.winners_by_size["from 10^18"].values()) == 6
+    assert summary.largest_n == 2**63 - 1
+
+
+@pytest.mark.parametrize("undone", [False, True])
+def test_a_file_that_changes_midway_is_not_recorded(site, monkeypatch, undone):
+    def scan_changed(*arguments, scan=join.scan):
+        site.put("a.csv", "n\n6\n")
+        return scan(*arguments)
+
+    def seal_restored(*arguments, seal=ParquetDraft.seal):
+        if undone:
+            site.put("a.csv", "n\n3\n")
+        return seal(*arguments)
+
+    monkeypatch.setattr(join, "scan", scan_changed)
+    monkeypatch.setattr(ParquetDraft, "seal", seal_restored)
+    assert "changed while" in site.solve("a.csv", "n\n3\n").error
+    assert site.rows() == []
+
+
+def test_a_lost_row_is_caught_before_publishing(site, monkeypatch):
+    write = ParquetDraft.write
+    monkeypatch.setattr(ParquetDraft, "write", lambda self, batch: write(self, batch[1:]))
+    assert "2 rows were read, but 1 solved" in site.solve("a.csv", "n\n3\n6\n").error
+    assert site.rows() == []
+
+
+@pytest.mark.parametrize(("code", "tries", "rows"), [(errno.EIO, 3, [3]), (errno.ENOSPC, 1, [])])
+def test_only_errors_that_may_pass_are_retried(site, monkeypatch, code, tries, rows):
+    calls, waits = [], []
+
+    def failing_move(self, path, to, move=LocalStorage.move):
+        if "results" in to:
+            calls.append(to)
+            if len(calls) < 3:
+                raise OSError(code, os.strerror(code))
+        move(self, path, to)
+
+    monkeypatch.setattr(retry.time, "sleep", waits.append)
+    monkeypatch.setattr(LocalStorage, "move", failing_move)
+    site.put("bad.csv", 'n\n"')
+    site.put("a.csv", "n\n3\n")
+    site.run()
+    assert (len(calls), waits) == (tries, list(retry.DELAYS[: tries - 1]))
+    assert (site.column(), site.drafts()) == (rows, [])
+
+
+def test_a_write_that_runs_out_of_room_leaves_the_earlier_result(site):
+    site.solve("a.parquet", parquet(n=[3]))
+    site.put("a.parquet", parquet(n=np.random.default_rng(0).integers(0, 10**6, 10**6)))
+    done = site.command(
+        "--no-tracking",
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (10**6, 10**6)),
+    )
+    assert (done.returncode, site.column(), site.drafts()) == (1, [3], [])
+    assert "a.parquet: File too large; its older result stands" in done.stderr
+    assert "Traceback" not in done.stderr
+
+
+KILLED_AT_STEP = """
+import os, signal, sys
+from divsub.commands.main import main
+
+steps = int(sys.argv.pop(1))
+
+def count(event, arguments):
+    global steps
+    if event in ("os.rename", "os.remove") and "/out/" in str(arguments[0]):
+        steps -= 1
+        if steps < 0:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+sys.addaudithook(count)
+sys.exit(main())
+"""
+
+
+def test_after_a_kill_before_any_rename_or_removal_the_next_run_is_as_a_clean_one(site):
+    def deliver(first, second):
+        site.put("a.csv", first)
+        site.put("b.csv", second)
+
+    deliver("n\n6\n", "n\n7\ny\n")
+    site.run(output=site.root / "clean")
+    for step in range(30):
+        deliver("n\n3\nx\n", "n\n4\n")
+        site.run()
+        deliver("n\n6\n", "n\n7\ny\n")
+        command = [str(step), "run", site.landing, "-o", site.output, "--no-tracking"]
+        done = subprocess.run([sys.executable, "-c", KILLED_AT_STEP, *command], capture_output=True)
+        assert site.column() in ([3, 4], [6, 4], [6, 7])
+        assert (site.run().exit_status, site.drafts()) == (3, [])
+        for folder in ("results", "rejects"):
+            assert tables(site.output / folder) == tables(site.root / "clean" / folder)
+        if done.returncode != -signal.SIGKILL:
+            break
+    assert (done.returncode, step > 5) == (3, True)
+
+
+@pytest.mark.parametrize(("sign", "status"), [(signal.SIGKILL, -9), (signal.SIGINT, 130)])
+def test_a_signal_in_a_long_solve_leaves_only_whole_files(site, sign, status):
+    site.solve("a.parquet", parquet(n=[3]))
+    site.put("a.parquet", parquet(n=np.random.default_rng(0).integers(0, 2**63, 5_000_000)))
+    arguments = ["run", site.landing, "-o", site.output, "--no-tracking", "--memory", "1MB"]
+    with running("divsub", *arguments) as process:
+        until(site.drafts)
+        process.send_signal(sign)
+        assert process.wait(60) == status  # the whole file would take minutes
+    assert site.column() == [3]
+    site.solve("a.parquet", parquet(n=[6]))
+    assert (site.column(), site.drafts()) == ([6], [])
+
+
+def test_a_second_run_on_one_output_waits_for_the_first(site):
+    site.put("a.csv", "n\n3\n")
+    arguments = ["run", site.landing, "-o", site.output, "--no-tracking"]
+    claim = LocalStorage().claim(str(site.output), pytest.fail)
+    claim.__enter__()
+    with running("divsub", *arguments, stderr=subprocess.PIPE) as second:
+        assert b"waiting for another run" in second.stderr.readline()
+        assert site.rows() == []
+        (site.landing / "a.csv").rename(site.landing / "b.csv")
+        claim.__exit__(None, None, None)
+        assert (second.wait(60), site.column()) == (0, [3])

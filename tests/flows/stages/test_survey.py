@@ -1,0 +1,128 @@
+import json
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from divsub.errors import RunError
+from divsub.output import footer as provenance
+from divsub.output.footer import read_provenance
+from divsub.storage import storage_for
+from tests.site import ROOT, tables
+
+FORMAT_1 = ROOT / "tests/fixtures/format-1"
+
+
+def test_an_unchanged_file_is_skipped_and_does_not_size_the_table(site):
+    site.solve("old.csv", "n\n999999\n")
+    site.put("new.csv", "n\n6\n")
+    summary = site.run()
+    assert [file.status for file in summary.files] == ["new", "skipped"]
+    assert (summary.largest_n, summary.table_limit, summary.rows_read) == (6, 6, 1)
+
+
+def test_changed_content_is_solved_again_whatever_the_clock_says(site):
+    site.solve("a.csv", "n\n3\n")
+    before = (site.landing / "a.csv").stat()
+    os.utime(site.put("a.csv", "n\n6\n"), ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert site.run().files[0].status == "replaced"
+    assert site.solve("a.csv", "n\n6\n").status == "skipped"
+    assert site.column("winner") == ["Arya"]
+
+
+@pytest.mark.parametrize(
+    ("options", "status"),
+    [
+        ({"moves": True}, "replaced"),
+        ({"column": "m"}, "replaced"),
+        ({"force": True}, "replaced"),
+        ({"memory": "1MB", "strict": True}, "skipped"),
+    ],
+)
+def test_only_options_that_change_the_result_redo_it(site, options, status):
+    site.solve("a.csv", "n,m\n3,6\n")
+    assert site.run(**options).files[0].status == status
+
+
+def flip(path):
+    content = bytearray(path.read_bytes())
+    content[30] ^= 1
+    path.write_bytes(content)
+
+
+@pytest.mark.parametrize("part", ["result", "rejects"])
+@pytest.mark.parametrize("damage", [Path.unlink, flip, lambda path: os.truncate(path, 100)])
+def test_a_missing_or_damaged_output_is_made_again(site, part, damage):
+    report = site.solve("a.csv", "n\n3\nx\n")
+    damage(Path(getattr(report, part)))
+    assert site.run().files_solved == 1
+    assert (site.column(), site.rejects()) == ([3], [(3, "not a number")])
+
+
+def test_a_retry_never_turns_bad_rows_green_but_a_fix_does(site):
+    site.solve("a.csv", "n\n3\nx\n")
+    again = site.run()
+    assert (again.files_skipped, again.rejects_outstanding, again.exit_status) == (1, 1, 3)
+    strict = site.run(strict=True)
+    assert (strict.exit_status, strict.rejects_outstanding) == (1, 1)
+    assert strict.files[0].rejects == again.files[0].rejects
+    site.put("a.csv", "n\n3\n6\n")
+    assert (site.run().exit_status, site.rejects()) == (0, [])
+
+
+def test_strict_publishes_nothing(site):
+    report = site.solve("a.csv", "n\n999999\nx\n", strict=True)
+    assert report.first_rejects == [{"line": 3, "value": "x", "reason": "not a number"}]
+    assert (site.rows(), site.rejects(), site.summary()["table_limit"]) == ([], [], 0)
+
+
+def test_a_failed_file_says_that_its_older_result_stands(site):
+    assert not site.solve("a.csv", 'n\n"').older_result_stands
+    site.solve("a.csv", "n\n3\n")
+    assert site.solve("a.csv", 'n\n"').older_result_stands
+    assert site.column() == [3]
+
+
+@pytest.mark.parametrize("force", [False, True])
+def test_a_newer_format_is_refused(site, monkeypatch, force):
+    with monkeypatch.context() as patch:
+        patch.setattr(provenance, "FORMAT_VERSION", 2)
+        site.solve("a.csv", "n\n3\n")
+    with pytest.raises(RunError, match="parquet has format version 2"):
+        site.run(force=force)
+    (site.output / "summary.json").write_text(json.dumps({"format_version": 2}))
+    with pytest.raises(RunError, match="json has format version 2"):
+        site.run(site.put("b.csv", "n\n6\n"), force=force)
+    assert site.column() == [3]
+
+
+def test_files_that_are_not_ours_are_left_alone(site):
+    site.put("a.csv", "n\n3\n")
+    theirs = [site.output / name for name in ("results/a.parquet", "rejects/x", "summary.json")]
+    for path in theirs:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text("{}")
+    with pytest.raises(RunError, match="not written by divsub"):
+        site.run()
+    theirs.pop().unlink()
+    site.run(force=True)
+    assert [path.read_text() for path in theirs] == ["{}", "{}"]
+
+
+def test_an_output_of_format_1_opens_whole_and_is_carried_on(site):
+    shutil.copytree(FORMAT_1 / "out", site.output)
+    (result,) = (site.output / "results").iterdir()
+    stored = read_provenance(storage_for(str(result)), str(result), verify=True)
+    assert (stored.rows_solved, stored.reasons) == (2, {"not a number": 1})
+    assert site.rows() == [
+        {"id": "007", "n": 6, "winner": "Arya", "move": None, "next_n": None},
+        {"id": "009", "n": 12, "winner": "Jon", "move": "divide 2", "next_n": 6},
+    ]
+    before = list(tables(site.output / "results").values())
+    moved = site.put("numbers.csv", (FORMAT_1 / "numbers.csv").read_bytes())
+    os.utime(moved, ns=(stored.modified, stored.modified))
+    (report,) = site.run(moves=True).files
+    assert report.status == "replaced"
+    assert list(tables(site.output / "results").values()) == before
+    assert site.rejects() == [(3, "not a number")]
