@@ -1,65 +1,168 @@
-"""What a run is asked to do: one value for the command line, the flow and deployments."""
+"""What a run is asked to do. The command line and the flow's parameters are both made from here."""
 
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import MISSING, dataclass, field, fields
+from typing import Any, NamedTuple
 
 from .errors import UsageError
 
+FORMATS = ("csv", "json", "parquet", "arrow", "xlsx", "xls")
+SETTLE_ON_A_SCHEDULE = 60.0
 
-@dataclass(frozen=True)
-class Settings:
-    """The options of ``divsub run``, under the same names.
+_TYPE = re.compile(
+    r"""\s*(?P<name>[^=]+?)\s*=\s*
+    (?: (?P<simple>text|int|float|bool)
+      | decimal \s*\(\s* (?P<precision>\d+) \s*,\s* (?P<scale>\d+) \s*\)
+      | (?P<time>date|timestamp) (?: :(?P<format>.+?) )? )
+    \s* (?: ,(?=[^,=]+=) | ,?$ )""",
+    re.VERBOSE | re.IGNORECASE,
+)
 
-    ``allow_empty`` makes a run that finds no file a success, as a schedule wants.
+
+def _option(about: str, value: str | None = None, default: Any = None, **metadata: Any) -> Any:
+    """Declare an option. ``value`` names what it takes; without one, it is a switch.
+
+    An option with ``shapes_result`` is recorded in the footer, and a change solves files again.
     """
+    metadata |= {"about": about, "value": value}
+    return field(default=default if value else False, metadata=metadata)
 
-    inputs: tuple[str, ...]
-    output: str
-    column: str | None = None
-    sheet: str | None = None
-    encoding: str | None = None
-    moves: bool = False
-    strict: bool = False
-    memory: str | int | None = None
-    force: bool = False
-    dask: str | None = None
-    allow_empty: bool = False
+
+def _reading(about: str, value: str, default: Any = None) -> Any:
+    return _option(about, value, default, shapes_result=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadingOptions:
+    """How to read an input, where the file itself does not say."""
+
+    column: tuple[str, ...] = _reading(
+        "the N column; several names are tried in order (default: n, or the only one)", "NAME", ()
+    )
+    sheet: str | None = _reading("the sheet to read in workbooks", "NAME")
+    encoding: str | None = _reading("the encoding of text files (default: detected)", "NAME")
+    format: str | None = _reading(
+        f"read every file as one of {', '.join(FORMATS)}, whatever its extension", "NAME"
+    )
+    delimiter: str | None = _reading("what parts cells: a character, or tab", "CHAR")
+    quote: str | None = _reading('what encloses a cell: a character, or none (default: ")', "CHAR")
+    escape: str | None = _reading(
+        "what makes the next character plain text, such as a backslash; or none", "CHAR"
+    )
+    header_line: int | None = _reading("the header's line, or 0 if there is none", "NUMBER")
+    types: str | None = _reading(
+        "the types of other columns: text, int, float, decimal(P,S), bool, date or timestamp; "
+        "the last two may add a format, as in day=date:%d/%m/%Y",
+        "NAME=TYPE,...",
+    )
 
     def __post_init__(self) -> None:
-        inputs = [self.inputs] if isinstance(self.inputs, str | os.PathLike) else self.inputs
-        object.__setattr__(self, "inputs", tuple(map(_location, inputs)))
-        object.__setattr__(self, "output", _location(self.output))
-        if not self.inputs:
-            raise UsageError("give at least one input")
-        if "@" in (self.dask or ""):
-            raise UsageError("a Dask address takes no credentials; Dask's own settings hold them")
-        if self.memory is not None:
-            parse_size(self.memory)
+        self._put("column", _several(self.column))
         if self.encoding is not None:
             try:
                 "n".encode(self.encoding)
             except LookupError:
                 raise UsageError(f"unknown encoding {self.encoding!r}") from None
+        if self.format is not None:
+            aliases = {"tsv": "csv", "txt": "csv", "jsonl": "json", "ndjson": "json"}
+            self._put("format", aliases.get(self.format.lower(), self.format.lower()))
+            if self.format not in FORMATS:
+                raise UsageError(f"--format is one of {', '.join(FORMATS)}")
+        if self.delimiter in ("tab", r"\t"):
+            self._put("delimiter", "\t")
+        for name in ("delimiter", "quote", "escape"):
+            value = getattr(self, name)
+            if value is not None and not re.fullmatch(r"(?a)none|(?![\r\n])[\W_]", value):
+                raise UsageError(f"--{name} takes one character that is no letter or digit")
+            if value and not value.isascii():
+                raise UsageError(f"--{name} takes an ASCII character")
+        if self.delimiter not in (None, "none") and self.delimiter in (self.quote, self.escape):
+            raise UsageError("--delimiter must differ from --quote and --escape")
+        if self.header_line is not None and self.header_line < 0:
+            raise UsageError("--header-line counts from 1; 0 says that there is no header")
+        parse_types(self.types)
 
-    def result_options(self) -> dict[str, str | bool | None]:
-        """Return the options that change a result. When they do, it is made again."""
-        return {name: getattr(self, name) for name in ("column", "sheet", "encoding", "moves")}
+    def _put(self, name: str, value: Any) -> None:
+        object.__setattr__(self, name, value)
 
 
-def _location(path: str | os.PathLike[str]) -> str:
-    location = os.fspath(path)
-    if not location:
+@dataclass(frozen=True, kw_only=True)
+class Settings(ReadingOptions):
+    """The options of ``divsub run``, under the same names."""
+
+    inputs: tuple[str, ...] = _option("files, folders, globs or s3:// URLs", "INPUT", MISSING)
+    output: str = _option("a folder or s3:// URL, for results/ and rejects/", "DIR", MISSING)
+    moves: bool = _option("add the winning move and the number it leaves", shapes_result=True)
+    lineage: bool = _option("add each row's source, line and load time", shapes_result=True)
+    strict: bool = _option("fail a file that has a bad row")
+    exclude: tuple[str, ...] = _option("pass over files and folders that match", "GLOB", ())
+    settle: float | None = _option(
+        "leave a file waiting until it has not changed for this long "
+        f"(default: {SETTLE_ON_A_SCHEDULE:.0f} on a schedule, else 0)",
+        "SECONDS",
+    )
+    append: bool = _option("when a file changes, keep its earlier result beside the new one")
+    skip_duplicates: bool = _option("leave out a file whose content is loaded already")
+    force: bool = _option("solve unchanged files again")
+    allow_empty: bool = _option("count a run that finds no file as a success")
+    memory: str | int | None = _option(
+        "the most that the table may take, such as 2GB (default: half of what is free)", "SIZE"
+    )
+    dask: str | None = _option("spread the files over the Dask cluster at this address", "ADDRESS")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._put("inputs", tuple(map(location, _several(self.inputs))))
+        self._put("output", location(self.output))
+        self._put("exclude", _several(self.exclude))
+        if not self.inputs:
+            raise UsageError("give at least one input")
+        if re.search(r"(?i)^-$|\.(csv|tsv|txt|xlsx|jsonl?)$", self.output) and not os.path.isdir(
+            f"{self.output}/.divsub"
+        ):
+            raise UsageError(
+                "--output is a folder of Parquet files; for one file in and one file out, use "
+                "`divsub annotate INPUT --output FILE`"
+            )
+        if "@" in (self.dask or ""):
+            raise UsageError("a Dask address takes no credentials; Dask's own settings hold them")
+        if self.settle is not None and not self.settle >= 0:
+            raise UsageError("--settle takes a number of seconds, from 0 up")
+        if self.memory is not None:
+            parse_size(self.memory)
+
+    def result_options(self) -> dict[str, Any]:
+        """Return the options that shape a result, as JSON would give them back.
+
+        Those at their default are left out, so a release that adds one solves nothing again.
+        """
+        return {
+            option.name: list(value) if isinstance(value, tuple) else value
+            for option in fields(self)
+            if option.metadata.get("shapes_result")
+            and (value := getattr(self, option.name)) != option.default
+        }
+
+
+def _several(given: Any) -> tuple[Any, ...]:
+    return (given,) if isinstance(given, str | os.PathLike) else tuple(given or ())
+
+
+def location(path: str | os.PathLike[str]) -> str:
+    """Return a path or an S3 URL as text, or refuse it."""
+    text = os.fspath(path)
+    if not text:
         raise UsageError("a path is empty")
-    if url := re.match(r"(\w+)://([^/]*)", location):
+    if url := re.match(r"(\w+)://([^/]*)", text):
         # These messages leave the URL out: it may hold a secret.
         if url[1] != "s3":
             raise UsageError(f"{url[1]}:// is not supported; give a path or an s3:// URL")
-        if not re.fullmatch(r"[\w.-]+", url[2]) or re.search(r"(?i)[?&](x-amz-|sig)", location):
+        if not re.fullmatch(r"[\w.-]+", url[2]) or re.search(r"(?i)[?&](x-amz-|sig)", text):
             raise UsageError(
                 "an S3 URL is s3://BUCKET/KEY; credentials go in the usual AWS settings"
             )
-    return location
+    return text
 
 
 def parse_size(size: str | int) -> int:
@@ -73,3 +176,40 @@ def parse_size(size: str | int) -> int:
         raise UsageError(f"{size!r} is not a memory size; write it like 512MB or 4GiB")
     power = "kmgt".index(match[2]) + 1 if match[2] else 0
     return int(float(match[1]) * (1000 if match[3] == "b" else 1024) ** power)
+
+
+class Declared(NamedTuple):
+    """One column's entry in ``--types``."""
+
+    name: str
+    kind: str
+    precision: int = 0
+    scale: int = 0
+    format: str | None = None
+
+
+def parse_types(types: str | None) -> list[Declared]:
+    """Return the entries of ``--types``.
+
+    >>> [entry.kind for entry in parse_types("amount=decimal(12,2), day=date:%b %d, %Y")]
+    ['decimal', 'date']
+    """
+    entries, rest = [], types or ""
+    while rest:
+        match = _TYPE.match(rest)
+        if not match:
+            raise UsageError(
+                f"cannot read --types at {rest!r}; write NAME=TYPE, where a TYPE is text, int, "
+                "float, decimal(P,S), bool, date, timestamp, date:FORMAT or timestamp:FORMAT"
+            )
+        kind = (match["simple"] or match["time"] or "decimal").lower()
+        precision, scale = int(match["precision"] or 0), int(match["scale"] or 0)
+        if kind == "decimal" and not max(scale, 1) <= precision <= 38:
+            raise UsageError("decimal(P,S) has 1 to 38 digits P, of which S are decimals")
+        if match["format"] and not re.search("%[YyFDs+]", match["format"]):
+            raise UsageError(f"the format {match['format']!r} has no year; write it like %d/%m/%Y")
+        entries.append(Declared(match["name"], kind, precision, scale, match["format"]))
+        rest = rest[match.end() :]
+    if len({entry.name.casefold() for entry in entries}) < len(entries):
+        raise UsageError("--types names a column twice")
+    return entries

@@ -50,7 +50,7 @@ class Site:
         return path
 
     def run(self, *inputs, **options):
-        settings = Settings(inputs or self.landing, options.pop("output", self.output), **options)
+        settings = Settings(inputs=inputs or self.landing, **{"output": self.output} | options)
         return run_pipeline(settings, Runner(Display()))
 
     def solve(self, name, content, **options):

@@ -30,6 +30,7 @@ class FileReport:
     rows_rejected: int = 0
     rows_empty: int = 0
     rejects_outstanding: int = 0
+    rejects_new: int = 0
     reasons: dict[str, int] = field(default_factory=dict)
     first_rejects: list[dict[str, Any]] = field(default_factory=list)
     largest_n: int | None = None

@@ -2,6 +2,7 @@
 
 import threading
 import time
+import uuid
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -39,6 +40,7 @@ class Runner:
 
     def __init__(self, display: Display) -> None:
         self.display = display
+        self.run_id = str(uuid.uuid4())
         self.seconds: dict[str, float] = {}
 
     def once(self, stage: str, work: Callable[[], _T]) -> _T:

@@ -62,6 +62,7 @@ def solve_file(survey: Survey, table: Table, settings: Settings, progress: Progr
         report.rows_rejected = report.rejects_outstanding = (
             0 if rejects is None else rejects.seal(provenance)
         )
+        report.rejects_new = report.rows_rejected
         _check_whole(survey, report)
         # The result goes last: until it is there, the next run does the file again.
         if rejects is not None:

@@ -43,7 +43,9 @@ def survey_file(job: Job, settings: Settings, progress: Progress) -> Survey | Fi
             report.rejects, report.rejects_outstanding = job.rejects, sum(done.reasons.values())
         return _strictly(job, settings, report) or report
 
-    request = Request(settings.column, settings.sheet, settings.encoding, only_n=True)
+    request = Request(
+        next(iter(settings.column), None), settings.sheet, settings.encoding, only_n=True
+    )
     survey, report = _measure(Survey(job, stamp, fingerprint, request), progress)
     if survey.decimal_mark and Reason.AMBIGUOUS.label in report.reasons:
         survey, report = _measure(survey, lambda _: progress(0))
