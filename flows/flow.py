@@ -9,7 +9,8 @@ from prefect.states import Completed
 
 from .errors import RunError
 from .pipeline import run_pipeline
-from .reports.text import as_markdown, as_text
+from .reports.markdown import as_markdown
+from .reports.text import as_text
 from .runners.tasks import TaskRunner
 from .settings import Settings
 from .stages.summarise import Summary

@@ -1,20 +1,26 @@
 """The whole job, with or without Prefect."""
 
+import time
 from functools import partial
+from typing import TypeVar
 
 from solver.plan import Spread, plan_table
-from solver.table import table_bytes
 
-from .reports.counts import FileReport
-from .runners.local import Runner, Step
+from .output.footer import timestamp
+from .reports.counts import FileReport, Summary
+from .runners.local import Runner
+from .runners.table import Table
 from .settings import Settings, parse_size
+from .stages.compare import compare
 from .stages.discover import discover
-from .stages.join import solve_file
-from .stages.match import match_results
-from .stages.summarise import Summary, summarise
-from .stages.survey import Survey, survey_file
-from .stages.table import Table
+from .stages.join import Run, solve_step
+from .stages.match import match
+from .stages.rearrange import follow_inputs, withdraw_stale
+from .stages.summarise import describe_plan, note_changed_columns, summarise
+from .stages.survey import survey_step
 from .storage import storage_for
+
+_T = TypeVar("_T")
 
 
 def run_pipeline(settings: Settings, runner: Runner) -> Summary:
@@ -27,33 +33,35 @@ def run_pipeline(settings: Settings, runner: Runner) -> Summary:
     with storage.claim(output, on_wait) as waited:
         if waited:  # files may have come and gone meanwhile
             found = runner.once("discover files", partial(discover, settings))
-        jobs = runner.once("match results", partial(match_results, found.sources, output))
+        compared = runner.once("skip unchanged files", partial(compare, found, settings, output))
 
-        surveyed = runner.each(
-            "survey",
-            [Step(job, partial(survey_file, job, settings), job.source.size) for job in jobs],
-        )
-        surveys = [outcome for outcome in surveyed if isinstance(outcome, Survey)]
+        to_survey = [survey_step(job, settings, compared.has_format_1) for job in compared.jobs]
+        surveys, refused = _divided(runner.each("survey", to_survey))
+        matched = runner.once("match results", partial(match, surveys, compared, settings, output))
+        if any(delivery.earlier for delivery in matched.deliveries):
+            runner.once("follow moved inputs", partial(follow_inputs, matched.deliveries))
 
-        spread = sum((survey.spread for survey in surveys), Spread())
+        spread = sum((delivery.survey.spread for delivery in matched.deliveries), Spread())
         memory = runner.memory() if settings.memory is None else parse_size(settings.memory)
         table = Table(runner.once("find largest N", partial(plan_table, spread, memory)))
-        if surveys:
+        if matched.deliveries:
             runner.build(table)
 
-        reports = runner.each(
-            "solve",
-            [Step(s.job, partial(solve_file, s, table, settings), s.spread.count) for s in surveys],
-        )
+        run = Run(settings, output, runner.run_id, timestamp(time.time()), table)
+        to_solve = [solve_step(delivery, run) for delivery in matched.deliveries]
+        solved, failed = _divided(runner.each("solve", to_solve))
+        unsolved = compared.reports + refused + matched.reports + failed
 
-        reports += [outcome for outcome in surveyed if isinstance(outcome, FileReport)]
-        reports += [FileReport(path, "failed", error=why) for path, why in found.unlisted.items()]
-        plan = {
-            "table_limit": table.limit,
-            "table_bytes": table_bytes(table.limit),
-            "memory_budget": memory,
-            "rows_past_table": spread.count_beyond(table.limit),
-        }
-        return runner.once(
-            "summarise", partial(summarise, reports, found.ignored, plan, runner.seconds, output)
-        )
+        def finish() -> Summary:
+            withdrawn = withdraw_stale(matched, compared, unsolved, output)
+            reports = note_changed_columns(solved, compared.last_columns) + unsolved
+            plan = describe_plan(table.limit, memory, spread)
+            return summarise(run, reports, found.ignored, withdrawn, plan, runner.seconds)
+
+        return runner.once("summarise", finish)
+
+
+def _divided(outcomes: list[_T | FileReport]) -> tuple[list[_T], list[FileReport]]:
+    """Return what goes on to the next stage, and the reports of the files that end here."""
+    going_on = [outcome for outcome in outcomes if not isinstance(outcome, FileReport)]
+    return going_on, [outcome for outcome in outcomes if isinstance(outcome, FileReport)]

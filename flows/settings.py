@@ -187,6 +187,13 @@ class Declared(NamedTuple):
     scale: int = 0
     format: str | None = None
 
+    @property
+    def spelling(self) -> str:
+        """The type as ``--types`` takes it."""
+        if self.kind == "decimal":
+            return f"decimal({self.precision},{self.scale})"
+        return f"{self.kind}:{self.format}" if self.format else self.kind
+
 
 def parse_types(types: str | None) -> list[Declared]:
     """Return the entries of ``--types``.

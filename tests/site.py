@@ -10,6 +10,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from divsub.commands.status import read_status
 from divsub.pipeline import run_pipeline
 from divsub.reports.progress import Display
 from divsub.runners.local import Runner
@@ -25,9 +26,9 @@ def divsub(*arguments, env=(), **options):
     return subprocess.run(command, capture_output=True, text=True, timeout=180, env=env, **options)
 
 
-def parquet(**columns):
+def parquet(options=(), /, **columns):
     file = io.BytesIO()
-    pq.write_table(pa.table(columns), file)
+    pq.write_table(pa.table(columns), file, **dict(options))
     return file.getvalue()
 
 
@@ -72,6 +73,12 @@ class Site:
     def rejects(self, *names):
         names = names or ("line", "reason")
         return [tuple(row[name] for name in names) for row in self.rows("rejects")]
+
+    def superseded(self):
+        return sorted(row["n"] for row in self.rows("superseded/results"))
+
+    def status(self):
+        return read_status(str(self.output))
 
     def summary(self):
         return json.loads((self.output / "summary.json").read_text())

@@ -1,4 +1,4 @@
-"""``divsub solve`` and ``divsub explain``: answers without files."""
+"""``divsub solve``: the winner of each N, without files."""
 
 import codecs
 import io
@@ -10,33 +10,20 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from solver import MAX_N, PLAYERS, StreamSolver, explain, winner
+from solver import PLAYERS, StreamSolver
 from solver.rules import Positions
 
-from ..errors import UsageError, printable
+from ..errors import UsageError
 from ..reading.arrays import Mask, string_parts, strings, take, texts, to_arrow
 from ..reading.numerals import read_numerals
 from ..reading.rows import Notation, Reason
 from ..reading.text import BLOCK_BYTES, LF
+from .numbers import complaint, parse_positions
 
 _LONGEST_LINE = 1 << 16
 
 
-def _complaint(text: str, reason: int) -> str:
-    return (
-        f"{printable(text.strip(), 60)!r} is {Reason(reason).label}; "
-        f"N is a whole number from 0 to {MAX_N}, in plain digits if in doubt"
-    )
-
-
-def _parse(arguments: Sequence[str]) -> Positions:
-    positions, reasons, _ = read_numerals(texts(arguments), None, Notation())
-    for index in np.flatnonzero(reasons)[:1]:
-        raise UsageError(_complaint(arguments[index], reasons[index]))
-    return positions
-
-
-def solve(arguments: Sequence[str]) -> int:
+def solve(numbers: Sequence[str]) -> int:
     """Print each N with its winner, and return the exit status."""
     solver, status, line = StreamSolver(), 0, 1
 
@@ -44,15 +31,15 @@ def solve(arguments: Sequence[str]) -> int:
         sys.stdout.buffer.write(_answer_lines(positions, solver.jon_wins(positions)))
         sys.stdout.buffer.flush()
 
-    if arguments:
-        answer(_parse(arguments))
+    if numbers:
+        answer(parse_positions(numbers))
         return 0
     for lines in _input_lines():
         positions, reasons, _ = read_numerals(lines, None, Notation(spaces_group=False))
         answer(positions[reasons == 0])
         for index in np.flatnonzero(reasons > Reason.EMPTY).tolist():
-            complaint = _complaint(lines[index].as_py(), reasons[index])
-            print(f"divsub: line {line + index}: {complaint}", file=sys.stderr)
+            cause = complaint(lines[index].as_py(), reasons[index])
+            print(f"divsub: line {line + index}: {cause}", file=sys.stderr)
             status = 3
         line += len(lines)
     return status
@@ -80,16 +67,3 @@ def _answer_lines(positions: Positions, wins: Mask) -> memoryview:
     numbers = to_arrow(positions).cast(pa.string())
     data, offsets = string_parts(pc.binary_join_element_wise(numbers, endings, texts(["\t"])[0]))
     return data[: offsets[-1]].data
-
-
-def explain_position(argument: str) -> int:
-    """Print the winner and every legal move, and return the exit status."""
-    n = int(_parse([argument])[0])
-    outcomes = explain(n)
-    print(f"{n}: {winner(n)} wins")
-    if not outcomes:
-        print("  Jon cannot move." if n == 0 else "  By definition: the game is over at 1.")
-    for move, left, who in outcomes:
-        outcome = "makes 1: loses at once" if left == 1 else f"leaves {left}: {who} wins"
-        print(f"  {move!s:<10}  {outcome}")
-    return 0

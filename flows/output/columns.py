@@ -1,5 +1,8 @@
 """The columns of results and rejects: declared here, and filled here."""
 
+import re
+from datetime import datetime
+
 import numpy as np
 import pyarrow as pa
 
@@ -7,46 +10,62 @@ from solver import MOVES, PLAYERS, Solver
 from solver.progress import Progress
 from solver.rules import Positions
 
-from ..reading.arrays import Mask, as_text, take, texts, to_arrow
-from ..reading.header import unique_names
-from ..reading.rows import Batch, Indices, Reason, Reasons, Rows
+from ..reading.arrays import Indices, Mask, texts, to_arrow
+from ..reading.names import unique_names
+from ..reading.rows import Request, Rows
+from ..reading.scan import Checked, declared_columns
+from ..settings import Settings
 
 _LABELS = pa.dictionary(pa.int32(), pa.string())
-_N = pa.field("n", pa.int64(), nullable=False)
-_WINNER = pa.field("winner", _LABELS, nullable=False)
-_MOVE_FIELDS = [pa.field("move", _LABELS), pa.field("next_n", pa.int64())]
-
-RESULT_COLUMNS = [field.name for field in (_N, _WINNER, *_MOVE_FIELDS)]
+N = pa.field("n", pa.int64())
+"""Never null. It is declared as most writers declare it, so that their chunks can be copied."""
+WINNER = pa.field("winner", _LABELS, nullable=False)
+MOVE_FIELDS = [pa.field("move", _LABELS), pa.field("next_n", pa.int64())]
+_SOURCE, _LINE = pa.field("source", pa.string()), pa.field("line", pa.int64())
+_LINEAGE_FIELDS = [_SOURCE, _LINE, pa.field("loaded_at", pa.timestamp("us", "UTC"))]
 
 REJECTS_SCHEMA = pa.schema(
-    [
-        ("source", pa.string()),
-        ("line", pa.int64()),
-        ("value", pa.string()),
-        ("record", pa.string()),
-        ("reason", pa.string()),
-    ]
+    [_SOURCE, _LINE, *((name, pa.string()) for name in ("value", "record", "reason"))]
 )
 
 _PLAYER_NAMES = texts(PLAYERS)
 _MOVE_NAMES = texts([str(move) for move in MOVES])
-_REASON_NAMES = texts(["", *(reason.label for reason in Reason)])
 
 
-def result_schema(rows: Rows, moves: bool) -> pa.Schema:
-    """Return the input's columns with ``n`` in its place, then the answers."""
-    answers = [_WINNER, *_MOVE_FIELDS] if moves else [_WINNER]
-    others = [field for index, field in enumerate(rows.schema) if index != rows.n_index]
-    names = unique_names([f.name for f in others], [f.name for f in (_N, *answers)])
+def added_fields(*, moves: bool, lineage: bool) -> list[pa.Field]:
+    """Return the columns that follow the input's."""
+    return [WINNER, *(MOVE_FIELDS if moves else []), *(_LINEAGE_FIELDS if lineage else [])]
+
+
+def input_fields(rows: Rows, request: Request) -> list[pa.Field]:
+    """Return the input's columns under ``--types``, and then those that only ``--types`` has."""
+    fields = list(rows.schema)
+    for index, declared in declared_columns(rows, request):
+        from ..reading.declared import arrow_type
+
+        field = pa.field(declared.name, arrow_type(declared))
+        if index is None:
+            fields.append(field)
+        else:
+            fields[index] = field
+    return fields
+
+
+def result_schema(rows: Rows, request: Request, settings: Settings) -> pa.Schema:
+    """Return the input's columns with ``n`` in its place, then the added ones."""
+    others = input_fields(rows, request)
+    del others[rows.n_index]
+    added = added_fields(moves=settings.moves, lineage=settings.lineage)
+    names = unique_names([field.name for field in others], [field.name for field in (N, *added)])
     fields = [field.with_name(name) for field, name in zip(others, names, strict=True)]
-    fields.insert(rows.n_index, _N)
-    return pa.schema(fields + answers)
+    fields.insert(rows.n_index, N)
+    return pa.schema(fields + added)
 
 
 def answer_columns(
     solver: Solver, positions: Positions, moves: bool, progress: Progress
 ) -> tuple[Mask, list[pa.Array]]:
-    """Return where Jon wins, and the columns that `result_schema` adds."""
+    """Return where Jon wins, and the columns from ``winner`` to ``next_n``."""
     if moves:
         move, next_n = solver.best_moves(positions, progress=progress)
         wins = move >= 0
@@ -62,13 +81,32 @@ def _labels(indices: np.ndarray, names: pa.Array, valid: Mask | None = None) -> 
     )
 
 
-def reject_rows(source: str, batch: Batch, reasons: Reasons, rows: Indices) -> pa.RecordBatch:
-    """Return some of a batch's rows in `REJECTS_SCHEMA`."""
-    columns = [
-        take(texts([source]), np.zeros_like(rows)),
+def lineage_columns(source: str, lines: Indices, loaded_at: str) -> list[pa.Array]:
+    """Return the columns of ``--lineage``."""
+    time = np.datetime64(datetime.fromisoformat(loaded_at).replace(tzinfo=None), "us")
+    times = to_arrow(np.full(len(lines), time.astype(np.int64))).view(_LINEAGE_FIELDS[-1].type)
+    return [_labels(np.zeros_like(lines), texts([source])), to_arrow(lines), times]
+
+
+def reject_columns(source: str, checked: Checked) -> list[pa.Array]:
+    """Return a batch's bad rows, in `REJECTS_SCHEMA`."""
+    batch, rows = checked.batch, checked.bad
+    return [
+        _labels(np.zeros_like(rows), texts([source])),
         to_arrow(batch.lines(rows)),
-        as_text(take(batch.n(), rows)),
+        checked.values(rows),
         batch.records(rows),
-        take(_REASON_NAMES, reasons[rows].astype(np.int64)),
+        checked.labels(rows),
     ]
-    return pa.record_batch(columns, schema=REJECTS_SCHEMA)
+
+
+def column_types(schema: pa.Schema) -> dict[str, str]:
+    """Return each column's type in words, leaving out what is only a matter of layout."""
+
+    def words(kind: pa.DataType) -> str:
+        plain = kind.value_type if pa.types.is_dictionary(kind) else kind
+        return re.sub(r"large_|\b(item|element): | not null", "", str(plain)).replace(
+            "string", "text"
+        )
+
+    return {field.name: words(field.type) for field in schema}

@@ -1,19 +1,21 @@
-"""The names of results and rejects.
+"""Where things lie in an output folder.
 
-A name ends in a *key*, the hash of the input's resolved path. That alone keeps two inputs apart and
-finds an input's result again, even a damaged one, with no manifest to keep in step.
+A result's name ends in a *key*, hashed from its input's resolved path. That keeps two inputs apart,
+and finds a result whose footer is damaged, with no manifest to keep in step.
 """
 
 import os
 import re
-from collections.abc import Container
+from collections.abc import Container, Iterator
+from itertools import count
 from posixpath import basename, dirname
 
 import xxhash
 
-from ..stages.discover import Source
+RESULTS, REJECTS, SUPERSEDED, SUMMARY = "results", "rejects", "superseded", "summary.json"
+OUTPUT_ENTRIES = (RESULTS, REJECTS, SUPERSEDED, SUMMARY)
 
-OURS = re.compile(r"(?s)(?:.*/)?(?P<stem>[^/]*)\.(?P<key>[0-9a-f]{16})\.parquet")
+OURS = re.compile(r"(?s)(?P<before_key>.*)\.(?P<key>[0-9a-f]{16})\.parquet")
 
 _HIVE_FOLDER = re.compile(r"\w[\w .-]*=.*")
 
@@ -23,26 +25,37 @@ def key_of(path: str) -> str:
     return xxhash.xxh3_64_hexdigest(os.fsencode(path))
 
 
-def stem_of(source: Source) -> str:
-    """Return what comes before the key."""
-    return _plain(basename(source.name).replace("=", "_").replace("%", "_"))
+def keys_of(path: str) -> Iterator[str]:
+    """Yield the keys for an input's first result, its second under ``--append``, and so on."""
+    return (key_of(f"{path}\0{number}" if number else path) for number in count())
 
 
-def hive_folders(path: str) -> list[str]:
+def is_hive_folder(name: str) -> bool:
+    """Return whether a folder's name has the form ``key=value``."""
+    return bool(_HIVE_FOLDER.fullmatch(name))
+
+
+def hive_folders(path: str) -> tuple[str, ...]:
     """Return the ``key=value`` folders above ``path``."""
-    return list(filter(_HIVE_FOLDER.fullmatch, dirname(path).split("/")))
+    return tuple(filter(is_hive_folder, dirname(path).split("/")))
 
 
-def path_for(source: Source, columns: Container[str]) -> str:
-    """Mirror the input's folders, with every ``key=value`` one from above them too."""
-    folders = []
-    for name in filter(None, [*hive_folders(f"{source.root}/"), *source.name.split("/")[:-1]]):
-        key, equals, value = _plain(name).partition("=")
-        if equals and key.casefold() in columns:  # readers would let it overwrite the column
-            key += "_input"
-        # Spark calls its folders x.parquet, which a glob would take for files.
-        folders.append(re.sub(r"\.(parquet)$", r"_\1", key + equals + value))
-    return "/".join([*folders, f"{stem_of(source)}.{key_of(source.path)}.parquet"])
+def mirrored(root: str, name: str, key: str) -> str:
+    """Return the path below ``results/`` for the input ``name`` below ``root``."""
+    names = map(_plain, filter(None, [*hive_folders(f"{root}/"), *name.split("/")[:-1]]))
+    # Spark calls its folders x.parquet, which a glob would take for files.
+    folders = (re.sub(r"\.(parquet)$", r"_\1", folder) for folder in names)
+    stem = _plain(basename(name).replace("=", "_").replace("%", "_"))
+    return "/".join([*folders, f"{stem}.{key}.parquet"])
+
+
+def clear_of(path: str, columns: Container[str]) -> str:
+    """Rename the ``key=value`` folders that readers would let overwrite one of ``columns``."""
+    parts = (part.partition("=") for part in path.split("/"))
+    return "/".join(
+        f"{key}_input={value}" if equals and key.casefold() in columns else key + equals + value
+        for key, equals, value in parts
+    )
 
 
 def _plain(name: str) -> str:

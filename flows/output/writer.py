@@ -1,119 +1,135 @@
-"""Write one Parquet file: aside, on its own thread, and sealed with its provenance."""
+"""Assemble Parquet from column chunks, each encoded on any thread or copied from an input."""
 
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, suppress
-from typing import Any, BinaryIO
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ..storage import storage_for
+from ..chunks import (
+    MAGIC,
+    Chunk,
+    ColumnChunk,
+    Leaf,
+    RowGroup,
+    byte_range,
+    footer_bytes,
+    leaves_by_column,
+    parse_footer,
+)
 from ..storage.checksum import Digest
-from .footer import Provenance
 
-ROW_GROUP_ROWS = 1 << 18
-ROW_GROUP_BYTES = 24 << 20
-"""A row group is written as soon as it has this many rows or bytes."""
+_WRITING = {
+    "compression": "zstd",
+    "compression_level": 1,
+    "store_decimal_as_integer": True,
+    # With plain and dictionary encoding, which are the defaults, this is what all readers share.
+    "data_page_version": "1.0",
+    "data_page_size": 1 << 18,
+    "max_rows_per_page": 1 << 17,
+    "write_batch_size": 1 << 13,
+}
+_SAMPLE_ROWS = 1024
 
-_SAMPLE_ROWS = 1 << 14
+
+class Group(NamedTuple):
+    """A row group that is ready to be written."""
+
+    rows: int
+    chunks: Mapping[int, list[Chunk]]
+    """By column."""
 
 
-class _HashingFile:
-    """Passes writes on, and keeps their hash."""
+class Encoder:
+    """Makes row groups for one schema. Threads may share one.
 
-    closed = False
+    ``stored`` has the leaves of each column that comes unchanged from a Parquet input.
+    """
 
-    def __init__(self, file: BinaryIO) -> None:
-        self._file, self.digest, self.size = file, Digest(), 0
+    def __init__(self, schema: pa.Schema, stored: Mapping[int, list[Leaf]] = {}) -> None:
+        pq.ParquetWriter(sink := pa.BufferOutputStream(), schema, **_WRITING).close()
+        self.schema, self.footer = schema, parse_footer(memoryview(sink.getvalue()))
+        self.leaves = leaves_by_column(self.footer)
+        self.copyable = {
+            column
+            for column, theirs in stored.items()
+            if list(map(_layout, theirs)) == list(map(_layout, self.leaves[column]))
+        }
+        """The columns that the input stores just as PyArrow would."""
 
-    def write(self, data: bytes) -> None:
+    def encode(self, columns: Mapping[int, pa.Array]) -> dict[int, list[Chunk]]:
+        """Encode some columns of a row group. Text may come dictionary-encoded or not."""
+        fields, dictionaries, statistics = [], [], []
+        for index, column in columns.items():
+            fields.append(self.schema.field(index).with_name(f"c{index}").with_type(column.type))
+            paths = [b".".join([b"c%d" % index, *leaf.path[1:]]) for leaf in self.leaves[index]]
+            repeats = _repeats(column)
+            dictionaries += paths * repeats
+            # The bounds of text that never repeats cost a fifth of its writing, and seldom help.
+            is_text = column.type in (pa.string(), pa.large_string())
+            statistics += paths * (repeats or not is_text)
+        table = pa.Table.from_arrays(list(columns.values()), schema=pa.schema(fields))
+        sink = pa.BufferOutputStream()
+        choices = {"use_dictionary": dictionaries, "write_statistics": statistics}
+        pq.write_table(table, sink, len(table), store_schema=False, **choices, **_WRITING)
+        written = memoryview(sink.getvalue()).cast("B")
+        (group,) = parse_footer(written).row_groups
+        found = (column.metadata for column in group.columns)
+        chunks = (
+            Chunk(each, written[byte_range(each).start :][: each.stored_bytes]) for each in found
+        )
+        return {index: [next(chunks) for _ in self.leaves[index]] for index in columns}
+
+
+def _layout(leaf: Leaf) -> tuple[Any, ...]:
+    """Return what decides a chunk's bytes, given that the Arrow types are the same."""
+    element, fixed_length = leaf.element, 7
+    return element.type, element.type == fixed_length and element.type_length, leaf.repetitions
+
+
+def _repeats(column: pa.Array) -> bool:
+    """Return whether a dictionary would pay. Trying one in vain can double a column's cost."""
+    kind = column.type
+    if len(column) < _SAMPLE_ROWS // 4 or kind.num_fields or pa.types.is_dictionary(kind):
+        return True
+    if isinstance(kind, pa.BaseExtensionType):
+        return True
+    sample = column.slice(0, min(len(column) // 4, _SAMPLE_ROWS))
+    return bool(len(sample.unique()) <= 0.95 * (len(sample) - sample.null_count) + 1)
+
+
+class Assembly:
+    """One Parquet file, written a row group at a time."""
+
+    def __init__(self, write: Callable[[bytes | memoryview], object], encoder: Encoder) -> None:
+        self._sink, self._encoder, self._groups = write, encoder, list[Any]()
+        self.digest, self.size, self.rows = Digest(), 0, 0
+        """Of all that comes before the footer."""
+        self._write(MAGIC)
+
+    def _write(self, data: bytes | memoryview) -> None:
         self.digest.update(data)
         self.size += len(data)
-        self._file.write(data)
+        self._sink(data)
 
+    def add(self, group: Group) -> None:
+        columns = []
+        for index, leaves in enumerate(self._encoder.leaves):
+            for leaf, (metadata, pages) in zip(leaves, group.chunks[index], strict=True):
+                shift = self.size - byte_range(metadata).start
+                metadata.path, metadata.data_offset = leaf.path, metadata.data_offset + shift
+                dictionary = metadata.dictionary_offset
+                metadata.dictionary_offset = dictionary + shift if dictionary else None
+                metadata.sizes = None
+                columns.append(ColumnChunk(offset=0, metadata=metadata))
+                self._write(pages)
+        unpacked = sum(column.metadata.unpacked_bytes for column in columns)
+        self._groups.append(RowGroup(columns=columns, unpacked_bytes=unpacked, rows=group.rows))
+        self.rows += group.rows
 
-class ParquetDraft(ExitStack):
-    """A file that appears at ``path`` only on `publish`, and is gone if its block ends before.
-
-    Batches are collected into row groups. One is encoded while the next is being made.
-    """
-
-    def __init__(self, path: str, output: str, schema: pa.Schema) -> None:
-        super().__init__()
-        file, self.publish = self.enter_context(storage_for(path).draft(path, output))
-        self.callback(self._abandon)
-        self._pool = self.enter_context(ThreadPoolExecutor(1))
-        self._sink, self._schema = _HashingFile(file), schema
-        self._writer: pq.ParquetWriter | None = None
-        self._writing: Future[pq.ParquetWriter] | None = None
-        self._batches: list[pa.RecordBatch] = []
-        self._rows = self._bytes = 0
-
-    def write(self, batch: pa.RecordBatch) -> None:
-        self._batches.append(batch)
-        self._rows += len(batch)
-        self._bytes += batch.get_total_buffer_size()
-        if self._rows >= ROW_GROUP_ROWS or self._bytes >= ROW_GROUP_BYTES:
-            self._writing = self._pool.submit(self._write_group, self._next_group())
-
-    def seal(self, provenance: Provenance) -> int:
-        """Write the rest and the footer, and return the count of rows in the file."""
-        writer = self._write_group(self._next_group())
-        writer.add_key_value_metadata(
-            provenance.footer(self._sink.size, self._sink.digest.hexdigest())
-        )
-        writer.close()
-        return int(writer.writer.metadata.num_rows)
-
-    def _abandon(self) -> None:
-        if self._writer is not None:
-            with suppress(Exception):  # the error that got us here says more
-                self._writer.close()
-            self._writer.is_open = False
-
-    def _next_group(self) -> pa.Table:
-        if self._writing:
-            self._writing.result()
-        group = pa.Table.from_batches(self._batches, self._schema)
-        self._batches, self._rows, self._bytes = [], 0, 0
-        return group
-
-    def _write_group(self, group: pa.Table) -> pq.ParquetWriter:
-        if self._writer is None:
-            self._writer = pq.ParquetWriter(self._sink, self._schema, **_encodings(group))
-        if len(group):
-            self._writer.write_table(group, row_group_size=len(group))
-        return self._writer
-
-
-def _encodings(group: pa.Table) -> dict[str, Any]:
-    """Choose encodings from the first row group. Writing takes most of a run's time.
-
-    A dictionary pays only where values repeat. Other integers are smallest and quickest as deltas.
-    The bounds of text that never repeats cost a fifth of its writing, and seldom help a query.
-    """
-    options: dict[str, Any] = {"compression": "zstd", "compression_level": 1}
-    if len(group) < _SAMPLE_ROWS // 16:
-        return options
-    dictionary, deltas, statistics = [], {}, []
-    for field, column in zip(group.schema, group.columns, strict=True):
-        if pa.types.is_nested(field.type) or isinstance(field.type, pa.BaseExtensionType):
-            continue
-        sample = column.slice(0, _SAMPLE_ROWS)
-        if pa.types.is_dictionary(field.type):
-            dictionary.append(field.name)
-            continue
-        repeats = len(sample.unique()) < 0.8 * (len(sample) - sample.null_count)
-        if repeats or field.type not in (pa.string(), pa.large_string()):
-            statistics.append(field.name)
-        if repeats:
-            dictionary.append(field.name)
-        elif pa.types.is_integer(field.type) or pa.types.is_temporal(field.type):
-            deltas[field.name] = "DELTA_BINARY_PACKED"
-    return options | {
-        "use_dictionary": dictionary,
-        "column_encoding": deltas,
-        "write_statistics": statistics,
-        "max_rows_per_page": 1 << 17,
-        "write_batch_size": 1 << 13,
-    }
+    def finish(self, *entries: Any) -> None:
+        """Write the footer, with more key-value entries."""
+        footer = self._encoder.footer
+        footer.rows, footer.row_groups = self.rows, self._groups
+        footer.key_values += entries
+        self._sink(footer_bytes(footer))

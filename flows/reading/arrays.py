@@ -12,6 +12,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 Bytes = NDArray[np.uint8]
+Indices = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 Offsets = NDArray[np.int32]
 
@@ -64,14 +65,13 @@ def texts(values: Sequence[str | None]) -> pa.Array:
     return strings(np.frombuffer(b"".join(encoded), np.uint8), offsets, valid)
 
 
-def take(array: pa.Array, rows: NDArray[np.int64]) -> pa.Array:
+def take(array: pa.Array, rows: Indices) -> pa.Array:
     """Return some rows of an array of any type."""
     return array.take(to_arrow(rows))
 
 
-def as_text(array: pa.Array) -> pa.Array:
-    """Return values of any type as a person would read them."""
-    try:
-        return array.cast(pa.string())
-    except (pa.ArrowNotImplementedError, pa.ArrowInvalid):  # nested, or bytes that are no text
-        return texts([None if value is None else str(value) for value in array.to_pylist()])
+def matches(text: pa.Array, pattern: str) -> Mask:
+    """Return where a regular expression, in RE2's syntax, is found in strings without nulls."""
+    import pyarrow.compute as pc
+
+    return to_mask(pc.match_substring_regex(text, pattern))

@@ -1,11 +1,11 @@
-"""Find the header and the N column."""
+"""Find the header and the N column. docs/inputs.md states the rules."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..errors import FileError, printable
+from ..settings import ReadingOptions
 
 MAX_COLUMNS = 20_000
 
@@ -22,17 +22,29 @@ _NUMBER = re.compile(r"[-+]?\d+(\W\d{3})*([.,]\d*)?([eE][-+]?\d+)?")
 
 
 class Line(NamedTuple):
-    """One of a file's first rows, split into cells."""
+    """One row, split into cells."""
 
     number: int
     cells: list[str]
     text: str
 
+    @property
+    def width(self) -> int:
+        """The count of cells up to the last that is filled."""
+        return max((at for at, cell in enumerate(self.cells, 1) if cell.strip()), default=0)
+
+    @property
+    def has_data(self) -> bool:
+        return any(_DATA.match(cell.strip()) for cell in self.cells)
+
+    def has_number(self, index: int) -> bool:
+        return index < len(self.cells) and bool(_NUMBER.fullmatch(self.cells[index].strip()))
+
 
 class Header(NamedTuple):
     """Where the data starts, and what its columns are called."""
 
-    grid: int
+    splitting: int
     """Which of the ways to split the lines was right."""
     skipped: list[Line]
     """The title lines and the header."""
@@ -41,6 +53,10 @@ class Header(NamedTuple):
     spaces_group: bool
     notes: list[str]
 
+    @property
+    def line(self) -> int | None:
+        return self.skipped[-1].number if self.skipped else None
+
 
 def check_width(count: int) -> None:
     """Refuse a file with more than `MAX_COLUMNS` columns."""
@@ -48,137 +64,130 @@ def check_width(count: int) -> None:
         raise FileError(f"it has more than {MAX_COLUMNS:,} columns, which is the limit")
 
 
-def columns_named(names: Sequence[str], column: str | None) -> list[int]:
-    """Return the indices of the names that could be meant by ``column``, or by n."""
-    if column in names and names.count(column) == 1:
-        return [names.index(column)]
-    wanted = (column or "n").strip().casefold()
-    return [index for index, name in enumerate(names) if name.strip().casefold() == wanted]
+def columns_named(names: Sequence[str], wanted: Sequence[str]) -> list[int]:
+    """Return the indices of the names that could be meant by the first of ``wanted`` that is there.
+
+    Without any wanted name, that is n.
+    """
+    folded = [name.strip().casefold() for name in names]
+    for name in wanted or ["n"]:
+        if wanted and names.count(name) == 1:
+            return [names.index(name)]
+        if matches := [at for at, found in enumerate(folded) if found == name.strip().casefold()]:
+            return matches
+    return []
 
 
-def choose_column(names: Sequence[str], column: str | None) -> int:
-    """Return the index of ``column``, else of the one called n, else of the only one."""
+def choose_column(names: Sequence[str], wanted: Sequence[str]) -> int:
+    """Return the index of the wanted column, else of the one called n, else of the only one."""
     check_width(len(names))
-    matches = columns_named(names, column)
+    matches = columns_named(names, wanted)
     if len(matches) == 1:
         return matches[0]
-    if len(names) == 1 and column is None:
+    if len(names) == 1 and not wanted:
         return 0
     listed = ", ".join(printable(name, 40) for name in names[:50]) + ", ..." * (len(names) > 50)
     raise FileError(
-        f"{'more than one' if matches else 'no'} column is named {column or 'n'!r}; "
-        f"choose one with --column. Its columns are: {listed}"
+        f"{'more than one' if matches else 'no'} column is named "
+        f"{' or '.join(map(repr, wanted or ['n']))}; choose one with --column, or see --delimiter "
+        f"and --header-line. Its columns are: {listed}"
     )
 
 
-def _is_data(line: Line, index: int) -> bool:
-    return index < len(line.cells) and bool(_DATA.match(line.cells[index].strip()))
+def find_header(splittings: Sequence[Sequence[Line]], options: ReadingOptions) -> Header:
+    """Find the header in a file's first lines, given once for each way to split them.
+
+    Under ``--header-line``, they start at that line.
+    """
+    wanted, rows = options.column, {}
+    for splitting, lines in enumerate(splittings):
+        searched = lines if options.header_line is None else lines[: min(options.header_line, 1)]
+        if (row := named_row(searched, wanted)) is not None:
+            rows[splitting] = row
+    if not rows:
+        return _unnamed_header(splittings, options)
+
+    def fit(splitting: int) -> tuple[bool, int, int]:
+        line = splittings[splitting][rows[splitting]]
+        has_several_cells, earliness = len(line.cells) > 1, -line.number
+        return has_several_cells, earliness, len(line.cells)
+
+    best = max(rows, key=fit)
+    skipped = splittings[best][: rows[best] + 1]
+    return _header(best, skipped, skipped[-1].cells, options, named=True)
 
 
-def _is_number(line: Line, index: int) -> bool:
-    return index < len(line.cells) and bool(_NUMBER.fullmatch(line.cells[index].strip()))
-
-
-def has_data(line: Line) -> bool:
-    """Return whether any cell of ``line`` looks like a number."""
-    return any(_is_data(line, index) for index in range(len(line.cells)))
-
-
-def _filled(line: Line) -> list[int]:
-    return [index for index, cell in enumerate(line.cells) if cell.strip()]
-
-
-def find_header(grids: Sequence[Sequence[Line]], column: str | None) -> Header:
-    """Find the header in a file's first lines, given as one grid for each way to split them."""
-    return find_named_header(grids, column) or _find_unnamed_header(grids, column)
-
-
-def find_named_header(grids: Sequence[Sequence[Line]], column: str | None) -> Header | None:
-    """Find the line that holds the N column's name, if there is one."""
-    candidates = [
-        (rank, grid, row)
-        for grid, lines in enumerate(grids)
-        for rank, row in _named_rows(lines, column)
-    ]
-    if not candidates:
-        return None
-    _, grid, row = max(candidates, key=lambda candidate: candidate[0])
-    return _header(grid, grids[grid][: row + 1], grids[grid][row].cells, column, named=True)
-
-
-def _named_rows(lines: Sequence[Line], column: str | None) -> Iterable[tuple[tuple[int, ...], int]]:
-    """Yield the rows that could be the header, each with how well it fits."""
-    widest = 0
+def named_row(lines: Sequence[Line], wanted: Sequence[str]) -> int | None:
+    """Return the first row that holds the N column's name, and is neither data nor a title."""
     for row, line in enumerate(lines):
-        matches, width = columns_named(line.cells, column), len(_filled(line))
-        # The name can stand in a title, so a later line may still win, but only a wider one.
-        if not matches or width <= widest:
-            continue
-        index, below = matches[0], range(row + 1, len(lines))
-        peers = [other for other in lines[:row] if len(_filled(other)) >= width]
-        # Below lines as wide as its own, an "n" can be a bad value, or a yes-or-no column's "no".
-        if any(_is_number(other, 0) and _is_number(other, index) for other in peers):
-            return
-        if peers and width > 1:
-            heads_numbers = any(_is_number(lines[other], index) for other in below)
-            if has_data(line) or not heads_numbers:
-                continue
-        widest = width
-        tops_data = bool(below) and _is_data(lines[row + 1], index)
-        yield (tops_data, len(line.cells), -line.number), row
-        if tops_data and len(lines[row + 1].cells) <= len(line.cells):
-            return
+        if matches := columns_named(line.cells, wanted):
+            index = matches[0]
+            if not (_is_data(lines, row, index) or _is_title(lines, row, index, wanted)):
+                return row
+    return None
 
 
-def _find_unnamed_header(grids: Sequence[Sequence[Line]], column: str | None) -> Header:
+def _is_data(lines: Sequence[Line], row: int, index: int) -> bool:
+    """Below lines as wide as its own, an "n" can be a bad value, or a yes-or-no column's "no"."""
+    line = lines[row]
+    peers = [above for above in lines[:row] if above.width >= line.width]
+    if any(peer.has_number(0) and peer.has_number(index) for peer in peers):
+        return True
+    if not peers or line.width == 1:
+        return False
+    return line.has_data or not any(below.has_number(index) for below in lines[row + 1 :])
+
+
+def _is_title(lines: Sequence[Line], row: int, index: int, wanted: Sequence[str]) -> bool:
+    """The name stands in a title if a wider table with that name starts before any N."""
+    width = lines[row].width
+    for later in range(row + 1, len(lines)):
+        line = lines[later]
+        if line.has_number(index):
+            return False
+        if line.width > width and not line.has_data and columns_named(line.cells, wanted):
+            return all(len(below.cells) > width for below in lines[later + 1 : later + 2])
+    return False
+
+
+def _unnamed_header(splittings: Sequence[Sequence[Line]], options: ReadingOptions) -> Header:
     """Take the line above the first number as the header, and split it as widely as it goes."""
-    shapes = []
-    for grid, lines in enumerate(grids):
-        row = next((row for row, line in enumerate(lines) if has_data(line)), None)
-        skipped = lines[: 1 if row is None else row]
-        if skipped:
-            cells = skipped[-1].cells
+    found = []
+    for splitting, lines in enumerate(splittings):
+        if options.header_line is not None:
+            skipped = lines[: min(options.header_line, 1)]
+        elif (first := next((r for r, line in enumerate(lines) if line.has_data), -1)) >= 0:
+            skipped = lines[:first]
         else:
-            # Without a header, a comma is a delimiter only if it is in every line.
-            width = min((len(line.cells) for line in lines), default=1)
-            cells = [""] * width
-        shapes.append(((row is not None, len(cells), -len(skipped)), grid, skipped, cells))
-    _, grid, skipped, cells = max(shapes, key=lambda shape: shape[0])
-    return _header(grid, skipped, cells, column if grids[grid] else None, named=False)
+            continue
+        # Without a header, a comma is a delimiter only if it is in every line.
+        unnamed = [""] * min((len(line.cells) for line in lines), default=1)
+        found.append((splitting, skipped, skipped[-1].cells if skipped else unnamed))
+    if not found:
+        start = repr(printable(splittings[0][0].text, 80)) if splittings[0] else "blank"
+        raise FileError(
+            f"it has neither the N column's name nor a number in its first {HEAD_ROWS} lines, and "
+            f"starts {start}; if it is no failed export, give --column or --header-line"
+        )
+    splitting, skipped, cells = max(found, key=lambda each: (len(each[2]), -len(each[1])))
+    return _header(splitting, skipped, cells, options, named=False)
 
 
 def _header(
-    grid: int, skipped: Sequence[Line], cells: list[str], column: str | None, *, named: bool
+    splitting: int, skipped: Sequence[Line], cells: list[str], options: ReadingOptions, named: bool
 ) -> Header:
     names = [
-        (cell if cell == column else cell.strip()) or f"column_{index}"
+        (cell if cell in options.column else cell.strip()) or f"column_{index}"
         for index, cell in enumerate(cells, 1)
     ]
+    guessed = options.header_line is None and (len(skipped) > 1 or not named)
     notes = [
         f"line {line.number} taken as {'the header' if line is skipped[-1] else 'a title'}: "
         + printable(line.text, 200)
         for line in skipped
+        if guessed
     ]
     # Under no header, or one like "id value", spaces may well part several numbers.
     spaces_group = named or len(names) > 1 or (bool(skipped) and " " not in names[0])
-    n_index = choose_column(names, column)
-    return Header(grid, list(skipped), names, n_index, spaces_group, notes or ["no header line"])
-
-
-def unique_names(names: Iterable[str], reserved: Iterable[str] = ()) -> list[str]:
-    """Rename what clashes in any letter case, as SQL engines would see it.
-
-    >>> unique_names(["Winner", "a", "A", "winner_input"], ["winner"])
-    ['Winner_input_2', 'a', 'A_2', 'winner_input']
-    """
-    names, ours = list(names), set(reserved)
-    original, used, unique = {name.casefold() for name in names}, set(ours), []
-    repeats: Counter[str] = Counter()
-    for name in names:
-        stem = new = f"{name}_input" if name.casefold() in ours else name
-        while new.casefold() in used or (new != name and new.casefold() in original):
-            repeats[stem.casefold()] += 1
-            new = f"{stem}_{repeats[stem.casefold()] + 1}"
-        used.add(new.casefold())
-        unique.append(new)
-    return unique
+    n_index = choose_column(names, options.column)
+    return Header(splitting, list(skipped), names, n_index, spaces_group, notes)

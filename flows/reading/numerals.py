@@ -13,11 +13,11 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from solver.kernels import Int, U, inline, kernel
+from solver.kernels import Int, U, inline, kernel, trailing_zeros
 from solver.rules import MAX_N, Positions
 
-from .arrays import Bytes, Mask, Offsets, string_parts, strings, to_arrow, to_numpy
-from .rows import Indices, Notation, Reason, Reasons
+from .arrays import Bytes, Indices, Mask, Offsets, string_parts, strings, take, to_numpy
+from .rows import Notation, Reason, Reasons
 
 _DISPLAY_FORM_FROM = 10**11
 """From here on, a spreadsheet shows six digits and ``E+``, and saves what it shows."""
@@ -33,12 +33,16 @@ _NUMBER = re.compile(
     re.VERBOSE,
 )
 _EITHER_WAY = re.compile(r"9{1,3}[.,]999")
+_PLAIN = re.compile(r"[-+09.eE]*")
 _OTHER_MARK = {".": ",", ",": "."}
 _ZERO, _NINE = b"09"
 _UNREAD = 255
+_FULL_WIDTH_SHIFT = 0xFEE0
 
 
-class _Shape(NamedTuple):
+class Shape(NamedTuple):
+    """What a number's punctuation says. `_evaluate` takes the fields before ``mark``."""
+
     reason: int = 0
     negative: bool = False
     digits: int = 0
@@ -46,68 +50,99 @@ class _Shape(NamedTuple):
     decimals: int = 0
     exponent_sign: int = 0
     exact_to: int = MAX_N
+    may_be_float: bool = False
+    """Whether it is text with decimals, as a program prints a float."""
+    mark: str | None = None
+    """The decimal mark that the number holds."""
+    is_plain: bool = True
+    """Whether any program reads it alike: no padding, no grouping, and a point for a mark."""
     proves: str | None = None
     """The decimal mark that the file must be using."""
 
 
 @lru_cache(maxsize=4096)
-def _judge(shape: str, numeric: bool, notation: Notation) -> _Shape:
+def _judge(shape: str, numeric: bool, notation: Notation) -> Shape:
     if re.fullmatch(_PADDING, shape):
-        return _Shape(Reason.EMPTY)
+        return Shape(Reason.EMPTY)
     match = _NUMBER.fullmatch(shape)
     group = match and (match["group"] or match["lakh"])
     if not match or (group and group == match["mark"]):
-        return _Shape(Reason.NOT_A_NUMBER)
+        return Shape(Reason.NOT_A_NUMBER)
     written = shape[match.start("whole") : max(match.end("whole"), match.end("fraction"))]
-    decimals, exponent = len(match["fraction"] or ""), match["exponent"]
-    proves = None if numeric else match["mark"] or _OTHER_MARK.get(group or "")
+    mark, decimals, exponent = match["mark"], len(match["fraction"] or ""), match["exponent"]
+    proves = None if numeric else mark or _OTHER_MARK.get(group or "")
     if group == " " and not notation.spaces_group:
-        return _Shape(Reason.AMBIGUOUS)
+        return Shape(Reason.AMBIGUOUS)
     if not numeric and not exponent and _EITHER_WAY.fullmatch(written):
         if notation.decimal_mark is None:
-            return _Shape(Reason.AMBIGUOUS)
-        decimals, proves = 3 * (written[-4] == notation.decimal_mark), None
-    elif not decimals:
-        proves = None if match["mark"] else proves  # "5," is more likely an item of a list
+            return Shape(Reason.AMBIGUOUS)
+        mark = written[-4] if written[-4] == notation.decimal_mark else None
+        decimals, proves = 3 if mark else 0, None
+    elif mark and not decimals:
+        proves = None  # "5," is more likely an item of a list
 
     exact_to = MAX_N
-    if numeric and (match["mark"] or exponent):
+    if numeric and (mark or exponent or notation.integers_are_floats):
         exact_to = notation.floats_exact_below - 1
     elif not numeric and exponent == "E+":
         exact_to = _DISPLAY_FORM_FROM - 1
-    return _Shape(
+    return Shape(
         negative=match["sign"] not in ("", "+"),
         digits=written.count("9") + written.count("0"),
         decimals=decimals,
         exponent_sign=-1 if exponent and "-" in exponent else 1,
         exact_to=exact_to,
+        may_be_float=decimals > 0 and not numeric,
+        mark=mark,
+        is_plain=bool(_PLAIN.fullmatch(shape)) and ("." in shape) == (mark == "."),
         proves=proves,
     )
+
+
+class Shapes(NamedTuple):
+    """Strings, judged by their shapes."""
+
+    text: pa.Array
+    """With full-width characters made plain."""
+    judged: list[Shape]
+    indices: Indices
+    """Into ``judged``, for each string."""
+
+    @property
+    def proved_marks(self) -> set[str]:
+        return {shape.proves for shape in self.judged if shape.proves}
+
+
+def judge_shapes(text: pa.Array, numeric: Mask | None, notation: Notation) -> Shapes:
+    """Judge strings. ``numeric`` marks those that stand for a number of the format's own."""
+    if b"\xef\xbc" in string_parts(text)[0].tobytes():  # how full-width characters begin
+        import pyarrow.compute as pc
+
+        for plain in "0123456789+-.,":
+            text = pc.replace_substring(text, chr(ord(plain) + _FULL_WIDTH_SHIFT), plain)
+    data, offsets = string_parts(text)
+    shapes = strings(_shapes(data, offsets), offsets).dictionary_encode()
+    indices = 2 * to_numpy(shapes.indices).astype(np.int64) + (0 if numeric is None else numeric)
+    names = shapes.dictionary.view(pa.binary()).to_pylist()
+    judged = [Shape()] * (2 * len(names))
+    for index in np.flatnonzero(np.bincount(indices)).tolist():
+        judged[index] = _judge(names[index // 2].decode(errors="replace"), index % 2 == 1, notation)
+    return Shapes(text, judged, indices)
 
 
 def read_numerals(
     text: pa.Array, numeric: Mask | None, notation: Notation
 ) -> tuple[Positions, Reasons, set[str]]:
-    """Return each string's value and reason, and the decimal marks that the strings prove.
-
-    ``numeric`` marks the strings that stand for a number of the format's own, such as JSON's.
-    """
+    """Return each string's value and reason, and the decimal marks that the strings prove."""
     values, reasons = _read_plain(*string_parts(text))
-    rows = np.flatnonzero(reasons == _UNREAD)
-    if not len(rows):
+    if numeric is not None and notation.integers_are_floats:
+        reasons[numeric & (values >= notation.floats_exact_below)] = _UNREAD
+    if not reasons.any() or not len(rows := np.flatnonzero(reasons == _UNREAD)):
         return values, reasons, set()
-    data, offsets = string_parts(text.take(to_arrow(rows)))
-    shapes = strings(_shapes(data, offsets), offsets).dictionary_encode()
-    kinds = 2 * to_numpy(shapes.indices) + (0 if numeric is None else numeric[rows])
-    names = [
-        shape.decode(errors="replace") for shape in shapes.dictionary.view(pa.binary()).to_pylist()
-    ]
-    judged = [_Shape()] * (2 * len(names))
-    for kind in np.flatnonzero(np.bincount(kinds)).tolist():
-        judged[kind] = _judge(names[kind // 2], kind % 2 == 1, notation)
-    rules = np.array([shape[:-1] for shape in judged], np.int64)
-    values[rows], reasons[rows] = _evaluate(data, offsets, kinds.astype(np.int64), rules)
-    return values, reasons, {shape.proves for shape in judged if shape.proves}
+    shapes = judge_shapes(take(text, rows), None if numeric is None else numeric[rows], notation)
+    rules = np.array([shape[: Shape._fields.index("mark")] for shape in shapes.judged], np.int64)
+    values[rows], reasons[rows] = _evaluate(*string_parts(shapes.text), shapes.indices, rules)
+    return values, reasons, shapes.proved_marks
 
 
 @inline
@@ -153,11 +188,11 @@ def _shapes(data: Bytes, offsets: Offsets) -> Bytes:
 def _evaluate(
     data: Bytes, offsets: Offsets, kinds: Indices, rules: NDArray[np.int64]
 ) -> tuple[Positions, Reasons]:
-    """Work out each string's value under the `_Shape` in ``rules[kinds[row]]``."""
+    """Work out each string's value under the `Shape` in ``rules[kinds[row]]``."""
     values = np.zeros(len(kinds), np.int64)
     reasons = np.zeros(len(kinds), np.uint8)
     for row, kind in enumerate(kinds):
-        reason, negative, digits, decimals, exponent_sign, exact_to = rules[kind]
+        reason, negative, digits, decimals, exponent_sign, exact_to, may_be_float = rules[kind]
         # The digits so far are `value * 10**zeros`.
         value, zeros, exponent = 0, 0, 0
         for at in range(U(offsets[row]), U(offsets[row + 1])):
@@ -181,9 +216,16 @@ def _evaluate(
             values[row] = value = _append(value, zeros, 0)
             if value < 0:
                 reasons[row] = Reason.TOO_LARGE.value
-            elif value > exact_to:
+            elif value > exact_to or (may_be_float and _shows_a_rounded_float(value)):
                 reasons[row] = Reason.POSSIBLY_ROUNDED.value
     return values, reasons
+
+
+@inline
+def _shows_a_rounded_float(value: Int) -> Int:
+    """Return whether ``value`` is what a float from 2^53 up prints as, in full or cut short."""
+    is_a_float = value >> trailing_zeros(value) < 2**53
+    return value >= 2**53 and (is_a_float or value % 10 == 0)
 
 
 @inline

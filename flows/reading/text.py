@@ -1,160 +1,119 @@
-"""Text in bounded blocks, and columns cut out of them: what CSV and JSON share."""
+"""Text as blocks of whole lines in UTF-8: what CSV and JSON share."""
 
 import codecs
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+import re
+from collections.abc import Iterator
 from typing import BinaryIO
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
-
-from solver.bits import read_word
-from solver.kernels import Int, U, Words, inline, kernel, trailing_zeros
 
 from ..errors import FileError
-from .arrays import Bytes, Mask, Offsets, strings
-from .encoding import detect_encoding
-from .rows import Indices
+from .arrays import strings
+from .encoding import detect_encoding, is_spoilt_utf8
+from .rows import Opener, Request
 
-BLOCK_BYTES = 4 << 20
+BLOCK_BYTES = 8 << 20
 MAX_RECORD_BYTES = 32 << 20
 
-MISSING, PLAIN, ESCAPED, NUMBER = range(4)
-"""The kinds of cell. An escaped one still holds its format's escapes."""
+CR, LF = b"\r\n"
 
-CR, LF, SPACE, TAB, QUOTE = b'\r\n \t"'
-
-
-class Text:
-    """The part of a file that has been read but not yet used, as UTF-8."""
-
-    def __init__(self, stream: BinaryIO, encoding: str | None, notes: list[str]) -> None:
-        self._blocks = _utf8_blocks(stream, encoding, notes)
-        self.data = b""
-        self.line = 1
-        """The number of the line that ``data`` starts in."""
-        self.final = False
-        """Whether ``data`` reaches the end of the file."""
-        self.extend()
-        self.data = self.data.removeprefix(codecs.BOM_UTF8)
-        if not self.data:  # more often a failed export than a list of nothing
-            raise FileError("it is empty, without even a header")
-
-    @property
-    def array(self) -> Bytes:
-        return np.frombuffer(self.data, np.uint8)
-
-    def use(self, count: int, line: int) -> None:
-        """Drop ``count`` bytes, which end in ``line``, and read on if little is left."""
-        self.data, self.line = self.data[count:], line
-        if len(self.data) < BLOCK_BYTES // 2 or not count:
-            self.extend()
-
-    def extend(self) -> None:
-        """Read another block, as the record at the start of ``data`` goes on."""
-        if len(self.data) > MAX_RECORD_BYTES:
-            raise FileError(
-                f"the record at line {self.line:,} is longer than the limit of "
-                f"{MAX_RECORD_BYTES >> 20} MiB, or has a quote that never closes"
-            )
-        if not self.final:
-            block, self.final = next(self._blocks)
-            self.data += block
+_LAST_CHARACTER = re.compile(rb"[\xc0-\xff][\x80-\xbf]*\Z")
 
 
-def _utf8_blocks(
-    stream: BinaryIO, encoding: str | None, notes: list[str]
-) -> Iterator[tuple[bytes, bool]]:
-    """Yield blocks of UTF-8, each with whether it is the last."""
-    decoder = codecs.getincrementaldecoder(encoding)() if encoding else None
-    block = stream.read(BLOCK_BYTES)
-    while True:
-        following = stream.read(BLOCK_BYTES)
-        # ASCII says nothing about the encoding, so the sample starts where it ends.
-        if decoder is None and (not block.isascii() or b"\0" in block):
-            encoding = detect_encoding(block + following[:4096])
-            decoder = codecs.getincrementaldecoder(encoding)()
-            if not encoding.startswith("utf-8"):
-                notes.append(f"read as {encoding}; --encoding overrides this")
-        if decoder is not None:
-            try:
-                block = decoder.decode(block, not following).encode()
-            except UnicodeError as error:
-                raise FileError(f"it is not valid {encoding}; try --encoding") from error
-            if b"\0" in block:
-                raise FileError("it holds NUL bytes, so it is corrupt or not text")
-        yield block, not following
-        block = following
+def check_length(record_bytes: int, line: int) -> None:
+    """Refuse a record past the limit."""
+    if record_bytes > MAX_RECORD_BYTES:
+        raise FileError(
+            f"the record at line {line:,} is longer than the limit of {MAX_RECORD_BYTES >> 20} "
+            "MiB, or has a quote that never closes"
+        )
 
 
-@kernel
-def marks(data: Bytes, first: Int, second: Int, third: Int) -> Words:
-    """Return a bit for each byte, set at the three given and past the end, for `next_mark`."""
-    flags = np.ones((len(data) // 64 + 2) * 64, np.uint8)
-    a, b, c = np.uint8(first), np.uint8(second), np.uint8(third)
-    for at in range(len(data)):
-        flags[at] = (data[at] == a) | (data[at] == b) | (data[at] == c)
-    packed = np.empty(len(flags) // 8, np.uint8)
-    for at, eight in enumerate(flags.view(U)):
-        packed[at] = eight * U(0x0102040810204080) >> U(56)  # gathers each byte's lowest bit
-    return packed.view(U)
+def count_lines(data: bytes) -> int:
+    """Count line ends: LF, CR LF or a lone CR."""
+    return data.count(LF) + (data.count(CR) - data.count(b"\r\n") if CR in data else 0)
 
 
-@inline
-def next_mark(marked: Words, at: Int) -> Int:
-    """Return the first marked byte from ``at`` on, looking at 64 in a step."""
-    while not read_word(marked, at):
-        at += 64
-    return at + np.int64(trailing_zeros(read_word(marked, at)))
+def whole_lines(pieces: Iterator[bytes]) -> Iterator[bytes]:
+    """Cut text anew, at line ends. A line past the limit is handed on unfinished, to be refused."""
+    rest = b""
+    for piece in pieces:
+        # CR LF comes first, as a lone LF among such line ends may be inside a cell.
+        cut = piece.rfind(b"\r\n", -1 << 16) + 2
+        cut = cut if cut > 1 else piece.rfind(LF) + 1 or piece.rfind(CR, 0, -1) + 1
+        if len(piece) < BLOCK_BYTES // 2 or not cut:
+            rest += piece
+            if len(rest) > MAX_RECORD_BYTES + BLOCK_BYTES:
+                yield rest
+                rest = b""
+        else:
+            yield b"".join([rest, memoryview(piece)[:cut]])
+            rest = piece[cut:]
+    if rest:
+        yield rest
 
 
-@inline
-def ends_line(data: Bytes, at: Int) -> Int:
-    """Return whether the byte at ``at`` is the last of an LF, a CR LF or a lone CR."""
-    byte = data[U(at)]
-    return byte == LF or (byte == CR and (at + 1 == len(data) or data[U(at + 1)] != LF))
+def utf8_pieces(open_stream: Opener, request: Request) -> Iterator[bytes]:
+    """Yield a file as UTF-8 without its byte order mark, and note the encoding in the findings."""
+    findings, stream, offset = request.findings, open_stream(), 0
+    encoding = request.options.encoding or findings.encoding
+    decoder = None
+
+    def fail(at: int, cause: str) -> FileError:
+        again, left, lf, cr = open_stream(), offset + at, 0, 0
+        while block := again.read(min(left, BLOCK_BYTES)):
+            left, lf, cr = left - len(block), lf + block.count(LF), cr + block.count(CR)
+        return FileError(f"line {max(lf, cr) + 1:,} {cause}")
+
+    for piece in _whole_characters(stream):
+        if encoding is None:
+            encoding = findings.encoding = _encoding_of(piece, at_start=not offset)
+        text = piece
+        try:
+            if encoding and encoding != "utf-8":
+                decoder = decoder or codecs.getincrementaldecoder(encoding)()
+                text = decoder.decode(piece).encode()
+            elif encoding and request.first_pass and not _is_utf8(piece):
+                piece.decode()
+        except UnicodeError as error:
+            cause = f"is not valid {encoding}; mend it, or name the right one with --encoding"
+            raise fail(getattr(error, "start", 0), cause) from None
+        if request.first_pass and b"\0" in text:
+            at = text.index(b"\0") * len(piece) // len(text)
+            raise fail(at, "holds a NUL byte, so the file is corrupt, or is not text")
+        yield text if offset else text.removeprefix(codecs.BOM_UTF8)
+        offset += len(piece)
+    if decoder and decoder.getstate()[0]:
+        raise fail(0, f"ends within a character of {encoding}, so the file is cut short")
 
 
-@dataclass
-class Cells:
-    """Cells of a block of text, each as its start, its stop and its kind."""
-
-    data: Bytes
-    spans: NDArray[np.int32]
-    """Indexed by row, then column."""
-    unescape: Callable[[pa.Array, Mask], pa.Array]
-
-    def column(self, index: int) -> pa.Array:
-        """Return a column as strings; null where the cell is missing."""
-        data, offsets, kinds = _gather(self.data, self.spans, index)
-        column = strings(data, offsets, None if kinds.all() else kinds != MISSING)
-        escaped = kinds == ESCAPED
-        return self.unescape(column, escaped) if escaped.any() else column
-
-    def columns_but(self, index: int) -> list[pa.Array]:
-        return [self.column(other) for other in range(self.spans.shape[1]) if other != index]
+def _whole_characters(stream: BinaryIO) -> Iterator[bytes]:
+    """Yield pieces that end where a character does, if they are UTF-8."""
+    rest = b""
+    while piece := rest + stream.read(BLOCK_BYTES):
+        cut = _LAST_CHARACTER.search(piece, len(piece) - 4) if len(piece) >= BLOCK_BYTES else None
+        piece, rest = (piece[: cut.start()], cut[0]) if cut else (piece, b"")
+        yield piece
 
 
-def cut_records(data: Bytes, records: Indices, rows: Indices) -> pa.Array:
-    """Return the text of some rows, given each record's start and stop."""
-    spans = records[rows, None, :3].astype(np.int32, order="C")
-    return strings(*_gather(data, spans, 0)[:2])
+def _encoding_of(piece: bytes, *, at_start: bool) -> str | None:
+    """Return the encoding that a piece shows. ASCII shows none."""
+    if at_start and b"\0" in piece[:4096]:
+        wide = detect_encoding(piece[:4096])
+        return wide if wide and wide.startswith(("utf-16", "utf-32")) else "utf-8"
+    if piece.isascii():
+        return None
+    if _is_utf8(piece) or piece.startswith(codecs.BOM_UTF8) or is_spoilt_utf8(piece):
+        return "utf-8"
+    return detect_encoding(piece) or "utf-8"
 
 
-@kernel
-def _gather(data: Bytes, spans: NDArray[np.int32], column: int) -> tuple[Bytes, Offsets, Bytes]:
-    offsets = np.zeros(len(spans) + 1, np.int32)
-    kinds = np.empty(len(spans), np.uint8)
-    for row in range(len(spans)):
-        offsets[row + 1] = offsets[row] + spans[row, column, 1] - spans[row, column, 0]
-        kinds[row] = spans[row, column, 2]
-    text = np.empty(offsets[-1] + 16, np.uint8)
-    for row in range(len(spans)):
-        start, to = U(spans[row, column, 0]), U(offsets[row])
-        length = U(offsets[row + 1]) - to
-        if length <= U(16) and start + U(16) <= U(len(data)):
-            length = U(16)  # a fixed size is quicker, and the next cell overwrites the excess
-        for at in range(length):
-            text[to + at] = data[start + at]
-    return text, offsets, kinds
+def _is_utf8(data: bytes) -> bool:
+    """Check without the GIL, and at several times the speed of `bytes.decode`."""
+    whole = strings(np.frombuffer(data, np.uint8), np.array([0, len(data)], np.int32))
+    try:
+        whole.validate(full=True)
+    except pa.ArrowInvalid:
+        return False
+    return True

@@ -20,7 +20,7 @@ class Values(NamedTuple):
     positions: Positions
     """Arbitrary where there is a reason."""
     reasons: Reasons
-    marks: set[str]
+    proved_marks: set[str]
     """The decimal marks that the column's text proves."""
 
 

@@ -1,131 +1,128 @@
-"""A run's summary in words: for the terminal, and as Markdown for the Prefect UI."""
+"""A run's summary in words, for the terminal and the log."""
 
 import os
-import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from ..errors import printable
-from ..stages.summarise import Summary
-from .counts import SHOWN_REJECTS, FileReport
+from ..output.paths import REJECTS, RESULTS, SUMMARY, SUPERSEDED
+from ..reading.rows import Reason
+from ..reading.scan import SHOWN_REJECTS
+from .counts import FileReport, Summary
 
-_SHOWN_IN_TERMINAL = 10
-_SHOWN_IN_MARKDOWN = 200
+_SHOWN = 10
 
 _ADVICE = {
-    "ambiguous": "write such numbers without thousands separators, one to a line",
-    "possibly rounded": "export N as text or as an integer, with all its digits",
+    Reason.AMBIGUOUS: "write such numbers without thousands separators, one to a line",
+    Reason.POSSIBLY_ROUNDED: "export N as text or as an integer, with all its digits",
+    Reason.TOO_MANY_FIELDS: "quote the cells that hold the delimiter, or see --escape and --quote",
+    Reason.BROKEN_LINE: "quote the cells that hold a line break; if the lines are whole rows that "
+    "lack cells, give --header-line",
 }
 
 
-def _count(count: int, noun: str) -> str:
+def counted(count: int, noun: str) -> str:
+    """Return a count with its noun, such as ``1,000 rows``."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def _short(path: str) -> str:
+def short(path: str) -> str:
+    """Return a path that is safe to print, from the working folder if it is below it."""
     return printable(path.removeprefix(os.path.join(os.getcwd(), "")))
 
 
-def _headline(summary: Summary) -> Iterator[str]:
-    files = f"{summary.files_solved:,} solved, {summary.files_skipped:,} skipped as unchanged"
-    yield f"Files: {files}, {summary.files_failed:,} failed"
-    empty = f" ({_count(summary.rows_empty, 'empty row')} skipped)" if summary.rows_empty else ""
+def listed(counts: Mapping[str, int]) -> str:
+    """Return counts by reason on one line."""
+    return ", ".join(f"{count:,} {printable(reason)}" for reason, count in counts.items())
+
+
+def columns(rows: Sequence[Sequence[str | int]]) -> list[str]:
+    """Lay printable rows out in columns, with numbers to the right."""
+    texts = [[f"{cell:,}" if isinstance(cell, int) else cell for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*texts, strict=True)]
+    forms = [
+        f"{'>' if isinstance(c, int) else '<'}{w}" for c, w in zip(rows[-1], widths, strict=True)
+    ]
+    return ["  ".join(map(format, row, forms)).rstrip() for row in texts]
+
+
+def headline(summary: Summary) -> Iterator[str]:
+    """Yield the lines that every run has."""
+    files = f"{summary.files_solved:,} solved, {summary.files_skipped:,} skipped as unchanged, "
+    if summary.files_waiting:
+        files += f"{summary.files_waiting:,} waiting, "
+    if summary.files_duplicate:
+        files += f"{counted(summary.files_duplicate, 'duplicate')} left out, "
+    yield f"Files: {files}{summary.files_failed:,} failed"
+    empty = f" ({counted(summary.rows_empty, 'empty row')} skipped)" if summary.rows_empty else ""
     yield (
         f"Rows: {summary.rows_read:,} read, {summary.rows_solved:,} solved, "
         f"{summary.rows_rejected:,} rejected{empty}"
     )
     if summary.largest_n is not None:
-        yield f"Winners: Jon {summary.winners['Jon']:,}, Arya {summary.winners['Arya']:,}"
+        yield f"Winners: {', '.join(f'{name} {wins:,}' for name, wins in summary.winners.items())}"
         past = summary.plan["rows_past_table"]
         yield (
             f"Plan: largest N {summary.largest_n:,}; table to {summary.table_limit:,} "
             f"({summary.plan['table_bytes'] / 1e6:,.1f} MB)"
-            + (f"; windows for up to {_count(past, 'row')}" if past else "")
+            + (f"; windows for up to {counted(past, 'row')}" if past else "")
         )
+    if summary.superseded:
+        earlier = counted(len(summary.superseded), "earlier result")
+        yield f"Superseded: {earlier}, kept in {SUPERSEDED}/"
 
 
-def _outcome(file: FileReport) -> str:
+def outcome(file: FileReport) -> str:
+    """Return why a file failed, if it did."""
     older = "; its older result stands" if file.older_result_stands else ""
     return f"{printable(file.error, 2000)}{older}" if file.error else ""
+
+
+def remarks(file: FileReport) -> Iterator[str]:
+    """Yield what else there is to say of a file, the weightiest first."""
+    if file.duplicate_of:
+        loaded = "left out" if file.status == "duplicate" else "loaded too; see --skip-duplicates"
+        yield f"a duplicate of {short(file.duplicate_of)}, {loaded}"
+    if file.superseded:
+        yield f"it changed, so its earlier result went to {SUPERSEDED}/; --append would keep it"
+    if file.status == "waiting":
+        yield "waiting, as it or its dataset may still be being written"
+    yield from file.notes
 
 
 def _some(lines: Sequence[str], most: int) -> Iterator[str]:
     yield from lines[:most]
     if len(lines) > most:
-        yield f"  ... and {len(lines) - most:,} more in summary.json"
+        yield f"  ... and {len(lines) - most:,} more in {SUMMARY}"
 
 
 def as_text(summary: Summary) -> str:
     """Return the closing summary for a terminal."""
     files = summary.files
-    unusual_first = sorted(files, key=lambda file: -len(file.notes))
-    notes = [f"  {_short(file.source)}: {note}" for file in unusual_first for note in file.notes]
-    lines = [*_some(notes, _SHOWN_IN_TERMINAL), *_headline(summary)]
+    unusual_first = sorted(
+        files, key=lambda f: (not (f.duplicate_of or f.superseded), -len(f.notes))
+    )
+    notes = [f"  {short(file.source)}: {note}" for file in unusual_first for note in remarks(file)]
+    lines = [*_some(notes, _SHOWN), *headline(summary)]
     if summary.reasons:
-        counts = ", ".join(f"{count:,} {reason}" for reason, count in summary.reasons.items())
         earlier = summary.rejects_outstanding - summary.rows_rejected
-        lines.append(f"Bad rows: {counts}" + f" ({earlier:,} from earlier runs)" * bool(earlier))
+        lines.append(
+            f"Bad rows: {listed(summary.reasons)}"
+            + f" ({earlier:,} from earlier runs)" * bool(earlier)
+        )
         lines += [
-            f"  {_short(file.source)}:{row['line']}: {row['reason']}: {printable(row['value'], 60)}"
+            printable(f"  {short(file.source)}:{row['line']}: {row['reason']}: ")
+            + printable(row["value"], 60)
             for file in files
             for row in file.first_rejects
         ][:SHOWN_REJECTS]
-        lines += [f"  If {r}: {advice}." for r, advice in _ADVICE.items() if r in summary.reasons]
-    if summary.ignored:
-        lines.append("Not read, as the format is unknown:")
-        lines += _some([f"  {_short(path)}" for path in summary.ignored], _SHOWN_IN_TERMINAL)
-    failures = [f"Failed: {_short(file.source)}: {_outcome(file)}" for file in files if file.error]
-    lines += _some(failures, 2 * _SHOWN_IN_TERMINAL)
-    rejects = ", bad rows in rejects/" if summary.rejects_outstanding else ""
-    lines.append(f"Output: {_short(summary.output)} (results in results/{rejects})")
-    return "\n".join(lines)
-
-
-def _code(text: str) -> str:
-    """Quote users' text, so that it can be neither markup nor a link."""
-    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
-    return f"{fence} {printable(text)} {fence}".replace("|", "\u2223") if text else ""
-
-
-def _table(title: str, header: Sequence[str], rows: Iterable[Sequence[str | int]]) -> str:
-    body = [[f"{cell:,}" if isinstance(cell, int) else cell for cell in row] for row in rows]
-    lines = (f"| {' | '.join(row)} |\n" for row in [header, ["---"] * len(header), *body])
-    return f"\n## {title}\n\n{''.join(lines)}" if body else ""
-
-
-def as_markdown(summary: Summary) -> str:
-    """Return the report artifact. Files that need attention come first."""
-    files = sorted(summary.files, key=lambda file: (not file.error, not file.rejects_outstanding))
-    shown = files[:_SHOWN_IN_MARKDOWN]
-    return "".join(
-        [
-            *(f"- {line}\n" for line in _headline(summary)),
-            _table(
-                "Files" if shown == files else f"Files ({len(shown)} of {len(files):,})",
-                ["File", "Status", "Solved", "Rejects", "Error"],
-                (
-                    [
-                        _code(_short(f.source)),
-                        f.status,
-                        f.rows_solved,
-                        f.rejects_outstanding,
-                        _code(_outcome(f)),
-                    ]
-                    for f in shown
-                ),
-            ),
-            _table("Rejects by reason", ["Reason", "Rows"], summary.reasons.items()),
-            _table(
-                "Who wins, by size of N",
-                ["N", "Jon", "Arya", "Arya's share"],
-                (
-                    [size, wins["Jon"], wins["Arya"], f"{wins['Arya'] / sum(wins.values()):.1%}"]
-                    for size, wins in summary.winners_by_size.items()
-                ),
-            ),
-            _table(
-                "Timings",
-                ["Stage", "Seconds"],
-                ([stage, f"{seconds:.2f}"] for stage, seconds in summary.seconds.items()),
-            ),
+        lines += [
+            f"  If {r.label}: {text}." for r, text in _ADVICE.items() if r.label in summary.reasons
         ]
-    )
+    if summary.ignored:
+        lines.append("Not read, as the format is unknown (--exclude passes over them in silence):")
+        lines += _some([f"  {short(path)}" for path in summary.ignored], _SHOWN)
+    failures = [f"Failed: {short(file.source)}: {outcome(file)}" for file in files if file.error]
+    lines += _some(failures, 2 * _SHOWN)
+    rejects = f", bad rows in {REJECTS}/" if summary.rejects_outstanding else ""
+    lines.append(f"Output: {short(summary.output)} (results in {RESULTS}/{rejects})")
+    return "\n".join(lines)

@@ -1,34 +1,46 @@
 """Turn files, folders and globs into a list of inputs."""
 
-import glob
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
-from posixpath import basename, dirname
+from fnmatch import fnmatchcase
+from functools import cache
+from posixpath import basename, dirname, join
+from typing import NamedTuple
 
 from ..errors import RunError, describe
-from ..reading.formats import format_of
+from ..output.paths import OUTPUT_ENTRIES, RESULTS, SUMMARY, is_hive_folder
+from ..reading.formats import holds_data
 from ..settings import Settings
-from ..storage import Storage, storage_for
-from ..storage.base import WORK_FOLDER, Entry, folders_between
+from ..storage import storage_for
+from ..storage.base import WORK_FOLDER
+from .walk import Found, walk
 
-OUTPUT_ENTRIES = ("results", "rejects", "summary.json")
-
-_TOOL_FOLDERS = {"_temporary", "_delta_log", "_spark_metadata", "__MACOSX", "__pycache__"}
+_TOOL_FOLDERS = {"_temporary", "__MACOSX", "__pycache__"}
 _MARKERS = {"Thumbs.db", "desktop.ini"}
+_TABLES = {
+    "_delta_log": "a Delta table",
+    ".hoodie": "a Hudi table",
+    "_spark_metadata": "the output of a Spark stream",
+    "metadata": "an Iceberg table",
+}
+"""By the folder that says which of the files beside it still count."""
 
 
-@dataclass(frozen=True)
-class Source:
+class Source(NamedTuple):
     """One input file."""
 
     path: str
     """Resolved: what the input is known by."""
-    name: str
-    """As reached, from the folder that was given."""
     root: str
-    """That folder."""
-    size: int
+    """The folder that its argument names, or starts from."""
+    name: str
+    """Its path below ``root``, with links not followed."""
+    named: bool
+    """Whether an argument is this very file."""
+    dataset: str | None = None
+    """The folder whose ``_SUCCESS`` makes it a part of something larger."""
 
 
 @dataclass
@@ -37,83 +49,131 @@ class Discovery:
 
     sources: list[Source] = field(default_factory=list)
     ignored: list[str] = field(default_factory=list)
-    """Files of no known format."""
-    unlisted: dict[str, str] = field(default_factory=dict)
-    """Folders and links that could not be followed, each with the cause."""
+    """Files that hold no data, going by their names."""
+    refused: dict[str, str] = field(default_factory=dict)
+    """Folders that cannot be listed or must not be read, each with the cause."""
 
 
 def discover(settings: Settings) -> Discovery:
     """Find every input once, in a fixed order, and nothing that divsub wrote."""
     output = storage_for(settings.output).resolve(settings.output)
     ours = tuple(f"{output}/{entry}/" for entry in OUTPUT_ENTRIES)
-    found, seen = Discovery(), set()
+    discovery, folders, sources = Discovery(), _Folders(), dict[str, Source]()
     for argument in settings.inputs:
-        storage = storage_for(argument)
-        if f"{storage.resolve(argument)}/".startswith(ours):
+        if f"{storage_for(argument).resolve(argument)}/".startswith(ours):
             raise RunError(f"{argument} is part of the output, which is never read as input")
-        for root, entry, named in _expand(storage, argument, output, settings.allow_empty):
-            path, name = storage.resolve(entry.path), basename(entry.path)
-            known = named or format_of(name) is not None
-            marker = (
-                name.startswith((".", "~$")) or name in _MARKERS or (name[0] == "_" and not known)
-            )
-            if (marker and not named) or f"{path}/".startswith(ours) or (path, known) in seen:
+        for root, found, named in _expand(argument, settings, folders, output):
+            name = basename(found.name)
+            if found.error:
+                discovery.refused[found.path] = describe(found.error)
+            elif f"{found.path}/".startswith(ours):
                 continue
-            seen.add((path, known))
-            if entry.error:
-                found.unlisted[entry.path] = describe(entry.error)
-            elif known:
-                relative = entry.path.removeprefix(root).lstrip("/")
-                found.sources.append(Source(path, relative, root, entry.size))
-            else:
-                found.ignored.append(entry.path)
-    if not (found.sources or found.unlisted or settings.allow_empty):
-        others = f" ({len(found.ignored)} of other formats)" if found.ignored else ""
+            elif not named and (table := folders.table_around(dirname(found.path))):
+                discovery.refused[table[0]] = (
+                    f"it is {table[1]}, whose files include rows that no longer count; export the "
+                    "table, or pass it over with --exclude"
+                )
+            elif named or holds_data(name) or (settings.format and name[0] != "_"):
+                dataset = None if named else folders.dataset_around(dirname(found.path))
+                sources.setdefault(found.path, Source(found.path, root, found.name, named, dataset))
+            elif name[0] != "_":
+                discovery.ignored.append(join(root, found.name))
+    discovery.sources = sorted(sources.values())
+    discovery.ignored = sorted(set(discovery.ignored))
+    if not (sources or discovery.refused or settings.allow_empty):
+        others = f" ({len(discovery.ignored)} of other formats; see --format)" * bool(
+            discovery.ignored
+        )
         raise RunError(f"no input file found in {', '.join(settings.inputs)}{others}")
-    return found
+    return discovery
 
 
 def _expand(
-    storage: Storage, argument: str, output: str, allow_empty: bool
-) -> Iterator[tuple[str, Entry, bool]]:
+    argument: str, settings: Settings, folders: "_Folders", output: str
+) -> Iterator[tuple[str, Found, bool]]:
     """Yield an argument's files, each with its root and whether the argument named it."""
-    path = storage.absolute(argument)
-    kind = storage.kind(path)
-    if kind:
-        root, matches = dirname(path) if kind == "file" else path, [path]
-    else:
-        root, matches = _glob(storage, argument)
-        if not matches and not (allow_empty and storage.may_fill(root)):
-            raise RunError(f"{argument} {'does not exist' if root == path else 'matches nothing'}")
-    inside = f"{storage.resolve(root)}/".startswith(f"{output}/")
+    storage = storage_for(argument)
+    root, pattern = storage.absolute(argument), ""
+    kind = storage.kind(root)
+    if kind == "file":
+        if not _excluded(root, settings):
+            yield dirname(root), Found(basename(root), storage.resolve(root)), True
+        return
+    if not kind and (wildcard := re.search(r"[*?[]", argument)):
+        start = argument.rfind("/", 0, wildcard.start()) + 1
+        root, pattern = storage.absolute(argument[:start] or "."), argument[start:]
+    from_inside = f"{storage.resolve(root)}/".startswith(f"{output}/")
 
-    def skip(folder: str) -> bool:
-        name = basename(folder)
-        return folder != root and (
-            (name.startswith(".") and name not in (".", ".."))
-            or name in _TOOL_FOLDERS
-            or _is_output(storage, folder)
-            or (not inside and storage.resolve(folder) == output)
+    def passes_over(found: Found) -> bool:
+        name = basename(found.name)
+        return (
+            name.startswith((".", "~$"))
+            or name in _TOOL_FOLDERS | _MARKERS
+            or (found.path == output and not from_inside)
+            or (name in OUTPUT_ENTRIES and folders.is_output(dirname(found.path)))
+            or _excluded(join(root, found.name), settings)
         )
 
-    for match in matches:
-        if not any(map(skip, folders_between(root, match))):
-            for entry in storage.walk(match, skip):
-                if kind == "file" or not _is_output(storage, entry.path):
-                    yield root, entry, kind == "file"
+    try:
+        files = list(walk(root, pattern, passes_over, folders.names))
+    except (FileNotFoundError, NotADirectoryError):
+        raise RunError(f"{argument} {'matches nothing' if pattern else 'does not exist'}") from None
+    # A bucket has no empty folders, so on a schedule a prefix that holds nothing is no mistake.
+    if not (kind or files or settings.allow_empty):
+        raise RunError(f"{argument} {'matches nothing' if pattern else 'does not exist'}")
+    yield from ((root, found, False) for found in files)
 
 
-def _is_output(storage: Storage, path: str) -> bool:
-    """Return whether ``path`` is one of the entries of any run's output folder."""
-    return basename(path) in OUTPUT_ENTRIES and bool(storage.kind(f"{dirname(path)}/{WORK_FOLDER}"))
+def _excluded(path: str, settings: Settings) -> bool:
+    """Return whether an ``--exclude`` matches the end of ``path``, from one of its slashes on."""
+    patterns = (re.sub(r"^(\./|\*\*/)+|/$", "", pattern) for pattern in settings.exclude)
+    return any(fnmatchcase(path, p) or fnmatchcase(path, f"*/{p}") for p in patterns)
 
 
-def _glob(storage: Storage, pattern: str) -> tuple[str, list[str]]:
-    """Return the folder that a pattern starts from, and its matches."""
-    wildcard = re.search(r"[*?[]", pattern)
-    if not wildcard:
-        return storage.absolute(pattern), []
-    start = pattern.rfind("/", 0, wildcard.start()) + 1
-    root = storage.absolute(pattern[:start] or ".")
-    literal = glob.escape(root.rstrip("/"))
-    return root, sorted(storage.glob(f"{literal}/{pattern[start:]}"))
+class _Folders:
+    """What kind of thing a folder is, going by what it holds."""
+
+    def __init__(self) -> None:
+        self.names: dict[str, set[str]] = {}
+        """In each folder that a walk has listed. Those above a root are asked name by name."""
+        self.table_around = cache(self._table_around)
+        self.dataset_around = cache(self._dataset_around)
+
+    def _holds(self, folder: str, name: str) -> bool:
+        if folder in self.names:
+            return name in self.names[folder]
+        with suppress(PermissionError):
+            return bool(storage_for(folder).kind(join(folder, name)))
+        return False
+
+    def _table_around(self, folder: str) -> tuple[str, str] | None:
+        """Return the folder and the kind of the table that ``folder`` is, or is in."""
+        for marker, kind in _TABLES.items():
+            if self._holds(folder, marker) and (marker != "metadata" or _is_iceberg(folder)):
+                return folder, kind
+        return self.table_around(above) if (above := _above(folder)) else None
+
+    def _dataset_around(self, folder: str) -> str | None:
+        if self._holds(folder, "_SUCCESS"):
+            return folder
+        return self.dataset_around(dirname(folder)) if is_hive_folder(basename(folder)) else None
+
+    def is_output(self, folder: str) -> bool:
+        """Know an output by its work folder or, as format 1 left none on S3, by its summary."""
+        if self._holds(folder, WORK_FOLDER):
+            return True
+        if not (self._holds(folder, SUMMARY) and self._holds(folder, RESULTS)):
+            return False
+        with storage_for(folder).open(join(folder, SUMMARY)) as file:
+            return bool(re.match(rb'{\s*"format_version": \d+,\s*"output"', file.read(100)))
+
+
+def _above(folder: str) -> str | None:
+    return None if re.fullmatch(r"/|s3://[^/]*", folder) else dirname(folder)
+
+
+def _is_iceberg(folder: str) -> bool:
+    with suppress(NotADirectoryError, PermissionError):
+        entries = storage_for(folder).children(join(folder, "metadata"))
+        return any(re.search(r"^(v\d+|\d+-.*)\.metadata\.json", entry.name) for entry in entries)
+    return False

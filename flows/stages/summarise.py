@@ -1,57 +1,55 @@
-"""The one result of a run, and ``summary.json``."""
+"""Add up a run, and write ``summary.json``."""
 
-import json
 from collections import Counter
-from dataclasses import dataclass
 
+from solver import PLAYERS
+from solver.plan import Spread
+from solver.table import table_bytes
+
+from ..errors import printable
 from ..output.footer import FORMAT_VERSION
-from ..reports.counts import SIZES, FileReport
+from ..output.paths import SUMMARY
+from ..reports.counts import SIZES, FileReport, Summary
 from ..storage import storage_for
+from .join import Run, Solved
 
 
-@dataclass(frozen=True)
-class Summary:
-    """What a run did. docs/outputs.md describes each field."""
+def note_changed_columns(solved: list[Solved], before: dict[str, str]) -> list[FileReport]:
+    """Say of each newly loaded file how its columns differ from those of the one before."""
+    for report, now in solved:
+        changes = [f"{name} is new" for name in now if name not in before]
+        changes += [f"{name} is missing" for name in before if name not in now]
+        changes += [
+            f"{c} is {now[c]}, not {before[c]}" for c in now if before.get(c, now[c]) != now[c]
+        ]
+        if before and now and changes:
+            listed = printable("; ".join(changes), 300)
+            report.notes.append(f"its columns differ from the last file loaded: {listed}")
+        before = now or before
+    return [report for report, _ in solved]
 
-    format_version: int
-    output: str
-    rows_read: int
-    rows_solved: int
-    rows_rejected: int
-    rows_empty: int
-    rejects_outstanding: int
-    files_solved: int
-    files_skipped: int
-    files_failed: int
-    largest_n: int | None
-    table_limit: int
-    plan: dict[str, int]
-    winners: dict[str, int]
-    winners_by_size: dict[str, dict[str, int]]
-    reasons: dict[str, int]
-    seconds: dict[str, float]
-    files: list[FileReport]
-    ignored: list[str]
 
-    @property
-    def exit_status(self) -> int:
-        """1 if a file failed, else 3 if an input has rejected rows, else 0."""
-        return 1 if self.files_failed else 3 if self.rejects_outstanding else 0
-
-    def to_json(self) -> str:
-        return json.dumps(self, default=vars, indent=2) + "\n"
+def describe_plan(table_limit: int, memory: int, spread: Spread) -> dict[str, int]:
+    """Return the summary's ``plan``."""
+    return {
+        "table_limit": table_limit,
+        "table_bytes": table_bytes(table_limit),
+        "memory_budget": memory,
+        "rows_past_table": spread.count_beyond(table_limit),
+    }
 
 
 def summarise(
+    run: Run,
     files: list[FileReport],
     ignored: list[str],
+    withdrawn: list[str],
     plan: dict[str, int],
     seconds: dict[str, float],
-    output: str,
 ) -> Summary:
     """Add up the files' reports, and write ``summary.json``."""
     statuses = Counter(file.status for file in files)
-    by_size = {size: Counter({"Jon": 0, "Arya": 0}) for size in SIZES}
+    by_size = {size: Counter[str](dict.fromkeys(reversed(PLAYERS), 0)) for size in SIZES}
     reasons: Counter[str] = Counter()
     for file in files:
         reasons.update(file.reasons)
@@ -59,28 +57,31 @@ def summarise(
             by_size[size].update(counts)
     summary = Summary(
         format_version=FORMAT_VERSION,
-        output=output,
+        output=run.output,
+        run_id=run.id,
         rows_read=sum(file.rows_read for file in files),
         rows_solved=sum(file.rows_solved for file in files),
         rows_rejected=sum(file.rows_rejected for file in files),
         rows_empty=sum(file.rows_empty for file in files),
+        rows_short=sum(file.rows_short for file in files),
         rejects_outstanding=sum(file.rejects_outstanding for file in files),
         files_solved=statuses["new"] + statuses["replaced"],
         files_skipped=statuses["skipped"],
+        files_waiting=statuses["waiting"],
+        files_duplicate=statuses["duplicate"],
         files_failed=statuses["failed"],
         largest_n=max((f.largest_n for f in files if f.largest_n is not None), default=None),
         table_limit=plan["table_limit"],
         plan=plan,
-        winners={
-            name: sum(counts[name] for counts in by_size.values()) for name in ("Jon", "Arya")
-        },
+        winners={name: sum(wins[name] for wins in by_size.values()) for name in reversed(PLAYERS)},
         winners_by_size={size: dict(counts) for size, counts in by_size.items() if counts.total()},
         reasons=dict(reasons.most_common()),
         seconds={stage: round(time, 3) for stage, time in seconds.items()},
         files=sorted(files, key=lambda file: file.source),
+        superseded=sorted([*withdrawn, *(file.superseded for file in files if file.superseded)]),
         ignored=ignored,
     )
-    with storage_for(output).draft(f"{output}/summary.json", output) as draft:
-        draft.file.write(summary.to_json().encode())
+    with storage_for(run.output).draft(f"{run.output}/{SUMMARY}", run.output) as draft:
+        draft.write(summary.to_json().encode())
         draft.publish()
     return summary

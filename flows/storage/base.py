@@ -1,49 +1,47 @@
 """What the pipeline needs from a place that holds files."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
 from typing import BinaryIO, Literal, NamedTuple, Protocol
 
 WORK_FOLDER = ".divsub"
-"""In a local output folder: the lock, and the drafts."""
+"""In an output folder: the lock and, locally, the drafts."""
 
 
-@dataclass(frozen=True)
-class Stamp:
+class Stamp(NamedTuple):
     """What can be learnt of a file without reading it."""
 
     size: int
     modified: int
-    """In nanoseconds."""
+    """In nanoseconds since 1970."""
     version: str
     """Differs after any write, even one that restores the size and the modification time."""
-    settled: bool = field(default=True, compare=False)
-    """False if the last write was so recent that the next could fall in the same clock tick."""
 
 
 class Entry(NamedTuple):
-    """A file that a walk found, or a folder that it could not list."""
+    """One name in a folder."""
 
-    path: str
-    size: int = 0
-    error: OSError | None = None
+    name: str
+    is_folder: bool
+    is_link: bool = False
 
 
 class Draft(NamedTuple):
     """A file that no reader can see until ``publish`` puts it in place, whole."""
 
-    file: BinaryIO
+    write: Callable[[bytes | memoryview], object]
     publish: Callable[[], None]
 
 
 class Storage(Protocol):
     """Paths are strings, with ``/`` between their parts."""
 
-    checks_content: bool
-    """Whether the storage itself guards the bytes that it holds."""
     moves_keep_times: bool
     """Whether a moved file keeps its modification time."""
+    read_bytes: int
+    """How much to ask for at a time, to read a file through."""
+    requests_at_once: int
+    """How many small operations are worth overlapping."""
 
     def absolute(self, path: str) -> str:
         """Return a path that holds from any working folder, with its last link not followed."""
@@ -54,26 +52,29 @@ class Storage(Protocol):
     def kind(self, path: str) -> Literal["file", "folder"] | None:
         """Return what is at ``path``, if anything."""
 
-    def may_fill(self, folder: str) -> bool:
-        """Return whether ``folder`` is there for files to arrive in."""
-
-    def glob(self, pattern: str) -> list[str]:
-        """Return the files and folders that match."""
-
-    def walk(self, path: str, skip: Callable[[str], bool]) -> Iterator[Entry]:
-        """Yield the files at or below ``path``, leaving out the folders that ``skip`` names."""
+    def children(self, folder: str) -> list[Entry]:
+        """List a folder, in a fixed order. A bucket has any folder that it is asked for."""
 
     def stamp(self, path: str) -> Stamp:
-        """Return a file's `Stamp`."""
+        """Return a file's `Stamp`. Any write after this call changes it."""
 
-    def fingerprint(self, path: str, stamp: Stamp) -> str:
-        """Return a text that changes with the content."""
+    def age(self, path: str) -> float:
+        """Return the seconds since a file was last written."""
+
+    def open_for_writing(self) -> set[str]:
+        """Return the files that some process is writing, as far as can be told."""
+
+    def as_published(self, path: str) -> bool:
+        """Return whether a draft's bytes are known, without reading them, to be as they were."""
 
     def open(self, path: str) -> BinaryIO:
         """Open a file to read."""
 
-    def draft(self, path: str, output: str) -> AbstractContextManager[Draft]:
+    def draft(self, path: str, output: str, most_bytes: int = 0) -> AbstractContextManager[Draft]:
         """Start a file below ``output``. It leaves no trace unless it is published."""
+
+    def copy(self, path: str, to: str, output: str) -> None:
+        """Copy a file below ``output``, whole or not at all."""
 
     def move(self, path: str, to: str) -> None:
         """Rename a file."""
@@ -82,12 +83,4 @@ class Storage(Protocol):
         """Remove a file, if it is there."""
 
     def claim(self, output: str, on_wait: Callable[[], None]) -> AbstractContextManager[bool]:
-        """Keep other runs out of ``output`` if possible, and clear their leftovers.
-
-        Yield whether there was one to wait for.
-        """
-
-
-def folders_between(root: str, path: str) -> Iterator[str]:
-    """Yield the folders from ``root`` down to the one that holds ``path``."""
-    return (path[:end] for end in range(len(root), len(path)) if path[end] == "/")
+        """Keep other runs out of ``output``, and yield whether there was one to wait for."""

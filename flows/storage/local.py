@@ -1,7 +1,6 @@
 """`Storage` on a POSIX file system."""
 
 import fcntl
-import glob
 import os
 import re
 import stat
@@ -12,12 +11,16 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, Literal
 
+import psutil
+
 from ..errors import FileError
 from .base import WORK_FOLDER, Draft, Entry, Stamp
-from .checksum import checksum
 
-_COARSEST_TICK = 2.0
-"""Seconds between two times that a file system can tell apart."""
+_SECOND, _MILLISECOND = 10**9, 10**6
+_TICK = 11 * _MILLISECOND
+"""The most that a file's clock lags behind, where it keeps fractions of a second."""
+_COARSEST_TICK = 2 * _SECOND
+_WRITE_BEHIND_BYTES = 16 << 20
 
 
 @contextmanager
@@ -35,8 +38,9 @@ def locked(path: str | Path, on_wait: Callable[[], None] = lambda: None) -> Iter
 
 
 class LocalStorage:
-    checks_content = False
     moves_keep_times = True
+    read_bytes = 1 << 18
+    requests_at_once = 1
 
     def absolute(self, path: str) -> str:
         folder, name = os.path.split(os.path.expanduser(path))
@@ -51,59 +55,70 @@ class LocalStorage:
         except (FileNotFoundError, NotADirectoryError):
             return None
 
-    def may_fill(self, folder: str) -> bool:
-        return self.kind(folder) == "folder"
-
-    def glob(self, pattern: str) -> list[str]:
-        return glob.glob(pattern, recursive=True)
-
-    def walk(
-        self, path: str, skip: Callable[[str], bool], above: frozenset[int] = frozenset()
-    ) -> Iterator[Entry]:
-        try:
-            status = os.stat(path)
-            if not stat.S_ISDIR(status.st_mode):
-                yield Entry(path, status.st_size)
-                return
-            folder = status.st_dev << 64 | status.st_ino
-            if skip(path) or folder in above:  # a link back up would never end
-                return
-            names = sorted(os.listdir(path))
-        except OSError as error:
-            yield Entry(path, error=error)
-            return
-        for name in names:
-            yield from self.walk(os.path.join(path, name), skip, above | {folder})
+    def children(self, folder: str) -> list[Entry]:
+        with os.scandir(folder) as found:
+            return sorted(Entry(e.name, os.path.isdir(e), e.is_symlink()) for e in found)
 
     def stamp(self, path: str) -> Stamp:
         status = os.stat(path)
         if not stat.S_ISREG(status.st_mode):
             raise FileError("it is not a regular file, and an input is read more than once")
-        version = f"{status.st_ino}:{status.st_ctime_ns}"
-        settled = time.time() - status.st_ctime > _COARSEST_TICK
-        return Stamp(status.st_size, status.st_mtime_ns, version, settled)
+        # A second write within one tick of the clock would leave the same stamp, so outwait it.
+        tick = _TICK if status.st_ctime_ns % _SECOND else _COARSEST_TICK
+        if 0 < (left := status.st_ctime_ns + tick - time.time_ns()) <= 2 * tick:
+            time.sleep(left / _SECOND)
+        return Stamp(status.st_size, status.st_mtime_ns, f"{status.st_ino}:{status.st_ctime_ns}")
 
-    def fingerprint(self, path: str, stamp: Stamp) -> str:
-        with self.open(path) as file:
-            return checksum(file, stamp.size)
+    def age(self, path: str) -> float:
+        status = os.stat(path)
+        return time.time() - min(status.st_mtime, status.st_ctime)  # the first may be set ahead
+
+    def open_for_writing(self) -> set[str]:
+        files = (f for p in psutil.process_iter(["open_files"]) for f in p.info["open_files"] or [])
+        return {file.path for file in files if getattr(file, "mode", "r") != "r"}
+
+    def as_published(self, path: str) -> bool:
+        # `draft` sets the modification time to a whole millisecond, which leaves the change time
+        # within a tick of it. A later write spoils the first, and setting it back the second.
+        status = os.stat(path)
+        gap = abs(status.st_ctime_ns - status.st_mtime_ns)
+        return status.st_mtime_ns % _MILLISECOND == 0 and 0 < gap < _TICK
 
     def open(self, path: str) -> BinaryIO:
         return open(path, "rb")
 
     @contextmanager
-    def draft(self, path: str, output: str) -> Iterator[Draft]:
+    def draft(self, path: str, output: str, most_bytes: int = 0) -> Iterator[Draft]:
         aside = f"{output}/{WORK_FOLDER}/{uuid.uuid4().hex}.draft"
         try:
             with open(aside, "xb") as file:
+                sent = 0
+
+                def write(data: bytes | memoryview) -> None:
+                    nonlocal sent
+                    file.write(data)
+                    if psutil.LINUX and (waiting := file.tell() - sent) >= _WRITE_BEHIND_BYTES:
+                        # This starts the disk's work, which the last sync would otherwise await.
+                        os.posix_fadvise(file.fileno(), sent, waiting, os.POSIX_FADV_DONTNEED)
+                        sent += waiting
 
                 def publish() -> None:
                     file.flush()
                     os.fsync(file.fileno())
                     self.move(aside, path)
+                    with suppress(OSError):  # some mounts set no times; `as_published` then says no
+                        now = time.time_ns() // _MILLISECOND * _MILLISECOND
+                        os.utime(file.fileno(), ns=(now, now))
 
-                yield Draft(file, publish)
+                yield Draft(write, publish)
         finally:
             self.remove(aside)
+
+    def copy(self, path: str, to: str, output: str) -> None:
+        with self.open(path) as file, self.draft(to, output) as draft:
+            while block := file.read(1 << 20):
+                draft.write(block)
+            draft.publish()
 
     def move(self, path: str, to: str) -> None:
         os.makedirs(os.path.dirname(to), exist_ok=True)

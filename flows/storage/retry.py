@@ -1,20 +1,19 @@
 """Try again after an I/O error that may pass."""
 
 import errno
+import logging
 import time
 from collections.abc import Callable
 from typing import TypeVar
+
+from ..errors import describe, printable
 
 DELAYS = (0.5, 2.0, 8.0)
 """Seconds before each further try."""
 
 _PASSING = {
     *(errno.EAGAIN, errno.EBUSY, errno.EIO, errno.ESTALE, errno.ETIMEDOUT),
-    *(
-        errno.EHOSTUNREACH,
-        errno.ENETDOWN,
-        errno.ENETUNREACH,
-    ),
+    *(errno.EHOSTUNREACH, errno.ENETDOWN, errno.ENETUNREACH),
     getattr(errno, "EREMOTEIO", errno.EIO),  # s3fs's word for an HTTP 500
 }
 
@@ -38,5 +37,7 @@ def with_retries(work: Callable[[], _T]) -> _T:
         except Exception as error:
             if not may_pass(error):
                 raise
+            cause = printable(describe(error), 300)
+            logging.getLogger("divsub").warning("%s; trying again in %g s", cause, delay)
         time.sleep(delay)
     return work()

@@ -1,24 +1,48 @@
-"""`Storage` on S3. Credentials, region and endpoint come from the usual AWS settings."""
+"""`Storage` on S3. Credentials, region and endpoint come from the usual AWS settings.
 
+Nothing here asks about a bucket as a whole, which credentials for one prefix may not do.
+"""
+
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import BinaryIO, Literal, cast
+from typing import Any, BinaryIO, ClassVar, Literal, cast
 
 import s3fs
 
-from .base import Draft, Entry, Stamp, folders_between
-from .retry import with_retries
+from .base import WORK_FOLDER, Draft, Entry, Stamp
+from .lease import Lease
 
-_SCHEME = "s3://"
+_MOST_PARTS = 10_000
+_SMALLEST_PART = 16 << 20
+
+
+def _bucket_and_key(url: str) -> tuple[str, str]:
+    bucket, _, key = url.removeprefix("s3://").partition("/")
+    return bucket, key
 
 
 class S3Storage:
-    checks_content = True
     moves_keep_times = False
+    read_bytes = 8 << 20
+    requests_at_once = 16
+
+    _leases: ClassVar[dict[str, Lease]] = {}
+    """Of the outputs that this process has claimed."""
 
     def __init__(self) -> None:
-        # A listing kept from an earlier run would hide new objects.
-        self._s3 = s3fs.S3FileSystem(use_listings_cache=False)
+        # A listing kept from an earlier run would hide new objects. R2 takes only even parts.
+        self._s3 = s3fs.S3FileSystem(use_listings_cache=False, fixed_upload_size=True)
+
+    def _call(self, method: str, url: str, **arguments: Any) -> Any:
+        bucket, key = _bucket_and_key(url)
+        return self._s3.call_s3(method, Bucket=bucket, Key=key, **arguments)
+
+    def _list(self, folder: str, **arguments: Any) -> Any:
+        bucket, prefix = _bucket_and_key(f"{folder}/")
+        return self._s3.call_s3(
+            "list_objects_v2", Bucket=bucket, Prefix=prefix, Delimiter="/", **arguments
+        )
 
     def absolute(self, path: str) -> str:
         return path.rstrip("/")
@@ -27,56 +51,84 @@ class S3Storage:
         return self.absolute(path)
 
     def kind(self, path: str) -> Literal["file", "folder"] | None:
-        try:
-            return "file" if self._s3.info(path)["type"] == "file" else "folder"
-        except FileNotFoundError:
-            return None
+        # Credentials for `prefix/*` may not ask about `prefix`; the listing then decides.
+        with suppress(FileNotFoundError, PermissionError):
+            if _bucket_and_key(path)[1] and self._call("head_object", path):
+                return "file"
+        with suppress(FileNotFoundError):
+            if {"Contents", "CommonPrefixes"} & self._list(path, MaxKeys=1).keys():
+                return "folder"
+        return None
 
-    def may_fill(self, folder: str) -> bool:
-        # A bucket has no empty folders, so a prefix that holds nothing is no mistake.
-        return bool(self.kind(folder) or self.kind("/".join(folder.split("/")[:3])))
-
-    def glob(self, pattern: str) -> list[str]:
-        return [_SCHEME + path for path in self._s3.glob(pattern)]
-
-    def walk(self, path: str, skip: Callable[[str], bool]) -> Iterator[Entry]:
-        for key, details in self._s3.find(path, detail=True).items():
-            url = _SCHEME + key
-            if not key.endswith("/") and not any(map(skip, folders_between(path, url))):
-                yield Entry(url, details["size"])
+    def children(self, folder: str) -> list[Entry]:
+        entries, page = [], self._list(folder)
+        while True:
+            entries += [Entry(o["Key"].split("/")[-1], False) for o in page.get("Contents", [])]
+            entries += [
+                Entry(p["Prefix"].split("/")[-2], True) for p in page.get("CommonPrefixes", [])
+            ]
+            if not page.get("IsTruncated"):  # a file without a name only marks the folder
+                return sorted(entry for entry in entries if entry.name or entry.is_folder)
+            page = self._list(folder, ContinuationToken=page["NextContinuationToken"])
 
     def stamp(self, path: str) -> Stamp:
-        details = self._s3.info(path)
+        details = self._call("head_object", path)
         modified = int(details["LastModified"].timestamp()) * 10**9
-        return Stamp(details["size"], modified, details["ETag"].strip('"'))
+        return Stamp(details["ContentLength"], modified, details["ETag"].strip('"'))
 
-    def fingerprint(self, path: str, stamp: Stamp) -> str:
-        return stamp.version
+    def age(self, path: str) -> float:
+        return time.time() - self.stamp(path).modified / 10**9
+
+    def open_for_writing(self) -> set[str]:
+        return set()
+
+    def as_published(self, path: str) -> bool:
+        return True  # the service guards its bytes
 
     def open(self, path: str) -> BinaryIO:
-        return cast(BinaryIO, self._s3.open(path, "rb", block_size=2 << 20))
+        # What is read ahead is lost at each jump, so there is little, and readers ask for much.
+        return cast(BinaryIO, self._s3.open(path, "rb", block_size=1 << 16, cache_type="readahead"))
 
     @contextmanager
-    def draft(self, path: str, output: str) -> Iterator[Draft]:
-        # An upload is invisible until its last request, which `close` sends.
-        file = self._s3.open(path, "wb", block_size=16 << 20)
+    def draft(self, path: str, output: str, most_bytes: int = 0) -> Iterator[Draft]:
+        part = max(_SMALLEST_PART, most_bytes // _MOST_PARTS + 1)
+        file = self._s3.open(path, "wb", block_size=part)
+
+        def publish() -> None:
+            self._confirm_claim(path)
+            file.close()  # an upload is invisible until this, its last request
+
         try:
-            yield Draft(file, file.close)
+            yield Draft(file.write, publish)
         finally:
             if not file.closed or file.buffer is not None:
                 file.closed = True  # or collecting it would publish it
                 with suppress(Exception):
                     file.discard()
 
-    def move(self, path: str, to: str) -> None:
+    def copy(self, path: str, to: str, output: str = "") -> None:
+        self._confirm_claim(to)
         self._s3.cp_file(path, to)
+
+    def move(self, path: str, to: str) -> None:
+        self.copy(path, to)
         self.remove(path)
 
     def remove(self, path: str) -> None:
-        self._s3.rm_file(path)
+        self._confirm_claim(path)
+        self._call("delete_object", path)
 
     @contextmanager
     def claim(self, output: str, on_wait: Callable[[], None]) -> Iterator[bool]:
-        if not with_retries(lambda: self.may_fill(output)):
-            raise FileNotFoundError(f"the bucket of {output} does not exist")
-        yield False
+        lease = Lease(self._call, f"{output}/{WORK_FOLDER}/lock")
+        with lease.held(on_wait) as waited:
+            self._leases[output] = lease
+            try:
+                yield waited
+            finally:
+                del self._leases[output]
+
+    def _confirm_claim(self, path: str) -> None:
+        for output, lease in list(self._leases.items()):
+            if path.startswith(f"{output}/"):
+                lease.confirm()

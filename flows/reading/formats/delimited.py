@@ -1,262 +1,219 @@
-"""CSV, TSV and plain lists.
-
-The splitting is ours because a reject needs its line number and its original text, and because
-an overlong line or an open quote must never pass. The libraries' readers offer neither.
-"""
+"""CSV, TSV and plain lists. Every column is text."""
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
-
-from solver.kernels import Int, U, Words, inline, kernel
 
 from ...errors import FileError
-from ..arrays import Bytes, Mask, to_arrow
+from ...parallel import in_order
+from ..arrays import Bytes, Indices, Mask
 from ..header import HEAD_ROWS, MAX_COLUMNS, Header, Line, find_header
-from ..rows import (
-    BATCH_CELLS,
-    Batch,
-    Notation,
-    Opener,
-    Reason,
-    Request,
-    Rows,
-    text_schema,
-)
-from ..text import (
-    CR,
-    ESCAPED,
-    LF,
-    MISSING,
-    PLAIN,
-    QUOTE,
-    SPACE,
-    TAB,
-    Cells,
-    Text,
-    cut_records,
-    ends_line,
-    marks,
-    next_mark,
-)
-
-DELIMITERS = b",;\t|"
-_UNSPLIT = LF
-"""The delimiter of a file with one column, where a comma can be part of a number."""
+from ..rows import BATCH_CELLS, Batch, Notation, Opener, Reason, Request, Rows, text_schema
+from ..text import MAX_RECORD_BYTES, check_length, count_lines, utf8_pieces, whole_lines
+from .doubts import Doubts, about_open_quote, broken_lines
+from .splitter import DELIMITERS, NONE, PLAIN, Dialect, Split, cut, span, split
 
 _SEP_LINE = re.compile(rb'(?i)("?sep=([\t -~])"?)[ ,;\t|]*(\r\n?|\n|$)')
-
-_FILLERS = (SPACE, TAB, *DELIMITERS)
-_FILLER, _OPENS_QUOTE, _ENDS_CELL = 1, 2, 3
-"""The classes of byte, besides 0. A row of nothing but fillers is empty."""
-
-_START, _STOP, _LINE, _FIELDS = range(4)
-"""What `_split` notes for each record."""
+_LINE = re.compile(rb"[^\r\n]*(\r\n?|\n)")
+_BLOCK_BYTES_A_COLUMN = 16 << 10
+"""A block becomes a row group, whose cost for each column only enough rows make up for."""
 
 
 def read_delimited(open_stream: Opener, request: Request) -> Rows:
-    """Open delimited text. Every column is text."""
-    notes: list[str] = []
-    text = Text(open_stream(), request.encoding, notes)
-    declared = _SEP_LINE.match(text.data)
-    if declared:
-        notes.append(f"line 1 taken as the delimiter: {declared[1].decode()!r}")
-        text.use(declared.end(), 2)
-    # The header, or the first row, must be whole before it can be judged.
-    while not text.final and not _Head(text, _UNSPLIT):
-        text.extend()
-    delimiters = declared[2] if declared else bytes(d for d in DELIMITERS if d in text.data) or b","
-    header = find_header([_Head(text, delimiter) for delimiter in delimiters], request.column)
-    notes += header.notes
-    width, delimiter = len(header.names), delimiters[header.grid]
-    # Typed by hand, every delimiter has a space after it, which is no part of the next cell.
+    """Open delimited text."""
+    options, notes = request.options, list[str]()
+    blocks = whole_lines(utf8_pieces(open_stream, request))
+    head, line = _pass_lines(blocks, max((options.header_line or 1) - 1, 0))
+    if declared := _SEP_LINE.match(head):
+        notes.append(f"line {line} taken as the delimiter: {declared[1].decode()!r}")
+        head, line = head[declared.end() :], line + 1
+    dialect = _dialect(request)
+    # The first rows must be whole before they can be judged.
+    while len((first := split(_bytes(head), dialect, range(0), HEAD_ROWS)).lines) < HEAD_ROWS:
+        if len(head) > MAX_RECORD_BYTES or not (more := next(blocks, b"")):
+            break
+        head += more
+    check_length(int((first.stops - first.starts).max(initial=0)), line)
+    if not len(first.lines):
+        check_length(len(head) - first.used, line)
+        if first.open_quote >= 0:
+            about_open_quote(head[first.used :], line + first.open_quote, request)
+        raise FileError("it is empty, without even a header")
+
+    if options.delimiter:
+        delimiters = [_character(options.delimiter)]
+    else:
+        delimiters = list(declared[2] if declared else [d for d in DELIMITERS if d in head] or b",")
+    splittings = [_Head(head, line, dialect._replace(delimiter=each)) for each in delimiters]
+    header = find_header(splittings, options)
+    # Typed by hand, every delimiter has a space after it.
     cells = header.skipped[-1].cells[1:] if header.skipped else []
-    spaced = bool(cells) and all(cell.startswith(" ") for cell in cells)
-    batches = _batches(text, delimiter, spaced, header)
+    dialect = dialect._replace(
+        # In one column, a comma can be part of a number.
+        delimiter=delimiters[header.splitting] if len(header.names) > 1 else NONE,
+        spaced=bool(cells) and all(cell.startswith(" ") for cell in cells),
+    )
+    skipped = split(
+        _bytes(head), splittings[header.splitting].dialect, range(0), len(header.skipped)
+    )
+    size = min(_BLOCK_BYTES_A_COLUMN * len(header.names), MAX_RECORD_BYTES)
+    blocks = _at_least(size, chain([head[skipped.used :]], blocks))
+    batches = _batches(
+        blocks, line + skipped.next_line, skipped.empty_rows, dialect, header, request
+    )
+    details = {
+        name: chr(byte) if (byte := getattr(dialect, name)) != NONE else None
+        for name in ("delimiter", "quote", "escape")
+    }
     return Rows(
         text_schema(header.names),
         header.n_index,
         batches,
-        notes,
+        notes + header.notes,
+        {**details, "header_line": header.line},
         Notation(spaces_group=header.spaces_group),
-        one_column_text=width == 1,
     )
+
+
+def _bytes(data: bytes) -> Bytes:
+    return np.frombuffer(data, np.uint8)
+
+
+def _character(option: str) -> int:
+    return NONE if option == "none" else ord(option)
+
+
+def _dialect(request: Request) -> Dialect:
+    """Return all but the delimiter. Spark escapes only within quotes, and MySQL everywhere."""
+    quote = _character(request.options.quote or '"')
+    if request.options.escape is None:
+        return Dialect(
+            quote=quote, escape=ord("\\") if request.findings.backslash_escapes else NONE
+        )
+    escape = _character(request.options.escape)
+    escape = NONE if escape == quote else escape  # quotes may be doubled in any case
+    return Dialect(quote=quote, escape=escape, escapes_outside_quotes=escape != NONE)
+
+
+def _pass_lines(blocks: Iterator[bytes], count: int) -> tuple[bytes, int]:
+    """Return the rest of the block in which ``count`` lines are over, and its first line."""
+    left, at = count, 0
+    for block in blocks:
+        if left and left > (lines := count_lines(block)):
+            left -= lines
+            continue
+        for _, found in zip(range(left), _LINE.finditer(block), strict=False):
+            at = found.end()
+        return block[at:], count + 1
+    raise FileError(
+        "it ends before --header-line" if count else "it is empty, without even a header"
+    )
+
+
+def _at_least(size: int, blocks: Iterator[bytes]) -> Iterator[bytes]:
+    for block in blocks:
+        while len(block) < size and (more := next(blocks, b"")):
+            block += more
+        yield block
+
+
+def _cells(record: bytes, dialect: Dialect) -> list[str]:
+    if not {dialect.quote, dialect.escape} & set(record) and dialect.delimiter != NONE:
+        return record.decode().split(chr(dialect.delimiter), MAX_COLUMNS + 1)
+    found = split(_bytes(record), dialect, range(min(len(record), MAX_COLUMNS) + 1), 1)
+    spans = found.spans[: found.fields.sum()].ravel()
+    return [cell or "" for cell in cut(_bytes(record), spans, dialect).to_pylist()]
 
 
 class _Head(Sequence[Line]):
     """The first rows under one delimiter. Most files need only two, so each is cut on demand."""
 
-    def __init__(self, text: Text, delimiter: int) -> None:
-        self._data, self._delimiter = text.data, delimiter
-        self._records = _split(text.array, text.final, text.line, delimiter, 0, HEAD_ROWS)[1]
-        self._lines: dict[int, Line] = {}
+    def __init__(self, data: bytes, line: int, dialect: Dialect) -> None:
+        self.dialect, self._data, self._line = dialect, data, line
+        self._found = split(_bytes(data), dialect, range(0), HEAD_ROWS)
+        self._rows: dict[int, Line] = {}
 
     def __len__(self) -> int:
-        return len(self._records)
+        return len(self._found.lines)
 
     def __getitem__(self, row: Any) -> Any:
         if isinstance(row, slice):
             return [self[i] for i in range(len(self))[row]]
-        if row not in self._lines:
-            start, stop, line, fields = self._records[row].tolist()
-            record = self._data[start:stop]
-            width = min(fields, MAX_COLUMNS + 1)
-            spans = _split(np.frombuffer(record, np.uint8), True, 1, self._delimiter, width, 1)[0]
-            cells = [record[a:b].decode().replace('""', '"') for a, b, _ in spans[0].tolist()]
-            self._lines[row] = Line(line, cells, record.decode())
-        return self._lines[row]
+        if row not in self._rows:
+            record = self._data[self._found.starts[row] : self._found.stops[row]]
+            number = self._line + int(self._found.lines[row])
+            self._rows[row] = Line(number, _cells(record, self.dialect), record.decode())
+        return self._rows[row]
 
 
-def _batches(text: Text, delimiter: int, spaced: bool, header: Header) -> Iterator[Batch]:
-    skip, width, n_index = len(header.skipped), len(header.names), header.n_index
-    _, _, used, line, empty_rows, _ = _split(text.array, text.final, text.line, delimiter, 0, skip)
-    if used:
-        text.use(used, line)
-    while text.data or not text.final or empty_rows:
-        data = text.array
-        spans, records, used, line, empty, open_quote = _split(
-            data,
-            text.final,
-            text.line,
-            delimiter if width > 1 else _UNSPLIT,
-            width,
-            min(BATCH_CELLS // width, len(data) // 2 + 1),
+def _batches(
+    blocks: Iterator[bytes],
+    line: int,
+    empty_rows: int,
+    dialect: Dialect,
+    header: Header,
+    request: Request,
+) -> Iterator[Batch]:
+    """Split blocks on all cores, each as if a record began there. Where none did, split again."""
+    width, doubts = len(header.names), Doubts(dialect, header, request)
+    kept = range(header.n_index, header.n_index + 1) if request.only_n else range(width)
+
+    def split_block(block: bytes) -> tuple[bytes, Split]:
+        return block, split(_bytes(block), dialect, kept, max(BATCH_CELLS, len(block)) // len(kept))
+
+    def batch(data: Bytes, found: Split, first_line: int) -> Batch:
+        def columns(indices: Sequence[int]) -> list[pa.Array]:
+            return [cut(data, found.spans[index - kept.start], dialect) for index in indices]
+
+        def records(rows: Indices) -> pa.Array:
+            return cut(data, span(found.starts[rows], found.stops[rows], PLAIN))
+
+        def cells(row: int) -> list[str]:
+            return _cells(data[found.starts[row] : found.stops[row]].tobytes(), dialect)
+
+        def after_gap() -> Mask:
+            return found.lines > np.append(0, found.last_lines[:-1] + 1)
+
+        faults, short_rows = None, 0
+        if len(found.fields) and (found.fields != width).any():
+            faults = doubts.overlong(found, records) * np.uint8(Reason.TOO_MANY_FIELDS)
+            faults[broken_lines(data, found, header, request)] = Reason.BROKEN_LINE
+            short_rows = int(np.count_nonzero((found.fields < width) & (faults == 0)))
+        return Batch(
+            columns,
+            lambda rows: found.lines[rows] + first_line,
+            records,
+            faults,
+            cells=cells,
+            after_gap=after_gap,
+            empty_rows=found.empty_rows,
+            short_rows=short_rows,
         )
-        if open_quote:
-            raise FileError(f"the quote that opens in line {open_quote:,} never closes")
-        if spaced:
-            _drop_leading_spaces(data, spans[:, 1:])
-        cells = Cells(data, spans, _undouble_quotes)
-        yield Batch(
-            n=partial(cells.column, n_index),
-            columns=partial(cells.columns_but, n_index),
-            lines=records[:, _LINE].take,
-            records=partial(cut_records, data, records),
-            faults=(records[:, _FIELDS] > width) * np.uint8(Reason.TOO_MANY_FIELDS),
-            empty_rows=empty_rows + empty,
-        )
-        empty_rows = 0
-        text.use(used, line)
 
-
-def _undouble_quotes(column: pa.Array, escaped: Mask) -> pa.Array:
-    import pyarrow.compute as pc
-
-    return pc.if_else(to_arrow(escaped), pc.replace_substring(column, '""', '"'), column)
-
-
-def _drop_leading_spaces(data: Bytes, spans: NDArray[np.int32]) -> None:
-    starts, stops, kinds = spans.transpose(2, 0, 1)
-    unquoted = data[starts - 1] != QUOTE
-    starts += (starts < stops) & unquoted & (data.take(starts, mode="clip") == SPACE)
-    kinds[unquoted & (starts == stops)] = MISSING
-
-
-@inline
-def _closing_quote(data: Bytes, at: Int) -> tuple[Int, Int, Int]:
-    """Return the quote that closes the one at ``at``, the lines in between, and the cell's kind."""
-    lines, kind = 0, PLAIN
-    at += 1
-    while at < len(data):
-        if data[U(at)] == QUOTE:
-            if at + 1 == len(data) or data[U(at + 1)] != QUOTE:
-                break
-            kind, at = ESCAPED, at + 1
-        elif data[U(at)] <= CR:
-            lines += ends_line(data, at)
-        at += 1
-    return at, lines, kind
-
-
-@inline
-def _past_spaces(data: Bytes, at: Int, delimiter: Int) -> Int:
-    while at < len(data) and data[U(at)] == SPACE and delimiter != SPACE:
-        at += 1
-    return at
-
-
-@inline
-def _unusual_cell(
-    data: Bytes, start: Int, delimiter: Int, ends: Words
-) -> tuple[Int, Int, Int, Int, Int]:
-    """Return the span and kind of a cell that may be quoted, its end, and its line breaks.
-
-    These are -1 if its quote does not close.
-    """
-    opening = _past_spaces(data, start, delimiter)
-    if opening == len(data) or data[U(opening)] != QUOTE:
-        end = next_mark(ends, start)
-        return start, end, PLAIN if end > start else MISSING, end, 0
-    closing, lines, kind = _closing_quote(data, opening)
-    after = _past_spaces(data, min(closing + 1, len(data)), delimiter)
-    end = next_mark(ends, after)
-    if end == after:
-        return opening + 1, closing, kind, end, lines if closing < len(data) else -1
-    # Text after the quote means that it was a stray one, and the cell stays as written. But if
-    # it took other lines with it, there is no telling where the rows end.
-    return start, end, PLAIN, end, -1 if lines else 0
-
-
-@kernel
-def _split(
-    data: Bytes, final: bool, line: int, delimiter: int, width: int, most: int
-) -> tuple[NDArray[np.int32], NDArray[np.int64], int, int, int, int]:
-    """Split up to ``most`` whole records off the start of ``data``, which starts in ``line``.
-
-    Return the spans of their first ``width`` cells, the records, the bytes used, the next line,
-    the count of empty rows passed over, and the line of a quote that never closes (or 0).
-    """
-    classes = np.zeros(256, np.uint8)
-    for byte in _FILLERS:
-        classes[byte] = _FILLER if byte <= SPACE or delimiter == _UNSPLIT else 0
-    classes[QUOTE] = _OPENS_QUOTE
-    classes[LF] = classes[CR] = classes[delimiter] = _ENDS_CELL
-    ends = marks(data, LF, CR, delimiter)
-
-    spans = np.empty((most, width, 3), np.int32)
-    records = np.empty((most, 4), np.int64)
-    size = len(data)
-    row, used, empty, open_quote = 0, 0, 0, 0
-    while row < most and used < size:
-        at, fields, inner_lines, blank = used, 0, 0, True
+    rest, open_quote = b"", 0
+    for block, found in in_order(split_block, blocks):
+        if rest:
+            block, found = split_block(rest + block)
         while True:
-            if at < size and not classes[data[U(at)]]:
-                start, kind, blank = at, PLAIN, False
-                at = stop = next_mark(ends, at)
-            else:
-                start, stop, kind, at, lines = _unusual_cell(data, at, delimiter, ends)
-                if lines < 0:
-                    open_quote = line + inner_lines if final or at < size else 0
-                    at = size
-                    break
-                inner_lines += lines
-                for inside in range(start, stop if blank else start):
-                    blank &= classes[data[U(inside)]] == _FILLER
-            if fields < width:
-                spans[U(row), U(fields), 0] = start
-                spans[U(row), U(fields), 1] = stop
-                spans[U(row), U(fields), 2] = kind
-            fields += 1
-            if at == size or data[U(at)] == LF or data[U(at)] == CR:
+            found, empty_rows = found._replace(empty_rows=found.empty_rows + empty_rows), 0
+            if request.first_pass:
+                doubts.weigh(block, found, line)
+            yield batch(_bytes(block), found, line)
+            rest, open_quote, line = (
+                block[found.used :],
+                line + found.open_quote,
+                line + found.next_line,
+            )
+            if not rest or found.open_quote >= 0:
                 break
-            at += 1
-        # A last CR may be half of a CR LF.
-        if open_quote or (not final and at + 1 >= size):
+            block, found = split_block(rest)
+        if len(rest) > MAX_RECORD_BYTES:
             break
-        if blank:
-            empty += 1
-        else:
-            for missing in range(fields, width):
-                spans[U(row), U(missing), 0] = spans[U(row), U(missing), 1] = 0
-                spans[U(row), U(missing), 2] = MISSING
-            records[U(row), _START], records[U(row), _STOP] = used, at
-            records[U(row), _LINE], records[U(row), _FIELDS] = line, fields
-            row += 1
-        used = size if at == size else at + (1 if ends_line(data, at) else 2)
-        line += inner_lines + 1
-    return spans[:row], records[:row], used, line, empty, open_quote
+    if rest:
+        about_open_quote(rest, open_quote, request)
+    if request.first_pass:
+        doubts.conclude()

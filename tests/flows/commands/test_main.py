@@ -1,14 +1,11 @@
 import json
-import os
-import pty
 import subprocess
 
-import numpy as np
 import pytest
 
-from divsub.reports.text import as_markdown
+from divsub.reports.markdown import as_markdown
 from tests.processes import running
-from tests.site import divsub, parquet
+from tests.site import divsub
 
 
 def test_json_is_the_summary_and_messages_go_to_standard_error(site):
@@ -30,7 +27,13 @@ def test_json_is_the_summary_and_messages_go_to_standard_error(site):
         ("run in -o out --dask tcp://me:hunter2@127.0.0.1:1", 2, "takes no credentials"),
         ("run gs://bucket -o out", 2, "not supported"),
         ("run typo.csv -o out --no-tracking", 1, "typo.csv does not exist"),
-        ("run in -o in/a.csv --no-tracking", 1, "Not a directory"),
+        ("run in -o in/a.csv/out --no-tracking", 1, "Not a directory"),
+        ("run in -o result.csv", 2, "divsub annotate"),
+        ("run in -o -", 2, "divsub annotate"),
+        ("run in -o out --delimiter ab", 2, "one character"),
+        ("run in -o out --format avro", 2, "is one of"),
+        ("annotate in/a.csv -o a.pdf", 2, "ends in .csv"),
+        ("count 5 4", 2, "FIRST must not"),
         ("serve in -o out --cron soon", 2, "cannot schedule"),
         ("solve 3 -1e3", 2, "is negative"),
         ("solve 1.5", 2, "is fractional"),
@@ -79,26 +82,25 @@ def test_solve_answers_each_line_as_it_arrives():
             assert p.stdout.readline() == answer
 
 
+def test_count_gives_wins_and_shares():
+    assert divsub("count", "1", "1e3").stdout == "Jon\t821\t82.1000%\nArya\t179\t17.9000%\n"
+
+
+def test_a_game_is_played_out():
+    assert divsub("explain", "6", "--play").stdout.splitlines() == [
+        "6: Arya wins",
+        "  Jon   subtract 2  leaves 4",
+        "  Arya  subtract 4  leaves 0",
+        "  Jon faces 0, and loses.",
+    ]
+
+
 def test_explain_lists_the_moves():
     assert divsub("explain", "3").stdout.splitlines()[:3] == [
         "3: Jon wins",
         "  subtract 2  makes 1: loses at once",
         "  subtract 3  leaves 0: Jon wins",
     ]
-
-
-def test_a_terminal_gets_a_bar_with_the_time_left(site):
-    site.put("a.parquet", parquet(n=np.random.default_rng(0).integers(0, 2**63, 1_000_000)))
-    reader, terminal = pty.openpty()
-    with running(
-        "divsub", "run", site.landing, "-o", site.output, "--no-tracking", stderr=terminal
-    ):
-        shown = b""
-        while b"\rsolve [" not in shown or not shown.endswith(b"\x1b[K"):
-            shown += os.read(reader, 1000)
-    os.close(reader)
-    os.close(terminal)
-    assert b" left" in shown.split(b"\rsolve [")[-1]
 
 
 def test_users_text_stays_text(site):

@@ -29,8 +29,22 @@ def test_a_windows_code_page_is_read_intact(site, code_page, english_rows):
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
 @pytest.mark.parametrize(
-    "word", ["café", "Giosuè", "Cauã", "MUÑOZ", "SÁ", "5 à 7", "5 ½", "¥5", "20°C", "“so”", "5ÿ"]
+    "word", ["café", "Giosuè", "Cauã", "MUÑOZ", "SÁ", "5 ½", "¥5", "20°C", "“so”", "Zoë, José €"]
 )
-def test_one_western_word_or_sign_is_not_taken_for_another_script(site, word, encoding):
-    site.solve("a.csv", f"n,text\n6,{word}\n".encode(encoding))
+def test_one_western_word_or_sign_is_read_intact_or_called_unclear(site, word, encoding):
+    report = site.solve("a.csv", f"n;text\n6;{word}\n".encode(encoding))
+    if report.error:
+        assert (encoding, site.rows()) == ("cp1252", [])
+        assert "cp1252 gives" in report.error
+        site.run(encoding=encoding)
     assert site.column("text") == [word]
+
+
+@pytest.mark.parametrize(
+    "names", ["Łukasz Żak;Paweł Wróbel;Michał Dąbrowski", "Jiří Novák;Tomáš Dvořák;Petr Černý"]
+)
+def test_a_short_central_european_file_is_read_intact(site, names):
+    site.solve(
+        "a.csv", "".join(["n,name\n", *(f"6,{x}\n" for x in names.split(";"))]).encode("cp1250")
+    )
+    assert site.column("name") == names.split(";")

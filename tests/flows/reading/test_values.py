@@ -16,7 +16,18 @@ def read(values, kind=None, mark=None):
 
 
 ACCEPTED = {
-    42: [" 42 ", "+42", "42.0", "42,0", "42.", "042", "4.2e1", "420e-1", "\u00a042\t", "42.0000"],
+    42: [
+        " 42 ",
+        "+42",
+        "42.0",
+        "42,0",
+        "42.",
+        "042",
+        "4.2e1",
+        "420e-1",
+        "\u00a042\t",
+        "\uff14\uff12",
+    ],
     0: ["0", "-0", "0.0", "0e99", "0.000", ".0"],
     100_000: ["1e+05", "1E5", "1E+05", "100 000", "1,00,000", "1.000000000000000000e+05"],
     1_234_567: [
@@ -24,6 +35,8 @@ ACCEPTED = {
         *("1,234,567.00", "1.234.567,000"),
     ],
     2**53 + 1: ["9007199254740993", "9007199254740993.0", "9.007199254740993e15"],
+    10**18: ["1e18", "1e+18", "1000000000000000000"],
+    2**53 - 1: ["9007199254740991.0"],
     10**12: ["1e12", "1e+12", "1E12"],
     MAX_N: [str(MAX_N), f"000{MAX_N}", f"{MAX_N:,}", f"{MAX_N}0e-1"],
 }
@@ -48,7 +61,15 @@ REJECTED = {
     "fractional": ["0.5", "12.7", "1e-1", "1,5", "1.0000000000000000001", "0.125", "1234.567"],
     "too large": [str(MAX_N + 1), str(2**64 + 5), "1e19", "1e999999999999999999999", "9" * 5000],
     "ambiguous": ["1.000", "1,000", "123,456", " 12.345 "],
-    "possibly rounded": ["1.23457E+11", "1E+12", "1,23457E+11", "9.22337E+18"],
+    "possibly rounded": [
+        "1.23457E+11",
+        "1E+12",
+        "1,23457E+11",
+        "9.22337E+18",
+        "9007199254740992.0",
+        "1.23456789012346e+17",
+        "123456789012345680.00",
+    ],
 }
 
 
@@ -70,6 +91,9 @@ def test_scientific_text_agrees_with_decimal_arithmetic(digits, places, exponent
         "negative": numerator < 0,
         "fractional": denominator > 1,
         "too large": numerator > MAX_N,
+        "possibly rounded": places
+        and numerator >= 2**53
+        and (float(numerator) == numerator or numerator % 10 == 0),
     }
     assert read([text]) == [next((name for name, holds in faults.items() if holds), numerator)]
 

@@ -65,3 +65,42 @@ def test_the_output_of_another_run_is_not_read_either(site):
     site.put("a.csv", "n\n3\nx\n")
     site.run(output=site.landing / "earlier")
     assert names(site, site.run()) == ["a.csv"]
+
+
+def test_links_lead_nowhere_twice_and_never_back_up(site):
+    for day in range(60):
+        site.put(f"{day:02}/a.csv", f"n\n{day}\n")
+        (site.landing / f"{day:02}/previous").symlink_to(f"../{max(day - 1, 0):02}")
+        for other in range(8 * (day < 8)):
+            (site.landing / f"{day:02}/to{other}").symlink_to(f"../{other:02}")
+    for name, target in {"up": "..", "here": ".", "latest.log": "nowhere"}.items():
+        (site.landing / name).symlink_to(target)
+    (site.root / "beside.csv").write_text("n\n99\n")
+    for argument in (site.landing, site.landing / "**/*.csv"):
+        assert site.run(argument).exit_status == 0
+    assert site.column() == list(range(60))
+    assert site.run(site.landing / "59", output=site.root / "chain").files_solved == 60
+
+
+@pytest.mark.parametrize(
+    ("marker", "kind"),
+    [
+        ("_delta_log/00000000000000000000.json", "Delta"),
+        ("metadata/v1.metadata.json", "Iceberg"),
+        ("metadata/00001-9c12.metadata.json", "Iceberg"),
+        (".hoodie/hoodie.properties", "Hudi"),
+        ("_spark_metadata/0", "Spark stream"),
+    ],
+)
+@pytest.mark.parametrize("argument", ["", "t", "t/data", "t/**/*.csv"])
+def test_a_table_with_dead_files_is_refused_by_its_kind(site, marker, kind, argument):
+    site.put(f"t/{marker}", "{}")
+    site.put("t/data/part-0.csv", "n\n3\n")
+    (report,) = site.run(site.landing / argument).files
+    assert (report.source, kind in report.error, site.rows()) == (f"{site.landing}/t", True, [])
+
+
+def test_exclude_takes_names_folders_and_paths(site):
+    for name in ["README.txt", "x/README.txt", "old/a.csv", "x/y/b.csv", "metadata/b.csv"]:
+        site.put(name, "n\n3\n")
+    assert names(site, site.run(exclude=["README*", "old/", "x/*/b.csv"])) == ["metadata/b.csv"]

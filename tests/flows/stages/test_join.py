@@ -2,14 +2,16 @@ import csv
 import errno
 import os
 import resource
+import shutil
 import signal
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from divsub.output.writer import ParquetDraft
+from divsub.output.writer import Assembly
 from divsub.stages import join
 from divsub.storage import retry
 from divsub.storage.local import LocalStorage
@@ -31,25 +33,24 @@ def test_the_known_answers_come_out_of_a_run(site):
 
 @pytest.mark.parametrize("undone", [False, True])
 def test_a_file_that_changes_midway_is_not_recorded(site, monkeypatch, undone):
-    def scan_changed(*arguments, scan=join.scan):
+    def read_changed(*arguments, content=join.Content):
         site.put("a.csv", "n\n6\n")
-        return scan(*arguments)
+        return content(*arguments)
 
-    def seal_restored(*arguments, seal=ParquetDraft.seal):
+    def add_and_restore(*arguments, add=Assembly.add):
         if undone:
             site.put("a.csv", "n\n3\n")
-        return seal(*arguments)
+        return add(*arguments)
 
-    monkeypatch.setattr(join, "scan", scan_changed)
-    monkeypatch.setattr(ParquetDraft, "seal", seal_restored)
+    monkeypatch.setattr(join, "Content", read_changed)
+    monkeypatch.setattr(Assembly, "add", add_and_restore)
     assert "changed while" in site.solve("a.csv", "n\n3\n").error
     assert site.rows() == []
 
 
 def test_a_lost_row_is_caught_before_publishing(site, monkeypatch):
-    write = ParquetDraft.write
-    monkeypatch.setattr(ParquetDraft, "write", lambda self, batch: write(self, batch[1:]))
-    assert "2 rows were read, but 1 solved" in site.solve("a.csv", "n\n3\n6\n").error
+    monkeypatch.setattr(Assembly, "add", lambda *_: None)
+    assert "2 rows were read, but 0 solved" in site.solve("a.csv", "n\n3\n6\n").error
     assert site.rows() == []
 
 
@@ -64,7 +65,7 @@ def test_only_errors_that_may_pass_are_retried(site, monkeypatch, code, tries, r
                 raise OSError(code, os.strerror(code))
         move(self, path, to)
 
-    monkeypatch.setattr(retry.time, "sleep", waits.append)
+    monkeypatch.setattr(retry, "time", SimpleNamespace(sleep=waits.append))
     monkeypatch.setattr(LocalStorage, "move", failing_move)
     site.put("bad.csv", 'n\n"')
     site.put("a.csv", "n\n3\n")
@@ -104,25 +105,40 @@ sys.exit(main())
 
 
 def test_after_a_kill_before_any_rename_or_removal_the_next_run_is_as_a_clean_one(site):
-    def deliver(first, second):
-        site.put("a.csv", first)
-        site.put("b.csv", second)
+    """One run has changed files with and without rejects, a move, and a dataset's overwrite."""
 
-    deliver("n\n6\n", "n\n7\ny\n")
-    site.run(output=site.root / "clean")
-    for step in range(30):
-        deliver("n\n3\nx\n", "n\n4\n")
+    def prepare():
+        for folder in (site.landing, site.output):
+            shutil.rmtree(folder, ignore_errors=True)
+        before = {"a": "3\nx", "b": "4", "c": "5\nz", "t/part-1": "8\nw"}
+        for name, rows in before.items():
+            site.put(f"{name}.csv", f"n\n{rows}\n")
+        site.put("t/_SUCCESS", "")
         site.run()
-        deliver("n\n6\n", "n\n7\ny\n")
+        (site.landing / "c.csv").rename(site.landing / "c_done.csv")
+        (site.landing / "t/part-1.csv").unlink()
+        for name, rows in {"a": "6", "b": "7\ny", "t/part-2": "9"}.items():
+            site.put(f"{name}.csv", f"n\n{rows}\n")
+
+    def stored():
+        rejected = sorted(row["value"] for row in site.rows("superseded/rejects"))
+        return tables(site.output / "results"), site.rows("rejects"), site.superseded(), rejected
+
+    prepare()
+    site.run()
+    clean = stored()
+    assert (site.column(), clean[2:]) == ([6, 7, 5, 9], ([3, 4, 8], ["w", "x"]))
+    for step in range(60):
+        prepare()
         command = [str(step), "run", site.landing, "-o", site.output, "--no-tracking"]
         done = subprocess.run([sys.executable, "-c", KILLED_AT_STEP, *command], capture_output=True)
-        assert site.column() in ([3, 4], [6, 4], [6, 7])
+        assert len(set(site.column())) == len(site.column())
+        assert {3, 4, 5, 8} <= {*site.column(), *site.superseded()}
         assert (site.run().exit_status, site.drafts()) == (3, [])
-        for folder in ("results", "rejects"):
-            assert tables(site.output / folder) == tables(site.root / "clean" / folder)
+        assert stored() == clean
         if done.returncode != -signal.SIGKILL:
             break
-    assert (done.returncode, step > 5) == (3, True)
+    assert (done.returncode, step > 15) == (3, True)
 
 
 @pytest.mark.parametrize(("sign", "status"), [(signal.SIGKILL, -9), (signal.SIGINT, 130)])

@@ -1,3 +1,4 @@
+import gzip
 import os
 import shutil
 
@@ -7,7 +8,7 @@ import pyarrow.dataset
 import pytest
 
 from divsub.errors import RunError
-from tests.site import parquet, tables
+from tests.site import Site, parquet, tables
 
 
 def test_different_inputs_never_share_a_result(site):
@@ -105,3 +106,109 @@ def test_every_reader_finds_the_result_of_any_file_name(site):
     assert pl.read_parquet(pattern)["n"].sum() == 33
     assert pyarrow.dataset.dataset(site.output / "results").count_rows() == 11
     assert site.run().files_skipped == 11
+
+
+def packed(path):
+    path.with_suffix(".csv.gz").write_bytes(gzip.compress(path.read_bytes()))
+    path.unlink()
+
+
+@pytest.mark.parametrize("handle", [lambda path: path.rename(path.with_stem("x_done")), packed])
+@pytest.mark.parametrize("sent_again", [False, True])
+def test_a_renamed_or_packed_file_is_the_same_delivery(site, handle, sent_again):
+    site.solve("x.csv", "n\n3\nx\n")
+    loaded = site.status()["files"][0]["loaded_at"]
+    if sent_again:
+        assert site.solve("x.csv", "n\n3\nx\n").status == "skipped"
+    handle(site.landing / "x.csv")
+    (report,) = site.run().files
+    assert (report.rejects_new, report.duplicate_of, site.run().files_skipped) == (0, None, 1)
+    assert (site.column(), site.rejects("source")) == ([3], [(report.source,)])
+    assert ([f["loaded_at"] for f in site.status()["files"]], site.superseded()) == ([loaded], [])
+
+
+def test_files_that_rotate_or_swap_names_keep_their_results(site):
+    a, b = site.put("a.csv", "n\n3\n"), site.put("b.csv", "n\n4\n")
+    site.run()
+    b.rename(site.landing / "c.csv")
+    a.rename(b)
+    site.put("a.csv", "n\n5\n")
+    assert [file.status for file in site.run().files] == ["new", "replaced", "replaced"]
+    assert (site.column(), site.superseded()) == ([5, 3, 4], [])
+    os.truncate(site.run().files[0].result, 10)
+    assert (site.run().files_solved, site.column()) == (1, [5, 3, 4])
+
+
+def test_a_copy_of_the_whole_project_carries_on(site, tmp_path_factory):
+    site.put("a.csv", "n\n3\n")
+    site.put("b.csv", "n\n4\n")
+    site.run()
+    copy = Site(tmp_path_factory.mktemp("copy"))
+    shutil.copytree(site.root, copy.root, dirs_exist_ok=True, copy_function=shutil.copy)
+    copy.put("b.csv", "n\n5\n")
+    copy.run()
+    assert (copy.column(), copy.superseded(), site.column()) == ([3, 5], [4], [3, 4])
+    assert copy.run().files_skipped == 2
+
+
+def test_an_equal_second_delivery_is_named_and_can_be_left_out(site):
+    first = site.put("monday.csv", "n\n3\n")
+    site.put("tuesday.csv", "n\n3\n")
+    for _ in range(2):
+        summary = site.run(skip_duplicates=True)
+        assert (summary.files[1].status, summary.exit_status, site.column()) == (
+            "duplicate",
+            0,
+            [3],
+        )
+    assert [file.duplicate_of for file in site.run().files] == [None, str(first)]
+    assert [file["duplicate_of"] for file in site.status()["files"]] == [None, str(first)]
+    assert site.column() == [3, 3]
+
+
+def test_a_changed_input_supersedes_its_result_and_a_redo_keeps_no_copy(site):
+    for content in ["n\n3\nx\n", "n\n4\n", "n\n3\nx\n", "n\n5\n"]:
+        report = site.solve("daily.csv", content)
+    site.run(force=True)
+    site.run(moves=True)
+    assert (site.column(), site.superseded(), site.rejects()) == ([5], [3, 3, 4], [])
+    assert len(site.rows("superseded/rejects")) == 2
+    assert site.status()["files"][0]["supersedes"] == [report.superseded]
+
+
+def test_append_keeps_each_delivery_under_one_name(site):
+    for n in (3, 4, 3):
+        report = site.solve("daily.csv", f"n\n{n}\n", append=True)
+        assert (report.status, site.run(append=True).files_skipped) == ("new", 1)
+    site.run(append=True, force=True)
+    assert (sorted(site.column()), site.superseded()) == ([3, 3, 4], [])
+    assert report.duplicate_of == report.source
+
+
+def spark_writes(site, job, *contents):
+    shutil.rmtree(site.landing / "t", ignore_errors=True)
+    site.put("t/_SUCCESS", "")
+    return [site.put(f"t/k={k}/part-{job}.csv", f"n\n{text}\n") for k, text in enumerate(contents)]
+
+
+def test_new_parts_of_a_dataset_supersede_those_that_went(site):
+    spark_writes(site, "a", 1, 2, 3)[2].unlink()
+    site.put("other.csv", "n\n9\n")
+    site.run()
+    for archived in ("other.csv", "t/k=1/part-a.csv"):
+        (site.landing / archived).unlink()
+    site.run()
+    assert sorted(site.column()) == [1, 2, 9]
+    os.utime(spark_writes(site, "b", 1, 5)[0], (0, 0))
+    assert site.run(settle=60).files_waiting == 2
+    assert len(site.run(skip_duplicates=True).superseded) == 2
+    assert (sorted(site.column()), site.superseded()) == ([1, 5, 9], [1, 2])
+
+
+def test_old_parts_stand_until_all_the_new_ones_are_in(site):
+    spark_writes(site, "a", 1)
+    site.run()
+    broken = spark_writes(site, "b", 2, '"')[1]
+    assert (site.run().exit_status, sorted(site.column())) == (1, [1, 2])
+    broken.unlink()
+    assert (site.run().exit_status, site.column(), site.superseded()) == (0, [2], [1])

@@ -1,6 +1,7 @@
 import io
 import json
 import os
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import boto3
@@ -9,12 +10,16 @@ import pyarrow.parquet as pq
 import pytest
 import s3fs
 from botocore.exceptions import ClientError
+from fsspec.asyn import sync_wrapper
 from moto.server import ThreadedMotoServer
 
+from divsub import scan_results
 from divsub.errors import RunError
-from divsub.output.writer import ParquetDraft
+from divsub.output.writer import Assembly
+from divsub.storage import lease, retry
 from divsub.storage.retry import may_pass
 from divsub.storage.s3 import S3Storage
+from tests.processes import free_port
 from tests.site import parquet
 
 
@@ -101,7 +106,7 @@ def test_a_failed_upload_leaves_the_earlier_result_and_a_large_one_arrives(
     noise = np.random.default_rng(0).integers(0, 2**63, 3_000_000)
     for rows in (1, len(noise)):
         with monkeypatch.context() as patch:
-            patch.setattr(ParquetDraft, "seal", lambda *_: 1 / 0)
+            patch.setattr(Assembly, "finish", lambda *_: 1 / 0)
             content = parquet(n=noise[:rows] % 100, noise=noise[:rows])
             assert site.solve("a.parquet", content, **options).status == "failed"
         assert bucket.positions() == [3]
@@ -123,7 +128,7 @@ def test_a_moved_prefix_does_not_double_the_results_even_after_a_fault(site, buc
     bucket.client.delete_object(Bucket=bucket.name, Key="old/a.csv")
     with monkeypatch.context() as patch:
         patch.setattr(S3Storage, "remove", refuse)
-        with pytest.raises(RunError, match="cannot match results: Forbidden"):
+        with pytest.raises(RunError, match="cannot follow moved inputs: Forbidden"):
             run("new")
     assert (run("new").files[0].status, bucket.positions()) == ("replaced", [3])
 
@@ -142,5 +147,92 @@ def test_a_quiet_prefix_is_fine_on_a_schedule_but_a_missing_bucket_is_not(site, 
         site.run(f"{bucket.url}/in")
     with pytest.raises(RunError, match="does not exist"):
         site.run(f"{bucket.url}-typo/in", allow_empty=True)
-    with pytest.raises(FileNotFoundError, match="does not exist"):
+    with pytest.raises(RunError, match="does not exist"):
         site.solve("a.csv", "n\n3\n", output=f"{bucket.url}-typo/out")
+
+
+@pytest.mark.parametrize("name", ["processed/a.csv", "a_done.csv"])
+def test_a_move_that_changes_the_etag_is_the_same_delivery(site, bucket, name):
+    def run():
+        return site.run(f"{bucket.url}/in", output=f"{bucket.url}/out")
+
+    bucket.put("in/a.csv", "n\n3\n")
+    run()
+    place = {"Bucket": bucket.name, "Key": f"in/{name}"}
+    place["UploadId"] = bucket.client.create_multipart_upload(**place)["UploadId"]
+    etag = bucket.client.upload_part(**place, PartNumber=1, Body="n\n3\n")["ETag"]
+    parts = {"Parts": [{"ETag": etag, "PartNumber": 1}]}
+    bucket.client.complete_multipart_upload(**place, MultipartUpload=parts)
+    bucket.client.delete_object(Bucket=bucket.name, Key="in/a.csv")
+    assert (run().files[0].status, bucket.positions()) == ("replaced", [3])
+    bucket.client.delete_object(Bucket=bucket.name, Key=f"in/{name}")
+    bucket.put("in/b.csv", "n\n3\n")
+    assert (run().files[0].duplicate_of, bucket.positions()) == (f"{bucket.url}/in/{name}", [3, 3])
+    assert scan_results(f"{bucket.url}/out").collect()["n"].to_list() == [3, 3]
+
+
+@pytest.mark.parametrize("has_work_folder", [False, True])
+def test_another_runs_output_is_not_read(site, bucket, has_work_folder):
+    bucket.put("in/a.csv", "n\n3\nx\n")
+    site.run(f"{bucket.url}/in", output=f"{bucket.url}/in/other")
+    if not has_work_folder:
+        bucket.client.delete_object(Bucket=bucket.name, Key="in/other/.divsub/lock")
+    assert [file.source for file in site.run(f"{bucket.url}/in").files] == [
+        f"{bucket.url}/in/a.csv"
+    ]
+
+
+def test_a_second_run_waits_for_a_live_holder_and_outlasts_a_dead_one(bucket, monkeypatch):
+    monkeypatch.setattr(lease, "LEASE_SECONDS", 2)
+    first, second = (lease.Lease(S3Storage()._call, f"{bucket.url}/lock") for _ in range(2))
+    with first.held(pytest.fail):
+        time.sleep(4)
+        assert not second._take()
+    with second.held(pytest.fail) as waited:
+        assert not waited
+    dead, heir = (lease.Lease(S3Storage()._call, f"{bucket.url}/lock") for _ in range(2))
+    assert dead._take()
+    with heir.held(lambda: None) as waited, pytest.raises(RunError, match="another took over"):
+        dead.confirm()
+    assert waited
+
+
+def test_no_request_is_about_more_than_the_prefix_and_parquet_is_fetched_twice(
+    site, bucket, monkeypatch
+):
+    columns = np.random.default_rng(0).integers(0, 10**6, (40, 60_000))
+    content = parquet(
+        {"row_group_size": 20_000}, n=columns[0], **{f"c{i}": c for i, c in enumerate(columns)}
+    )
+    bucket.put("team/in/a.parquet", content)
+    fetched, call = [], s3fs.S3FileSystem._call_s3
+
+    async def limited(self, method, *arguments, **details):
+        if not details.get("Key", details.get("Prefix", "")).startswith("team/"):
+            raise PermissionError("Forbidden")
+        answer = await call(self, method, *arguments, **details)
+        fetched.append(answer["ContentLength"] if method == "get_object" else 0)
+        return answer
+
+    monkeypatch.setattr(s3fs.S3FileSystem, "_call_s3", limited)
+    monkeypatch.setattr(s3fs.S3FileSystem, "call_s3", sync_wrapper(limited))
+    assert site.run(f"{bucket.url}/team/in", output=f"{bucket.url}/team/out").files_solved == 1
+    assert len(content) < sum(fetched) < 2.2 * len(content)
+
+
+def test_the_run_ends_once_s3_is_gone(site, bucket, monkeypatch, caplog):
+    for n in range(30):
+        bucket.put(f"in/{n}.csv", f"n\n{n}\n")
+    closed = {"endpoint_url": f"http://127.0.0.1:{free_port()}"}
+    gone = s3fs.S3FileSystem(**closed, config_kwargs={"retries": {"max_attempts": 0}})
+    gone.retries = 1
+
+    def open_and_lose(self, path):
+        monkeypatch.setattr(s3fs, "S3FileSystem", lambda **_: gone)
+        return gone.open(path)
+
+    monkeypatch.setattr(S3Storage, "open", open_and_lose)
+    monkeypatch.setattr(retry, "DELAYS", (0,))
+    with pytest.raises(RunError, match="S3 does not answer"):
+        site.run(f"{bucket.url}/in")
+    assert 0 < caplog.text.count("trying again") < 10

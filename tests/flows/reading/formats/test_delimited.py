@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from divsub.reading import text
 from tests.plain import plain_winner
-from tests.site import Site
+from tests.site import Site, parquet, tables
 
 CLEAN = "id,n,name\n007,6,Zoë\n008,12,José €\n"
 ROWS = [
@@ -34,7 +34,8 @@ SAVED = {
     "padded header": CLEAN.replace("id,n,", " id , N ,"),
     "spaces around quotes": CLEAN.replace("Zoë", ' "Zoë" '),
     "empty rows": CLEAN.replace("\n", '\n,,\n\n"", ,\n'),
-    **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-be", "cp1252")},
+    **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-be")},
+    "gzip under another name": gzip.compress(CLEAN.encode()),
 }
 
 
@@ -65,8 +66,8 @@ def test_a_given_encoding_is_used_even_where_another_fits(site):
 def test_the_first_accent_may_come_late_and_at_a_block_edge(site, encoding, padding):
     head = "n,name\n" + ("1," + "a" * 1021 + "\n") * (text.BLOCK_BYTES // 1024 - 1)
     name = "b" * (text.BLOCK_BYTES - len(head) - 2 - padding) + "é"
-    site.solve("a.csv", f"{head}2,{name}\n".encode(encoding))
-    assert site.column("name")[-1] == name
+    site.solve("a.csv", f"{head}2,{name}\n3,Jürgen Müller aus Köln\n".encode(encoding))
+    assert site.column("name")[-2] == name
 
 
 @pytest.mark.parametrize(
@@ -95,6 +96,20 @@ def test_the_first_accent_may_come_late_and_at_a_block_edge(site, encoding, padd
         ("id value\n1 200\n", [], [(2, "ambiguous")]),
         ("n\n4;5\n7\n4\t5\n", [7], [(2, "too many fields"), (4, "too many fields")]),
         ("n,tag\n1,000,b\n7\n1,000,\n", [7], [(2, "too many fields"), (4, "too many fields")]),
+        ("n,tag\n1,000,\n7,a\n", [7], [(2, "too many fields")]),
+        ("id,n\n1,6,\n2,7,\n3,8\n", [6, 7, 8], []),
+        ('id,n\n1,6,,""\n2,7,,\n3,1,000,\n', [6, 7], [(4, "too many fields")]),
+        ("id,n,unit\na,,kg\nb,5,N,extra\nc,6,1\n", [6], [(2, "empty"), (3, "too many fields")]),
+        (",n,flag\n0,,n\n1,6,7\n", [6], [(2, "empty")]),
+        ("Filter,N\nDate,today\nid,n,a\n1,5,x\n", [5], []),
+        ("id,n\n1,6\nid,n\n2,7\n", [6, 7], [(3, "not a number")]),
+        ("name,n\nann,6\nbob,none yet\ncy,7\n", [6, 7], [(3, "not a number")]),
+        ("n,a,b\r\n6,x\n12,y\r\n7,x,y\r\n", [7], [(2, "broken line"), (3, "broken line")]),
+        ("n,a\r\n6,x\n12\r\n7,y\r\n", [7], [(2, "broken line"), (3, "broken line")]),
+        ("n,a,b\n6,x\n12,y\n7,x,y\n", [7], [(2, "broken line"), (3, "broken line")]),
+        ("n,a\r\n6,x\n12,y\r\n7,z\n", [6, 12, 7], []),
+        ("id,n,a\n1,6\n2,7\n3,8,x\n", [6, 7, 8], []),
+        ("title\n" * 199 + "n\n5\n", [5], []),
         ("tag,n\na\n", [], [(2, "empty")]),
         ('n\n"12"3\n', [], [(2, "not a number")]),
         ("n,ok\nx,y\n5,n\n6,y\n", [5, 6], [(2, "not a number")]),
@@ -118,9 +133,22 @@ def test_each_row_is_solved_or_rejected(site, content, expected, rejects):
         ('n,a\n1,x\n2,"y\n3,z\n', "line 3 never closes"),
         ('n,a\n1,"x\n2,y\n3,"z"\n', "line 2 never closes"),
         ('"n,a\n1,x\n', "line 1 never closes"),
-        (b"n\n5\n" + bytes(500), "corrupt"),
+        (b"n\n5\n" + bytes(500), "line 3 holds a NUL"),
+        (b"id,a,n\n1,\0,6\n", "line 2 holds a NUL"),
+        ("a,n\nJürgen,6\nRené,7\n".encode() + b"caf\xe9,8\n", "line 4 is not valid utf-8"),
+        ("title\n" * 200 + "n\n5\n", "first 200 lines"),
+        ("id,n\n1,6\nn,id\n8,3\n", "line 3 looks like a second, different header"),
+        ("id,n\n1,6\nn,city\n8,3\n", "line 3 looks like a second, different header"),
+        ("id,n\n1,6\nid,price\n8,3\n", "line 3 looks like a second, different header"),
+        ("Page,n\n/a,6\n\nBy day\nDay,Users\n1/1/26,40\n", "line 5 looks like a second"),
+        ('id,a,n\n1,"Big,6\n2,nut,7\n3,12",8\n', "lines 2 to 4 are either"),
+        ('id\ta\tn\n1\t"\t7\n2\t"\t8\n', "--quote none"),
+        ("n\ta\n6\tFlat\\\n12\n", "line 2 ends in a backslash"),
+        ("n\ta\n6\t\\N\n7\tC:\\\\x\n", "--escape"),
+        (parquet(n=[6]), "not text, but parquet"),
         ("n" + ",a" * 20_000 + "\n", "20,000 columns"),
     ],
+    ids=lambda value: str(value)[:30],
 )
 def test_a_file_that_cannot_be_read_fails_with_the_cause(site, content, cause):
     assert cause in site.solve("a.csv", content).error
@@ -144,6 +172,9 @@ def test_what_is_passed_over_is_shown(site):
     report = site.solve("a.csv", "Export\n\nid,n\n1,2\n,\n")
     assert report.notes == ["line 1 taken as a title: Export", "line 3 taken as the header: id,n"]
     assert report.rows_empty == 2
+    assert site.solve("b.csv", "id,n\n1,2\n").notes == []
+    short = site.solve("c.csv", "n,id\n1,x\n2\n")
+    assert (short.rows_short, short.notes) == (1, ["short lines, whose missing cells are null: 1"])
 
 
 def test_a_bad_row_deep_in_a_file_has_its_line_and_does_not_size_the_table(site):
@@ -196,7 +227,49 @@ def test_every_row_of_any_dialect_comes_out_exactly_once(
 
     with tempfile.TemporaryDirectory() as root, patch.object(text, "BLOCK_BYTES", block):
         site = Site(root)
-        report = site.solve("a.csv", content.encode(encoding))
+        given = {"encoding": encoding} if encoding == "cp1252" else {}  # too few words to tell
+        report = site.solve("a.csv", content.encode(encoding), quote='"', header_line=2, **given)
         assert [(r["a"] or "", r["n"], r["b"] or "", r["winner"]) for r in site.rows()] == solved
         assert site.rejects("line", "value", "record") == rejected
-        assert report.rows_empty == rows.count(()) + (not title)
+        assert report.rows_empty == rows.count(())
+
+
+def test_a_line_just_past_the_limit_is_refused(site):
+    line = b"6," + b"a" * (text.MAX_RECORD_BYTES - 2)
+    assert site.solve("a.csv", b"n,a\n" + b"5,a\n" * 300 + line + b"\n").rows_solved == 301
+    report = site.solve("a.csv", b"n,a\n" + b"5,a\n" * 300 + line + b"a\n")
+    assert "line 302 is longer than the limit" in report.error
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "expected"),
+    [
+        ('a,n\n"say \\"hi\\"",6\n"{\\"a\\":1,\\"b\\":2}",7\n', {}, ['say "hi"', '{"a":1,"b":2}']),
+        ('a,n\nC:\\x\\,6\n"\\"",7\n"a\\\\,",8\n', {}, ["C:\\x\\", '"', "a\\,"]),
+        ('a,n\n"C:\\x\\",6\n"\\\\y",7\n', {}, ["C:\\x\\", "\\\\y"]),
+        ("n\ta\n6\tx\\\n1\\\t2\n7\t\\N\n8\t\\\\\n", {"escape": "\\"}, ["x\n1\t2", None, "\\"]),
+        ("n\ta\n6\tx\\\n7\n", {"escape": "none"}, ["x\\", None]),
+        ('a\tn\n"x\t6\ny"\t7\n', {"quote": "none"}, ['"x', 'y"']),
+        ('a,n\n"x,6\ny",7\n', {"quote": '"'}, ["x,6\ny"]),
+        ("a,n\n'x,''y',7\n", {"quote": "'"}, ["x,'y"]),
+        ("a:n\nx,y:6\n", {"delimiter": ":"}, ["x,y"]),
+        ("a\1n\nx\0016\n", {"delimiter": "\1"}, ["x"]),
+        ('n,"\n' * 300 + "a,n\nx,6\n", {"header_line": 301}, ["x"]),
+        ("n,a,b\n6,x\n12,y\n7,z,z\n", {"header_line": 1}, ["x", "y", "z"]),
+        ("a,value\nx,6\n", {"column": ["n", "amount", "Value"]}, ["x"]),
+    ],
+)
+def test_a_dialect_is_read_on_evidence_or_as_told(site, content, options, expected):
+    assert site.solve("a.csv", content, **options).error is None
+    assert (site.column("a"), site.rejects()) == (expected, [])
+
+
+def test_escapes_may_first_show_far_below(site):
+    site.solve("a.csv", "a,n\n" + "x,5\n" * 3_000_000 + '"5\\" nail",6\n')
+    (result,) = tables(site.output / "results").values()
+    assert result["a"][-1].as_py() == '5" nail'
+
+
+def test_header_line_0_keeps_the_first_line_as_data(site):
+    site.solve("a.csv", "x,6\ny,7\n", header_line=0, column="column_2")
+    assert site.column() == [6, 7]

@@ -53,6 +53,11 @@ def test_each_record_is_solved_or_rejected(site, name, content, expected, reject
             '{"n": 4, "a": [1}',
             '{"n":}',
             '{"n": 1,000}',
+            '{"n": 4,}',
+            '{"n": 4, "a": tru}',
+            '{"n": 007}',
+            '{"n": 4, "a": {oops}}',
+            '{"n": 4, "a": NaN, "a": 1}',
         ),
     ],
 )
@@ -69,6 +74,9 @@ def test_a_malformed_line_is_rejected_and_the_rest_solved(site, line):
         ("a.json", '{\n"n": [\n5,\n6\n]\n}', "over several lines"),
         ("a.json", "[1, 2,", "cut short"),
         ("a.json", '[{"n": 1}\n{"n": 2}]', "broken at line 1"),
+        ("a.json", "[1,000,000]", "in the item '000'"),
+        ("a.json", '{"id": {"0": "a"}, "n": {"0": 6}}', "orient='records'"),
+        ("a.jsonl", "".join(f'{{"n": 1, "k{i % 19_000}": 1}}\n' for i in range(30_000)), "sparse"),
         ("a.json", "[1] [2]", "more follows"),
         ("a.json", "[" * 100_000, "nested deeper"),
         ("a.jsonl", '{"n": 1, "a": ' + "[" * 300 + "]" * 300 + "}", "nested deeper"),
@@ -117,3 +125,13 @@ def test_any_records_come_out_as_written(records, form, ascii_only, block):
         {k: v if k == "n" or isinstance(v, str) else dump(v) for k, v in r.items() if v is not None}
         for r in records
     ]
+
+
+def test_a_nested_value_of_an_indented_array_stays_as_written(site):
+    site.solve("a.json", '[\n {\n  "n": 6,\n  "a": [\n   1.10\n  ]\n }\n]')
+    assert site.column("a") == ["[\n   1.10\n  ]"]
+
+
+def test_the_first_of_several_names_wins_even_if_it_comes_late(site):
+    site.solve("a.jsonl", '{"b": 1}\n{"a": 6, "b": 2}\n', column=["a", "b"])
+    assert (site.column(), site.rejects()) == ([6], [(1, "empty")])

@@ -1,19 +1,22 @@
 import io
 import json
+import tempfile
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
+from pathlib import Path
 
+import duckdb
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from divsub.reading.formats import typed
+from divsub.reading.formats import arrow as arrow_format
 from divsub.reading.formats.arrow_sizes import batch_sizes
-from tests.site import parquet, tables
+from tests.site import Site, parquet, tables
 
 FRAME = pl.DataFrame(
     {
@@ -102,7 +105,7 @@ def test_sparks_timestamps_keep_their_far_dates(site):
     table, file = pa.table({"n": [6], "until": [datetime(9999, 12, 31)]}), io.BytesIO()
     pq.write_table(table, file, use_deprecated_int96_timestamps=True)
     site.solve("a.parquet", file.getvalue())
-    assert site.column("until") == [datetime(9999, 12, 31)]
+    assert site.column("until") == [datetime(9999, 12, 31, tzinfo=UTC)]
 
 
 def arrow(table, form, codec):
@@ -122,9 +125,9 @@ def arrow(table, form, codec):
 def test_an_arrow_batch_past_the_limit_is_refused(site, monkeypatch, form, codec, dictionary):
     text = pa.array(["a" * 100_000])
     table = pa.table({"n": [6], "text": text.dictionary_encode() if dictionary else text})
-    monkeypatch.setattr(typed, "MAX_STORED_BATCH_BYTES", 99_000)
+    monkeypatch.setattr(arrow_format, "MAX_STORED_BATCH_BYTES", 99_000)
     assert "smaller batches" in site.solve("a.arrow", arrow(table, form, codec)).error
-    monkeypatch.setattr(typed, "MAX_STORED_BATCH_BYTES", 101_000)
+    monkeypatch.setattr(arrow_format, "MAX_STORED_BATCH_BYTES", 101_000)
     assert site.solve("a.arrow", arrow(table, form, codec)).rows_solved == 1
 
 
@@ -135,3 +138,97 @@ def test_sizing_a_damaged_arrow_file_ends_without_an_error_of_its_own(form, data
     content[at : at + 4] = data.draw(st.binary(max_size=4))
     sizes = list(batch_sizes(io.BytesIO(content), has_footer=form == "new_file"))
     assert all(size >= 0 for size in sizes)
+
+
+@pytest.mark.parametrize("write", [pd.DataFrame.to_parquet, pd.DataFrame.to_feather])
+@pytest.mark.parametrize("index", [[6, 8, 10], [6, 7, 12]])
+def test_a_pandas_index_is_a_column(site, write, index):
+    name = "a.parquet" if write is pd.DataFrame.to_parquet else "a.feather"
+    write(pd.DataFrame({"n": index, "x": [1, 2, 3]}).set_index("n"), site.landing / name)
+    site.run()
+    assert (site.column(), site.column("x")) == (index, [1, 2, 3])
+
+
+def test_duckdbs_intervals_become_text_that_it_casts_back(site):
+    spans = "interval 3 day span, [interval '14 months 1.5 seconds', null] spans"
+    duckdb.sql(f"copy (select 6 n, {spans}) to '{site.landing}/a.parquet'")
+    (report,) = site.run().files
+    back = duckdb.sql(f"select span::interval, spans::interval[] from '{report.result}'")
+    assert back.fetchall() == duckdb.sql(f"select {spans}").fetchall()
+    assert pl.read_parquet(report.result)["span"].to_list() == ["3 days"]
+
+
+@pytest.mark.parametrize("rows", [100, 20_000])
+def test_small_dictionary_indices_are_widened(site, rows):
+    labels = pa.dictionary(pa.int8(), pa.string())
+    schema = pa.schema({"n": pa.int64(), "label": labels})
+    with pq.ParquetWriter(site.landing / "a.parquet", schema) as writer:
+        for group in range(4):
+            names = pa.array([f"{group}-{i % 100}" for i in range(rows)]).cast(labels)
+            writer.write_table(pa.table({"n": range(rows), "label": names}))
+    (report,) = site.run().files
+    assert pl.read_parquet(report.result)["label"].n_unique() == 400
+    assert len(set(site.column("label"))) == 400
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        pa.array([(1, 2, 3)], pa.month_day_nano_interval()),
+        pa.UnionArray.from_sparse(pa.array([0], pa.int8()), [pa.array([1])]),
+        pa.array([{}], pa.struct([])),
+    ],
+)
+def test_what_parquet_cannot_hold_fails_by_its_name(site, column):
+    content = arrow(pa.table({"n": [6], "odd": column}), "new_file", None)
+    assert "the column 'odd' is of the type" in site.solve("a.arrow", content).error
+
+
+PLAIN = [
+    *(pa.array([1, None, 3], kind) for kind in ("i1", "u8", "f4", "date32", "time64[ns]")),
+    *(pa.array([1, None, 3], kind) for kind in (pa.duration("ms"), pa.timestamp("ns", "UTC"))),
+    *(pa.array(["a", None, "a"], kind) for kind in ("string", "string_view", "large_binary")),
+    *(pa.array([1, None, 3], kind(9, 2)) for kind in (pa.decimal32, pa.decimal64, pa.decimal256)),
+    pa.array([True, None, False]),
+    pa.array([b"ab", None, b"cd"], pa.binary(2)),
+    pa.array([1, None, 3], "f4").cast("f2"),
+    pa.nulls(3),
+]
+OFFSETS, NULL_IN_THE_MIDDLE = pa.array([0, 2, 2, 3], "i4"), pa.array([False, True, False])
+WRAPPERS = [
+    lambda a: pa.ListArray.from_arrays(OFFSETS, a, mask=NULL_IN_THE_MIDDLE),
+    lambda a: pa.ListViewArray.from_arrays([2, 0, 0], [1, 0, 3], a, mask=NULL_IN_THE_MIDDLE),
+    lambda a: pa.FixedSizeListArray.from_arrays(a, 1),
+    lambda a: pa.StructArray.from_arrays([a], ["x"], mask=NULL_IN_THE_MIDDLE),
+    lambda a: pa.MapArray.from_arrays(OFFSETS, ["k", "l", "m"], a),
+    lambda a: pa.DictionaryArray.from_arrays(
+        pa.array([1, None, 0], "i1"),
+        pa.StructArray.from_arrays([a], ["y"]) if pa.types.is_dictionary(a.type) else a,
+    ),
+    lambda a: (
+        a
+        if pa.types.is_run_end_encoded(a.type)
+        else pa.RunEndEncodedArray.from_arrays([2, 3], a[:2])
+    ),
+]
+columns = st.recursive(
+    st.sampled_from(PLAIN),
+    lambda inner: st.builds(lambda wrap, a: wrap(a), st.sampled_from(WRAPPERS), inner),
+    max_leaves=3,
+)
+
+
+@settings(max_examples=300)
+@given(columns, st.booleans(), st.booleans())
+def test_any_column_comes_back_equal_and_opens_everywhere(column, bad_row, through_parquet):
+    table = pa.table({"n": [-1 if bad_row else 5, 6, 7], "a": column})
+    with tempfile.TemporaryDirectory() as root:
+        report = Site(root).solve("a.arrows", arrow(table, "new_stream", None))
+        assert report.error is None
+        if through_parquet:  # and so by copying its chunks, unless there is a bad row
+            report = Site(f"{root}/out").solve("b.parquet", Path(report.result).read_bytes())
+        assert pq.read_table(report.result)["a"].to_pylist() == column.to_pylist()[bad_row:]
+        assert len(pl.read_parquet(report.result)) == 3 - bad_row
+        assert (
+            len(duckdb.sql(f"select a::varchar from '{report.result}'").fetchall()) == 3 - bad_row
+        )

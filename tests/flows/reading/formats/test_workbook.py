@@ -1,11 +1,13 @@
 import io
+import zipfile
 from datetime import date
 
 import openpyxl
 import pytest
 import xlsxwriter
+import xlwt
 
-from divsub.reading.formats import workbook
+from divsub.reading.formats import workbook_xml
 
 
 def xlsx(**sheets):
@@ -38,7 +40,7 @@ def test_each_cell_is_solved_or_rejected_with_its_row_number(site):
     site.solve("a.xlsx", xlsx(a=[[], ["n"], *([cell] for cell in cells), [5, "note"]]))
     assert site.column() == [10**15 - 1, 2**63 - 1]
     assert site.rejects("line", "record", "reason") == [
-        (5, "1000000000000000.0", "possibly rounded"),
+        (5, "1000000000000000", "possibly rounded"),
         (6, "TRUE", "not a number"),
         (7, "2020-01-02", "not a number"),
         (8, "#N/A", "not a number"),
@@ -57,10 +59,10 @@ def test_n_on_several_sheets_needs_a_choice(site, header):
     assert site.column() == [6]
 
 
-def test_a_sheet_without_rows_gives_an_empty_result(site):
-    for rows in ([], [["id", "n"]]):
-        assert site.solve("a.xlsx", xlsx(a=rows)).error is None
-        assert site.rows() == []
+def test_a_header_alone_gives_an_empty_result_and_a_blank_sheet_fails(site):
+    assert "starts blank" in site.solve("a.xlsx", xlsx(a=[])).error
+    assert site.solve("a.xlsx", xlsx(a=[["id", "n"]])).error is None
+    assert site.rows() == []
 
 
 def test_workbooks_past_the_limits_or_cut_short_fail(site, monkeypatch):
@@ -69,7 +71,7 @@ def test_workbooks_past_the_limits_or_cut_short_fail(site, monkeypatch):
     book.save(file := io.BytesIO())
     assert "40,000,000 cells" in site.solve("a.xlsx", file.getvalue()).error
     assert "not a zip file" in site.solve("a.xlsx", file.getvalue()[:-100]).error
-    monkeypatch.setattr(workbook, "MAX_UNPACKED_BYTES", 1000)
+    monkeypatch.setattr(workbook_xml, "MAX_UNPACKED_BYTES", 1000)
     assert "unpacks to more" in site.solve("a.xlsx", xlsx(a=[["n"]])).error
 
 
@@ -93,3 +95,73 @@ def test_a_text_that_is_stored_once_counts_for_each_cell_that_has_it(site, long_
     report = site.solve("a.xlsx", file.getvalue())
     assert ("unpacks to more" in str(report.error)) == refused
     assert report.rows_solved == (0 if refused else 40_000)
+
+
+def saved(book):
+    book.save(file := io.BytesIO())
+    return file.getvalue()
+
+
+def test_a_hidden_sheet_is_read_only_by_name(site):
+    book = openpyxl.load_workbook(io.BytesIO(xlsx(data=[["value"], [6]], lists=[["N"], [7]])))
+    book["lists"].sheet_state = "hidden"
+    site.solve("a.xlsx", saved(book))
+    assert site.column() == [6]
+    site.run(sheet="lists")
+    assert site.column() == [7]
+
+
+def test_long_numbers_have_the_digits_that_the_sheet_shows(site):
+    site.solve("a.xlsx", xlsx(a=[["n", "ref"], [6, 4e15], [7, 1.23456789012345e17]]))
+    assert site.column("ref") == ["4000000000000000", "123456789012345000"]
+
+
+@pytest.mark.parametrize(
+    ("rows", "merged", "names"),
+    [
+        ([["n", "s", None], [None, "x", "y"]], ["A1:A2", "B1:C1"], ["n", "s x", "s y"]),
+        ([["n", "s", None]], ["B1:C1"], ["n", "s", "s_2"]),
+        ([["Report"], ["n", "x", "y"]], ["A1:C1"], ["n", "x", "y"]),
+    ],
+)
+def test_a_merged_header_names_each_column(site, rows, merged, names):
+    book = openpyxl.load_workbook(io.BytesIO(xlsx(a=[*rows, [6, 1, 2]])))
+    for cells in merged:
+        book.active.merge_cells(cells)
+    site.solve("a.xlsx", saved(book))
+    assert site.rows() == [dict(zip([*names, "winner"], [6, "1", "2", "Arya"], strict=True))]
+
+
+def test_a_total_that_the_workbook_declares_is_passed_over(site):
+    with xlsxwriter.Workbook(file := io.BytesIO()) as book:
+        book.add_worksheet("notes")
+        columns = [{"header": "id"}, {"header": "n", "total_function": "max", "total_value": 7}]
+        table = {"data": [["a", 6], ["b", 7]], "total_row": True, "columns": columns}
+        book.add_worksheet().add_table("A1:B4", table)
+    report = site.solve("a.xlsx", file.getvalue())
+    assert (site.column(), report.notes[-1]) == ([6, 7], "passed over as a total: line 4")
+
+
+def test_an_archive_whose_two_timestamps_differ_is_read(site):
+    content = bytearray(xlsx(a=[["n"], [6]]))
+    for member in zipfile.ZipFile(io.BytesIO(content)).infolist():
+        content[member.header_offset + 10] ^= 1
+    site.solve("a.xlsx", bytes(content))
+    assert site.column() == [6]
+
+
+def test_xls_is_read_and_an_encrypted_workbook_is_named(site):
+    book = xlwt.Workbook()
+    sheet = book.add_sheet("a")
+    for row, cells in enumerate([("id", "n"), ("007", 6)]):
+        for column, cell in enumerate(cells):
+            sheet.write(row, column, cell)
+    site.solve("a.xls", content := saved(book))
+    assert site.rows() == [{"id": "007", "n": 6, "winner": "Arya"}]
+    # An encrypted xlsx is the same container, with a stream of another name.
+    plain, locked = ("Workbook".ljust(16, "\0"), "EncryptedPackage")
+    content = content.replace(
+        plain.encode("utf-16-le") + bytes(32) + b"\x12",
+        locked.encode("utf-16-le") + bytes(32) + b"\x22",
+    )
+    assert "protected by a password" in site.solve("b.xlsx", content).error

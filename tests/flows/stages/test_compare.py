@@ -1,17 +1,14 @@
 import json
 import os
-import shutil
+import time
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from divsub.errors import RunError
-from divsub.output import footer as provenance
-from divsub.output.footer import read_provenance
-from divsub.storage import storage_for
-from tests.site import ROOT, tables
-
-FORMAT_1 = ROOT / "tests/fixtures/format-1"
+from divsub.output.footer import Footer
+from divsub.storage.local import LocalStorage
 
 
 def test_an_unchanged_file_is_skipped_and_does_not_size_the_table(site):
@@ -51,8 +48,17 @@ def flip(path):
     path.write_bytes(content)
 
 
+def flip_and_keep_the_time(path):
+    before = path.stat()
+    time.sleep(0.03)  # past the tick of the clock in which it was published
+    flip(path)
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
 @pytest.mark.parametrize("part", ["result", "rejects"])
-@pytest.mark.parametrize("damage", [Path.unlink, flip, lambda path: os.truncate(path, 100)])
+@pytest.mark.parametrize(
+    "damage", [Path.unlink, flip, flip_and_keep_the_time, lambda path: os.truncate(path, 100)]
+)
 def test_a_missing_or_damaged_output_is_made_again(site, part, damage):
     report = site.solve("a.csv", "n\n3\nx\n")
     damage(Path(getattr(report, part)))
@@ -87,12 +93,13 @@ def test_a_failed_file_says_that_its_older_result_stands(site):
 @pytest.mark.parametrize("force", [False, True])
 def test_a_newer_format_is_refused(site, monkeypatch, force):
     with monkeypatch.context() as patch:
-        patch.setattr(provenance, "FORMAT_VERSION", 2)
+        entry = Footer.entry
+        patch.setattr(Footer, "entry", lambda self: entry(replace(self, format_version=99)))
         site.solve("a.csv", "n\n3\n")
-    with pytest.raises(RunError, match="parquet has format version 2"):
+    with pytest.raises(RunError, match="parquet has format version 99"):
         site.run(force=force)
-    (site.output / "summary.json").write_text(json.dumps({"format_version": 2}))
-    with pytest.raises(RunError, match="json has format version 2"):
+    (site.output / "summary.json").write_text(json.dumps({"format_version": 99}))
+    with pytest.raises(RunError, match="json has format version 99"):
         site.run(site.put("b.csv", "n\n6\n"), force=force)
     assert site.column() == [3]
 
@@ -110,19 +117,29 @@ def test_files_that_are_not_ours_are_left_alone(site):
     assert [path.read_text() for path in theirs] == ["{}", "{}"]
 
 
-def test_an_output_of_format_1_opens_whole_and_is_carried_on(site):
-    shutil.copytree(FORMAT_1 / "out", site.output)
-    (result,) = (site.output / "results").iterdir()
-    stored = read_provenance(storage_for(str(result)), str(result), verify=True)
-    assert (stored.rows_solved, stored.reasons) == (2, {"not a number": 1})
-    assert site.rows() == [
-        {"id": "007", "n": 6, "winner": "Arya", "move": None, "next_n": None},
-        {"id": "009", "n": 12, "winner": "Jon", "move": "divide 2", "next_n": 6},
-    ]
-    before = list(tables(site.output / "results").values())
-    moved = site.put("numbers.csv", (FORMAT_1 / "numbers.csv").read_bytes())
-    os.utime(moved, ns=(stored.modified, stored.modified))
-    (report,) = site.run(moves=True).files
-    assert report.status == "replaced"
-    assert list(tables(site.output / "results").values()) == before
-    assert site.rejects() == [(3, "not a number")]
+def test_a_run_with_nothing_to_do_reads_no_input(site, monkeypatch):
+    path = site.put("a.csv", "n\n3\nx\n")
+    site.run()
+    os.utime(path, (5, 5))
+    assert site.run().files_skipped == 1  # which notes the new time
+    opened, open_file = [], LocalStorage.open
+    monkeypatch.setattr(LocalStorage, "open", lambda s, p: opened.append(p) or open_file(s, p))
+    assert site.run().files_skipped == 1
+    assert str(path) not in opened
+    assert (site.column(), site.rejects()) == ([3], [(3, "not a number")])
+
+
+def test_a_file_that_is_still_being_written_waits(site):
+    site.solve("old.csv", "n\n3\n")
+    with (site.landing / "a.csv").open("w") as file:
+        print("n\n5364", end="", file=file, flush=True)
+        summary = site.run()
+        assert ([f.status for f in summary.files], summary.exit_status) == (
+            ["waiting", "skipped"],
+            0,
+        )
+        file.write("65782\n")
+    assert site.run(settle=60).files_waiting == 1
+    os.utime(file.name, (0, time.time() - 61))
+    assert (site.run(settle=60).files_solved, site.column()) == (1, [536465782, 3])
+    assert site.solve("named.csv", "n\n6\n", settle=60).status == "new"

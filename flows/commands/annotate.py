@@ -1,0 +1,134 @@
+"""``divsub annotate``: one table in, and the same table out with its answers."""
+
+import os
+import shutil
+import sys
+import uuid
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from typing import BinaryIO
+
+import numpy as np
+import pyarrow as pa
+
+from solver import Solver
+from solver.memory import default_memory
+from solver.plan import plan_table
+from solver.progress import Progress
+
+from ..errors import RunError, UsageError, describe
+from ..output.columns import MOVE_FIELDS, WINNER, answer_columns, input_fields
+from ..output.exports import EXPORTS, Table
+from ..parallel import in_order
+from ..reading.arrays import texts, to_arrow
+from ..reading.names import unique_names
+from ..reading.rows import Batch, Reason, Rows
+from ..reading.scan import Checked, RowCounts, checker
+from ..reports.progress import Display, TerminalDisplay
+from ..reports.text import listed
+from ..settings import ReadingOptions
+from .one_file import OneFile, one_file
+
+
+def annotate(input: str, output: str | None, options: ReadingOptions, moves: bool) -> int:
+    """Write every row with its winner or its reason, and return the exit status."""
+    output = None if output == "-" else output
+    suffix = os.path.splitext(output or "a.csv")[1].lower()
+    if suffix not in EXPORTS or "://" in (output or ""):
+        raise UsageError(f"--output is a local file that ends in {', '.join(EXPORTS)}")
+    with suppress(OSError):
+        read, written = os.stat(0 if input == "-" else input), os.stat(output or 1)
+        if os.path.samestat(read, written) and os.path.isfile(output or 1):
+            raise UsageError("the output is the input itself; choose another name")
+    display, counts = TerminalDisplay(), RowCounts()
+    with ExitStack() as stack:
+        file = stack.enter_context(_whole_file(output)) if output else sys.stdout.buffer
+        opened = stack.enter_context(one_file(input, options))
+        rows, found = opened.rows, opened.found
+        solver, check = (
+            Solver(plan_table(found.spread, default_memory())),
+            checker(rows, opened.request),
+        )
+        table = _table(opened, moves, typed=suffix != ".csv", is_printed=not output)
+        export = stack.enter_context(EXPORTS[suffix](file, table))
+        progress = stack.enter_context(
+            (Display() if file.isatty() else display).bar("annotate", found.spread.count)
+        )
+
+        def annotated(batch: Batch) -> tuple[object, RowCounts]:
+            checked = check(batch)
+            columns = _cells(checked, rows, table) + _answers(checked, solver, moves, progress)
+            return export.prepare(columns, batch), RowCounts.of(checked)
+
+        for prepared, counted in stack.enter_context(closing(in_order(annotated, rows.batches))):
+            export.write(prepared)
+            counts.add(counted)
+    for note in found.notes:
+        display.say(note)
+    if counts.reasons:
+        display.say(f"rows without a winner: {listed(counts.reasons)}")
+    return 3 if counts.reasons else 0
+
+
+def _table(opened: OneFile, moves: bool, *, typed: bool, is_printed: bool) -> Table:
+    rows, counts = opened.rows, opened.found.counts
+    fields = input_fields(rows, opened.request)[: len(rows.schema)] if typed else list(rows.schema)
+    added = [
+        WINNER.with_nullable(True),
+        *(MOVE_FIELDS if moves else []),
+        pa.field("reason", pa.string()),
+    ]
+    names = unique_names([field.name for field in fields], [field.name for field in added])
+    schema = pa.schema([*map(pa.Field.with_name, fields, names), *added])
+    delimiter = str(rows.details.get("delimiter") or ",")
+    count = opened.found.spread.count + counts.reasons.total() + len(counts.total_lines)
+    return Table(schema, rows, count, delimiter if is_printed or delimiter == ";" else ",")
+
+
+def _cells(checked: Checked, rows: Rows, table: Table) -> list[pa.Array]:
+    """Return the input's columns. What a broken row holds beyond them goes into the last one."""
+    batch, width = checked.batch, len(rows.schema)
+    columns = batch.columns(range(width))
+    broken = np.isin(checked.reasons, [Reason.TOO_MANY_FIELDS, Reason.MALFORMED_JSON])
+    if broken.any():
+        import pyarrow.compute as pc
+
+        at, delimiter = np.flatnonzero(broken), str(rows.details.get("delimiter") or ",")
+        rest = batch.records(at)
+        if batch.cells:
+            rest = texts([delimiter.join(batch.cells(row)[width - 1 :]) for row in at.tolist()])
+        columns[-1] = pc.replace_with_mask(columns[-1], to_arrow(broken), rest)
+    for index, converted in checked.converted.items():
+        if table.schema[index].type == converted.type:
+            columns[index] = converted
+    return columns
+
+
+def _answers(checked: Checked, solver: Solver, moves: bool, progress: Progress) -> list[pa.Array]:
+    _, answers = answer_columns(solver, checked.positions, moves, progress)
+    is_good = checked.reasons == 0
+    if not is_good.all():
+        spread_out = to_arrow(np.cumsum(is_good) - 1, is_good)
+        answers = [column.take(spread_out) for column in answers]
+    return [*answers, checked.labels(np.arange(len(is_good)))]
+
+
+@contextmanager
+def _whole_file(path: str) -> Iterator[BinaryIO]:
+    """Yield a file that takes the place of ``path`` only if all goes well."""
+    aside = os.path.join(
+        os.path.dirname(target := os.path.realpath(path)), f".{uuid.uuid4().hex}.draft"
+    )
+    try:
+        with open(aside, "xb") as file:
+            with suppress(FileNotFoundError):
+                shutil.copymode(target, aside)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(aside, target)
+    except OSError as error:
+        raise RunError(f"cannot write {path}: {error.strerror or describe(error)}") from error
+    finally:
+        with suppress(OSError):
+            os.remove(aside)

@@ -1,0 +1,18 @@
+"""``divsub count``: each player's wins in a range."""
+
+from solver import PLAYERS, count_wins
+
+from ..errors import UsageError
+from ..reports.progress import TerminalDisplay
+from .numbers import parse_positions
+
+
+def count(first: str, last: str) -> None:
+    """Print a line for each player: the name, the wins and their share, parted by tabs."""
+    start, end = parse_positions([first, last]).tolist()
+    if start > end:
+        raise UsageError("FIRST must not be larger than LAST")
+    with TerminalDisplay().bar("count", total := end - start + 1) as progress:
+        wins = count_wins(start, end, progress=progress)
+    for player, won in zip(reversed(PLAYERS), (wins.jon, wins.arya), strict=True):
+        print(f"{player}\t{won}\t{won / total:.4%}")

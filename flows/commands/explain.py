@@ -1,0 +1,27 @@
+"""``divsub explain``: why a player wins."""
+
+import solver
+
+from ..reports.text import columns
+from .numbers import parse_positions
+
+
+def explain(number: str, play: bool) -> None:
+    """Print the winner, and then every legal move or else one whole game."""
+    n = int(parse_positions([number])[0])
+    outcomes, winner = solver.explain(n), solver.winner(n)
+    print(f"{n}: {winner} wins")
+    if not outcomes:
+        print("  Jon cannot move." if n == 0 else "  By definition: the game is over at 1.")
+    elif play:
+        turns = solver.play(n)
+        print(
+            *columns([["", player, str(move), f"leaves {left}"] for player, move, left in turns]),
+            sep="\n",
+        )
+        loser = next(player for player in solver.PLAYERS if player != winner)
+        print(f"  {loser} {'made 1' if turns[-1].next_n else 'faces 0'}, and loses.")
+    else:
+        for move, left, who in outcomes:
+            outcome = "makes 1: loses at once" if left == 1 else f"leaves {left}: {who} wins"
+            print(f"  {move!s:<10}  {outcome}")

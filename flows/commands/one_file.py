@@ -1,0 +1,55 @@
+"""What ``inspect`` and ``annotate`` share: one input, read as a run would read it."""
+
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import NamedTuple
+
+from ..errors import FileError, RunError, describe
+from ..reading.content import Content
+from ..reading.first_pass import FirstPass, first_pass
+from ..reading.rows import Request, Rows
+from ..settings import ReadingOptions, location
+from ..storage import storage_for
+
+
+class OneFile(NamedTuple):
+    """An input that has had its first pass, and is open for the second."""
+
+    content: Content
+    found: FirstPass
+    request: Request
+    rows: Rows
+
+
+@contextmanager
+def one_file(name: str, options: ReadingOptions) -> Iterator[OneFile]:
+    """Open an input. A pipe is first copied to a temporary file, as it is read twice."""
+    storage = storage_for(name := location(name))
+    path = storage.absolute(name)
+    kind = "file" if name == "-" else storage.kind(path)
+    if kind != "file":
+        raise RunError(f"{name} {'is a folder; give one file' if kind else 'does not exist'}")
+    is_pipe = name == "-" or not (name.startswith("s3://") or os.path.isfile(path))
+    with ExitStack() as stack:
+        if is_pipe or name.startswith("/dev/"):
+            copy = stack.enter_context(tempfile.NamedTemporaryFile())
+            pipe = sys.stdin.buffer if name == "-" else stack.enter_context(open(name, "rb"))
+            shutil.copyfileobj(pipe, copy)
+            copy.flush()
+            path, is_pipe = copy.name, True
+        try:
+            stamp = storage.stamp(path)
+            content = stack.enter_context(Content(path, name, options.format, guess=is_pipe))
+            found = first_pass(content, options)
+            request = Request(options, found.findings, first_pass=False, only_n=False)
+            yield OneFile(content, found, request, stack.enter_context(content.rows(request)))
+            if storage.stamp(path) != stamp:
+                raise FileError("it changed while it was being read")
+        except (RunError, BrokenPipeError, SystemError):
+            raise
+        except Exception as error:  # each library has its own for a file that is not what it claims
+            raise FileError(f"{name}: {describe(error)}") from error

@@ -1,0 +1,67 @@
+"""All results as one Polars frame."""
+
+import os
+from typing import Any
+
+import polars as pl
+
+from ..storage import overlapped
+from .holdings import existing_output, our_paths
+from .paths import RESULTS
+
+
+def scan_results(output: str | os.PathLike[str]) -> pl.LazyFrame:
+    """Return a lazy frame over all results in an output folder or under an ``s3://`` URL.
+
+    It has every column that any result has, null where one lacks it. Where a column's types differ,
+    it gets one that holds all its values exactly, or else it becomes text.
+    """
+    folder = existing_output(output)
+    if not (paths := our_paths(f"{folder}/{RESULTS}")):
+        return pl.LazyFrame(schema={"n": pl.Int64, "winner": pl.Categorical})
+
+    def scan(paths: list[str]) -> pl.LazyFrame:
+        return pl.scan_parquet(paths, glob=False, hive_partitioning=False)
+
+    alike: dict[tuple[Any, ...], list[str]] = {}
+    schemas = overlapped(lambda path: scan([path]).collect_schema(), paths, folder)
+    for path, schema in zip(paths, schemas, strict=True):
+        alike.setdefault(tuple(schema.items()), []).append(path)
+    types: dict[str, list[pl.DataType]] = {}
+    for name, kind in (column for columns in alike for column in columns):
+        types.setdefault(name, []).append(kind)
+    common = {name: _common_type(set(kinds)) for name, kinds in types.items()}
+    frames = [
+        scan(paths).with_columns(
+            _as(pl.col(name), kind, common[name]) for name, kind in columns if kind != common[name]
+        )
+        for columns, paths in alike.items()
+    ]
+    return pl.concat(frames, how="diagonal")
+
+
+def _common_type(kinds: set[pl.DataType]) -> pl.DataType:
+    """Polars' own choice would put large integers and decimals into floats, and round them."""
+    kinds = kinds - {pl.Null()} or kinds
+    if len(kinds) == 1:
+        return kinds.pop()
+    if all(kind.is_integer() for kind in kinds):
+        return pl.Int128() if pl.UInt64() in kinds else pl.Int64()
+    if all(kind.is_float() for kind in kinds):
+        return pl.Float64()
+    decimals = [kind for kind in kinds if isinstance(kind, pl.Decimal)]
+    if len(decimals) == len(kinds):
+        scale = max(kind.scale for kind in decimals)
+        if (precision := scale + max((k.precision or 38) - k.scale for k in decimals)) <= 38:
+            return pl.Decimal(precision, scale)
+    return pl.String()
+
+
+def _as(column: pl.Expr, kind: pl.DataType, common: pl.DataType) -> pl.Expr:
+    if kind.is_nested():
+        wrapped = pl.struct(value=column).struct.json_encode()
+        text = wrapped.str.strip_prefix('{"value":').str.strip_suffix("}")
+        return pl.when(column.is_not_null()).then(text).alias(column.meta.output_name())
+    if kind == pl.Binary:
+        return column.bin.encode("hex")
+    return column.dt.to_string() if kind == pl.Duration else column.cast(common)

@@ -1,0 +1,159 @@
+"""An input's content: unpacked, and hashed as it is read."""
+
+import bz2
+import io
+import lzma
+import re
+import shutil
+import tempfile
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
+from posixpath import basename
+from typing import Any, BinaryIO
+
+import pyarrow as pa
+
+from ..errors import FileError, printable
+from ..storage import Stamp, storage_for
+from ..storage.checksum import Digest, checksum
+from .formats import FORMATS, format_of, holds_data
+from .rows import Request, Rows
+
+_BUFFER_BYTES = 1 << 20
+_UNPACKERS: dict[bytes, Callable[[BinaryIO], Any]] = {
+    rb"\x1f\x8b\x08": lambda file: pa.CompressedInputStream(file, "gzip"),
+    rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18": lambda file: pa.CompressedInputStream(
+        file, "zstd"
+    ),
+    rb"BZh[1-9](1AY&SY|\x17rE8P\x90)": bz2.BZ2File,
+    rb"\xfd7zXZ\0": lzma.LZMAFile,
+}
+"""By a file's first bytes, since names lie in both directions."""
+
+_SIGNATURES = {
+    b"PAR1": "parquet",
+    b"ARRO": "arrow",
+    b"\xff\xff\xff\xff": "arrow",
+    b"PK\3\4": "xlsx",
+    b"\xd0\xcf\x11\xe0": "xls",
+}
+
+
+class _Hashing(io.RawIOBase):
+    """Passes reads on, and keeps their hash."""
+
+    def __init__(self, stream: BinaryIO) -> None:
+        self._stream, self.digest, self.size = stream, Digest(), 0
+
+    def read(self, size: int = -1) -> bytes:
+        data = self._stream.read(size)
+        self.digest.update(data)
+        self.size += len(data)
+        return data
+
+
+class Content(ExitStack):
+    """What a file holds. Streams that are opened on it close with it."""
+
+    def __init__(
+        self, path: str, name: str, given_format: str | None, *, guess: bool = False
+    ) -> None:
+        """With ``guess``, the first bytes tell the format where the name does not."""
+        super().__init__()
+        self._path, self._name, self._given = path, basename(name), given_format
+        self._storage, self._hashing = storage_for(path), list[_Hashing]()
+        self._guess = guess
+        self._files: list[BinaryIO] = []
+        self.size = 0
+
+    def position(self) -> int:
+        """Return roughly how far into the stored file the reading has come.
+
+        Only the thread that reads may ask: `tell` during a read spoils a buffered file's place.
+        """
+        return self._files[-1].tell()
+
+    @cached_property
+    def _unpack(self) -> Callable[[BinaryIO], Any] | None:
+        with self._storage.open(self._path) as file:
+            start = file.read(10)
+        by_name = self._only_member if self._name.lower().endswith(".zip") else None
+        return next((u for sign, u in _UNPACKERS.items() if re.match(sign, start)), by_name)
+
+    @property
+    def is_packed(self) -> bool:
+        return self._unpack is not None
+
+    def _open(self) -> Any:
+        file: Any = self.enter_context(self._storage.open(self._path))
+        self._files.append(file)
+        if self._unpack:
+            buffered = self.enter_context(io.BufferedReader(file, _BUFFER_BYTES))
+            return self.enter_context(self._unpack(buffered))
+        return file
+
+    def _only_member(self, file: BinaryIO) -> Any:
+        archive = zipfile.ZipFile(file)
+        files = [
+            m
+            for m in archive.infolist()
+            if not re.search(r"(^|/)(\.[^./]|__MACOSX)|/$", m.filename)
+        ]
+        data = [member for member in files if holds_data(basename(member.filename))] or files
+        if len(data) != 1:
+            names = printable(", ".join(member.filename for member in data), 200)
+            raise FileError(f"it is an archive of {len(data)} data files ({names}); unpack it")
+        if data[0].flag_bits & 1:
+            raise FileError("it is protected by a password; unpack it")
+        self._member = basename(data[0].filename)
+        return archive.open(data[0])
+
+    def _open_text(self) -> BinaryIO:
+        self._hashing.append(_Hashing(self._open()))
+        return self._hashing[-1]  # type: ignore[return-value]
+
+    def fingerprints(self, stamp: Stamp, for_format_1: bool) -> list[str]:
+        """Return the content's hash, and set `size`. Only what no reader has read yet is read.
+
+        Format 1 knew a file by the hash of its packed bytes, or by its ETag. These can be added.
+        """
+        stream = max(self._hashing or [_Hashing(self._open())], key=lambda each: each.size)
+        while stream.read(self._storage.read_bytes):
+            pass
+        self.size, found = stream.size, [stream.digest.hexdigest()]
+        if for_format_1 and self.is_packed:
+            found.append(checksum(self.enter_context(self._storage.open(self._path)), stamp.size))
+        return [*found, stamp.version] if for_format_1 else found
+
+    @contextmanager
+    def rows(self, request: Request) -> Iterator[Rows]:
+        """Open the content as rows."""
+        self._member = self._name
+        start = self._open().read(256)
+        binary = _SIGNATURES.get(start[:4])
+        self.format = format_of(self._member, self._given)
+        if self._guess and not self.format:
+            is_json = re.match(rb"(\xef\xbb\xbf)?\s*[{[]", start)
+            self.format = format_of("", binary or ("json" if is_json else "csv"))
+        if self.format is None:
+            raise FileError(
+                "its format is unknown, or is none that divsub reads; convert it, pass it over "
+                f"with --exclude, or give --format {'|'.join(each.name for each in FORMATS)}"
+            )
+        if self.format.is_text and not start and self._name.startswith("part-"):
+            # Spark writes such parts. Any other empty file is more likely a failed export.
+            yield Rows(pa.schema([("n", pa.string())]), 0, iter(()))
+        elif self.format.is_text:
+            if binary and b"\0" in start:
+                real = "a zip archive or xlsx" if binary == "xlsx" else binary
+                raise FileError(f"it is not text, but {real}; rename it, or give --format")
+            yield self.format.read(self._open_text if request.first_pass else self._open, request)
+        elif self.is_packed:  # these formats are read by jumping about
+            with tempfile.NamedTemporaryFile() as copy:
+                shutil.copyfileobj(self._open_text(), copy)
+                copy.flush()
+                yield self.format.read(lambda: self.enter_context(open(copy.name, "rb")), request)  # noqa: SIM115
+        else:
+            yield self.format.read(self._open, request)

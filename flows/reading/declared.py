@@ -1,0 +1,138 @@
+"""``--types``: turn other columns into the declared types, exactly or not at all."""
+
+from decimal import Decimal
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from ..settings import Declared
+from .arrays import Mask, to_mask
+from .formats.typed import as_text
+from .numerals import judge_shapes
+from .rows import Notation
+
+_TRUE, _FALSE = ["true", "t", "yes", "y", "1"], ["false", "f", "no", "n", "0"]
+_ISO = r"^\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?( ?(Z|UTC|[-+]\d\d(:?\d\d)?))?)?$"
+_TEXT = pl.col("text")
+
+
+class Converted(NamedTuple):
+    """A column in its declared type."""
+
+    values: pa.Array
+    misfits: Mask
+    proved_marks: set[str]
+
+
+def arrow_type(declared: Declared) -> pa.DataType:
+    """Return the type that a column gets in the result."""
+    if declared.kind == "decimal":
+        return pa.decimal128(declared.precision, declared.scale)
+    return {
+        "text": pa.string(),
+        "int": pa.int64(),
+        "float": pa.float64(),
+        "bool": pa.bool_(),
+        "date": pa.date32(),
+        "timestamp": pa.timestamp("us"),
+    }[declared.kind]
+
+
+def convert(
+    column: pa.Array, declared: Declared, numeric: Mask | None, notation: Notation
+) -> Converted:
+    """Convert a column of any type, by way of its text. An empty cell is null, and no misfit."""
+    kind, proved = arrow_type(declared), set[str]()
+    if column.type == kind or declared.kind == "text":
+        same = column if column.type == kind else as_text(column)
+        return Converted(same, np.zeros(len(column), bool), proved)
+    plain = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+    if plain not in (pa.string(), pa.large_string()):
+        numeric, declared = np.ones(len(column), bool), declared._replace(format=None)
+    written = as_text(column)
+    text = pl.Series("text", written).str.strip_chars()
+    if declared.kind == "bool":
+        words = dict.fromkeys(_TRUE, True) | dict.fromkeys(_FALSE, False)
+        values = text.str.to_lowercase().replace_strict(
+            words, default=None, return_dtype=pl.Boolean
+        )
+    elif declared.kind in ("date", "timestamp"):
+        values = _times(text, declared)
+    else:
+        numbers, proved = _plain_numbers(written, numeric, notation)
+        values = _floats(numbers, text) if declared.kind == "float" else _exact(numbers, declared)
+    misfits = values.is_null() & (text.str.len_bytes() > 0).fill_null(False)
+    return Converted(values.to_arrow().cast(kind), to_mask(misfits.to_arrow()), proved)
+
+
+def _plain_numbers(
+    written: pa.Array, numeric: Mask | None, notation: Notation
+) -> tuple[pl.Series, set[str]]:
+    """Return numbers without grouping and with a decimal point, by the rules for N; else null."""
+    shapes = judge_shapes(written, numeric, notation)
+    text = pl.Series("text", shapes.text)
+
+    def where(holds: list[bool]) -> pl.Series:
+        return pl.Series(np.array(holds, bool)[shapes.indices])
+
+    if not all(shape.is_plain or shape.reason for shape in shapes.judged):
+        signed = text.str.replace("\u2212", "-", literal=True)
+        text = signed.str.replace_all(r"[^\d+\-eE]", "")
+        for mark in ".,":
+            if any(has_mark := [shape.mark == mark for shape in shapes.judged]):
+                marked = signed.str.replace_all(rf"[^\d+\-eE{mark}]", "")
+                text = marked.str.replace(",", ".", literal=True).zip_with(where(has_mark), text)
+    return text.set(
+        where([bool(shape.reason) for shape in shapes.judged]), None
+    ), shapes.proved_marks
+
+
+def _floats(numbers: pl.Series, text: pl.Series) -> pl.Series:
+    values = numbers.cast(pl.Float64, strict=False)
+    if (values.abs() >= 2**53).any():
+        whole = numbers.cast(pl.Int128, strict=False)
+        lost = (values.cast(pl.Int128, strict=False) != whole).fill_null(False)
+        values = values.set(lost | values.is_infinite().fill_null(False), None)
+    if values.null_count() > text.null_count():
+        words = text.str.contains(r"(?i)^[-+]?(nan|inf|infinity)$").fill_null(False)
+        values = text.cast(pl.Float64, strict=False).zip_with(words, values)
+    return values
+
+
+def _exact(numbers: pl.Series, declared: Declared) -> pl.Series:
+    """Polars would round, so further decimals must be zeros."""
+    if len(rows := numbers.str.contains_any(["e", "E"]).arg_true()):
+        short = numbers.gather(rows).str.extract(r"^(.*[eE][-+]?0*\d\d?)$")
+        numbers = numbers.scatter(rows, [text and f"{Decimal(text):f}" for text in short])
+    fits = numbers.str.contains(rf"^[^.]*(\.\d{{0,{declared.scale}}}0*)?$").fill_null(False)
+    kind = pl.Decimal(declared.precision or 19, declared.scale)
+    values = numbers.set(~fits, None).cast(kind, strict=False)
+    return values.cast(pl.Int64, strict=False) if declared.kind == "int" else values
+
+
+def _times(text: pl.Series, declared: Declared) -> pl.Series:
+    """Read times, and turn those with an offset into UTC. Each distinct text is parsed once."""
+
+    def parsed(source: pl.Expr, form: str) -> pl.Expr:
+        time = source.str.to_datetime(form, time_unit="us", strict=False)
+        return time.dt.replace_time_zone(None)
+
+    iso = _TEXT.str.replace("T", " ", literal=True).str.replace(r" ?(Z|UTC)$", "")
+    iso = pl.when(_TEXT.str.contains(_ISO)).then(iso.str.replace(r"(\d) ([-+])", "$1$2"))
+    clocks = (" %H:%M:%S%.f", " %H:%M:%S%.f%#z", " %H:%M", " %H:%M%#z")
+    forms = [parsed(iso, f"%Y-%m-%d{clock}") for clock in ("", *clocks)]
+    if declared.format:
+        given = parsed(_TEXT, declared.format)
+        given = pl.when(given.dt.year() >= 1000).then(given)  # %Y takes "24" for the year 24
+        # A sheet's real dates are ISO, which only a format that starts as it does can rival.
+        forms = [given] if declared.format.startswith("%Y-%d") else [given, *forms]
+    time = pl.when(~_TEXT.str.contains(r":\d\d[.,]\d{6}0*[1-9]")).then(pl.coalesce(forms))
+    if declared.kind == "date":
+        time = pl.when(time == time.dt.truncate("1d")).then(time.dt.date())
+    distinct = text.drop_nulls().unique()
+    values = distinct.to_frame().select(time).to_series()
+    return text.replace_strict(distinct, values, default=None, return_dtype=values.dtype).cast(
+        values.dtype
+    )

@@ -1,0 +1,51 @@
+"""Arrow IPC, in its file or its stream form."""
+
+from collections.abc import Iterator
+
+import pyarrow as pa
+
+from ...errors import FileError
+from ..rows import Opener, Request, Rows
+from .arrow_sizes import batch_sizes
+from .typed import Part, read_with_polars, rows_that_fit, typed_rows
+
+MAX_STORED_BATCH_BYTES = 2 << 30
+
+
+def read_arrow(open_stream: Opener, request: Request) -> Rows:
+    """Open Arrow IPC."""
+    is_file = open_stream().read(6) == b"ARROW1"
+    sizes = batch_sizes(open_stream(), has_footer=is_file) if request.first_pass else []
+    if any(size > MAX_STORED_BATCH_BYTES for size in sizes):
+        raise FileError(
+            f"a batch unpacks to more than the limit of {MAX_STORED_BATCH_BYTES >> 30} GiB; "
+            "write it in smaller batches, or as Parquet"
+        )
+    open_reader = pa.ipc.open_file if is_file else pa.ipc.open_stream
+    try:
+        schema = open_reader(open_stream()).schema
+    except pa.ArrowNotImplementedError:
+        return read_with_polars("scan_ipc" if is_file else "read_ipc_stream", open_stream, request)
+    except pa.ArrowInvalid as error:
+        raise FileError("it is cut short, or is not Arrow IPC (Feather 2)") from error
+
+    def stored() -> Iterator[pa.RecordBatch]:
+        reader = open_reader(open_stream())
+        yield from map(reader.get_batch, range(reader.num_record_batches)) if is_file else reader
+
+    def parts(n_index: int) -> Iterator[Part]:
+        held: list[pa.RecordBatch] = []
+        for batch in stored():
+            batch.validate(full=True)  # nothing has checked these offsets yet
+            size = rows_that_fit(len(batch), batch.get_total_buffer_size())
+            for start in range(0, len(batch), size):
+                held.append(batch.slice(start, size))
+                if (
+                    4 * sum(map(len, held)) >= size or len(held) >= 256
+                ):  # few rows make a poor group
+                    yield Part.of(*held)
+                    held = []
+        if held:
+            yield Part.of(*held)
+
+    return typed_rows(schema, lambda: sum(map(len, stored())), parts, request)

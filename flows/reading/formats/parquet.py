@@ -1,0 +1,260 @@
+"""Parquet. A row group of a usual size is fetched in one piece, to be copied as it is."""
+
+import io
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any, BinaryIO
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ...chunks import Chunk, Leaf, byte_range, leaves_by_column, read_footer
+from ...errors import FileError, printable
+from ..rows import Opener, Request, Rows, Stored
+from .typed import (
+    BATCH_BYTES,
+    Part,
+    converted,
+    joined,
+    read_with_polars,
+    rows_that_fit,
+    typed_rows,
+    with_leaves,
+)
+
+MAX_GROUP_BYTES = 256 << 20
+"""A row group that decodes to more than this is read page by page, and encoded anew."""
+
+_FEW_ROWS, _FEW_BYTES = 1 << 14, 1 << 20
+"""Row groups below both are merged."""
+
+# Numbers from parquet.thrift.
+_BOOLEAN, _INT96, _BYTE_ARRAY = 0, 3, 6
+_DELTA_BYTE_ARRAY, _INTERVAL = 7, 21
+_DICTIONARY_ENCODINGS = {2, 8}
+_SHARED_ENCODINGS = {0, 3, 4, *_DICTIONARY_ENCODINGS}
+"""PLAIN, RLE, BIT_PACKED and dictionaries: what old and new readers all get right."""
+_SHARED_CODECS = {0, 1, 2, 6}
+"""None, Snappy, gzip and zstd."""
+_VERSION_2_PAGE = 3
+
+_READING = {
+    "page_checksum_verification": True,
+    "coerce_int96_timestamp_unit": "us",  # in nanoseconds, Spark's 9999-12-31 wraps around
+    "pre_buffer": False,
+}
+
+
+def read_parquet(open_stream: Opener, request: Request) -> Rows:
+    """Open a Parquet file."""
+    try:
+        file = _File(open_stream())
+    except pa.ArrowNotImplementedError:
+        return read_with_polars("scan_parquet", open_stream, request)
+
+    def parts(n_index: int) -> Iterator[Part]:
+        every = range(len(file.leaves))
+        return file.parts(every[min(n_index, every[-1]) :][:1] if request.only_n else every)
+
+    rows = typed_rows(file.schema, lambda: file.metadata.num_rows, parts, request)
+    rows.leaves, kind = file.leaves, rows.schema.field(rows.n_index).type
+    if request.only_n and rows.n_index < len(file.leaves) and pa.types.is_signed_integer(kind):
+        rows.ceilings = _ceilings(file.metadata, file.numbers[rows.n_index][0])
+    return rows
+
+
+def _ceilings(metadata: pq.FileMetaData, leaf: int) -> list[tuple[int, int]] | None:
+    """Return each row group's largest N and rows, if the statistics rule out bad values."""
+    ceilings = []
+    for group in map(metadata.row_group, range(metadata.num_row_groups)):
+        known = group.column(leaf).statistics
+        if known is None or not known.has_min_max or known.min < 0 or known.null_count != 0:
+            return None
+        ceilings.append((max(known.max, 0), group.num_rows))
+    return ceilings
+
+
+class _Window(io.RawIOBase):
+    """Some bytes of a file, at the offsets that they have there."""
+
+    def __init__(self, data: memoryview, start: int) -> None:
+        self._data, self._start, self._at = data, start, 0
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._at = offset + (self._start + len(self._data) if whence == io.SEEK_END else 0)
+        return self._at
+
+    def readable(self) -> bool:
+        return True
+
+    def tell(self) -> int:
+        return self._at
+
+    def read(self, size: int = -1) -> Any:
+        return self._data[self._at - self._start :][:size]
+
+
+class _File:
+    def __init__(self, stream: BinaryIO) -> None:
+        opened = pq.ParquetFile(stream, **_READING)
+        self._stream, self.metadata = stream, opened.metadata
+        footer = read_footer(stream)
+        self._groups, self.leaves = footer.row_groups, leaves_by_column(footer)
+        self.numbers, count = list[range](), 0
+        """Of each column's leaves, among a row group's chunks."""
+        for leaves in self.leaves:
+            self.numbers.append(range(count, count := count + len(leaves)))
+        self._misread = {
+            column
+            for column, leaves in enumerate(self.leaves)
+            if any(
+                f.element.type == _INT96 or f.element.converted_type == _INTERVAL for f in leaves
+            )
+        }
+        fields = [
+            field.with_type(self._true_type(column, field.type))
+            for column, field in enumerate(opened.schema_arrow)
+        ]
+        self.schema = pa.schema(fields, opened.schema_arrow.metadata)
+
+    def _true_type(self, column: int, kind: pa.DataType) -> pa.DataType:
+        """PyArrow takes Spark's INT96 instants for local times, and DuckDB's intervals for bytes.
+
+        Intervals become text, as Polars and Spark open no file that has one.
+        """
+        elements = (leaf.element for leaf in self.leaves[column])
+
+        def true_leaf(leaf: pa.DataType) -> pa.DataType:
+            if (element := next(elements)).type == _INT96:
+                return pa.timestamp("us", "UTC")
+            return pa.string() if element.converted_type == _INTERVAL else leaf
+
+        return with_leaves(kind, true_leaf) if column in self._misread else kind
+
+    def parts(self, columns: range) -> Iterator[Part]:
+        """Yield the file's rows, with only these columns at hand."""
+        leaves = [leaf for column in columns for leaf in self.numbers[column]]
+        small: list[int] = []
+        small_rows = small_bytes = 0
+        for index, group in enumerate(self._groups):
+            size = sum(_decoded_bytes(group.columns[leaf].metadata) for leaf in leaves)
+            is_small = group.rows < _FEW_ROWS and size < _FEW_BYTES
+            if small and (
+                not is_small or small_rows >= 8 * _FEW_ROWS or small_bytes >= BATCH_BYTES
+            ):
+                yield self._fetch(small, columns)
+                small, small_rows, small_bytes = [], 0, 0
+            if is_small and group.rows:
+                small.append(index)
+                small_rows, small_bytes = small_rows + group.rows, small_bytes + size
+            elif max(size, 32 * group.rows) > MAX_GROUP_BYTES:
+                yield from self._stream_group(index, columns, rows_that_fit(group.rows, size))
+            elif group.rows:
+                yield self._fetch([index], columns)
+        if small:
+            yield self._fetch(small, columns)
+
+    def _chunks(self, groups: Sequence[int], columns: Sequence[int]) -> Iterator[tuple[int, Any]]:
+        for group in groups:
+            for column in columns:
+                for leaf in self.numbers[column]:
+                    yield leaf, self._groups[group].columns[leaf].metadata
+
+    def _reader(
+        self, source: Any, groups: Sequence[int], columns: Sequence[int], **more: Any
+    ) -> Any:
+        """Open the file anew. Text that a dictionary has shrunk stays in it, to take as little."""
+        packed = {leaf for leaf, chunk in self._chunks(groups, columns) if _stays_packed(chunk)}
+        reader = pq.ParquetReader()
+        reader.open(source, metadata=self.metadata, read_dictionary=packed, **_READING, **more)
+        return reader
+
+    def _stream_group(self, group: int, columns: range, rows: int) -> Iterator[Part]:
+        def columns_of(arrays: dict[int, pa.Array], chosen: Sequence[int]) -> list[pa.Array]:
+            return [joined([array]) for array in self._checked(arrays, chosen)]
+
+        reader = self._reader(self._stream, [group], columns, buffer_size=1 << 20)
+        leaves = [leaf for leaf, _ in self._chunks([group], columns)]
+        for batch in reader.iter_batches(rows, [group], leaves):
+            arrays = dict(zip(columns, batch.columns, strict=True))
+            yield Part(len(batch), partial(columns_of, arrays))
+
+    def _checked(self, arrays: dict[int, pa.Array], columns: Sequence[int]) -> list[pa.Array]:
+        """Return decoded columns, unless they hold what would stop another reader."""
+        for column in columns:
+            try:
+                arrays[column].validate(full=True)
+            except pa.ArrowInvalid as error:
+                name = printable(self.schema.names[column], 60)
+                raise FileError(f"the column {name!r} is damaged: {error}") from None
+        return [
+            converted(arrays[c], self._true_type(c, arrays[c].type))
+            if c in self._misread
+            else arrays[c]
+            for c in columns
+        ]
+
+    def _fetch(self, groups: list[int], at_hand: range) -> Part:
+        places = [byte_range(chunk) for _, chunk in self._chunks(groups, at_hand)]
+        start, stop = min(place.start for place in places), max(place.stop for place in places)
+        self._stream.seek(start)
+        # For a few files of old, PyArrow reads up to 100 bytes past a chunk.
+        data = memoryview(self._stream.read(stop - start + 100))
+        rows, decoded = sum(self._groups[group].rows for group in groups), dict[int, pa.Array]()
+
+        def decode(columns: Sequence[int], batch_rows: int) -> Iterator[dict[int, pa.Array]]:
+            reader, count = self._reader(_Window(data, start), groups, columns), 0
+            leaves = [leaf for leaf, _ in self._chunks(groups[:1], columns)]
+            for group in groups:
+                for batch in reader.iter_batches(batch_rows, [group], leaves, use_threads=False):
+                    count += len(batch)
+                    arrays = dict(zip(columns, batch.columns, strict=True))
+                    yield dict(zip(columns, self._checked(arrays, columns), strict=True))
+            if count != rows:
+                raise FileError(f"it is damaged: a row group has {count:,} rows, and not {rows:,}")
+
+        def read(columns: Sequence[int]) -> list[pa.Array]:
+            if missing := sorted(set(columns) - decoded.keys()):
+                pieces = list(decode(missing, rows))
+                decoded.update({c: joined([piece[c] for piece in pieces]) for c in missing})
+            return [decoded[column] for column in columns]
+
+        def prove(columns: Sequence[int]) -> None:
+            if missing := sorted(set(columns) - decoded.keys()):
+                for _ in decode(missing, 1 << 16):
+                    pass
+
+        def chunks(column: int) -> list[Chunk] | None:
+            found = [chunk for _, chunk in self._chunks(groups, [column])]
+            if not all(map(_suits_every_reader, found, self.leaves[column])):
+                return None
+            return [Chunk(c, data[byte_range(c).start - start :][: c.stored_bytes]) for c in found]
+
+        return Part(rows, read, Stored(chunks, prove) if len(groups) == 1 else None)
+
+
+def _text_bytes(chunk: Any) -> int | None:
+    return chunk.sizes and chunk.sizes.text_bytes  # type: ignore[no-any-return]
+
+
+def _stays_packed(chunk: Any) -> bool:
+    encodings = set(chunk.encodings)
+    known_to_be_small = 0 < (_text_bytes(chunk) or 0) <= chunk.unpacked_bytes
+    has_dictionary = chunk.type == _BYTE_ARRAY and bool(encodings & _DICTIONARY_ENCODINGS)
+    return has_dictionary and encodings <= _SHARED_ENCODINGS and not known_to_be_small
+
+
+def _decoded_bytes(chunk: Any) -> int:
+    """Estimate what a chunk takes in memory. Text stored as differences can take any amount."""
+    unknown = 256 * chunk.values if _DELTA_BYTE_ARRAY in chunk.encodings else 0
+    text = 0 if _stays_packed(chunk) else _text_bytes(chunk) or unknown
+    return int(max(chunk.unpacked_bytes, text) + 4 * chunk.values)
+
+
+def _suits_every_reader(chunk: Any, leaf: Leaf) -> bool:
+    """Version 2 pages trip older readers on nulls, on nesting, and on booleans."""
+    plain_pages = chunk.pages and all(page.type != _VERSION_2_PAGE for page in chunk.pages)
+    no_nulls = leaf.repetitions == [0] or (chunk.statistics and chunk.statistics.nulls == 0)
+    simple = no_nulls and len(leaf.path) == 1 and chunk.type != _BOOLEAN
+    shared = set(chunk.encodings) <= _SHARED_ENCODINGS and chunk.codec in _SHARED_CODECS
+    return shared and bool(simple or plain_pages)

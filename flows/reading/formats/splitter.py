@@ -1,0 +1,302 @@
+"""Split delimited text into records and cells.
+
+This is ours because a reject needs its line and its original text, and because no row may vanish.
+Tried on PyArrow 27 and Polars 2.2: PyArrow's reader lets an open quote swallow later rows, and
+counts records, not lines. Polars' fails on ``5" nail``, gives no rows for CR line ends, and passes
+an overlong line when only some columns are selected.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from solver.kernels import Int, U, Words, inline, kernel, trailing_zeros
+
+from ..arrays import Bytes, Indices, Offsets, strings
+
+DELIMITERS = b",;\t|"
+NONE = -1
+"""In a `Dialect`, for a character that it does not have."""
+
+_CR, _LF, _SPACE, _TAB = b"\r\n \t"
+_FILLERS = (_SPACE, _TAB, *DELIMITERS)
+_FILLER, _SPECIAL = 1, 2
+"""The classes of byte, besides 0. A row of nothing but fillers is empty."""
+
+MISSING, PLAIN, _QUOTED, _ESCAPED = range(4)
+"""The kinds of cell. The last two still hold escapes: with doubled quotes, and without."""
+
+Spans = NDArray[np.int64]
+"""Cells, each as one number that `span` makes."""
+
+
+class Dialect(NamedTuple):
+    """The bytes that give a text its structure."""
+
+    delimiter: int = NONE
+    quote: int = NONE
+    escape: int = NONE
+    escapes_outside_quotes: bool = False
+    spaced: bool = False
+    """Whether a space follows each delimiter, which is no part of the next cell."""
+    quotes_span_lines: bool = True
+
+
+class Split(NamedTuple):
+    """The whole records at the start of a text. Lines count from 0 there."""
+
+    spans: Spans
+    """Of the columns that were asked for, by column and then by row."""
+    starts: Indices
+    stops: Indices
+    lines: Indices
+    last_lines: Indices
+    fields: Indices
+    used: int
+    """The bytes that the records and the empty rows took."""
+    next_line: int
+    empty_rows: int
+    open_quote: int
+    """The line of a quote that does not close properly within the text, or -1."""
+    stray_start: int
+    stray_stop: int
+    """The bytes of the first cell whose quote closes with text behind it, if there is one."""
+
+
+def span(start: Int, stop: Int, kind: Int) -> Int:
+    """Pack a cell's place and kind. It takes arrays too."""
+    return start << 32 | (stop - start) << 2 | kind
+
+
+_span = inline(span)
+_signed: Any = np.int64
+
+
+def cut(data: Bytes, spans: Spans, dialect: Dialect = Dialect()) -> pa.Array:  # noqa: B008
+    """Return cells as strings, with their escapes undone; null where one is missing."""
+    text, offsets, present = _gather(data, spans, dialect)
+    return strings(text, offsets, None if present.all() else present)
+
+
+def split(data: Bytes, dialect: Dialect, columns: range, most_rows: int) -> Split:
+    """Split up to ``most_rows`` records off ``data``, which ends where a line does."""
+    spans, records, *counts = _split(data, dialect, columns.start, len(columns), most_rows)
+    return Split(spans, *records, *counts)
+
+
+@kernel
+def _gather(
+    data: Bytes, spans: Spans, dialect: Dialect
+) -> tuple[Bytes, Offsets, NDArray[np.bool_]]:
+    size = 16
+    for cell in spans:
+        size += (cell & 0xFFFFFFFF) >> 2
+    text, offsets = np.empty(size, np.uint8), np.empty(len(spans) + 1, np.int32)
+    present, to = np.empty(len(spans), np.bool_), U(0)
+    offsets[0] = 0
+    for row, cell in enumerate(spans):
+        start, length, kind = U(cell >> 32), U((cell & 0xFFFFFFFF) >> 2), cell & 3
+        if kind > PLAIN:
+            length = _unescape(data, start, start + length, kind, dialect, text, to) - to
+        elif start + length + U(16) <= U(len(data)):
+            # A fixed size is quicker, and the next cell overwrites the excess.
+            for done in range(U(0), length, U(16)):
+                _copy_16(data, start + U(done), text, to + U(done))
+        else:
+            for at in range(length):
+                text[to + at] = data[start + at]
+        to += length
+        offsets[row + 1], present[row] = to, kind != MISSING
+    return text, offsets, present
+
+
+@inline
+def _copy_16(data: Bytes, start: Int, text: Bytes, to: Int) -> None:
+    for at in range(U(16)):
+        text[to + at] = data[start + at]
+
+
+@inline
+def _escapes(data: Bytes, at: Int, dialect: Dialect) -> Int:
+    """Return whether the byte at ``at`` makes the next one plain text."""
+    if data[U(at)] != dialect.escape or U(at) + U(1) == U(len(data)):
+        return False
+    following = data[U(at) + U(1)]
+    return following == dialect.quote or following == dialect.escape or _ends(following, dialect)
+
+
+@inline
+def _unescape(
+    data: Bytes, at: Int, stop: Int, kind: Int, dialect: Dialect, text: Bytes, to: Int
+) -> Int:
+    while at < stop:
+        at += U(_escapes(data, at, dialect) or (kind == _QUOTED and data[at] == dialect.quote))
+        text[to] = data[at]
+        at, to = at + U(1), to + U(1)
+    return to
+
+
+@inline
+def _ends(byte: Int, dialect: Dialect) -> Int:
+    return byte == dialect.delimiter or byte == _LF or byte == _CR
+
+
+@inline
+def _ends_line(data: Bytes, at: Int) -> Int:
+    """Return whether the byte at ``at`` is the last of an LF, a CR LF or a lone CR."""
+    byte = data[U(at)]
+    return byte == _LF or (byte == _CR and (at + 1 == len(data) or data[U(at + 1)] != _LF))
+
+
+@inline
+def _past_spaces(data: Bytes, at: Int, dialect: Dialect) -> Int:
+    while at < len(data) and data[U(at)] == _SPACE and dialect.delimiter != _SPACE:
+        at += 1
+    return at
+
+
+@inline
+def _closing_quote(data: Bytes, at: Int, dialect: Dialect) -> tuple[Int, Int, Int]:
+    """Return the quote that closes the one at ``at``, the lines in between, and the cell's kind."""
+    lines, kind = 0, PLAIN
+    at += 1
+    while at < len(data):
+        byte = data[U(at)]
+        if byte == dialect.quote:
+            if at + 1 == len(data) or data[U(at + 1)] != dialect.quote:
+                break
+            kind, at = _QUOTED, at + 1
+        elif byte <= _CR or byte == dialect.escape:
+            if _escapes(data, at, dialect):
+                kind, at = _QUOTED, at + 1
+            lines += _ends_line(data, at)
+            if lines and not dialect.quotes_span_lines:
+                break
+        at += 1
+    return at, lines, kind
+
+
+@inline
+def _bare_end(data: Bytes, at: Int, dialect: Dialect) -> tuple[Int, Int, Int]:
+    """Return where a cell without quotes ends, the lines in between, and its kind."""
+    lines, kind = 0, PLAIN
+    while at < len(data) and not _ends(data[U(at)], dialect):
+        if dialect.escapes_outside_quotes and _escapes(data, at, dialect):
+            kind, at = _ESCAPED, at + 1
+            at += data[U(at)] == _CR and not _ends_line(data, at)
+            lines += _ends_line(data, at)
+        at += 1
+    return at, lines, kind
+
+
+@inline
+def _unusual_cell(data: Bytes, start: Int, dialect: Dialect) -> tuple[Int, Int, Int, Int]:
+    """Return a cell's span, its end, its line breaks, and whether it starts with a stray quote.
+
+    The line breaks are -1 where there is no telling where the cell ends.
+    """
+    opening, search_from, stray = _past_spaces(data, start, dialect), start, False
+    if opening < len(data) and data[U(opening)] == dialect.quote:
+        closing, lines, kind = _closing_quote(data, opening, dialect)
+        after = _past_spaces(data, min(closing + 1, len(data)), dialect)
+        closes = closing < len(data) and (after == len(data) or _ends(data[U(after)], dialect))
+        if dialect.quotes_span_lines or not (lines or closing == len(data)):
+            if closes:
+                return _span(opening + 1, closing, kind), after, lines, False
+            if lines or closing == len(data):
+                return 0, after, -1, True
+            search_from, stray = after, True  # the cell stays as written
+    end, lines, kind = _bare_end(data, search_from, dialect)
+    if lines and end == len(data) and _ends_line(data, end - 1):  # it goes on in the next block
+        return 0, end, -1, False
+    start += dialect.spaced and opening > start > 0 and data[U(start - 1)] == dialect.delimiter
+    is_null = dialect.escapes_outside_quotes and end - start == 2  # MySQL's \N
+    if is_null and data[U(start)] == dialect.escape and data[U(start + 1)] == ord("N"):
+        start = end
+    return _span(start, end, kind if end > start else MISSING), end, lines, stray
+
+
+@kernel
+def _cell_ends(data: Bytes, delimiter: Int) -> tuple[Words, int]:
+    """Return a bit for each byte, set where a cell may end and past the last; and the line ends."""
+    words, flags = np.empty(len(data) // 64 + 2, U), np.empty(4096, np.uint8)
+    packed, eights, line_ends = words.view(np.uint8), flags.view(U), 0
+    between = np.uint8(_LF if delimiter == NONE else delimiter)
+    for start in range(0, 64 * len(words), len(flags)):
+        piece, count = data[start : start + len(flags)], np.uint16(0)
+        for at in range(len(piece)):
+            is_line_end = (piece[at] == np.uint8(_LF)) | (piece[at] == np.uint8(_CR))
+            flags[at] = is_line_end | (piece[at] == between)
+            count = np.uint16(count + np.uint16(is_line_end))
+        flags[len(piece) :] = 1
+        line_ends += int(count)
+        bits = packed[start // 8 : (start + len(flags)) // 8]
+        for at in range(len(bits)):
+            bits[at] = eights[at] * U(0x0102040810204080) >> U(56)  # gathers each lowest bit
+    return words, line_ends
+
+
+@kernel
+def _split(
+    data: Bytes, dialect: Dialect, first: int, count: int, most: int
+) -> tuple[Spans, Indices, int, int, int, int, int, int]:
+    classes = np.full(256, _SPECIAL if dialect.escapes_outside_quotes else 0, np.uint8)
+    for byte in _FILLERS:
+        if byte <= _SPACE or dialect.delimiter == NONE:
+            classes[byte] = _FILLER
+    for byte in (_LF, _CR, dialect.delimiter, dialect.quote):
+        classes[_LF if byte == NONE else byte] = _SPECIAL
+    ends, line_ends = _cell_ends(data, dialect.delimiter)
+    most = min(most, line_ends + 1)
+    spans, records = np.empty((count, most), np.int64), np.empty((5, most), np.int64)
+
+    size, row, used, line, empty = len(data), 0, 0, 0, 0
+    open_quote, stray_start, stray_stop = -1, 0, 0
+    word, pending = 0, ends[0]  # the cell ends from `at` on, in the word that holds it
+    while row < most and used < size:
+        at, fields, last_line, blank = used, 0, line, True
+        while True:
+            if at < size and not classes[data[U(at)]]:
+                while not pending:
+                    word += 1
+                    pending = ends[U(word)]
+                start, at, blank = at, 64 * word + _signed(trailing_zeros(pending)), False
+                cell = _span(start, at, PLAIN)
+            else:
+                start = at
+                cell, at, lines, stray = _unusual_cell(data, at, dialect)
+                if lines < 0:
+                    open_quote = last_line
+                    break
+                if stray and not stray_stop:
+                    stray_start, stray_stop = start, at
+                last_line += lines
+                for inside in range((cell & 0xFFFFFFFF) >> 2 if blank else 0):
+                    blank &= classes[data[U((cell >> 32) + inside)]] == _FILLER
+                word = at >> 6
+                pending = ends[U(word)] >> U(at & 63) << U(at & 63)
+            pending &= pending - U(1)
+            if U(fields - first) < U(count):
+                spans[U(fields - first), U(row)] = cell
+            fields += 1
+            if at == size or data[U(at)] != dialect.delimiter:
+                break
+            at += 1
+        if open_quote >= 0:
+            break
+        if blank:
+            empty += 1
+        else:
+            for missing in range(max(fields - first, 0), count):
+                spans[U(missing), U(row)] = MISSING
+            for part, value in enumerate((used, at, line, last_line, fields)):
+                records[part, U(row)] = value
+            row += 1
+        used, line = min(at + 1, size), last_line + 1
+        if at < size and not _ends_line(data, at):
+            used, word = at + 2, (at + 1) >> 6
+            pending = ends[U(word)] >> U((at + 1) & 63) << U((at + 1) & 63)
+            pending &= pending - U(1)
+    return spans[:, :row], records[:, :row], used, line, empty, open_quote, stray_start, stray_stop

@@ -1,0 +1,122 @@
+"""Look through an xlsx file's XML for what calamine would not tell, or could not bear."""
+
+import io
+import re
+import zipfile
+from collections.abc import Iterator
+from posixpath import basename, dirname
+from typing import BinaryIO
+
+import numpy as np
+
+from ...errors import FileError
+
+MAX_UNPACKED_BYTES = 512 << 20
+MAX_CELLS = 40_000_000
+"""In the rectangle from A1 to a sheet's last row and column, which is held empty cells and all."""
+
+# calamine takes a formula without a value for an empty cell or for 0, so it is made text.
+_FORMULA = rb'<c( r="\w+")(?: s="\d+"| cm="\d+"| t="n")*><f[^>]*?(?:/>|>([^<]*)</f>)'
+_NO_VALUE = re.compile(_FORMULA + rb"(?:<v ?/>|<v></v>)?</c>")
+_STAND_IN_VALUE = re.compile(_FORMULA + rb"(?:<v ?/>|<v>0?</v>)?</c>")
+"""In a workbook that asks to be calculated on opening, as those from XlsxWriter do."""
+
+_EMPTY_ELEMENT = re.compile(rb"<row [^>]*>(?:<c [^>]*/>)*</row>|<(?:row|c) [^>]*/>")
+_SHARED_TEXT_END = re.compile(rb"</(?:\w+:)?si>|<(?:\w+:)?si ?/>")
+_SHARED_CELL = re.compile(rb't="s"[^>]*>\s*<(?:\w+:)?v>(\d{1,18})')
+
+
+class Package:
+    """The parts of an xlsx file."""
+
+    def __init__(self, stream: BinaryIO) -> None:
+        self._archive = zipfile.ZipFile(stream)
+        self._names = self._archive.namelist()
+        self._sheets = [name for name in self._names if re.search(r"worksheets/[^/]*$", name)]
+        check_size(sum(member.file_size for member in self._archive.infolist()))
+        asks_to_calculate = b'fullCalcOnLoad="1"' in self._part("workbook.xml")
+        self._uncalculated = _STAND_IN_VALUE if asks_to_calculate else _NO_VALUE
+        self.has_merged_cells = self.has_uncalculated_formulas = False
+
+    def _part(self, ending: str) -> bytes:
+        names = (name for name in self._names if name.lower().endswith(ending.lower()))
+        return b"".join(map(self._archive.read, names))
+
+    def _pieces(self, name: str) -> Iterator[bytes]:
+        """Yield a part, cut between rows. Reading it proves its stated size and its checksum."""
+        rest = b""
+        with self._archive.open(name) as part:
+            while block := part.read(4 << 20):
+                whole, end, rest = (rest + block).rpartition(b"row>")
+                yield whole + end
+        yield rest
+
+    def look_through(self) -> None:
+        """Refuse a workbook past the limits, and note what its sheets have."""
+        ends = (end.end() for end in _SHARED_TEXT_END.finditer(self._part("sharedstrings.xml")))
+        shared = np.diff(np.fromiter(ends, np.int64), prepend=0)
+        for name in self._sheets:
+            width = height = text = 0
+            for xml in self._pieces(name):
+                self.has_merged_cells |= b"mergeCell " in xml
+                self.has_uncalculated_formulas |= bool(
+                    b"</f>" in xml and self._uncalculated.search(xml)
+                )
+                # Counting formatted but empty cells too is quicker, and usually settles it.
+                columns, rows = _extent(xml)
+                if max(width, columns) * max(height, rows) > MAX_CELLS:
+                    columns, rows = _extent(_EMPTY_ELEMENT.sub(b"", xml))
+                width, height = max(width, columns), max(height, rows)
+                if width * height > MAX_CELLS:
+                    raise FileError(f"a sheet spans more than the limit of {MAX_CELLS:,} cells")
+                # Each cell gets its own copy of a text that the workbook stores once.
+                if shared.max(initial=0) > 128:
+                    used = np.array(_SHARED_CELL.findall(xml), "S18").astype(np.int64)
+                    check_size(text := text + shared.take(used, mode="clip").sum())
+
+    def repacked(self) -> BinaryIO:
+        """Return the workbook in a new, regular archive, with uncalculated formulas as text."""
+        stream = io.BytesIO()
+        with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as copy:
+            for name in dict.fromkeys(self._names):
+                with copy.open(name, "w") as part:
+                    for xml in self._pieces(name):
+                        has_formulas = name in self._sheets and b"</f>" in xml
+                        as_text = rb'<c\1 t="str"><v>=\2</v></c>'
+                        part.write(self._uncalculated.sub(as_text, xml) if has_formulas else xml)
+        stream.seek(0)
+        return stream
+
+    def total_rows(self, sheet: str) -> list[int]:
+        """Return the rows that a sheet's tables declare as their totals."""
+        from xml.etree.ElementTree import fromstring
+
+        def targets(part: str) -> dict[str | None, str]:
+            links = self._part(f"{basename(dirname(part))}/_rels/{basename(part)}.rels")
+            return {link.get("Id"): link.get("Target", "") for link in fromstring(links or "<a/>")}
+
+        if not any("tables/" in name for name in self._names):
+            return []
+        named = (
+            e for e in fromstring(self._part("/workbook.xml")).iter() if e.get("name") == sheet
+        )
+        ids = [value for e in named for key, value in e.items() if key.endswith("}id")]
+        links = (t for i in ids for t in targets(targets("xl/workbook.xml")[i]).values())
+        tables = [fromstring(self._part(f"tables/{basename(t)}")) for t in links if "tables/" in t]
+        declared = (table for table in tables if table.get("totalsRowCount", "0") != "0")
+        return [int(re.findall(r"\d+", table.attrib["ref"])[-1]) for table in declared]
+
+
+def check_size(unpacked: int) -> None:
+    """Refuse a workbook of so many bytes."""
+    if unpacked > MAX_UNPACKED_BYTES:
+        raise FileError(
+            f"it unpacks to more than the limit of {MAX_UNPACKED_BYTES >> 20} MiB; save it as CSV"
+        )
+
+
+def _extent(xml: bytes) -> tuple[int, int]:
+    """Return at least the last column and the last row that some XML of a sheet has."""
+    letters = set(re.findall(rb' r="([A-Z]{2,})\d', xml)) or {b"Z"}
+    width = max(sum(26**i * (c - 64) for i, c in enumerate(ref[::-1])) for ref in letters)
+    return width, max(map(int, re.findall(rb'row r="(\d+)', xml)), default=0)

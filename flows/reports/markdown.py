@@ -1,0 +1,67 @@
+"""A run's summary as Markdown, for the Prefect UI."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from solver import PLAYERS
+
+from ..errors import printable
+from .counts import Summary
+from .text import headline, outcome, remarks, short
+
+_SHOWN_IN_MARKDOWN = 200
+_ARYA, _JON = PLAYERS
+
+
+def _code(text: str) -> str:
+    """Quote users' text, so that it can be neither markup nor a link."""
+    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence} {printable(text)} {fence}".replace("|", "\u2223") if text else ""
+
+
+def _table(title: str, header: Sequence[str], rows: Iterable[Sequence[str | int]]) -> str:
+    body = [[f"{cell:,}" if isinstance(cell, int) else cell for cell in row] for row in rows]
+    lines = (f"| {' | '.join(row)} |\n" for row in [header, ["---"] * len(header), *body])
+    return f"\n## {title}\n\n{''.join(lines)}" if body else ""
+
+
+def as_markdown(summary: Summary) -> str:
+    """Return the report artifact. Files that need attention come first."""
+    files = sorted(
+        summary.files,
+        key=lambda file: (not file.error, not file.rejects_outstanding, file.status == "skipped"),
+    )
+    shown = files[:_SHOWN_IN_MARKDOWN]
+    return "".join(
+        [
+            *(f"- {line}\n" for line in headline(summary)),
+            _table(
+                "Files" if shown == files else f"Files ({len(shown)} of {len(files):,})",
+                ["File", "Status", "Solved", "Rejects", "Remarks"],
+                (
+                    [
+                        _code(short(f.source)),
+                        f.status,
+                        f.rows_solved,
+                        f.rejects_outstanding,
+                        _code("; ".join(filter(None, [outcome(f), *remarks(f)]))),
+                    ]
+                    for f in shown
+                ),
+            ),
+            _table("Rejects by reason", ["Reason", "Rows"], summary.reasons.items()),
+            _table(
+                "Who wins, by size of N",
+                ["N", _JON, _ARYA, f"{_ARYA}'s share"],
+                (
+                    [size, wins[_JON], wins[_ARYA], f"{wins[_ARYA] / sum(wins.values()):.1%}"]
+                    for size, wins in summary.winners_by_size.items()
+                ),
+            ),
+            _table(
+                "Timings",
+                ["Stage", "Seconds"],
+                ([stage, f"{seconds:.2f}"] for stage, seconds in summary.seconds.items()),
+            ),
+        ]
+    )

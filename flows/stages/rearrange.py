@@ -1,0 +1,43 @@
+"""Move stored files as `match` has decided: after their inputs, or into ``superseded/``."""
+
+from ..output.holdings import File, withdraw
+from ..reports.counts import FileReport
+from ..storage import storage_for
+from .compare import Comparison
+from .match import Delivery, Matching
+
+
+def follow_inputs(deliveries: list[Delivery]) -> None:
+    """Rename the earlier files of each delivery to the paths that it will write."""
+
+    def moved(file: File | None, to: str) -> File | None:
+        if file and file.path != to:
+            storage_for(to).move(file.path, to)
+        return file and file._replace(path=to)
+
+    for delivery in deliveries:
+        if earlier := delivery.earlier:
+            earlier.rejects = moved(earlier.rejects, delivery.rejects)
+            earlier.result = moved(earlier.result, delivery.result)
+
+
+def withdraw_stale(
+    matching: Matching, compared: Comparison, reports: list[FileReport], output: str
+) -> list[str]:
+    """Withdraw replaced parts and stray rejects, and return where the results went.
+
+    A dataset's old parts stand until all its new ones are in.
+    """
+    unfinished = {report.source for report in reports if report.status in ("failed", "waiting")}
+    open_datasets = {source.dataset for source in compared.sources if source.path in unfinished}
+    parts = [
+        h
+        for name, stale in matching.stale_parts.items()
+        if name not in open_datasets
+        for h in stale
+    ]
+    in_use = {delivery.earlier for delivery in matching.deliveries}
+    strays = [
+        holding for holding in compared.holdings if not holding.result and holding not in in_use
+    ]
+    return [path for holding in parts + strays for path in withdraw(holding, output)]

@@ -1,0 +1,83 @@
+"""A lock on S3: an object that is only written on condition, and expires unless it is renewed."""
+
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+from ..errors import RunError
+from .retry import with_retries
+
+LEASE_SECONDS = 30.0
+_RENEWALS = 6
+"""In the time of one lease."""
+
+
+class Lease:
+    """The object names its holder in its metadata. It stays when it is let go, naming nobody."""
+
+    def __init__(self, call: Callable[..., Any], url: str) -> None:
+        self._call, self._url = call, url
+        self._holder, self._etag, self._renewed = uuid.uuid4().hex, "", 0.0
+        self._writing = threading.Lock()
+
+    @contextmanager
+    def held(self, on_wait: Callable[[], None]) -> Iterator[bool]:
+        """Take the lease and keep it renewed. Yield whether that took waiting."""
+        waited, done = False, threading.Event()
+        while not with_retries(self._take):
+            if not waited:
+                on_wait()
+            waited = True
+            time.sleep(1)
+
+        def keep_renewed() -> None:
+            while not done.wait(LEASE_SECONDS / _RENEWALS):
+                with suppress(Exception):  # `confirm` decides, when it matters
+                    self._take(only_if_ours=True)
+
+        renewer = threading.Thread(target=keep_renewed, daemon=True)
+        renewer.start()
+        try:
+            yield waited
+        finally:
+            done.set()
+            with self._writing, suppress(Exception):  # it expires in any case
+                self._holder = ""
+                self._write(IfMatch=self._etag)
+
+    def confirm(self) -> None:
+        """Stop a run that was held up for so long that another took over."""
+        overdue = time.time() - self._renewed > LEASE_SECONDS / 2
+        if overdue and not self._take(only_if_ours=True):
+            raise RunError("this run was held up for so long that another took over its output")
+
+    def _take(self, *, only_if_ours: bool = False) -> bool:
+        with self._writing:
+            if not only_if_ours and self._write(IfNoneMatch="*"):
+                return True
+            found = self._call("head_object", self._url)
+            holder = {key.lower(): value for key, value in found["Metadata"].items()}.get("holder")
+            # Both times are the service's, so no two clocks need agree.
+            now = parsedate_to_datetime(found["ResponseMetadata"]["HTTPHeaders"]["date"][:29])
+            free = not holder or (now - found["LastModified"]).total_seconds() > LEASE_SECONDS
+            ours = holder == self._holder
+            return (ours or (free and not only_if_ours)) and self._write(IfMatch=found["ETag"])
+
+    def _write(self, **condition: str) -> bool:
+        started, content = time.time(), uuid.uuid4().hex.encode()  # a new ETag each time
+        metadata = {"holder": self._holder} if self._holder else {}
+        try:
+            done = self._call("put_object", self._url, Body=content, Metadata=metadata, **condition)
+        except FileNotFoundError:
+            raise RunError(f"the bucket {self._url.split('/')[2]} does not exist") from None
+        except OSError as error:
+            answer = getattr(error.__cause__, "response", {}).get("ResponseMetadata", {})
+            if answer.get("HTTPStatusCode") in (409, 412):
+                return False
+            raise
+        self._etag, self._renewed = done["ETag"], started
+        return True

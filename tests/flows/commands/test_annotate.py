@@ -1,0 +1,84 @@
+import openpyxl
+import pyarrow.parquet as pq
+import pytest
+
+from divsub.commands.annotate import annotate
+from divsub.errors import RunError
+from divsub.output import exports
+from divsub.settings import ReadingOptions
+from tests.site import divsub, parquet
+
+CONTENT = "id,N\n=1+1,1e1\n007,-5\n<r>x</r>,9007199254740993\nlong,7,more\n"
+
+
+def test_every_row_comes_back_in_order_with_n_as_written(site):
+    done = divsub("annotate", "-", input=CONTENT)
+    assert (done.returncode, done.stdout.splitlines()) == (
+        3,
+        [
+            "id,N,winner,reason",
+            "'=1+1,1e1,Jon,",
+            "007,-5,,negative",
+            "<r>x</r>,9007199254740993,Arya,",
+            'long,"7,more",,too many fields',
+        ],
+    )
+
+
+@pytest.mark.parametrize(
+    ("content", "printed"),
+    [
+        (
+            "a;n\nx;12\nTotal;12\n",
+            "a;n;winner;move;next_n;reason\nx;12;Jon;divide 2;6;\nTotal;12;;;;total\n",
+        ),
+        (
+            '{"n": 6, "reason": 1.10}\n',
+            "n,reason_input,winner,move,next_n,reason\n6,1.10,Arya,,,\n",
+        ),
+        ("n\n", "n,winner,move,next_n,reason\n"),
+    ],
+)
+def test_a_pipe_of_any_text_format_is_read(content, printed):
+    done = divsub("annotate", "/dev/stdin", "--moves", input=content)
+    assert (done.returncode, done.stdout) == (0, printed)
+
+
+def written(site, name, content, output):
+    annotate(str(site.put(name, content)), str(site.root / output), ReadingOptions(), moves=False)
+    return site.root / output
+
+
+def test_a_sheet_has_no_formula_and_keeps_long_numbers(site):
+    sheet = openpyxl.load_workbook(written(site, "a.csv", CONTENT, "a.xlsx")).active
+    assert [row[:2] for row in sheet.values][1:4] == [
+        ("=1+1", "1e1"),
+        ("007", -5),
+        ("<r>x</r>", "9007199254740993"),
+    ]
+    assert sheet["A2"].data_type == "s"
+    content = parquet(n=[6, 10**15], x=[0.5, None])
+    sheet = openpyxl.load_workbook(written(site, "b.parquet", content, "b.xlsx")).active
+    assert [row[:2] for row in sheet.values][1:] == [(6, 0.5), (str(10**15), None)]
+
+
+def test_parquet_keeps_types_and_bad_rows(site):
+    path = written(site, "a.parquet", parquet(n=[6.0, 0.5], tags=[[1], []]), "b.parquet")
+    assert pq.read_table(path).to_pydict() == {
+        "n": [6.0, 0.5],
+        "tags": [[1], []],
+        "winner": ["Arya", None],
+        "reason": [None, "fractional"],
+    }
+
+
+def test_the_output_is_whole_or_as_it_was_and_never_the_input(site, monkeypatch):
+    before = written(site, "a.csv", "n\n6\n", "a.xlsx").read_bytes()
+    monkeypatch.setattr(exports, "MAX_SHEET_ROWS", 2)
+    with pytest.raises(RunError, match="a sheet holds 1 rows"):
+        written(site, "a.csv", "n\n6\n7\n", "a.xlsx")
+    assert (site.root / "a.xlsx").read_bytes() == before
+    assert sorted(path.name for path in site.root.iterdir()) == ["a.xlsx", "in"]
+    (site.root / "link.csv").symlink_to(site.landing / "a.csv")
+    assert divsub("annotate", "in/a.csv", "-o", "link.csv", cwd=site.root).returncode == 2
+    assert (site.landing / "a.csv").read_text() == "n\n6\n7\n"

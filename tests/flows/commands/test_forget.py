@@ -1,0 +1,15 @@
+from tests.site import divsub
+
+
+def test_forget_withdraws_named_or_gone_inputs_and_destroys_nothing(site):
+    def forget(*arguments):
+        return divsub("forget", "out", *arguments, cwd=site.root).returncode
+
+    paths = [site.put(name, f"n\n{n}\nx\n") for n, name in enumerate(["a.csv", "b.csv", "c/d.csv"])]
+    site.run()
+    paths[1].unlink()
+    assert (forget(), forget("in/a.csv", "in/typo.csv"), site.column()) == (2, 1, [0, 1, 2])
+    assert (forget("--gone"), site.column(), site.superseded()) == (0, [0, 2], [1])
+    assert (forget("in/*.csv"), site.column()) == (0, [2])
+    assert (forget("in/c"), site.rejects(), site.superseded()) == (0, [], [0, 1, 2])
+    assert len(site.rows("superseded/rejects")) == 3

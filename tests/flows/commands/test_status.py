@@ -1,0 +1,24 @@
+import json
+import os
+
+from tests.site import divsub
+
+
+def test_status_shows_what_the_footers_hold(site):
+    site.put("a.csv", "n\n3\n")
+    gone = site.put("b.csv", "n\n6\nx\n")
+    run_id = site.run().run_id
+    site.solve("a.csv", "n\n7\n8\n")
+    gone.unlink()
+    (site.output / "summary.json").unlink()
+    status = json.loads(divsub("status", site.output, "--json").stdout)
+    assert (status["rows_solved"], status["rows_rejected"], len(status["superseded"])) == (3, 1, 1)
+    assert [(f["input"], f["run_id"] == run_id) for f in status["files"]] == [
+        ("gone", True),
+        ("present", False),
+    ]
+    assert "in/a.csv (superseded 1 result)" in divsub("status", "out", cwd=site.root).stdout
+    os.truncate(status["files"][0]["result"], 9)
+    done = divsub("status", site.output)
+    assert (done.returncode, "Damaged: " in done.stdout) == (1, True)
+    assert divsub("status", site.landing).returncode == 1

@@ -1,0 +1,67 @@
+"""Every stored format opens whole, is skipped as unchanged, and follows its input."""
+
+import json
+import os
+import shutil
+
+import pyarrow.parquet as pq
+import pytest
+
+from divsub.chunks import footer_bytes, parse_footer
+from divsub.output.footer import FOOTER_KEY, FORMAT_VERSION
+from tests.site import ROOT, tables
+
+ROWS = [
+    {"id": "007", "n": 6, "winner": "Arya", "move": None, "next_n": None},
+    {"id": "009", "n": 12, "winner": "Jon", "move": "divide 2", "next_n": 6},
+]
+
+
+def edit_footers(site, **changes):
+    for path in site.output.rglob("*.parquet"):
+        content = path.read_bytes()
+        footer = parse_footer(content)
+        (entry,) = [entry for entry in footer.key_values if entry.key == FOOTER_KEY]
+        entry.value = json.dumps(json.loads(entry.value) | changes).encode()
+        path.write_bytes(
+            content[: -8 - int.from_bytes(content[-8:-4], "little")] + footer_bytes(footer)
+        )
+
+
+@pytest.fixture(params=range(1, FORMAT_VERSION + 1))
+def stored(request, site):
+    """The fixture's input, as it was when the fixture was made in a folder that is gone."""
+    fixture = ROOT / f"tests/fixtures/format-{request.param}"
+    shutil.copytree(fixture / "out", site.output)
+    (result,) = (site.output / "results").iterdir()
+    modified = json.loads(pq.read_metadata(result).metadata[FOOTER_KEY])["modified"]
+    path = site.put("numbers.csv", (fixture / "numbers.csv").read_bytes())
+    os.utime(path, ns=(modified, modified))
+    return path
+
+
+def test_a_stored_output_opens_whole(site, stored):
+    status = site.status()
+    assert (status["rows_solved"], status["rows_rejected"], status["damaged"]) == (2, 1, [])
+    assert site.rows() == ROWS
+
+
+def test_a_stored_output_is_skipped_as_unchanged(site, stored):
+    edit_footers(site, source=str(stored), a_later_field=1)
+    before = {path: path.read_bytes() for path in site.output.rglob("*.parquet")}
+    summary = site.run(moves=True)
+    assert (summary.files_skipped, summary.exit_status) == (1, 3)
+    assert {path: path.read_bytes() for path in site.output.rglob("*.parquet")} == before
+
+
+def test_a_stored_output_follows_a_move(site, stored):
+    (report,) = site.run(moves=True).files
+    assert (report.status, report.rejects_new, site.rows()) == ("replaced", 0, ROWS)
+    assert site.rejects("source", "line") == [(str(stored), 3)]
+    assert tables(site.output / "superseded") == {}
+
+
+def test_a_stored_output_is_superseded_whole(site, stored):
+    edit_footers(site, source=str(stored))
+    site.solve("numbers.csv", "n\n3\n")
+    assert (site.column(), site.rows("superseded/results")) == ([3], ROWS)

@@ -1,0 +1,29 @@
+from datetime import date
+
+import pytest
+
+from divsub import scan_results
+from divsub.errors import RunError
+from tests.site import parquet
+
+
+def test_one_frame_holds_all_results_and_rounds_nothing(site):
+    site.put("a[1].csv", "n,id,day\n3,007,soon\n")
+    site.put("day=1/b.parquet", parquet(n=[6], id=[1], x=[2**53 + 1], tags=[[1]], day=[date.min]))
+    site.put("c.parquet", parquet(x=[0.5], n=[7], tags=["none"]))
+    summary = site.run()
+    frame = scan_results(site.output).sort("n").collect()
+    assert frame.select("n", "id", "x", "tags", "day", "winner").rows() == [
+        (3, "007", None, None, "soon", "Jon"),
+        (6, "1", str(2**53 + 1), "[1]", "0001-01-01", "Arya"),
+        (7, None, "0.5", "none", None, "Arya"),
+    ]
+    assert "x is new; tags is new; id is missing" in summary.files[1].notes[0]
+    assert "x is int64, not double" in summary.files[2].notes[0]
+
+
+def test_an_empty_output_gives_no_rows_and_another_folder_an_error(site):
+    site.run(allow_empty=True)
+    assert scan_results(site.output).collect().shape == (0, 2)
+    with pytest.raises(RunError, match="no output of divsub"):
+        scan_results(site.landing)

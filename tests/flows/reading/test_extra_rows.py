@@ -1,0 +1,29 @@
+import pytest
+
+
+@pytest.mark.parametrize(
+    ("rows", "solved"),
+    [
+        ("a,6 b,7 Total,13", [6, 7]),
+        ("a,6 TOTAL:,6", [6]),
+        ("a,6 b,7 Summe,13 c,2", [6, 7, 2]),
+        ("a,1 b,2 Subtotal,3 c,4 d,5 Subtotal,9 Total,12", [1, 2, 4, 5]),
+        ("a,1 b,2 c,3", [1, 2, 3]),
+        ("a,6 b,7 Total,12", [6, 7, 12]),
+        ("a,6 b,7 Totally,13", [6, 7, 13]),
+        ("Total,6 b,7 Total,13", [6, 7, 13]),
+        ("a,0 total,0", [0, 0]),
+        (f"a,{2**62} b,{2**62} c,{2**62} d,{2**62} e,5 f,1 Total,6", [2**62] * 4 + [5, 1, 6]),
+    ],
+)
+def test_a_total_has_a_label_and_is_the_sum_above(site, rows, solved):
+    report = site.solve("a.csv", "\n".join(["item,n", *rows.split()]), strict=True)
+    assert (site.column(), report.rows_read) == (solved, len(solved))
+    assert bool(report.notes) == (len(solved) < len(rows.split()))
+
+
+def test_a_total_far_below_does_not_size_the_table(site):
+    site.put("a.csv", "item,n\n" + "a,5\n" * 3_000_000 + "Grand total,15000000\n")
+    summary = site.run()
+    assert (summary.rows_solved, summary.table_limit, summary.exit_status) == (3_000_000, 5, 0)
+    assert summary.files[0].notes == ["passed over as a total: line 3000002"]
