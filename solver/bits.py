@@ -7,7 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from solver.kernels import Int, U, Words, inline
-from solver.rules import FIRST_PLAYABLE
+from solver.rules import FIRST_PLAYABLE, MOVES
+
+if list(MOVES) != [(operation, k) for operation in ("subtract", "divide") for k in (2, 3, 4, 5)]:
+    raise NotImplementedError(
+        "MOVES has changed, but the kernels in bits.py, table.py, windows.py and solve.py are "
+        "written for subtracting 2 to 5 and then dividing by 2 to 5"
+    )
 
 _PIECE = 12
 """Bits stretched by one look-up. Five times this must fit in a word."""

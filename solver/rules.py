@@ -39,7 +39,10 @@ MOVES = (
     *(Move("subtract", k) for k in range(2, 6)),
     *(Move("divide", k) for k in range(2, 6)),
 )
-"""Every move, in the order that breaks ties between equally good ones."""
+"""Every move, in the order that breaks ties between equally good ones.
+
+The kernels are written for just these, and refuse to be imported with any others.
+"""
 
 
 def as_position(n: SupportsIndex) -> int:

@@ -61,3 +61,10 @@ def test_with_nowhere_to_write_kernels_compile_in_memory(copy):
     done = python(copy, code, HOME=str(copy / "file/home"))
     assert (done.stdout, done.stderr) == (f"Arya {copy / 'solver/__init__.py'}\n", "")
     assert set(copy.rglob("*")) == before
+
+
+@pytest.mark.parametrize("operation", ["subtract", "divide"])
+def test_other_moves_than_the_kernels_play_are_refused(copy, operation):
+    moves = f'Move("{operation}", k) for k in range'
+    edit(copy / "solver/rules.py", f"{moves}(2, 6)", f"{moves}(2, 7)")
+    assert "MOVES has changed" in python(copy, "import solver").stderr
