@@ -15,15 +15,16 @@ if list(MOVES) != [(operation, k) for operation in ("subtract", "divide") for k 
         "written for subtracting 2 to 5 and then dividing by 2 to 5"
     )
 
-_PIECE = 12
-"""Bits stretched by one look-up. Five times this must fit in a word."""
+_PIECES = (11, 11, 9, 7)
+"""Bits that one look-up stretches 2, 3, 4 or 5 times: few, so that the tables stay in the cache."""
 
 
-def _stretched(divisor: int) -> Words:
-    """Tabulate every piece with each of its bits repeated ``divisor`` times."""
-    pieces = np.arange(1 << _PIECE)
-    run = (1 << divisor) - 1
-    return np.array(sum((pieces >> i & 1) * run << i * divisor for i in range(_PIECE)), U)
+def _stretched(divisor: int, piece: int) -> Words:
+    """Tabulate every number of ``piece`` bits with each bit repeated ``divisor`` times."""
+    table = np.zeros(1, U)
+    for i in range(piece):
+        table = np.concatenate([table, table | U((1 << divisor) - 1 << i * divisor)])
+    return table
 
 
 def _subtraction() -> NDArray[np.uint32]:
@@ -34,7 +35,8 @@ def _subtraction() -> NDArray[np.uint32]:
     return unblocked
 
 
-_STRETCHED = np.stack([_stretched(divisor) for divisor in range(2, 6)])
+_STRETCHED = np.stack([_stretched(divisor, max(_PIECES)) for divisor in range(2, 6)])
+_DOUBLED = _stretched(2, 16).astype(np.uint32)
 _SUBTRACTION = _subtraction()
 ALL_OPEN = U(0xFFFF)
 
@@ -55,7 +57,7 @@ def read_word(words: Words, at: Int) -> Int:
 @inline
 def stretched_cells(divisor: Int) -> Int:
     """Return how many bits `stretch` reads: whole pieces, enough for 64 positions at any phase."""
-    return _PIECE * (3 if divisor == 2 else 2)
+    return _PIECES[divisor - 2] * (3 if divisor == 2 else 2)
 
 
 @inline
@@ -63,13 +65,20 @@ def stretch(losing: Int, divisor: Int, phase: Int) -> Int:
     """Repeat each bit ``divisor`` times, drop ``phase`` bits, and return the next 64.
 
     This turns losses into the positions that they block: j blocks ``divisor`` positions from
-    ``divisor * j`` on.
+    ``divisor * j`` on. ``phase`` must leave 64 stretched bits, as any below ``divisor`` does.
     """
-    stretched, mask = _STRETCHED[divisor - 2], U((1 << _PIECE) - 1)
+    piece = _PIECES[divisor - 2]
+    stretched, mask = _STRETCHED[divisor - 2], U((1 << piece) - 1)
     blocked = stretched[losing & mask] >> U(phase)
-    for at in range(_PIECE, stretched_cells(divisor), _PIECE):
+    for at in range(piece, stretched_cells(divisor), piece):
         blocked |= stretched[losing >> U(at) & mask] << (U(at * divisor) - U(phase))
     return blocked
+
+
+@inline
+def double(losing: Int) -> Int:
+    """Return ``stretch(losing, 2, 0)``, with one look-up less."""
+    return U(_DOUBLED[losing & U(0xFFFF)]) | U(_DOUBLED[losing >> U(16) & U(0xFFFF)]) << U(32)
 
 
 @inline

@@ -12,7 +12,10 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 import xxhash
+from llvmlite import ir  # type: ignore[import-untyped]
+from numba.core import cgutils
 from numba.cpython.unsafe import numbers
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 U = np.uint64
@@ -53,3 +56,20 @@ def inline(function: _F) -> _F:
     """
     options: dict[str, Any] = {"forceinline": True, "error_model": "numpy", "_nrt": False}
     return cast(_F, numba.njit(**options)(function))
+
+
+def _prefetch(typing_context: Any, array: Any, index: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+        # LLVM's flags for: to be read, to be kept close, data and not code.
+        operands = [address, *map(cgutils.int32_t, (0, 3, 1))]
+        shape = ir.FunctionType(ir.VoidType(), [operand.type for operand in operands])
+        hint = builder.module.declare_intrinsic("llvm.prefetch", [address.type], shape)
+        builder.call(hint, operands)
+
+    return numba.void(array, numba.uint64), generate
+
+
+prefetch: Callable[[Words, Int], None] = cast(Any, intrinsic(_prefetch))
+"""Start to bring ``words[index]`` into the processor's cache. Any index is safe."""

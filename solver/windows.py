@@ -1,6 +1,7 @@
 """Solve positions past the table, exactly, from short windows. See docs/algorithm.md."""
 
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,24 +15,31 @@ from solver.bits import (
     subtract,
     winning_moves,
 )
-from solver.kernels import Int, U, Words, inline, kernel, trailing_zeros
+from solver.kernels import Int, U, Words, inline, kernel, prefetch, trailing_zeros
 from solver.progress import Progress
 from solver.rules import MAX_N, Positions
 from solver.threads import in_pieces
 
-FIRST_SPAN = 128
-"""Cells in a window at the first try. Each further try doubles it."""
+FIRST_SPAN = 256
+"""Cells that a window may grow to at the first try. Each further try doubles it."""
 
 MAX_SPAN = 4096
-"""Cells in a window at the last try."""
+"""Cells that a window may grow to at the last try."""
 
 SMALLEST_TABLE = 2**15 - 1
 """A fifth of this is still wider than the widest window, so no window reaches below 0."""
 
+BATCH = 32
+"""Positions whose windows are solved side by side, so that the processor overlaps their work."""
+
+NEIGHBOURS = 2**13
+"""Positions this close gain more by sharing windows, one after another, than by a batch."""
+
 _PIECE = 1024
 """Positions that a thread takes at a time: about a tenth of a second at most."""
 
-_UNDECIDED = -1
+_ENOUGH = 33
+"""Every window has this many certain cells: the halves of any 64 positions in a row."""
 
 Indices = NDArray[np.uint32]
 _Four = tuple[Int, Int, Int, Int]
@@ -58,20 +66,22 @@ def multipliers() -> tuple[Positions, Indices]:
 def solve_beyond(
     table: Words, limit: int, positions: Positions, progress: Progress
 ) -> NDArray[np.uint8]:
-    """Return the `winning_moves` of positions past ``limit``. Sorted positions share the most."""
+    """Return the `winning_moves` of ascending positions past ``limit``."""
     ks, children = multipliers()
     moves = np.empty(len(positions), np.uint8)
 
     def solve_piece(start: int, stop: int) -> int:
-        pending, span = np.arange(start, stop), FIRST_SPAN
-        while len(pending):
+        apart = np.count_nonzero(np.diff(positions[start:stop]) > NEIGHBOURS)
+        batch = min(BATCH, stop - start) if 2 * apart > stop - start else 1
+        at, span = start, FIRST_SPAN
+        while at < stop:
             if span > MAX_SPAN:
                 raise UndecidedError(
-                    f"N = {positions[pending[0]]} is undecided with windows of {MAX_SPAN} cells"
+                    f"N = {positions[at]} or one of the next few is undecided with windows of "
+                    f"{MAX_SPAN} cells"
                 )
-            found = _solve(table, limit, ks, children, positions[pending], span)
-            moves[pending] = found
-            pending, span = pending[found == _UNDECIDED], 2 * span
+            at += _solve(table, limit, ks, children, positions[at:stop], moves[at:], batch, span)
+            span *= 2
         return stop - start
 
     for done in in_pieces(solve_piece, [*range(0, len(positions), _PIECE), len(positions)]):
@@ -79,128 +89,173 @@ def solve_beyond(
     return moves
 
 
+class _Windows(NamedTuple):
+    """The windows of a batch. Window i of the position n in a slot ends at ``n // ks[i]``."""
+
+    table: Words
+    limit: Int
+    ks: Positions
+    children: Indices
+    losing: Words
+    """At ``[depth, i, slot]``, the word that lies ``depth`` words below the window's top one."""
+    certain: NDArray[np.int16]
+    """At ``[i, slot]``, how many of the window's top cells are known. The rest are unknown."""
+
+
 @inline
-def _blocked_by(cells: Words, width: Int, child: Int, end: Int, divisor: Int, depth: Int) -> Int:
+def _children(windows: _Windows, i: Int) -> _Four:
+    children = windows.children
+    return U(children[i, 0]), U(children[i, 1]), U(children[i, 2]), U(children[i, 3])
+
+
+@inline
+def _blocked_by(losing: Words, child: Int, slot: Int, end: Int, divisor: Int, depth: Int) -> Int:
     """Return what ``child`` blocks, ``depth`` words below the top of the window at ``end``."""
-    count = stretched_cells(divisor)
-    down, shift = divmod(64 * depth // divisor + count - 1, 64)
-    word = U(width * child + width - 1 - down)
-    source = cells[word] >> U(63 - shift)
-    if down:
-        source |= cells[word + U(1)] << U(1) << U(shift)
     # Stretched, the child's last cell reaches up to four positions past `end`.
-    above = U(64 * depth % divisor + divisor - 1) - U(end) % U(divisor)
+    past = U(divisor - 1) - end % U(divisor)
+    cell, above = divmod(U(64 * depth) + past, U(divisor)) if depth else (U(0), past)
+    count = stretched_cells(divisor)
+    down, shift = divmod(cell + U(count - 1), U(64))
+    source = losing[down, child, slot] >> (U(63) - shift)
+    if down:
+        source |= losing[down - U(1), child, slot] << U(1) << shift
     return stretch(source, divisor, U(count * divisor - 64) - above)
 
 
 @inline
-def _blocked_word(cells: Words, width: Int, children: _Four, end: Int, depth: Int) -> Int:
+def _blocked_word(losing: Words, children: _Four, slot: Int, end: Int, depth: Int) -> Int:
     return (
-        _blocked_by(cells, width, children[0], end, 2, depth)
-        | _blocked_by(cells, width, children[1], end, 3, depth)
-        | _blocked_by(cells, width, children[2], end, 4, depth)
-        | _blocked_by(cells, width, children[3], end, 5, depth)
+        _blocked_by(losing, children[0], slot, end, 2, depth)
+        | _blocked_by(losing, children[1], slot, end, 3, depth)
+        | _blocked_by(losing, children[2], slot, end, 4, depth)
+        | _blocked_by(losing, children[3], slot, end, 5, depth)
     )
 
 
 @inline
 def _down_to_reset(blocked: Int, depth: Int, trusted: Int) -> Int:
     """Count cells from the window's top down to this word's lowest trusted reset; 0 if none."""
-    skip = min(max(64 * (depth + 1) - trusted, 0), 63)
+    skip = max(64 * (depth + 1) - trusted, 0)
     found = resets(blocked) >> U(skip)
     return 64 * (depth + 1) - skip - np.int64(trailing_zeros(found)) if found else 0
 
 
 @inline
-def _solve_windows(
-    cells: Words,
-    certain: Positions,
-    ends: Positions,
-    children: Indices,
-    windows: Indices,
-    width: Int,
-    span: Int,
-) -> None:
-    """Solve ``windows``, the last one first, each from its four children."""
-    stop = len(windows)
-    while stop:
-        # As in the table, the windows of one doubling do not depend on each other. Two short
-        # loops over them let the processor overlap their look-ups.
-        start, last = stop, windows[stop - 1]
-        while start and children[windows[U(start - 1)], 0] > last:
-            start -= 1
-            i = windows[U(start)]
-            four = (children[i, 0], children[i, 1], children[i, 2], children[i, 3])
-            # From the top down, the cells whose four quotients are all certain.
-            trusted = span
-            for k in range(2, 6):
-                trusted = min(trusted, k * certain[four[k - 2]] - (k - 1))
-            decided = 0
-            for depth in range(width - 2, -1, -2):
-                at = U(width * i + width - 1 - depth)
-                cells[at - U(1)] = lower = _blocked_word(cells, width, four, ends[i], depth + 1)
-                cells[at] = upper = _blocked_word(cells, width, four, ends[i], depth)
-                decided = (
-                    decided
-                    or _down_to_reset(lower, depth + 1, trusted)
-                    or _down_to_reset(upper, depth, trusted)
-                )
-            certain[i] = decided
-        for turn in range(start, stop):
-            # Starting as if no loss came before can spoil only the cells below the reset.
-            still_open = ALL_OPEN
-            for word in range(width):
-                at = U(width * windows[U(turn)] + word)
-                cells[at], still_open = subtract(cells[at], still_open)
-        stop = start
+def _deepen(windows: _Windows, n: Int, i: Int, slot: Int, top: Int, blocked: Words) -> bool:
+    """Make more cells certain in window i, or else in a window that it is made from.
+
+    ``top`` is what is blocked in its top word, and ``blocked`` has room for all its words.
+    Return False if a window would outgrow that.
+    """
+    table, limit, ks, _, losing, certain = windows
+    span, end = 64 * len(blocked), U(n) // U(ks[i])
+    blocked[0], first_depth = top, 1
+    while end > limit:
+        # From the top down, the cells whose four quotients are all certain.
+        children, trusted, shallowest = _children(windows, i), span, i
+        for k in range(2, 6):
+            reach: Int = k * certain[children[k - 2], slot] - (k - 1)
+            if reach < trusted:
+                trusted, shallowest = reach, children[k - 2]
+        for depth in range(first_depth, (trusted + 63) >> 6):
+            blocked[U(depth)] = _blocked_word(losing, children, slot, end, depth)
+            cells = _down_to_reset(blocked[U(depth)], depth, trusted)
+            if cells > certain[i, slot]:
+                still_open, certain[i, slot] = ALL_OPEN, cells
+                for word in range(depth, -1, -1):
+                    losing[U(word), i, slot], still_open = subtract(blocked[U(word)], still_open)
+                return True
+        if shallowest == i:
+            return False
+        i, end, first_depth = shallowest, U(n) // U(ks[shallowest]), 0
+    known = certain[i, slot]
+    if known == span:
+        return False
+    losing[U(known >> 6), i, slot] = read_word(table, end - U(known + 63))
+    certain[i, slot] += 64
+    return True
+
+
+@inline
+def _list_stale(windows: _Windows, ns: Positions, shared_ends: Positions, stale: Indices) -> Int:
+    """List the windows to be solved for ``ns``, and return how many they are.
+
+    One that ends in the same place for all of this batch and the last is still good, and what it
+    was made from need not be looked at.
+    """
+    count, last, i = 0, U(0), U(0)
+    while i <= last:
+        k = windows.ks[i]
+        end = np.int64(U(ns[-1]) // U(k))
+        shared = ns[0] >= end * k
+        if not shared or end != shared_ends[i]:
+            shared_ends[i] = end if shared else -1
+            stale[U(count)] = i
+            count += 1
+            if U(end) > windows.limit:
+                last = U(windows.children[i, 3])
+        i += U(1)
+    return count
+
+
+@inline
+def _read_tops(windows: _Windows, ns: Positions, i: Int, count: Int) -> None:
+    """Read the top word of window i from the table, for the first ``count`` of ``ns``."""
+    k, soon = U(windows.ks[i]), U(windows.ks[max(i, U(2)) - U(2)])
+    for slot in range(count):
+        prefetch(windows.table, U(ns[slot]) // soon >> U(6))
+        # A window that would begin below 0 is needed only by larger positions of the batch.
+        first = max(U(ns[slot]) // k, U(63)) - U(63)
+        windows.losing[0, i, slot] = read_word(windows.table, first)
+        windows.certain[i, slot] = 64
 
 
 @kernel
 def _solve(
-    table: Words, limit: int, ks: Positions, children: Indices, positions: Positions, span: int
-) -> NDArray[np.int16]:
-    """Return each position's `winning_moves`, or `_UNDECIDED` where ``span`` is too narrow.
+    table: Words,
+    limit: int,
+    ks: Positions,
+    children: Indices,
+    positions: Positions,
+    moves: NDArray[np.uint8],
+    batch: int,
+    span: int,
+) -> int:
+    """Set each position's `winning_moves`. Return how many were set before ``span`` ran out."""
+    count = min(len(ks), np.searchsorted(ks, 5 * (positions[-1] // limit)) + 1)
+    losing, certain = np.empty((span // 64, count, batch), U), np.empty((count, batch), np.int16)
+    windows = _Windows(table, U(limit), ks, children, losing, certain)
+    shared_ends, stale = np.full(count, -1), np.empty(count, np.uint32)
+    tops, shallow, blocked = np.empty(batch, U), np.empty(batch, U), np.empty(span // 64, U)
 
-    Window i is ``width`` words of ``cells`` and ends at the position ``ends[i] = n // ks[i]``.
-    Its top ``certain[i]`` cells are known, and the rest unknown.
-    """
-    width = (span + 127) // 128 * 2
-    count = min(len(ks), np.searchsorted(ks, 5 * (positions.max() // limit)) + 1)
-    cells = np.zeros(count * width, U)
-    ends = np.zeros(count, np.int64)
-    certain = np.zeros(count, np.int64)
-    stale = np.empty(count, np.uint32)
-    moves = np.empty(len(positions), np.int16)
+    for first in range(0, len(positions), batch):
+        ns = positions[first : first + batch]
+        in_table = len(ns)
+        for turn in range(_list_stale(windows, ns, shared_ends, stale) - 1, -1, -1):
+            i = U(stale[U(turn)])
+            k, four = U(ks[i]), _children(windows, i)
+            while in_table and U(ns[U(in_table - 1)]) // k > windows.limit:
+                in_table -= 1
+            _read_tops(windows, ns, i, in_table)
+            # Short loops without a branch let the processor overlap the slots.
+            for slot in range(U(in_table), U(len(ns))):
+                tops[slot] = _blocked_word(losing, four, slot, U(ns[slot]) // k, 0)
+            shallow_count = 0
+            for slot in range(U(in_table), U(len(ns))):
+                # Starting as if no loss came before can spoil only the cells below the reset.
+                losing[0, i, slot], _ = subtract(tops[slot], ALL_OPEN)
+                certain[i, slot] = cells = _down_to_reset(tops[slot], 0, 64)
+                shallow[U(shallow_count)] = slot
+                shallow_count += cells < _ENOUGH
+            for index in range(shallow_count):
+                slot = shallow[index]
+                while certain[i, slot] < _ENOUGH:
+                    if not _deepen(windows, ns[slot], i, slot, tops[slot], blocked):
+                        return first
 
-    for query, n in enumerate(positions):
-        # A window that ends where it did for the position before is still good, and what it
-        # was made from need not be looked at. `ends` descend, so those in the table come last.
-        stale_count, beyond, last, i = 0, 0, U(0), U(0)
-        while i <= last:
-            end = np.int64(U(n) // U(ks[i]))
-            if end != ends[i]:
-                ends[i] = end
-                stale[U(stale_count)] = i
-                stale_count += 1
-                if end > limit:
-                    beyond, last = stale_count, U(children[i, 3])
-            i += U(1)
-
-        for word in range(width):
-            for leaf in stale[beyond:stale_count]:
-                first = ends[leaf] + 1 - 64 * (width - word)
-                cells[U(width * leaf + word)] = read_word(table, first)
-                certain[leaf] = span
-        if width == 2:  # the same call, but compiled for a constant
-            _solve_windows(cells, certain, ends, children, stale[:beyond], 2, span)
-        else:
-            _solve_windows(cells, certain, ends, children, stale[:beyond], width, span)
-
-        # Windows 0 to 4 end at n, n // 2, ..., n // 5. A cell is certain only if its quotients are.
-        if certain[0] > 5:
-            size = 64 * width
-            tops = (2 * size - 1, 3 * size - 1, 4 * size - 1, 5 * size - 1)
-            moves[query] = winning_moves(cells, n, size - 1, tops)
-        else:
-            moves[query] = _UNDECIDED
-    return moves
+        # Windows 0 to 4 end at n, n // 2, ..., n // 5.
+        for index, n in enumerate(ns):
+            at, step = 64 * index + 63, 64 * batch
+            quotients = (at + step, at + 2 * step, at + 3 * step, at + 4 * step)
+            moves[first + index] = winning_moves(losing.ravel(), n, at, quotients)
+    return len(positions)

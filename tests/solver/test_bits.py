@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from solver.bits import ALL_OPEN, read_word, resets, stretch, subtract
+from solver.bits import ALL_OPEN, double, read_word, resets, stretch, subtract
 from solver.kernels import U
 
 words = st.integers(0, 2**64 - 1)
@@ -14,8 +14,14 @@ def bits(word):
 
 @given(words, st.integers(2, 5), st.integers(0, 4))
 def test_stretch_marks_the_positions_whose_quotient_is_set(word, divisor, phase):
+    phase %= divisor
     expected = [bits(word)[(i + phase) // divisor] for i in range(64)]
     assert bits(stretch(U(word), divisor, phase)) == expected
+
+
+@given(words)
+def test_double_repeats_each_bit_of_the_lower_half(word):
+    assert bits(double(U(word))) == [bits(word)[i // 2] for i in range(64)]
 
 
 @given(st.lists(words, min_size=1, max_size=3))

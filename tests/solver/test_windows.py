@@ -26,7 +26,7 @@ def test_a_tiny_table_agrees_with_a_large_one(large):
     assert np.array_equal(tiny.best_moves(positions), large.best_moves(positions))
 
 
-@pytest.mark.parametrize("span", [8, 48, 64, 96, 512])
+@pytest.mark.parametrize("span", [64, 128, 512])
 def test_windows_of_any_first_span_give_the_same_answers(large, span, monkeypatch):
     monkeypatch.setattr(windows, "FIRST_SPAN", span)
     positions = np.random.default_rng(span).integers(0, 10**9, 20_000)
@@ -34,10 +34,21 @@ def test_windows_of_any_first_span_give_the_same_answers(large, span, monkeypatc
 
 
 def test_past_the_widest_window_there_is_an_error_and_no_guess(monkeypatch):
-    monkeypatch.setattr(windows, "FIRST_SPAN", 8)
-    monkeypatch.setattr(windows, "MAX_SPAN", 32)
+    monkeypatch.setattr(windows, "FIRST_SPAN", 64)
+    monkeypatch.setattr(windows, "MAX_SPAN", 64)
     with pytest.raises(UndecidedError, match=str(MAX_N)):
         winner(MAX_N)
+
+
+@pytest.mark.parametrize("batch", [1, 3, 32])
+def test_a_batch_may_mix_neighbours_and_any_sizes(large, batch, monkeypatch):
+    monkeypatch.setattr(windows, "BATCH", batch)
+    monkeypatch.setattr(windows, "NEIGHBOURS", 0)
+    random = np.random.default_rng(batch)
+    centres = np.exp2(random.uniform(15, 29, 12)).astype(int)
+    clusters = [n + random.integers(0, 2**i, random.integers(200)) for i, n in enumerate(centres)]
+    positions = np.concatenate([*clusters, [MAX_N]])
+    assert np.array_equal(Solver(0).best_moves(positions), large.best_moves(positions))
 
 
 @pytest.mark.parametrize("limit", [0, 10**6 + 1, 10**8])
@@ -70,7 +81,7 @@ def test_neighbours_that_share_windows_get_the_answers_they_get_alone():
     assert together == [winner(n) == "Jon" for n in positions]
 
 
-@pytest.mark.parametrize("span", [16, 1024])
+@pytest.mark.parametrize("span", [64, 1024])
 def test_the_largest_positions_do_not_depend_on_the_span_or_the_table(large, span, monkeypatch):
     positions = np.random.default_rng(span).integers(2**62, 2**63, 300)
     expected = large.best_moves(positions)
