@@ -14,8 +14,8 @@ FREE_TABLE = 2**24
 """A table of this size takes about a millisecond, so no plan saves on it."""
 
 # Costs in nanoseconds on all cores. Only their proportions matter, and the optimum is flat.
-_POSITION_COST = 0.08
-_WINDOW_COST = 16.0
+_POSITION_COST = 0.045
+_WINDOW_COST = 8.0
 _MEASURE_COST = 5.0
 _BEYOND_COST = 60.0
 """To pick out, sort and put back one position past the table, even a repeated one."""

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from solver import Solver, table, winner
+from solver.threads import IN_HAND
 from tests.plain import mover_wins
 
 
@@ -29,7 +30,7 @@ def test_the_counts_at_powers_of_ten():
     assert words.nbytes <= 10**9 // 8 + 16
 
 
-@pytest.mark.parametrize("words", [1, 2, 3, 4, 5, 59, 60, 61, 512, 3839, 3840, 3841, 8192, 8193])
+@pytest.mark.parametrize("words", [1, 2, 3, 4, 5, 59, 60, 61, 512, 7679, 7680, 7681, 8192, 8193])
 @pytest.mark.parametrize("extra", [-1, 0, 1])
 def test_a_table_may_end_on_any_word_lane_or_chunk_boundary(words, extra):
     limit = 64 * words + extra
@@ -38,9 +39,18 @@ def test_a_table_may_end_on_any_word_lane_or_chunk_boundary(words, extra):
 
 
 @pytest.mark.parametrize("piece", [1, 7, 60, 1000])
-def test_threads_may_split_a_doubling_anywhere(piece, monkeypatch):
+def test_threads_may_split_the_table_anywhere(piece, monkeypatch):
     monkeypatch.setattr(table, "PIECE_WORDS", piece)
+    monkeypatch.setattr(table, "SERIAL_WORDS", 2 * IN_HAND)
     assert Solver(300_000).jon_wins(np.arange(300_001)).tolist() == mover_wins()[:300_001]
+
+
+@pytest.mark.parametrize("count", [0, 1, 63, 2**20 + 1])
+def test_look_ups_in_a_large_table_come_back_in_their_own_order(count):
+    positions = np.random.default_rng(count).integers(0, 2**26, count)
+    near, far = Solver(2**26), Solver(2**26 + 1)
+    assert np.array_equal(far.jon_wins(positions), near.jon_wins(positions))
+    assert np.array_equal(far.best_moves(positions), near.best_moves(positions))
 
 
 def test_a_table_that_cannot_fit_is_refused():
