@@ -1,5 +1,6 @@
 """The game alone: who wins from N, and how. No data files, no Prefect."""
 
+from solver.counting import Wins, count_wins
 from solver.expression import winner_expr
 from solver.rules import MAX_N, MOVES, PLAYERS, Move
 from solver.solve import BestMoves, Outcome, Solver, StreamSolver, explain, winner
@@ -15,6 +16,8 @@ __all__ = [
     "Solver",
     "StreamSolver",
     "UndecidedError",
+    "Wins",
+    "count_wins",
     "explain",
     "winner",
     "winner_expr",

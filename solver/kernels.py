@@ -73,3 +73,11 @@ def _prefetch(typing_context: Any, array: Any, index: Any) -> Any:
 
 prefetch: Callable[[Words, Int], None] = cast(Any, intrinsic(_prefetch))
 """Start to bring ``words[index]`` into the processor's cache. Any index is safe."""
+
+
+def _count_ones(typing_context: Any, word: Any) -> Any:
+    return numba.int64(numba.uint64), lambda _, builder, __, words: builder.ctpop(*words)
+
+
+count_ones: Callable[[Int], int] = cast(Any, intrinsic(_count_ones))
+"""Return how many bits of a word are set."""
