@@ -3,7 +3,7 @@
 from solver.counting import Wins, count_wins
 from solver.expression import winner_expr
 from solver.rules import MAX_N, MOVES, PLAYERS, Move
-from solver.solve import BestMoves, Outcome, Solver, StreamSolver, explain, winner
+from solver.solve import BestMoves, Outcome, Solver, StreamSolver, Turn, explain, play, winner
 from solver.windows import UndecidedError
 
 __all__ = [
@@ -15,10 +15,12 @@ __all__ = [
     "Outcome",
     "Solver",
     "StreamSolver",
+    "Turn",
     "UndecidedError",
     "Wins",
     "count_wins",
     "explain",
+    "play",
     "winner",
     "winner_expr",
 ]

@@ -178,3 +178,30 @@ def explain(n: SupportsIndex) -> list[Outcome]:
         for index, move in enumerate(MOVES)
         if position >= FIRST_PLAYABLE and move.apply(position) >= 0
     ]
+
+
+class Turn(NamedTuple):
+    """A move that a player makes, and the number it leaves."""
+
+    player: Player
+    move: Move
+    next_n: int
+
+
+def play(n: SupportsIndex) -> list[Turn]:
+    """Play the game out from ``n``, with Jon first. There is no turn from 0 or 1.
+
+    The winner makes the move that `Solver.best_moves` advises. The loser holds on, by leaving
+    the largest number. That is never 1, because no position from 2 to 5 is losing.
+
+    >>> [(player, str(move), left) for player, move, left in play(6)]
+    [('Jon', 'subtract 2', 4), ('Arya', 'subtract 4', 0)]
+    """
+    position = as_position(n)
+    turns: list[Turn] = []
+    while position >= FIRST_PLAYABLE:
+        advised = int(_shared_solver().best_moves(position).move)
+        move = MOVES[advised] if advised >= 0 else max(MOVES, key=lambda m: m.apply(position))
+        position = move.apply(position)
+        turns.append(Turn(PLAYERS[len(turns) % 2 == 0], move, position))
+    return turns

@@ -3,8 +3,10 @@ from functools import cache
 import numpy as np
 import polars as pl
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 
-from solver import MOVES, Solver, explain, winner, winner_expr
+from solver import MAX_N, MOVES, Solver, explain, play, winner, winner_expr
 from tests.plain import legal_moves, plain_winner
 
 INVALID = [-1, 2**63, 2**64, 1.5, 2.0, True, np.True_, "6", None]
@@ -39,10 +41,34 @@ def test_explain_gives_every_legal_move(n):
     ]
 
 
+@pytest.mark.parametrize("n", [0, 1])
+def test_there_is_nothing_to_play_from_0_and_1(n):
+    assert play(n) == []
+
+
+@given(st.integers(2, 100) | st.integers(2, MAX_N))
+@example(MAX_N)
+def test_in_a_game_the_winner_follows_the_advice_and_the_loser_holds_on(n):
+    turns = play(n)
+    faced = [n, *(turn.next_n for turn in turns[:-1])]
+    advice = Solver().best_moves(faced)
+    for index, (player, move, left) in enumerate(turns):
+        legal = legal_moves(faced[index])
+        assert player == ("Jon", "Arya")[index % 2]
+        assert (str(move), left) in legal
+        assert left != 1
+        if player == winner(n):
+            assert (move, left) == (MOVES[advice.move[index]], advice.next_n[index])
+        else:
+            assert left == max(reached for _, reached in legal)
+    assert (turns[-1].player, turns[-1].next_n) == (winner(n), 0)
+    assert len(turns) < 250
+
+
 @pytest.mark.parametrize("value", INVALID)
 def test_invalid_values_are_refused_everywhere(value):
     solver = Solver(10)
-    for call in (winner, explain):
+    for call in (winner, explain, play):
         with pytest.raises((TypeError, ValueError), match="N "):
             call(value)
     for call in (solver.jon_wins, solver.best_moves, Solver.for_positions):
