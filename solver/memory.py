@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-import psutil
-
 _CGROUP_FILES = {
     "": ("memory.max", "memory.current", "inactive_file"),
     "memory": ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
@@ -18,6 +16,8 @@ def default_memory() -> int:
 
 def available_memory(root: Path = Path("/")) -> int:
     """Return the bytes this process can still take, within its container and ``ulimit -v``."""
+    import psutil  # here, so that a start with a small table does not wait for it
+
     room = [psutil.virtual_memory().available]
     if psutil.LINUX:
         process = psutil.Process()
