@@ -1,5 +1,6 @@
 """What became of each input, counted."""
 
+import json
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -65,6 +66,39 @@ class FileReport:
                 counts = self.winners_by_size.setdefault(size, {"Jon": 0, "Arya": 0})
                 counts["Jon"] += jon
                 counts["Arya"] += arya
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What a run did. docs/outputs.md describes each field."""
+
+    format_version: int
+    output: str
+    rows_read: int
+    rows_solved: int
+    rows_rejected: int
+    rows_empty: int
+    rejects_outstanding: int
+    files_solved: int
+    files_skipped: int
+    files_failed: int
+    largest_n: int | None
+    table_limit: int
+    plan: dict[str, int]
+    winners: dict[str, int]
+    winners_by_size: dict[str, dict[str, int]]
+    reasons: dict[str, int]
+    seconds: dict[str, float]
+    files: list[FileReport]
+    ignored: list[str]
+
+    @property
+    def exit_status(self) -> int:
+        """1 if a file failed, else 3 if an input has rejected rows, else 0."""
+        return 1 if self.files_failed else 3 if self.rejects_outstanding else 0
+
+    def to_json(self) -> str:
+        return json.dumps(self, default=vars, indent=2) + "\n"
 
 
 @kernel

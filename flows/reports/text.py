@@ -5,8 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from ..errors import printable
-from ..stages.summarise import Summary
-from .counts import SHOWN_REJECTS, FileReport
+from .counts import SHOWN_REJECTS, FileReport, Summary
 
 _SHOWN_IN_TERMINAL = 10
 _SHOWN_IN_MARKDOWN = 200
