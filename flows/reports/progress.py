@@ -6,10 +6,13 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from typing import TYPE_CHECKING
 
 from solver.progress import Progress
 
-_BAR_WIDTH = 30
+if TYPE_CHECKING:
+    import rich.progress
+
 _LOG_INTERVAL = 10.0
 
 
@@ -56,19 +59,42 @@ class TerminalDisplay(Display):
         self._live = sys.stderr.isatty()
         self.interval = 0.1 if self._live else 2.0
         self._logged = time.monotonic()
+        self._bar: rich.progress.Progress | None = None
 
     def say(self, message: str) -> None:
-        print(f"divsub: {message}", file=sys.stderr)
+        if bar := self._bar:
+            bar.console.out(f"divsub: {message}", highlight=False)
+        else:
+            print(f"divsub: {message}", file=sys.stderr)
 
     def show(self, stage: str, share: float, seconds_left: float) -> None:
-        bar = ("#" * int(share * _BAR_WIDTH)).ljust(_BAR_WIDTH, "-")
-        line = f"{stage} [{bar}] {share:4.0%}, {timedelta(seconds=round(seconds_left))} left"
+        words = f"{share:4.0%}, {timedelta(seconds=round(seconds_left))} left"
         if self._live:
-            print(f"\r{line}\x1b[K", end="", file=sys.stderr, flush=True)
+            bar = self._bar = self._bar or _started_bar(stage)
+            bar.update(bar.task_ids[0], completed=share, words=words, refresh=True)
         elif time.monotonic() - self._logged >= _LOG_INTERVAL:
             self._logged = time.monotonic()
-            print(line, file=sys.stderr)
+            print(stage, words, file=sys.stderr)
 
     def finish(self, stage: str) -> None:
-        if self._live:
-            print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+        if self._bar:
+            self._bar.stop()
+        self._bar = None
+
+
+def _started_bar(stage: str) -> "rich.progress.Progress":
+    from rich import console, progress  # here, as most runs end before a bar is due
+
+    bar = progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        "{task.fields[words]}",
+        console=console.Console(stderr=True),
+        auto_refresh=False,
+        transient=True,
+        redirect_stdout=False,
+        redirect_stderr=False,
+    )
+    bar.add_task(stage, total=1, words="")
+    bar.start()
+    return bar
