@@ -1,4 +1,4 @@
-# Deploys the flow to the work pool "divsub". docs/operations.md has the commands.
+# Deploys the flow to the work pool "divsub". docs/prefect.md has the commands.
 name: divsub
 
 # The worker's Python has divsub installed, so there is no code to fetch. Relative paths below
@@ -11,10 +11,9 @@ deployments:
   - name: landing
     entrypoint: divsub.flow.divsub_flow
     parameters:
-      settings:
-        inputs: [examples]
-        output: out
-        allow_empty: true
+      inputs: [examples]
+      output: out
+      allow_empty: true
     schedules:
       - cron: "*/15 * * * *"
         timezone: UTC

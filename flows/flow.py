@@ -1,20 +1,23 @@
-"""The Prefect flow: `flows.pipeline`, with each stage as a task."""
+"""The Prefect flow: `pipeline`, with each stage as a task."""
 
-from contextlib import ExitStack
 from typing import Any
 
-from prefect import flow, get_run_logger
+from prefect import get_run_logger
 from prefect.artifacts import create_markdown_artifact
-from prefect.states import Completed
+from prefect.states import Completed, Failed
 
-from .errors import RunError
+from .errors import RunError, show_traceback_if_asked
 from .pipeline import run_pipeline
-from .reports.text import as_markdown, as_text
-from .runners.tasks import TaskRunner
+from .reports.counts import Summary
+from .reports.markdown import as_markdown
+from .reports.progress import Display
+from .reports.text import as_text
+from .runners import alerts, tracking
+from .runners.parameters import flow_of_settings, settings_from
+from .runners.tasks import TaskRunner, failed_with
 from .settings import Settings
-from .stages.summarise import Summary
 
-__all__ = ["FilesFailed", "Settings", "Summary", "divsub_flow"]
+__all__ = ["FilesFailed", "Summary", "divsub_flow"]
 
 
 class FilesFailed(RunError):
@@ -25,28 +28,49 @@ class FilesFailed(RunError):
         self.summary = summary
 
     def __str__(self) -> str:
-        return f"{self.summary.files_failed:,} of {len(self.summary.files):,} files failed"
+        return alerts.failures(self.summary)
 
 
-@flow(name="divsub", persist_result=False)
-def divsub_flow(settings: Settings) -> Any:
+@flow_of_settings
+def divsub_flow(**parameters: Any) -> Any:
     """Solve files of N, write Parquet, and return the `Summary`.
 
     The run ends as Completed, as CompletedWithRejects, or as Failed with `FilesFailed` raised.
     """
-    with ExitStack() as stack:
-        runner = TaskRunner()
-        if settings.dask:
-            from .runners.cluster import cluster_runner
+    caller = tracking.CALLER.get()  # through its module, as this function gets pickled
+    with tracking.logged_to_run():
+        try:
+            summary = _solve(settings_from(parameters), caller.display)
+        except BaseException as error:
+            caller.ended(error)
+            if not isinstance(error, Exception):
+                raise
+            show_traceback_if_asked()
+            return failed_with(error)
+        caller.ended(summary)
+        return _conclude(summary)
 
-            runner = stack.enter_context(cluster_runner(settings.dask))
-        summary = run_pipeline(settings, runner)
 
+def _solve(settings: Settings, display: Display) -> Summary:
+    tracking.outlive_lease()
+    if not settings.dask:
+        return run_pipeline(settings, TaskRunner(display))
+    from .runners.cluster import cluster_runner
+
+    with cluster_runner(settings.dask, display) as runner:
+        return run_pipeline(settings, runner)
+
+
+def _conclude(summary: Summary) -> Any:
     get_run_logger().info("%s", as_text(summary))
-    create_markdown_artifact(as_markdown(summary), key="divsub-report", description="Run report")
+    alerts.emit_alerts(summary)
+    if summary.files_solved or summary.files_failed:
+        with tracking.or_warn("store the report"):
+            create_markdown_artifact(as_markdown(summary), "divsub-report", "Run report")
+    lines = [alerts.failures(summary), *(alerts.rejects(summary, new=n) for n in (True, False))]
+    message = "; ".join(filter(None, lines))
     if summary.files_failed:
-        raise FilesFailed(summary)
+        return Failed(message=message, data=FilesFailed(summary))
     if summary.rejects_outstanding:
-        message = f"{summary.rejects_outstanding:,} rows are rejected"
         return Completed(name="CompletedWithRejects", message=message, data=summary)
     return summary

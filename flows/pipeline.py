@@ -5,15 +5,15 @@ from functools import partial
 from solver.plan import Spread, plan_table
 from solver.table import table_bytes
 
-from .reports.counts import FileReport
+from .reports.counts import FileReport, Summary
 from .runners.local import Runner, Step
+from .runners.table import Table
 from .settings import Settings, parse_size
 from .stages.discover import discover
 from .stages.join import solve_file
 from .stages.match import match_results
-from .stages.summarise import Summary, summarise
-from .stages.survey import Survey, survey_file
-from .stages.table import Table
+from .stages.summarise import summarise
+from .stages.survey import Survey, failed, survey_file
 from .storage import storage_for
 
 
@@ -31,7 +31,16 @@ def run_pipeline(settings: Settings, runner: Runner) -> Summary:
 
         surveyed = runner.each(
             "survey",
-            [Step(job, partial(survey_file, job, settings), job.source.size) for job in jobs],
+            [
+                Step(
+                    j.source.name,
+                    j.source.size,
+                    partial(survey_file, j, settings),
+                    j.source.size,
+                    partial(failed, j),
+                )
+                for j in jobs
+            ],
         )
         surveys = [outcome for outcome in surveyed if isinstance(outcome, Survey)]
 
@@ -43,7 +52,16 @@ def run_pipeline(settings: Settings, runner: Runner) -> Summary:
 
         reports = runner.each(
             "solve",
-            [Step(s.job, partial(solve_file, s, table, settings), s.spread.count) for s in surveys],
+            [
+                Step(
+                    s.job.source.name,
+                    s.job.source.size,
+                    partial(solve_file, s, table, settings),
+                    s.spread.count,
+                    partial(failed, s.job),
+                )
+                for s in surveys
+            ],
         )
 
         reports += [outcome for outcome in surveyed if isinstance(outcome, FileReport)]

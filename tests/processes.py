@@ -47,12 +47,24 @@ class Api:
         self.url, self.auth = url, auth
         self.env = {"PREFECT_API_URL": url}
 
+    def post(self, path, **body):
+        def answer():
+            response = httpx.post(f"{self.url}/{path}", json=body, auth=self.auth)
+            return response.status_code != 503 and response  # SQLite was busy
+
+        return until(answer, seconds=30).raise_for_status().json()
+
     def find(self, things, **filters):
-        response = httpx.post(f"{self.url}/{things}/filter", json=filters, auth=self.auth)
-        return response.raise_for_status().json()
+        return self.post(f"{things}/filter", **filters)
 
     def last_run(self):
         return self.find("flow_runs", sort="START_TIME_DESC", limit=1)[0]
+
+    def events(self, prefix, run):
+        """Return the events of a run whose names start with ``prefix``, oldest first."""
+        related = {"id": [f"prefect.flow-run.{run['id']}"]}
+        wanted = {"event": {"prefix": [prefix]}, "related": related, "order": "ASC"}
+        return self.find("events", filter=wanted)["events"]
 
     def of_run(self, things, run):
         return self.find(things, flow_runs={"id": {"any_": [run["id"]]}})
@@ -62,21 +74,24 @@ class Api:
 def prefect_server(home):
     port = free_port()
     arguments = ["server", "start", "--host", "127.0.0.1", "--port", port, "--no-ui"]
-    with running("prefect", *arguments, env={"PREFECT_HOME": str(home)}):
+    with running("prefect", *arguments, env={"PREFECT_HOME": str(home)}) as process:
         api = Api(f"http://127.0.0.1:{port}/api")
+        api.process = process
         until(lambda: httpx.get(f"{api.url}/health").is_success)
         yield api
 
 
 @contextmanager
-def dask_cluster(worker_env=()):
-    """Yield the address of a scheduler, and its two worker processes."""
+def dask_cluster(worker_env=(), *, nannies=False):
+    """Yield the address of a scheduler, and its two worker processes or their nannies."""
     port = free_port()
     address, common = f"tcp://127.0.0.1:{port}", ["--host", "127.0.0.1", "--no-dashboard"]
     common += ["--dashboard-address", "127.0.0.1:0"]
     with ExitStack() as stack:
-        stack.enter_context(running("dask", "scheduler", "--port", port, *common))
-        worker = ["worker", address, "--nthreads", "1", "--no-nanny", *common]
+        env = {"DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES": "0"} if nannies else {}
+        stack.enter_context(running("dask", "scheduler", "--port", port, *common, env=env))
+        nanny = "--nanny" if nannies else "--no-nanny"
+        worker = ["worker", address, "--nthreads", "1", nanny, *common]
         yield (
             address,
             [stack.enter_context(running("dask", *worker, env=worker_env)) for _ in range(2)],

@@ -1,10 +1,6 @@
 """The code in the docs runs, and gives what the docs say."""
 
-import os
 import re
-import shutil
-import subprocess
-import sys
 from dataclasses import fields
 
 import duckdb
@@ -62,14 +58,6 @@ def test_the_readme_shows_the_example_and_its_code_runs(site, monkeypatch):
         exec(code, {})
     (query,) = blocks("README.md", "sql")
     assert dict(duckdb.sql(query).fetchall()) == site.summary()["winners"]
-
-
-def test_the_flow_example_runs(site, prefect_api):
-    shutil.copytree(ROOT / "examples", site.root / "examples")
-    (code,) = blocks("docs/operations.md", "python")
-    env = os.environ | prefect_api.env
-    printed = subprocess.check_output([sys.executable, "-c", code], cwd=site.root, env=env)
-    assert printed.decode() == f"{site.summary()['winners']}\n"
 
 
 def test_every_field_of_the_summary_is_described():

@@ -92,30 +92,12 @@ def _settings(arguments: argparse.Namespace, **more: Any) -> Settings:
     return Settings(**{k: v for k, v in vars(arguments).items() if k in names}, **more)
 
 
-def _run(arguments: argparse.Namespace) -> int:
-    settings = _settings(arguments)
-    if settings.dask and arguments.no_tracking:
-        raise UsageError("--dask works through Prefect, so it cannot go with --no-tracking")
-    from ..pipeline import run_pipeline
-    from ..reports.progress import TerminalDisplay
-    from ..reports.text import as_text
-    from ..runners.local import Runner
-
-    if arguments.no_tracking:
-        summary = run_pipeline(settings, Runner(TerminalDisplay()))
-    else:
-        from .run import run_tracked
-
-        summary = run_tracked(settings, TerminalDisplay())
-    print(as_text(summary), file=sys.stderr)
-    if arguments.json:
-        print(summary.to_json(), end="")
-    return summary.exit_status
-
-
 def _dispatch(arguments: argparse.Namespace) -> int:
     if arguments.command == "run":
-        return _run(arguments)
+        settings = _settings(arguments)
+        from .run import run
+
+        return run(settings, tracking=not arguments.no_tracking, as_json=arguments.json)
     if arguments.command == "serve":
         settings = _settings(arguments, allow_empty=True)
         from .serve import serve

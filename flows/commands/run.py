@@ -1,36 +1,94 @@
-"""``divsub run``: one recorded flow run."""
+"""``divsub run``: one run, recorded in Prefect or not."""
 
+import logging
 import os
-from dataclasses import asdict
-from typing import cast
+import signal
+import sys
+import threading
+from contextlib import suppress
 
-from ..errors import printable
-from ..reports.progress import Display
+from ..errors import RunError, UsageError, describe, printable
+from ..pipeline import run_pipeline
+from ..reports.counts import Summary
+from ..reports.progress import Display, TerminalDisplay
+from ..reports.text import as_text
+from ..runners.local import Runner
+from ..runners.signals import unmasked
 from ..settings import Settings
-from ..stages.summarise import Summary
 from .server import prefect_server
 
-_RECORDED_INPUTS = 100
-"""Prefect refuses parameters past 512 KiB, which a shell's expansion of ``*`` can reach."""
+_PATIENCE = 10
+"""Seconds that a run which has ended waits for the server to record it."""
+
+_UNRECORDED = "the Prefect server does not answer, so its record of this run is incomplete"
 
 
-def run_tracked(settings: Settings, display: Display) -> Summary:
-    """Run the flow, with its log sent to the server and not to the terminal."""
-    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+def run(settings: Settings, *, tracking: bool, as_json: bool) -> int:
+    """Run once, print the summary, and return the exit status."""
+    if settings.dask and not tracking:
+        raise UsageError("--dask works through Prefect, so it cannot go with --no-tracking")
+    signal.signal(signal.SIGTERM, lambda sign, _: sys.exit(128 + sign))  # so that drafts go
+    display, warnings = TerminalDisplay(), logging.Handler(logging.WARNING)
+    warnings.emit = lambda record: display.say(printable(record.getMessage()))  # type: ignore[method-assign]
+    logging.getLogger("divsub").addHandler(warnings)
+    with unmasked():
+        if tracking:
+            return _report(_run_tracked(settings, display, as_json), as_json)
+        return _report(run_pipeline(settings, Runner(display)), as_json)
+
+
+def _report(summary: Summary, as_json: bool) -> int:
+    print(as_text(summary), file=sys.stderr)
+    if as_json:
+        print(summary.to_json(), end="", flush=True)
+    return summary.exit_status
+
+
+def _run_tracked(settings: Settings, display: Display, as_json: bool) -> Summary:
+    """Run the flow. The outcome is the data's, whatever becomes of the server meanwhile."""
+    for log in ("HANDLERS_CONSOLE", "INTERNAL"):  # Prefect's log goes to the server alone
+        os.environ.setdefault(f"PREFECT_LOGGING_{log}_LEVEL", "CRITICAL")
+    logging.raiseExceptions = False
+    outcomes: list[Summary | BaseException] = []
+    deadline = threading.Timer(_PATIENCE, lambda: _leave(outcomes[0], display, as_json))
+    deadline.daemon = True
+
+    def ended(outcome: Summary | BaseException) -> None:
+        outcomes.append(outcome)
+        deadline.start()
+
     with prefect_server(lasting=False):
-        from ..flow import FilesFailed, divsub_flow
-        from ..runners.tasks import TERMINAL
+        from ..flow import divsub_flow
+        from ..runners.tracking import CALLER, Caller, flush
 
-        TERMINAL.set(display)
-        flow = divsub_flow.with_options(validate_parameters=False)
-        inputs = [printable(name) for name in settings.inputs[:_RECORDED_INPUTS]]
-        if len(settings.inputs) > len(inputs):
-            inputs.append(f"and {len(settings.inputs) - len(inputs):,} more")
-        recorded = {
-            "settings": asdict(settings) | {"inputs": inputs, "output": printable(settings.output)}
-        }
-        flow.serialize_parameters = lambda parameters: recorded  # type: ignore[method-assign]
+        CALLER.set(Caller(display, ended))
         try:
-            return cast(Summary, flow(settings))
-        except FilesFailed as failure:
-            return failure.summary
+            state = divsub_flow(**vars(settings), return_state=True)
+            if not outcomes:
+                raise RunError(f"Prefect did not start the run: {state}")
+        except Exception:
+            if not outcomes:
+                raise
+            display.say(_UNRECORDED)
+        finally:
+            if outcomes:
+                flush()
+                deadline.cancel()
+                deadline.join()
+    if isinstance(outcomes[0], BaseException):
+        raise outcomes[0]
+    return outcomes[0]
+
+
+def _leave(outcome: Summary | BaseException, display: Display, as_json: bool) -> None:
+    """End the process now. Prefect would try for minutes, and again as Python exits."""
+    status = 1
+    with suppress(OSError):
+        display.say(_UNRECORDED)
+        if isinstance(outcome, Summary):
+            status = _report(outcome, as_json)
+        elif isinstance(outcome, Exception):
+            display.say(printable(describe(outcome)))
+        else:
+            status = 128 + getattr(outcome, "signal", signal.SIGINT)
+    os._exit(status)

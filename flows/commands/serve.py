@@ -4,7 +4,7 @@ import os
 import re
 import signal
 import sys
-from contextlib import suppress
+import threading
 from dataclasses import asdict
 
 from ..errors import UsageError, printable
@@ -26,6 +26,7 @@ def serve(settings: Settings, cron: str, timezone: str) -> None:
         from prefect.types.entrypoint import EntrypointType
 
         from ..flow import divsub_flow
+        from ..runners import history
 
         try:
             schedule = CronSchedule(cron=cron, timezone=timezone)
@@ -37,8 +38,11 @@ def serve(settings: Settings, cron: str, timezone: str) -> None:
         # Named after the output, so that schedules for different outputs can share a server.
         name = re.sub(r"[^\w-]+", "-", f"{os.path.basename(output)}-{key_of(output)[:8]}")
         print(f"divsub: serving the deployment divsub/{name} on {cron!r}", file=sys.stderr)
+        deployment = f"{divsub_flow.name}/{name}"
+        history.drop_unfit_runs(deployment, set(asdict(settings)))
         if own:
-            _bury_dead_runs(f"{divsub_flow.name}/{name}")
+            history.bury_dead_runs(deployment)
+            threading.Thread(target=history.keep_short, args=[deployment], daemon=True).start()
             print(
                 f"divsub: the UI is at {own.url}; its password is in "
                 f"{printable(str(own.password_file))}",
@@ -47,36 +51,10 @@ def serve(settings: Settings, cron: str, timezone: str) -> None:
         divsub_flow.serve(
             name=name,
             schedules=[schedule],
-            parameters={"settings": asdict(settings)},
+            parameters=asdict(settings),
             global_limit=ConcurrencyLimitConfig(
                 limit=1, collision_strategy=ConcurrencyLimitStrategy.CANCEL_NEW
             ),
             entrypoint_type=EntrypointType.MODULE_PATH,
             print_starting_message=False,
         )
-
-
-def _bury_dead_runs(deployment_name: str) -> None:
-    """Undo what a killed ``serve`` leaves, which would cancel every later run.
-
-    The one slot of the deployment is in the database, but the lease that would free it died with
-    the server.
-    """
-    from prefect import get_client
-    from prefect.client.schemas.actions import GlobalConcurrencyLimitUpdate
-    from prefect.client.schemas.filters import FlowRunFilter
-    from prefect.exceptions import ObjectNotFound
-    from prefect.states import Crashed
-
-    with get_client(sync_client=True) as client, suppress(ObjectNotFound):
-        deployment = client.read_deployment_by_name(deployment_name)
-        unfinished = {
-            "deployment_id": {"any_": [deployment.id]},
-            "state": {"type": {"any_": ["PENDING", "RUNNING", "CANCELLING"]}},
-        }
-        for run in client.read_flow_runs(flow_run_filter=FlowRunFilter.model_validate(unfinished)):
-            client.set_flow_run_state(run.id, Crashed(message="divsub serve died"), force=True)
-        if limit := deployment.global_concurrency_limit:
-            client.update_global_concurrency_limit(
-                limit.name, GlobalConcurrencyLimitUpdate(active_slots=0)
-            )

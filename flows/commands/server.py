@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.request import getproxies
 
-from ..errors import RunError, describe
+from ..errors import RunError
 from ..storage.local import locked
 
 _NO_USAGE_REPORTS = {"DO_NOT_TRACK": "1", "PREFECT_SERVER_ANALYTICS_ENABLED": "false"}
@@ -47,6 +47,8 @@ def prefect_server(*, lasting: bool) -> Iterator[OwnServer | None]:
     os.environ.update(_NO_USAGE_REPORTS)
     from prefect.context import refresh_global_settings_context
     from prefect.settings import get_current_settings
+
+    from ..runners.tracking import server_fault
 
     settings = get_current_settings()
     if settings.api.url:
@@ -80,15 +82,6 @@ def prefect_server(*, lasting: bool) -> Iterator[OwnServer | None]:
         yield own
 
 
-def server_fault() -> str | None:
-    """Return why the server that the settings name does not answer, if it does not."""
-    from prefect import get_client
-
-    with get_client(sync_client=True) as client:
-        error = client.api_healthcheck()
-    return describe(error) if error else None
-
-
 def _listen(port: int) -> socket.socket:
     """Listen on loopback: on ``port`` if it is free, else on any."""
     # Only if the protocol is named does asyncio turn off Nagle's 40 ms wait on each answer.
@@ -117,9 +110,9 @@ def _kept_secret(path: Path) -> str:
 @contextmanager
 def _serving(listener: socket.socket, *, ephemeral: bool) -> Iterator[None]:
     import uvicorn
-    from prefect.events.worker import EventsWorker
-    from prefect.logging.handlers import APILogWorker
     from prefect.server.api.server import create_app
+
+    from ..runners.tracking import flush
 
     server = uvicorn.Server(
         uvicorn.Config(
@@ -144,8 +137,6 @@ def _serving(listener: socket.socket, *, ephemeral: bool) -> Iterator[None]:
     try:
         yield
     finally:
-        # Task runs and logs are sent in the background, and must arrive before the server goes.
-        APILogWorker.drain_all(timeout=10)
-        EventsWorker.drain_all(timeout=10)
+        flush(timeout=10)
         server.should_exit = True
         thread.join(10)

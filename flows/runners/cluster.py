@@ -1,9 +1,9 @@
 """A `Runner` that sends the files to a Dask cluster. Only paths and counts travel."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from prefect.context import SettingsContext, get_settings_context
 from prefect.settings import get_current_settings
@@ -11,28 +11,27 @@ from prefect.settings import get_current_settings
 from solver.memory import default_memory
 from solver.progress import Progress
 
-from ..commands.server import server_fault
 from ..errors import RunError, describe
-from ..reports.counts import FileReport
-from ..stages.table import Table
-from .local import Step
-from .tasks import TaskRunner, group_task, outcomes_of, run_group_or_fail
+from ..reports.progress import Display
+from .local import Group, Outcomes, Step, run_group
+from .table import Table
+from .tasks import TaskRunner, group_task, outcomes_of
+from .tracking import logged_to_run, server_fault
 
 try:
-    from distributed import as_completed, get_worker
+    from distributed import KilledWorker, as_completed, get_worker
     from prefect_dask.task_runners import DaskTaskRunner
 except ImportError:
     raise RunError("--dask needs the extra divsub[dask]; install divsub again with it") from None
 
 CONNECT_SECONDS = 10
 WORKER_SECONDS = 60
-
-_T = TypeVar("_T")
+_KILLER = "it kept killing the Dask worker that took it, which may have too little memory"
 
 
 class _ClusterRunner(TaskRunner):
-    def __init__(self, dask: DaskTaskRunner) -> None:
-        super().__init__()
+    def __init__(self, terminal: Display, dask: DaskTaskRunner) -> None:
+        super().__init__(terminal)
         self._dask = dask
 
     def build(self, table: Table) -> None:
@@ -43,19 +42,35 @@ class _ClusterRunner(TaskRunner):
         limits = client.run(lambda dask_worker: dask_worker.memory_manager.memory_limit).values()
         return int(min(*client.run(default_memory).values(), *(x // 2 for x in limits if x), 2**62))
 
-    def _call_groups(
-        self, stage: str, groups: list[list[Step[_T]]], progress: Progress
-    ) -> Iterator[list[_T | FileReport]]:
+    def _call_groups(self, stage: str, groups: list[Group], progress: Progress) -> list[Outcomes]:
+        # Dask blames each task that a dead worker held, so those files go again, one at a time.
+        return [
+            outcomes or [self._alone(stage, step, progress) for step in group]
+            for group, outcomes in zip(groups, self._send(stage, groups, progress), strict=True)
+        ]
+
+    def _alone(self, stage: str, step: Step[Any], progress: Progress) -> Any:
+        (outcomes,) = self._send(stage, [[step]], progress)
+        if not outcomes:  # a dead worker cannot turn its own task red
+            task = group_task(stage, [step])
+            outcomes = outcomes_of(task(lambda: [step.failed(_KILLER)], return_state=True))
+        return outcomes[0]
+
+    def _send(self, stage: str, groups: list[Group], progress: Progress) -> list[Outcomes]:
+        """Return each group's outcomes, or none if Dask gave it up for killing workers."""
         sent = {}
         for group in groups:
             work = partial(_run_on_worker, group)
             sent[self._dask.submit(group_task(stage, group), {"work": work}).wrapped_future] = group
+        done = {}
         for future in as_completed(sent, loop=self._dask.client.loop):
-            yield outcomes_of(future.result())
-            progress(sum(step.units for step in sent[future]))
+            with suppress(KilledWorker):
+                done[future] = outcomes_of(future.result())
+                progress(sum(step.units for step in sent[future]))
+        return [done.get(future, []) for future in sent]
 
 
-def _run_on_worker(group: list[Step[_T]]) -> list[_T | FileReport]:
+def _run_on_worker(group: Group) -> Outcomes:
     """Run a group, but give up once the driver has gone: its lock has gone with it."""
     worker = get_worker()
     task = worker.state.tasks[worker.get_current_task()]
@@ -64,7 +79,8 @@ def _run_on_worker(group: list[Step[_T]]) -> list[_T | FileReport]:
         if task.state == "cancelled":
             raise RunError("the run was stopped")
 
-    return run_group_or_fail(group, unless_cancelled)
+    with logged_to_run():
+        return run_group(group, unless_cancelled)
 
 
 def _fault_with(settings: dict[str, Any]) -> str | None:
@@ -74,7 +90,7 @@ def _fault_with(settings: dict[str, Any]) -> str | None:
 
 
 @contextmanager
-def cluster_runner(address: str) -> Iterator[TaskRunner]:
+def cluster_runner(address: str, terminal: Display) -> Iterator[TaskRunner]:
     """Connect to a cluster, and prove that its workers can take part."""
     api_url = get_current_settings().api.url
     advice = "set PREFECT_API_URL to a Prefect server that the Dask workers can reach"
@@ -90,4 +106,4 @@ def cluster_runner(address: str) -> Iterator[TaskRunner]:
         ).items():
             if fault:
                 raise RunError(f"the worker {worker} cannot reach {api_url} ({fault}); {advice}")
-        yield _ClusterRunner(dask)
+        yield _ClusterRunner(terminal, dask)

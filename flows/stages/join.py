@@ -14,10 +14,10 @@ from ..output.writer import ParquetDraft
 from ..reading.arrays import take, to_arrow
 from ..reading.scan import scan
 from ..reports.counts import FileReport
+from ..runners.table import Table
 from ..settings import Settings
 from ..storage import storage_for
 from .survey import Survey
-from .table import Table
 
 
 def solve_file(survey: Survey, table: Table, settings: Settings, progress: Progress) -> FileReport:

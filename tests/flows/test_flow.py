@@ -1,11 +1,20 @@
 import os
+import re
+import shutil
 import subprocess
 import sys
+from dataclasses import fields
 
 import pytest
 
+from divsub.settings import Settings
 from tests.processes import running, until
 from tests.site import ROOT
+
+
+def python(site, api, program):
+    command, env = [sys.executable, "-c", program], os.environ | api.env
+    return subprocess.run(command, capture_output=True, text=True, cwd=site.root, env=env)
 
 
 @pytest.mark.parametrize(
@@ -37,22 +46,79 @@ def test_a_run_is_recorded_on_the_users_server(
     assert "## Who wins, by size of N" in report["data"]
 
 
+def test_only_new_rejects_and_failed_files_are_announced(site, prefect_api):
+    def run(events):
+        site.command(env=prefect_api.env | {"PREFECT_HOME": str(site.root / "home")})
+        run = prefect_api.last_run()
+        until(lambda: len(prefect_api.events("divsub.", run)) >= events)
+        return run
+
+    old = str(site.put("old.csv", "n\n3\nx\n"))
+    first, idle = run(events=1), run(events=0)
+    bad = [str(site.put(f"bad{n:02}.csv", f'n\n{n}\n"')) for n in range(12)]
+    failed = run(events=1)
+
+    (event,) = prefect_api.events("divsub.", first)
+    assert (event["event"], event["payload"]["files"]) == ("divsub.rows.rejected", [old])
+    assert first["state"]["message"] == f"new rejects: 1 - {old} (1)"
+    assert idle["state"]["message"] == f"earlier rejects: 1 - {old} (1)"
+    assert prefect_api.events("divsub.", idle) == prefect_api.of_run("artifacts", idle) == []
+    (event,) = prefect_api.events("divsub.", failed)
+    assert (event["event"], event["payload"]["files"]) == ("divsub.files.failed", bad[:10])
+    assert failed["state"]["message"].startswith(f"12 of 13 files failed - {bad[0]} (")
+    assert not list(site.root.glob("home/storage/*"))
+
+
+def test_the_example_in_the_docs_runs(site, prefect_api):
+    shutil.copytree(ROOT / "examples", site.root / "examples")
+    page = (ROOT / "docs/prefect.md").read_text()
+    done = python(site, prefect_api, re.search(r"(?s)## From Python.*?```python(.*?)```", page)[1])
+    assert done.stdout == f"{site.summary()['winners']}\n"
+
+
 def test_the_flow_can_be_called_from_another_flow(site, prefect_api):
-    site.put("a.csv", "n\n3\nx\n")
+    site.put("a.csv", "amount,id\n3,1\nx,2\n")
     program = """
 from pathlib import Path
 from prefect import flow
-from divsub.flow import Settings, divsub_flow
+from divsub import FilesFailed, divsub_flow
 
 @flow
 def outer():
-    print(divsub_flow(Settings(inputs=[Path("in")], output=Path("out"))).winners)
+    print(divsub_flow(inputs=[Path("in")], output=Path("out"), column="amount").winners)
+    try:
+        divsub_flow(inputs="in", output="out", column=["amount"], exclude="*.txt", strict=True)
+    except FilesFailed as failure:
+        print(failure.summary.files_failed)
+    for wrong in [{"moves": "perhaps"}, {"output": "s3://key:hunter2@bucket"}]:
+        print(divsub_flow(**{"inputs": "in", "output": "out"} | wrong, return_state=True).name)
 
 outer()
 """
-    command, env = [sys.executable, "-c", program], os.environ | prefect_api.env
-    done = subprocess.run(command, capture_output=True, text=True, cwd=site.root, env=env)
-    assert done.stdout == "{'Jon': 1, 'Arya': 0}\n"
+    done = python(site, prefect_api, program)
+    assert done.stdout.splitlines() == ["{'Jon': 1, 'Arya': 0}", "1", "Failed", "Failed"]
+    assert "hunter2" not in f"{done.stderr} {prefect_api.last_run()}"
+
+
+def test_a_warning_from_any_thread_reaches_the_terminal_and_the_runs_log(site, prefect_api):
+    program = """
+import logging, threading
+from divsub import pipeline
+from divsub.commands.main import main
+
+def warn_first(settings, runner, run=pipeline.run_pipeline):
+    warn = logging.getLogger("divsub").warning
+    threading.Thread(target=warn, args=["retry in %s", runner.run_id]).start()
+    return run(settings, runner)
+
+pipeline.run_pipeline = warn_first
+import sys; sys.argv[1:] = ["run", "in", "-o", "out"]; main()
+"""
+    site.put("a.csv", "n\n3\n")
+    done, run = python(site, prefect_api, program), prefect_api.last_run()
+    warning = f"retry in {run['id']}"
+    logs = prefect_api.find("logs", logs={"flow_run_id": {"any_": [run["id"]]}})
+    assert (done.stderr.count(warning), [log["message"] for log in logs].count(warning)) == (1, 1)
 
 
 def test_more_inputs_than_prefect_would_record_share_tasks(site, prefect_api):
@@ -69,11 +135,17 @@ def test_prefect_yaml_deploys_to_a_process_worker(site, prefect_api):
     options = {"env": prefect_api.env | {"PWD": str(site.root)}, "cwd": site.root}
     with running("prefect", "worker", "start", "--pool", "divsub", "--type", "process", **options):
         until(lambda: prefect_api.find("work_pools"))
-        for command in ("--no-prompt deploy --all", "deployment run divsub/landing --watch"):
+        run = "deployment run divsub/landing -p moves=true --watch"
+        for command in ("--no-prompt deploy --all", run):
             with running("prefect", *command.split(), **options) as process:
                 assert process.wait(120) == 0
+        (deployment,) = prefect_api.find("deployments")
         with running(
             "prefect", "--no-prompt", "deployment", "delete", "divsub/landing", **options
         ) as p:
             assert p.wait(60) == 0
-    assert site.column() == [3]
+    assert site.column("move") == ["subtract 3"]
+    form = deployment["parameter_openapi_schema"]["properties"]
+    assert {name: entry["description"] for name, entry in form.items()} == {
+        option.name: option.metadata["about"] for option in fields(Settings)
+    }

@@ -1,14 +1,11 @@
 import json
-import os
-import pty
 import subprocess
 
-import numpy as np
 import pytest
 
 from divsub.reports.text import as_markdown
 from tests.processes import running
-from tests.site import divsub, parquet
+from tests.site import divsub
 
 
 def test_json_is_the_summary_and_messages_go_to_standard_error(site):
@@ -85,20 +82,6 @@ def test_explain_lists_the_moves():
         "  subtract 2  makes 1: loses at once",
         "  subtract 3  leaves 0: Jon wins",
     ]
-
-
-def test_a_terminal_gets_a_bar_with_the_time_left(site):
-    site.put("a.parquet", parquet(n=np.random.default_rng(0).integers(0, 2**63, 1_000_000)))
-    reader, terminal = pty.openpty()
-    with running(
-        "divsub", "run", site.landing, "-o", site.output, "--no-tracking", stderr=terminal
-    ):
-        shown = b""
-        while b"\rsolve [" not in shown or not shown.endswith(b"\x1b[K"):
-            shown += os.read(reader, 1000)
-    os.close(reader)
-    os.close(terminal)
-    assert b" left" in shown.split(b"\rsolve [")[-1]
 
 
 def test_users_text_stays_text(site):

@@ -1,16 +1,24 @@
+import json
+import os
 import re
 import signal
+import subprocess
+import sys
 from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import httpx
 import pytest
 
 from divsub.storage.local import LocalStorage
-from tests.processes import Api, free_port, running, until
+from tests.processes import Api, free_port, prefect_server, running, until
+from tests.site import ROOT
+
+YEARLY = "0 0 1 1 *"
 
 
 @contextmanager
-def serving(site):
+def serving(site, cron="* * * * * */10"):  # the last field is seconds
     """Yield ``divsub serve`` on a server of its own, that server, and the log."""
     home, log = site.root / "home", site.root / "log"
     env = {
@@ -18,7 +26,7 @@ def serving(site):
         "PREFECT_SERVER_API_PORT": str(free_port()),
         "PREFECT_RUNNER_POLL_FREQUENCY": "1",
     }
-    arguments = ["serve", "in", "-o", "out", "--cron", "* * * * * */10"]  # the last is seconds
+    arguments = ["serve", "in", "-o", "out", "--cron", cron]
     with (
         log.open("w") as file,
         running("divsub", *arguments, env=env, cwd=site.root, stdout=file, stderr=file) as process,
@@ -44,6 +52,51 @@ def test_a_schedule_fires_on_a_private_server_and_stops_cleanly(site):
         process.send_signal(signal.SIGTERM)
         assert process.wait(60) == 0
     assert api.auth[1] not in log.read_text()
+
+
+def test_the_automation_in_the_docs_fires(site):
+    heard = []
+
+    class Hook(BaseHTTPRequestHandler):
+        def do_POST(self):
+            heard.append(self.rfile.read(int(self.headers["Content-Length"])).decode())
+            self.send_response(200)
+            self.end_headers()
+
+    page = (ROOT / "docs/prefect.md").read_text()
+    code = re.search(r"(?s)## Alerts.*?```python(.*?)```", page)[1]
+    with HTTPServer(("127.0.0.1", 0), Hook) as hook, serving(site, YEARLY) as (_, api, _):
+        url, hook.timeout = f"http://127.0.0.1:{hook.server_port}", 120
+        env = api.env | {"PREFECT_API_AUTH_STRING": ":".join(api.auth), "ALERT_URL": url}
+        subprocess.run([sys.executable, "-c", code], env=os.environ | env, check=True)
+        path = site.put("a.csv", "n\n3\nx\n")
+        (deployment,) = until(lambda: api.find("deployments"))
+        api.post(f"deployments/{deployment['id']}/create_flow_run", parameters={"settle": 0})
+        hook.handle_request()
+    assert [json.loads(body) for body in heard] == [{"text": f"new rejects: 1 - {path} (1)"}]
+
+
+def test_only_its_own_old_runs_and_unfit_runs_are_deleted(site):
+    def add(state, **more):
+        due = {"type": "SCHEDULED", "state_details": {"scheduled_time": "2020-01-01T00:00:00Z"}}
+        run = api.post("flow_runs/", flow_id=deployment["flow_id"], state=due, **more)
+        if state:
+            api.post(f"flow_runs/{run['id']}/set_state", state={"type": state}, force=True)
+            api.post("artifacts/", flow_run_id=run["id"], type="markdown", data="report")
+        return run["id"]
+
+    with serving(site, YEARLY) as (process, api, _):
+        (deployment,) = until(lambda: api.find("deployments"))
+        process.send_signal(signal.SIGTERM)
+        process.wait(60)
+    with prefect_server(site.root / "home") as api:
+        own = {"deployment_id": deployment["id"]}
+        gone = {add("COMPLETED", **own), add(None, parameters={"settings": {}}, **own)}
+        other = add("COMPLETED")
+    with serving(site) as (_, api, _):
+        until(lambda: not gone & {run["id"] for run in api.find("flow_runs")})
+        assert other in [run["id"] for run in api.find("flow_runs")]
+        assert [artifact["flow_run_id"] for artifact in api.find("artifacts")] == [other]
 
 
 def test_runs_never_overlap_and_go_on_after_a_kill(site):

@@ -50,7 +50,7 @@ def test_a_profile_can_name_the_server(site, prefect_api):
         f'active = "team"\n[profiles.team]\nPREFECT_API_URL = "{prefect_api.url}"\n'
     )
     assert site.command(env={"PREFECT_HOME": str(site.root)}).returncode == 0
-    assert prefect_api.last_run()["parameters"]["settings"]["output"] == str(site.output)
+    assert prefect_api.last_run()["parameters"]["output"] == str(site.output)
 
 
 def test_an_unreachable_server_is_named_without_its_password(site):

@@ -42,6 +42,32 @@ def test_a_cluster_gives_the_local_output_even_if_a_worker_is_killed(site, prefe
     assert (site.summary()["files_failed"], site.summary()["files_solved"]) == (1, 6)
 
 
+def test_a_file_that_kills_workers_fails_alone(site, prefect_api):
+    program = """
+import os
+from prefect import flow
+from divsub.reports.counts import FileReport
+from divsub.reports.progress import Display
+from divsub.runners import local
+from divsub.runners.cluster import cluster_runner
+
+def step(name):
+    def work(progress):
+        return os._exit(1) if name == "b" else name
+    return local.Step(name, 1, work, 1, lambda cause: FileReport(name, "failed", error=cause))
+
+@flow
+def outer(address):
+    local.MOST_GROUPS = 3  # so that files share tasks
+    with cluster_runner(address, Display()) as runner:
+        print([getattr(o, "status", o) for o in runner.each("solve", list(map(step, "abcd")))])
+"""
+    with dask_cluster(nannies=True) as (address, _):
+        command = [sys.executable, "-c", f"{program}\nouter({address!r})"]
+        printed = subprocess.check_output(command, env=os.environ | prefect_api.env, timeout=180)
+    assert printed == b"['a', 'failed', 'c', 'd']\n"
+
+
 def test_workers_give_up_when_the_driver_is_stopped(site, prefect_api, cluster):
     site.put("a.parquet", parquet(n=np.random.default_rng(0).integers(0, 2**63, 5_000_000)))
     arguments = ["run", site.landing, "-o", site.output, "--dask", cluster[0], "--memory", "1MB"]

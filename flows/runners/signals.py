@@ -1,0 +1,54 @@
+"""Let Ctrl-C and SIGTERM stop a run, and never pass for a fault in a file.
+
+Python raises a signal's exception in the main thread, wherever that is. Libraries swallow it or
+wrap it: out of a Numba kernel it comes as a `SystemError`.
+"""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import contextmanager
+from contextvars import copy_context
+from typing import TypeVar
+
+from solver.progress import Progress
+
+_Item = TypeVar("_Item")
+_T = TypeVar("_T")
+
+
+def in_threads(
+    work: Callable[[_Item, Progress], _T], items: Sequence[_Item], at_once: int, progress: Progress
+) -> list[_T]:
+    """Return ``work`` of each item, while this thread only waits and so takes a signal cleanly.
+
+    After a signal or an error, the work in hand is stopped when it next reports progress.
+    """
+    stopped = threading.Event()
+
+    def unless_stopped(count: int) -> None:
+        if stopped.is_set():
+            raise KeyboardInterrupt
+        progress(count)
+
+    pool = ThreadPoolExecutor(at_once)
+    try:
+        futures = [pool.submit(copy_context().run, work, item, unless_stopped) for item in items]
+        for future in as_completed(futures):
+            future.result()
+        return [future.result() for future in futures]
+    finally:
+        stopped.set()
+        pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def unmasked() -> Iterator[None]:
+    """Raise the signal behind an error in its place, for work that stays on the main thread."""
+    try:
+        yield
+    except Exception as error:
+        cause: BaseException | None = error
+        while isinstance(cause, Exception):
+            cause = cause.__cause__
+        raise cause or error  # noqa: B904
