@@ -6,7 +6,7 @@ wrap it: out of a Numba kernel it comes as a `SystemError`.
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import copy_context
 from typing import TypeVar
@@ -34,8 +34,11 @@ def in_threads(
     pool = ThreadPoolExecutor(at_once)
     try:
         futures = [pool.submit(copy_context().run, work, item, unless_stopped) for item in items]
-        for future in as_completed(futures):
-            future.result()
+        pending = set(futures)
+        while pending:  # with a timeout: once Polars is imported, Ctrl-C ends no other wait
+            done, pending = wait(pending, 0.1, FIRST_EXCEPTION)
+            for future in done:
+                future.result()
         return [future.result() for future in futures]
     finally:
         stopped.set()

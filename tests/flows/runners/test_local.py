@@ -1,6 +1,8 @@
 import signal
 import threading
+import time
 
+import polars  # noqa: F401  (its handler of SIGINT resumes waits)
 import pytest
 
 from divsub.reports.counts import FileReport
@@ -23,6 +25,7 @@ def test_a_signal_stops_the_file_in_hand_and_starts_no_other():
     started = []
 
     def endless(progress):
+        time.sleep(0.2)  # until the main thread waits
         started.append(signal.pthread_kill(threading.main_thread().ident, signal.SIGINT))
         while True:
             progress(0)
