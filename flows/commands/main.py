@@ -71,6 +71,7 @@ def _parser() -> argparse.ArgumentParser:
         add("--moves", action="store_true", help="add the winning move and the number it leaves")
         add("--strict", action="store_true", help="fail a file that has a bad row")
         add("--memory", metavar="SIZE", help="most for the table, as 2GB (default: half the free)")
+        add("--settle", type=float, metavar="SECONDS")
         add("--dask", metavar="ADDRESS", help="spread the files over this Dask cluster")
     add = run.add_argument
     add("--force", action="store_true", help="solve unchanged files again")

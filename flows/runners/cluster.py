@@ -6,7 +6,11 @@ from functools import partial
 from typing import Any
 
 from prefect.context import SettingsContext, get_settings_context
-from prefect.settings import get_current_settings
+from prefect.settings import (
+    PREFECT_CLIENT_SERVER_VERSION_CHECK_ENABLED,
+    get_current_settings,
+    temporary_settings,
+)
 
 from solver.memory import default_memory
 from solver.progress import Progress
@@ -106,4 +110,6 @@ def cluster_runner(address: str, terminal: Display) -> Iterator[TaskRunner]:
         ).items():
             if fault:
                 raise RunError(f"the worker {worker} cannot reach {api_url} ({fault}); {advice}")
-        yield _ClusterRunner(terminal, dask)
+        # Or a worker's first task would fail if the server had gone away by then.
+        with temporary_settings({PREFECT_CLIENT_SERVER_VERSION_CHECK_ENABLED: False}):
+            yield _ClusterRunner(terminal, dask)

@@ -7,14 +7,16 @@ from dataclasses import fields
 
 import pytest
 
-from divsub.settings import Settings
+from divsub.settings import SETTLE_ON_A_SCHEDULE, Settings
 from tests.processes import running, until
 from tests.site import ROOT
 
 
 def python(site, api, program):
     command, env = [sys.executable, "-c", program], os.environ | api.env
-    return subprocess.run(command, capture_output=True, text=True, cwd=site.root, env=env)
+    return subprocess.run(
+        command, capture_output=True, text=True, cwd=site.root, env=env, timeout=180
+    )
 
 
 @pytest.mark.parametrize(
@@ -98,6 +100,38 @@ outer()
     done = python(site, prefect_api, program)
     assert done.stdout.splitlines() == ["{'Jon': 1, 'Arya': 0}", "1", "Failed", "Failed"]
     assert "hunter2" not in f"{done.stderr} {prefect_api.last_run()}"
+
+
+def test_files_must_settle_only_in_a_run_that_a_schedule_started(site, prefect_api):
+    program = """
+from prefect import flow, get_client
+from prefect.flow_engine import run_flow
+import divsub.flow
+
+def stop(settings, runner):
+    print(settings.settle)
+    raise ValueError
+
+divsub.flow.run_pipeline = stop
+
+@flow
+def outer():
+    divsub.flow.divsub_flow(inputs="in", output="out", return_state=True)
+
+outer()
+run_flow(outer, get_client(sync_client=True).read_flow_run(RUN))
+"""
+    flow = prefect_api.post("flows/", name="outer")
+    daily = [{"schedule": {"interval": 86400}}]
+    deployment = prefect_api.post("deployments/", name="daily", flow_id=flow["id"], schedules=daily)
+    its = {"id": {"any_": [deployment["id"]]}}
+    try:
+        run = until(lambda: prefect_api.find("flow_runs", deployments=its))[0]
+        prefect_api.post(f"flow_runs/{run['id']}/set_state", state={"type": "PENDING"}, force=True)
+        done = python(site, prefect_api, program.replace("RUN", repr(run["id"])))
+    finally:
+        prefect_api.post("deployments/bulk_delete", deployments=its)
+    assert done.stdout == f"0.0\n{SETTLE_ON_A_SCHEDULE}\n"
 
 
 def test_a_warning_from_any_thread_reaches_the_terminal_and_the_runs_log(site, prefect_api):

@@ -26,7 +26,7 @@ def serving(site, cron="* * * * * */10"):  # the last field is seconds
         "PREFECT_SERVER_API_PORT": str(free_port()),
         "PREFECT_RUNNER_POLL_FREQUENCY": "1",
     }
-    arguments = ["serve", "in", "-o", "out", "--cron", cron]
+    arguments = ["serve", "in", "-o", "out", "--cron", cron, "--settle", "0"]
     with (
         log.open("w") as file,
         running("divsub", *arguments, env=env, cwd=site.root, stdout=file, stderr=file) as process,
@@ -71,7 +71,7 @@ def test_the_automation_in_the_docs_fires(site):
         subprocess.run([sys.executable, "-c", code], env=os.environ | env, check=True)
         path = site.put("a.csv", "n\n3\nx\n")
         (deployment,) = until(lambda: api.find("deployments"))
-        api.post(f"deployments/{deployment['id']}/create_flow_run", parameters={"settle": 0})
+        api.post(f"deployments/{deployment['id']}/create_flow_run")
         hook.handle_request()
     assert [json.loads(body) for body in heard] == [{"text": f"new rejects: 1 - {path} (1)"}]
 
