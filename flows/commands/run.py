@@ -13,7 +13,6 @@ from ..reports.counts import Summary
 from ..reports.progress import Display, TerminalDisplay
 from ..reports.text import as_text
 from ..runners.local import Runner
-from ..runners.signals import unmasked
 from ..settings import Settings
 from .server import prefect_server
 
@@ -27,14 +26,12 @@ def run(settings: Settings, *, tracking: bool, as_json: bool) -> int:
     """Run once, print the summary, and return the exit status."""
     if settings.dask and not tracking:
         raise UsageError("--dask works through Prefect, so it cannot go with --no-tracking")
-    signal.signal(signal.SIGTERM, lambda sign, _: sys.exit(128 + sign))  # so that drafts go
     display, warnings = TerminalDisplay(), logging.Handler(logging.WARNING)
     warnings.emit = lambda record: display.say(printable(record.getMessage()))  # type: ignore[method-assign]
     logging.getLogger("divsub").addHandler(warnings)
-    with unmasked():
-        if tracking:
-            return _report(_run_tracked(settings, display, as_json), as_json)
-        return _report(run_pipeline(settings, Runner(display)), as_json)
+    if tracking:
+        return _report(_run_tracked(settings, display, as_json), as_json)
+    return _report(run_pipeline(settings, Runner(display)), as_json)
 
 
 def _report(summary: Summary, as_json: bool) -> int:

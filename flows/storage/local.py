@@ -28,12 +28,14 @@ def locked(path: str | Path, on_wait: Callable[[], None] = lambda: None) -> Iter
     """Hold a lock file, and yield whether that took waiting. A process that dies lets go."""
     with open(path, "a") as file:
         waited = False
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            on_wait()
+        while True:  # in short sleeps: once Polars is imported, Ctrl-C ends no blocked call
+            with suppress(BlockingIOError):
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            if not waited:
+                on_wait()
             waited = True
-        fcntl.flock(file, fcntl.LOCK_EX)
+            time.sleep(0.05)
         yield waited
 
 
