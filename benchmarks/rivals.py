@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 
 
-def _polars(verb, source):
+def _polars(verb, source, **options):
     import polars as pl
 
     suffix = Path(source.removesuffix(".gz")).suffix
     kind = {".csv": "csv", ".parquet": "parquet", ".jsonl": "ndjson"}[suffix]
-    return getattr(pl, f"{verb}_{kind}")(source)
+    return getattr(pl, f"{verb}_{kind}")(source, **options)
 
 
 def _textbook(losing):
@@ -38,10 +38,24 @@ def _arya_wins(largest):
 
 
 def peer(source, target):
-    """The textbook loop under Numba, a Polars read, a NumPy gather and a Polars write."""
+    """The textbook loop under Numba, a Polars read, a NumPy gather and a Polars write.
+
+    Like divsub, it keeps a CSV's other columns as text.
+    """
     import polars as pl
 
-    frame = _polars("read", source)
+    as_text = {"infer_schema": False, "schema_overrides": {"n": pl.Int64}}
+    _solve(_polars("read", source, **as_text if source.endswith(".csv") else {}), target)
+
+
+def typed_peer(source, target):
+    """The peer, but with the types that Polars infers, which turn 007 into 7."""
+    _solve(_polars("read", source), target)
+
+
+def _solve(frame, target):
+    import polars as pl
+
     n = frame["n"].to_numpy()
     index = pl.Series(_arya_wins(int(n.max()))[n]).cast(pl.UInt8)
     players = pl.Series(["Jon", "Arya"], dtype=pl.Enum(["Jon", "Arya"]))

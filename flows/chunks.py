@@ -16,6 +16,18 @@ from thrift.transport.TTransport import TMemoryBuffer
 
 MAGIC = b"PAR1"
 
+
+class Code:
+    """The format's numbers for types, repetitions, encodings, codecs and pages."""
+
+    BOOLEAN, INT96, BYTE_ARRAY, FIXED_LENGTH = 0, 3, 6, 7
+    INTERVAL = 21
+    REQUIRED = 0
+    PLAIN, PLAIN_DICTIONARY, RLE, BIT_PACKED, DELTA_BYTE_ARRAY, RLE_DICTIONARY = 0, 2, 3, 4, 7, 8
+    UNCOMPRESSED, SNAPPY, GZIP, ZSTD = 0, 1, 2, 6
+    DATA_PAGE, DICTIONARY_PAGE = 0, 2
+
+
 _Type = tuple[int, Any]
 _BOOL, _I8, _I32, _I64 = ((kind, None) for kind in (TType.BOOL, TType.BYTE, TType.I32, TType.I64))
 _BYTES = (TType.STRING, "BINARY")
@@ -92,8 +104,21 @@ _FOOTER = _struct(
     created_by=(6, _BYTES),
     column_orders=(7, _list(_struct(**_one_of(1, 2)))),
 )
-ColumnChunk, RowGroup, KeyValue, _Footer = (
-    spec[0] for _, spec in (_COLUMN_CHUNK, _ROW_GROUP, _KEY_VALUE, _FOOTER)
+_PAGE = _struct(values=(1, _I32), encoding=(2, _I32), definitions=(3, _I32), repetitions=(4, _I32))
+_PAGE_HEADER = _struct(
+    type=(1, _I32), unpacked=(2, _I32), stored=(3, _I32), data=(5, _PAGE), dictionary=(7, _PAGE)
+)
+ChunkMetadata, ColumnChunk, RowGroup, KeyValue, _Footer, _Page, _PageHeader = (
+    spec[0]
+    for _, spec in (
+        _CHUNK_METADATA,
+        _COLUMN_CHUNK,
+        _ROW_GROUP,
+        _KEY_VALUE,
+        _FOOTER,
+        _PAGE,
+        _PAGE_HEADER,
+    )
 )
 
 
@@ -132,11 +157,31 @@ def read_footer(file: BinaryIO) -> Any:
     return parse_footer(file.read())
 
 
+def _encoded(struct: Any) -> bytes:
+    struct.write(TCompactProtocolAccelerated(buffer := TMemoryBuffer()))
+    return bytes(buffer.getvalue())
+
+
 def footer_bytes(footer: Any) -> bytes:
     """Return what ends a file with this footer."""
-    footer.write(TCompactProtocolAccelerated(buffer := TMemoryBuffer()))
-    encoded: bytes = buffer.getvalue()
-    return encoded + len(encoded).to_bytes(4, "little") + MAGIC
+    return (encoded := _encoded(footer)) + len(encoded).to_bytes(4, "little") + MAGIC
+
+
+def page_header(unpacked: int, stored: int, values: int, *, is_dictionary: bool) -> bytes:
+    """Return the header of a plain dictionary, or of a version 1 page of indices into one."""
+    header = _PageHeader(unpacked=unpacked, stored=stored)
+    if is_dictionary:
+        header.type, header.dictionary = (
+            Code.DICTIONARY_PAGE,
+            _Page(values=values, encoding=Code.PLAIN),
+        )
+    else:
+        header.type, header.data = (
+            Code.DATA_PAGE,
+            _Page(values=values, encoding=Code.RLE_DICTIONARY),
+        )
+        header.data.definitions = header.data.repetitions = Code.RLE
+    return _encoded(header)
 
 
 def byte_range(metadata: Any) -> range:

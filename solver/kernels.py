@@ -81,3 +81,28 @@ def _count_ones(typing_context: Any, word: Any) -> Any:
 
 count_ones: Callable[[Int], int] = cast(Any, intrinsic(_count_ones))
 """Return how many bits of a word are set."""
+
+
+def _eight_bytes(context: Any, builder: Any, kind: Any, array: Any, at: Any) -> Any:
+    start = builder.gep(context.make_array(kind)(context, builder, array).data, [at])
+    return builder.bitcast(start, ir.IntType(64).as_pointer())
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def load_word(_: Any, data: Any, at: Any) -> Any:
+    """``load_word(data, at)``: return the eight bytes from ``at`` on, the first one lowest."""
+
+    def generate(context: Any, builder: Any, _: Any, given: Any) -> Any:
+        return builder.load(_eight_bytes(context, builder, data, *given), align=1)
+
+    return numba.uint64(data, numba.uint64), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def store_word(_: Any, data: Any, at: Any, word: Any) -> Any:
+    """``store_word(data, at, word)``: the reverse of `load_word`."""
+
+    def generate(context: Any, builder: Any, _: Any, given: Any) -> None:
+        builder.store(given[2], _eight_bytes(context, builder, data, *given[:2]), align=1)
+
+    return numba.void(data, numba.uint64, numba.uint64), generate

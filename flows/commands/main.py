@@ -1,6 +1,7 @@
 """The ``divsub`` command. Each subcommand imports only what it needs, when it runs."""
 
 import argparse
+import ctypes
 import gc
 import os
 import re
@@ -168,6 +169,14 @@ def _dispatch(given: argparse.Namespace) -> int:
         return command(**arguments) or 0
 
 
+def _keep_freed_memory() -> None:
+    """Have glibc reuse the room of one block for the next. Fresh pages cost a tenth of a run."""
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        trim_threshold, mmap_threshold = -1, -3
+        mallopt(trim_threshold, 64 << 20)
+        mallopt(mmap_threshold, 16 << 20)
+
+
 def main() -> int:
     """Run the command line, and return its exit status."""
     words = sys.argv[1:]
@@ -177,6 +186,7 @@ def main() -> int:
     arguments = _parser().parse_args(words)
     # Imports make millions of objects and no garbage; looking for some costs a tenth of a run.
     gc.set_threshold(200_000, 20, 100)
+    _keep_freed_memory()
     signal.signal(signal.SIGTERM, lambda sign, _: sys.exit(128 + sign))  # so that drafts go
     try:
         status = _dispatch(arguments)

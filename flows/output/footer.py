@@ -136,7 +136,7 @@ def restamp(path: str, footer: Footer, stamp: Stamp, output: str) -> None:
         parquet = read_footer(file)
         parquet.key_values = [entry if e.key == FOOTER_KEY else e for e in parquet.key_values]
         file.seek(0)
-        while block := file.read(min(footer.data_bytes - file.tell(), storage.read_bytes)):
+        while block := file.read(min(footer.data_bytes - file.tell(), 8 << 20)):
             draft.write(block)
         draft.write(footer_bytes(parquet))
         draft.publish()

@@ -3,12 +3,14 @@
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ..chunks import (
     MAGIC,
     Chunk,
+    Code,
     ColumnChunk,
     Leaf,
     RowGroup,
@@ -17,7 +19,9 @@ from ..chunks import (
     leaves_by_column,
     parse_footer,
 )
+from ..reading.arrays import take
 from ..storage.checksum import Digest
+from .labels import label_chunk
 
 _WRITING = {
     "compression": "zstd",
@@ -25,6 +29,8 @@ _WRITING = {
     "store_decimal_as_integer": True,
     # With plain and dictionary encoding, which are the defaults, this is what all readers share.
     "data_page_version": "1.0",
+    # fastparquet reads text as null from where a chunk gives up its dictionary, so none may.
+    "dictionary_pagesize_limit": 1 << 30,
     "data_page_size": 1 << 18,
     "max_rows_per_page": 1 << 17,
     "write_batch_size": 1 << 13,
@@ -59,16 +65,32 @@ class Encoder:
 
     def encode(self, columns: Mapping[int, pa.Array]) -> dict[int, list[Chunk]]:
         """Encode some columns of a row group. Text may come dictionary-encoded or not."""
-        fields, dictionaries, statistics = [], [], []
+        chunks, others = {}, {}
         for index, column in columns.items():
+            if repeats := _repeats(column):
+                column = (
+                    column.dictionary_encode()
+                    if column.type == pa.string() and len(column) > _SAMPLE_ROWS
+                    else column
+                )
+            if chunk := label_chunk(column, self.leaves[index][0]):
+                chunks[index] = [chunk]
+            else:
+                others[index] = column, repeats
+        return chunks | self._with_pyarrow(others) if others else chunks
+
+    def _with_pyarrow(self, columns: dict[int, tuple[pa.Array, bool]]) -> dict[int, list[Chunk]]:
+        """Encode columns, each given with whether its values repeat."""
+        fields, dictionaries, statistics = [], [], []
+        for index, (column, repeats) in columns.items():
             fields.append(self.schema.field(index).with_name(f"c{index}").with_type(column.type))
             paths = [b".".join([b"c%d" % index, *leaf.path[1:]]) for leaf in self.leaves[index]]
-            repeats = _repeats(column)
             dictionaries += paths * repeats
-            # The bounds of text that never repeats cost a fifth of its writing, and seldom help.
-            is_text = column.type in (pa.string(), pa.large_string())
-            statistics += paths * (repeats or not is_text)
-        table = pa.Table.from_arrays(list(columns.values()), schema=pa.schema(fields))
+            # The bounds of text cost a fifth of its writing, and seldom help a query.
+            statistics += paths * (self.leaves[index][0].element.type != Code.BYTE_ARRAY)
+        table = pa.Table.from_arrays(
+            [column for column, _ in columns.values()], schema=pa.schema(fields)
+        )
         sink = pa.BufferOutputStream()
         choices = {"use_dictionary": dictionaries, "write_statistics": statistics}
         pq.write_table(table, sink, len(table), store_schema=False, **choices, **_WRITING)
@@ -83,18 +105,21 @@ class Encoder:
 
 def _layout(leaf: Leaf) -> tuple[Any, ...]:
     """Return what decides a chunk's bytes, given that the Arrow types are the same."""
-    element, fixed_length = leaf.element, 7
-    return element.type, element.type == fixed_length and element.type_length, leaf.repetitions
+    element = leaf.element
+    return element.type, element.type == Code.FIXED_LENGTH and element.type_length, leaf.repetitions
 
 
 def _repeats(column: pa.Array) -> bool:
     """Return whether a dictionary would pay. Trying one in vain can double a column's cost."""
     kind = column.type
-    if len(column) < _SAMPLE_ROWS // 4 or kind.num_fields or pa.types.is_dictionary(kind):
+    if len(column) < _SAMPLE_ROWS // 4 or "dictionary" in str(kind):
         return True
+    if kind.num_fields:
+        parts = column.flatten() if pa.types.is_struct(kind) else [column.values]
+        return all(map(_repeats, parts))
     if isinstance(kind, pa.BaseExtensionType):
-        return True
-    sample = column.slice(0, min(len(column) // 4, _SAMPLE_ROWS))
+        return False
+    sample = take(column, np.arange(0, len(column), max(len(column) // _SAMPLE_ROWS, 4)))
     return bool(len(sample.unique()) <= 0.95 * (len(sample) - sample.null_count) + 1)
 
 

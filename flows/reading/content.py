@@ -21,7 +21,6 @@ from ..storage.checksum import Digest, checksum
 from .formats import FORMATS, format_of, holds_data
 from .rows import Request, Rows
 
-_BUFFER_BYTES = 1 << 20
 _UNPACKERS: dict[bytes, Callable[[BinaryIO], Any]] = {
     rb"\x1f\x8b\x08": lambda file: pa.CompressedInputStream(file, "gzip"),
     rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18": lambda file: pa.CompressedInputStream(
@@ -86,13 +85,13 @@ class Content(ExitStack):
     def is_packed(self) -> bool:
         return self._unpack is not None
 
-    def _open(self) -> Any:
-        file: Any = self.enter_context(self._storage.open(self._path))
+    def _open(self, *, through: bool = False) -> Any:
+        file: Any = self.enter_context(self._storage.open(self._path, through=through))
         self._files.append(file)
-        if self._unpack:
-            buffered = self.enter_context(io.BufferedReader(file, _BUFFER_BYTES))
-            return self.enter_context(self._unpack(buffered))
-        return file
+        return self.enter_context(self._unpack(file)) if self._unpack else file
+
+    def _open_through(self) -> Any:
+        return self._open(through=True)
 
     def _only_member(self, file: BinaryIO) -> Any:
         archive = zipfile.ZipFile(file)
@@ -111,7 +110,7 @@ class Content(ExitStack):
         return archive.open(data[0])
 
     def _open_text(self) -> BinaryIO:
-        self._hashing.append(_Hashing(self._open()))
+        self._hashing.append(_Hashing(self._open_through()))
         return self._hashing[-1]  # type: ignore[return-value]
 
     def fingerprints(self, stamp: Stamp, for_format_1: bool) -> list[str]:
@@ -119,8 +118,8 @@ class Content(ExitStack):
 
         Format 1 knew a file by the hash of its packed bytes, or by its ETag. These can be added.
         """
-        stream = max(self._hashing or [_Hashing(self._open())], key=lambda each: each.size)
-        while stream.read(self._storage.read_bytes):
+        stream = max(self._hashing or [_Hashing(self._open_through())], key=lambda each: each.size)
+        while stream.read(1 << 18):
             pass
         self.size, found = stream.size, [stream.digest.hexdigest()]
         if for_format_1 and self.is_packed:
@@ -149,7 +148,9 @@ class Content(ExitStack):
             if binary and b"\0" in start:
                 real = "a zip archive or xlsx" if binary == "xlsx" else binary
                 raise FileError(f"it is not text, but {real}; rename it, or give --format")
-            yield self.format.read(self._open_text if request.first_pass else self._open, request)
+            yield self.format.read(
+                self._open_text if request.first_pass else self._open_through, request
+            )
         elif self.is_packed:  # these formats are read by jumping about
             with tempfile.NamedTemporaryFile() as copy:
                 shutil.copyfileobj(self._open_text(), copy)

@@ -28,9 +28,14 @@ class FirstPass(NamedTuple):
     notes: list[str]
 
 
-def first_pass(content: Content, options: ReadingOptions, progress: Progress = silent) -> FirstPass:
-    """Read the N column, and any that ``--types`` declares. ``progress`` is told of bytes."""
-    request, done = Request(options, Findings(), True, only_n=not options.types), 0
+def first_pass(
+    content: Content, options: ReadingOptions, progress: Progress = silent, *, only_n: bool = False
+) -> FirstPass:
+    """Read an input through, telling ``progress`` of bytes.
+
+    With ``only_n`` it is quicker, but the second pass may raise `ReadAgainError` in its turn.
+    """
+    request, done = Request(options, Findings(), True, only_n), 0
 
     def moved() -> None:
         nonlocal done

@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from solver.kernels import Int, U, inline, kernel, trailing_zeros
+from solver.kernels import Int, U, inline, kernel, load_word, trailing_zeros
 from solver.rules import MAX_N, Positions
 
 from .arrays import Bytes, Indices, Mask, Offsets, string_parts, strings, take, to_numpy
@@ -37,6 +37,7 @@ _PLAIN = re.compile(r"[-+09.eE]*")
 _OTHER_MARK = {".": ",", ",": "."}
 _ZERO, _NINE = b"09"
 _UNREAD = 255
+_EACH_BYTE = U(0x0101010101010101)
 _FULL_WIDTH_SHIFT = 0xFEE0
 
 
@@ -150,6 +151,26 @@ def _is_digit(byte: Int) -> Int:
     return U(byte) - U(_ZERO) < U(10)
 
 
+@inline
+def _with_zeros_before(word: Int, digits: Int) -> Int:
+    """Return the values of a word's last ``digits`` characters, a byte each, and 0 for the rest."""
+    half_shift = U(4 * min(max(digits, 0), 8))  # a shift by 64 is not defined
+    return (word ^ _EACH_BYTE * U(_ZERO)) & ~(~U(0) >> half_shift >> half_shift)
+
+
+@inline
+def _all_digits(values: Int) -> Int:
+    return (values | values + _EACH_BYTE * U(6)) & _EACH_BYTE * U(0xF0) == 0
+
+
+@inline
+def _eight_digits(values: Int) -> Int:
+    """Join neighbouring digits to pairs, those to fours, and those to one number."""
+    pairs = (values * U(10) + (values >> U(8))) & U(0x00FF00FF00FF00FF)
+    fours = (pairs * U(100) + (pairs >> U(16))) & U(0x0000FFFF0000FFFF)
+    return (fours * U(10_000) + (fours >> U(32))) & U(0xFFFFFFFF)
+
+
 @kernel
 def _read_plain(data: Bytes, offsets: Offsets) -> tuple[Positions, Reasons]:
     """Read the usual case, digits and nothing else, and refuse words. The rest is `_UNREAD`."""
@@ -158,6 +179,13 @@ def _read_plain(data: Bytes, offsets: Offsets) -> tuple[Positions, Reasons]:
     for row in range(len(values)):
         start, stop = U(offsets[row]), U(offsets[row + 1])
         value, at = U(0), start
+        if U(0) < stop - start <= U(16) and stop >= U(16):
+            # Eight digits at a time, with zeros in the place of what comes before the number.
+            high = _with_zeros_before(load_word(data, stop - U(16)), np.int64(stop - start) - 8)
+            low = _with_zeros_before(load_word(data, stop - U(8)), np.int64(stop - start))
+            if _all_digits(high) and _all_digits(low):
+                values[row] = _eight_digits(high) * U(10**8) + _eight_digits(low)
+                continue
         while at < stop and _is_digit(data[at]):
             value = U(10) * value + U(data[at]) - U(_ZERO)
             at += U(1)
@@ -165,8 +193,9 @@ def _read_plain(data: Bytes, offsets: Offsets) -> tuple[Positions, Reasons]:
         if at < stop or not U(0) < stop - start <= U(19) or value > U(MAX_N):
             reasons[row] = _UNREAD
             # Words have as many shapes as there are rows, so they must not get as far as that.
-            for byte in data[at:stop]:
-                if ord("a") <= byte | 0x20 <= ord("z") and byte | 0x20 != ord("e"):
+            for rest in range(at, stop):
+                lower = data[rest] | 0x20
+                if ord("a") <= lower <= ord("z") and lower != ord("e"):
                     reasons[row] = Reason.NOT_A_NUMBER.value
                     break
     return values, reasons

@@ -129,7 +129,6 @@ class Rows:
     """An input, opened."""
 
     schema: pa.Schema
-    """In the first pass, complete once the batches are read."""
     n_index: int
     batches: Iterator[Batch]
     notes: list[str] = field(default_factory=list)

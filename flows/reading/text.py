@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import BinaryIO
 
 import numpy as np
@@ -13,7 +13,9 @@ from .arrays import strings
 from .encoding import detect_encoding, is_spoilt_utf8
 from .rows import Opener, Request
 
-BLOCK_BYTES = 8 << 20
+BLOCK_BYTES = 4 << 20
+_PIECES_A_BLOCK = 8
+"""A piece stays in the processor's cache while it is read, hashed and checked."""
 MAX_RECORD_BYTES = 32 << 20
 
 CR, LF = b"\r\n"
@@ -35,23 +37,36 @@ def count_lines(data: bytes) -> int:
     return data.count(LF) + (data.count(CR) - data.count(b"\r\n") if CR in data else 0)
 
 
-def whole_lines(pieces: Iterator[bytes]) -> Iterator[bytes]:
-    """Cut text anew, at line ends. A line past the limit is handed on unfinished, to be refused."""
-    rest = b""
+def whole_lines(pieces: Iterator[bytes], wanted: Callable[[], int] = lambda: 0) -> Iterator[bytes]:
+    """Join pieces to blocks that end where a line does, or else are past the limit for one.
+
+    ``wanted`` may ask for blocks larger than `BLOCK_BYTES`.
+    """
+    held, size = list[bytes](), 0
     for piece in pieces:
+        size += len(piece)
         # CR LF comes first, as a lone LF among such line ends may be inside a cell.
-        cut = piece.rfind(b"\r\n", -1 << 16) + 2
+        cut = piece.rfind(b"\r\n", -1 << 12) + 2
         cut = cut if cut > 1 else piece.rfind(LF) + 1 or piece.rfind(CR, 0, -1) + 1
-        if len(piece) < BLOCK_BYTES // 2 or not cut:
-            rest += piece
-            if len(rest) > MAX_RECORD_BYTES + BLOCK_BYTES:
-                yield rest
-                rest = b""
-        else:
-            yield b"".join([rest, memoryview(piece)[:cut]])
-            rest = piece[cut:]
-    if rest:
-        yield rest
+        if size > 2 * MAX_RECORD_BYTES + BLOCK_BYTES or (
+            size >= max(BLOCK_BYTES, wanted()) and cut
+        ):
+            yield b"".join([*held, piece[: cut or None]])
+            piece = piece[cut:] if cut else b""
+            held, size = [], len(piece)
+        held.append(piece)
+    if size:
+        yield b"".join(held)
+
+
+def at_least(size: int, pieces: Iterator[bytes]) -> Iterator[bytes]:
+    """Join pieces until they have ``size`` bytes."""
+    for piece in pieces:
+        held, left = [piece], size - len(piece)
+        while left > 0 and (more := next(pieces, b"")):
+            held.append(more)
+            left -= len(more)
+        yield b"".join(held)
 
 
 def utf8_pieces(open_stream: Opener, request: Request) -> Iterator[bytes]:
@@ -90,9 +105,10 @@ def utf8_pieces(open_stream: Opener, request: Request) -> Iterator[bytes]:
 
 def _whole_characters(stream: BinaryIO) -> Iterator[bytes]:
     """Yield pieces that end where a character does, if they are UTF-8."""
-    rest = b""
-    while piece := rest + stream.read(BLOCK_BYTES):
-        cut = _LAST_CHARACTER.search(piece, len(piece) - 4) if len(piece) >= BLOCK_BYTES else None
+    rest, size = b"", BLOCK_BYTES  # the first shows the encoding, so it is large
+    while piece := rest + stream.read(size):
+        cut = _LAST_CHARACTER.search(piece, len(piece) - 4) if len(piece) >= size else None
+        size = BLOCK_BYTES // _PIECES_A_BLOCK
         piece, rest = (piece[: cut.start()], cut[0]) if cut else (piece, b"")
         yield piece
 
@@ -102,7 +118,7 @@ def _encoding_of(piece: bytes, *, at_start: bool) -> str | None:
     if at_start and b"\0" in piece[:4096]:
         wide = detect_encoding(piece[:4096])
         return wide if wide and wide.startswith(("utf-16", "utf-32")) else "utf-8"
-    if piece.isascii():
+    if np.frombuffer(piece, np.uint8).max(initial=0) < 0x80:
         return None
     if _is_utf8(piece) or piece.startswith(codecs.BOM_UTF8) or is_spoilt_utf8(piece):
         return "utf-8"

@@ -1,7 +1,7 @@
 """Stream one input, join the answers on, and commit the result."""
 
 from collections.abc import Callable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -25,7 +25,7 @@ from ..output.writer import Assembly, Encoder, Group
 from ..parallel import in_order
 from ..reading.arrays import take, to_arrow
 from ..reading.content import Content
-from ..reading.rows import Batch, Request, Rows
+from ..reading.rows import Batch, ReadAgainError, Request, Rows
 from ..reading.scan import RowCounts, checker, declared_columns
 from ..reports.counts import FileReport, Wins
 from ..runners.local import Step
@@ -73,6 +73,12 @@ def solve_step(delivery: Delivery, run: Run) -> Step[Solved | FileReport]:
 
 def solve_file(delivery: Delivery, run: Run, progress: Progress) -> Solved | FileReport:
     """Write the file's result and rejects. Unless all goes well, nothing is published."""
+    while True:
+        with suppress(ReadAgainError):
+            return _write_and_commit(delivery, run, progress)
+
+
+def _write_and_commit(delivery: Delivery, run: Run, progress: Progress) -> Solved | FileReport:
     survey, source, storage = delivery.survey, delivery.source, storage_for(run.output)
     request = Request(run.settings, survey.findings, first_pass=False, only_n=False)
     counts, wins, footer = RowCounts(), Wins(), _footer(delivery, run)

@@ -40,7 +40,7 @@ def survey_file(
 ) -> Survey | FileReport:
     """Return the survey, or the report of a file that fails ``--strict``."""
     with Content(job.source.path, job.source.name, settings.format) as content:
-        found = first_pass(content, settings, progress)
+        found = first_pass(content, settings, progress, only_n=not settings.types)
         if failure := strictly(job, settings, found.counts):
             return failure
         fingerprints = content.fingerprints(job.stamp, has_format_1)

@@ -38,8 +38,6 @@ class Storage(Protocol):
 
     moves_keep_times: bool
     """Whether a moved file keeps its modification time."""
-    read_bytes: int
-    """How much to ask for at a time, to read a file through."""
     requests_at_once: int
     """How many small operations are worth overlapping."""
 
@@ -67,8 +65,8 @@ class Storage(Protocol):
     def as_published(self, path: str) -> bool:
         """Return whether a draft's bytes are known, without reading them, to be as they were."""
 
-    def open(self, path: str) -> BinaryIO:
-        """Open a file to read."""
+    def open(self, path: str, *, through: bool = False) -> BinaryIO:
+        """Open a file to read: ``through`` to its end, or else here and there."""
 
     def draft(self, path: str, output: str, most_bytes: int = 0) -> AbstractContextManager[Draft]:
         """Start a file below ``output``. It leaves no trace unless it is published."""

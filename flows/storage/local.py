@@ -41,7 +41,6 @@ def locked(path: str | Path, on_wait: Callable[[], None] = lambda: None) -> Iter
 
 class LocalStorage:
     moves_keep_times = True
-    read_bytes = 1 << 18
     requests_at_once = 1
 
     def absolute(self, path: str) -> str:
@@ -86,7 +85,7 @@ class LocalStorage:
         gap = abs(status.st_ctime_ns - status.st_mtime_ns)
         return status.st_mtime_ns % _MILLISECOND == 0 and 0 < gap < _TICK
 
-    def open(self, path: str) -> BinaryIO:
+    def open(self, path: str, *, through: bool = False) -> BinaryIO:
         return open(path, "rb")
 
     @contextmanager

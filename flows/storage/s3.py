@@ -24,7 +24,6 @@ def _bucket_and_key(url: str) -> tuple[str, str]:
 
 class S3Storage:
     moves_keep_times = False
-    read_bytes = 8 << 20
     requests_at_once = 16
 
     _leases: ClassVar[dict[str, Lease]] = {}
@@ -85,9 +84,9 @@ class S3Storage:
     def as_published(self, path: str) -> bool:
         return True  # the service guards its bytes
 
-    def open(self, path: str) -> BinaryIO:
-        # What is read ahead is lost at each jump, so there is little, and readers ask for much.
-        return cast(BinaryIO, self._s3.open(path, "rb", block_size=1 << 16, cache_type="readahead"))
+    def open(self, path: str, *, through: bool = False) -> BinaryIO:
+        ahead = 8 << 20 if through else 1 << 16  # what is read ahead is lost at each jump
+        return cast(BinaryIO, self._s3.open(path, "rb", block_size=ahead, cache_type="readahead"))
 
     @contextmanager
     def draft(self, path: str, output: str, most_bytes: int = 0) -> Iterator[Draft]:

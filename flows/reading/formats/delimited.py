@@ -13,7 +13,14 @@ from ...parallel import in_order
 from ..arrays import Bytes, Indices, Mask
 from ..header import HEAD_ROWS, MAX_COLUMNS, Header, Line, find_header
 from ..rows import BATCH_CELLS, Batch, Notation, Opener, Reason, Request, Rows, text_schema
-from ..text import MAX_RECORD_BYTES, check_length, count_lines, utf8_pieces, whole_lines
+from ..text import (
+    BLOCK_BYTES,
+    MAX_RECORD_BYTES,
+    check_length,
+    count_lines,
+    utf8_pieces,
+    whole_lines,
+)
 from .doubts import Doubts, about_open_quote, broken_lines
 from .splitter import DELIMITERS, NONE, PLAIN, Dialect, Split, cut, span, split
 
@@ -26,7 +33,8 @@ _BLOCK_BYTES_A_COLUMN = 16 << 10
 def read_delimited(open_stream: Opener, request: Request) -> Rows:
     """Open delimited text."""
     options, notes = request.options, list[str]()
-    blocks = whole_lines(utf8_pieces(open_stream, request))
+    block_bytes = 0
+    blocks = whole_lines(utf8_pieces(open_stream, request), lambda: block_bytes)
     head, line = _pass_lines(blocks, max((options.header_line or 1) - 1, 0))
     if declared := _SEP_LINE.match(head):
         notes.append(f"line {line} taken as the delimiter: {declared[1].decode()!r}")
@@ -60,8 +68,11 @@ def read_delimited(open_stream: Opener, request: Request) -> Rows:
     skipped = split(
         _bytes(head), splittings[header.splitting].dialect, range(0), len(header.skipped)
     )
-    size = min(_BLOCK_BYTES_A_COLUMN * len(header.names), MAX_RECORD_BYTES)
-    blocks = _at_least(size, chain([head[skipped.used :]], blocks))
+    width = len(header.names)
+    block_bytes = min(
+        max(BLOCK_BYTES * min(width // 4, 2), _BLOCK_BYTES_A_COLUMN * width), MAX_RECORD_BYTES
+    )
+    blocks = chain([head[skipped.used :]], blocks)
     batches = _batches(
         blocks, line + skipped.next_line, skipped.empty_rows, dialect, header, request
     )
@@ -112,13 +123,6 @@ def _pass_lines(blocks: Iterator[bytes], count: int) -> tuple[bytes, int]:
     raise FileError(
         "it ends before --header-line" if count else "it is empty, without even a header"
     )
-
-
-def _at_least(size: int, blocks: Iterator[bytes]) -> Iterator[bytes]:
-    for block in blocks:
-        while len(block) < size and (more := next(blocks, b"")):
-            block += more
-        yield block
 
 
 def _cells(record: bytes, dialect: Dialect) -> list[str]:
@@ -185,7 +189,7 @@ def _batches(
             short_rows = int(np.count_nonzero((found.fields < width) & (faults == 0)))
         return Batch(
             columns,
-            lambda rows: found.lines[rows] + first_line,
+            lambda rows: found.lines[rows].astype(np.int64) + first_line,
             records,
             faults,
             cells=cells,

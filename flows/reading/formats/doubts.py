@@ -55,13 +55,15 @@ class Doubts:
             self._request.findings.usual_fields = usual
         if found.used > MAX_RECORD_BYTES:
             longest = np.argmax(found.stops - found.starts)
-            check_length(found.stops[longest] - found.starts[longest], line + found.lines[longest])
+            check_length(
+                found.stops[longest] - found.starts[longest], line + int(found.lines[longest])
+            )
         if options.escape is None and _BACKSLASH in block:
             self._weigh_backslashes(block, found, line)
         if options.quote is None and self._width > 1 and found.next_line > len(found.lines):
             self._weigh_quotes(data, found, line)
         short = found.fields < self._width
-        self._full_rows += len(short) - int(short.sum())
+        self._full_rows += len(short) - int(np.count_nonzero(short))
         if short.any():
             starts, joinable, lone_cells = _short_runs(found, self._header)
             self._joinable_runs += int(joinable.sum())
@@ -86,7 +88,7 @@ class Doubts:
         ends_in_one = np.frombuffer(block, np.uint8)[found.stops - 1] == _BACKSLASH
         for row in np.flatnonzero(ends_in_one & (short | np.r_[short[1:], False]))[:1]:
             raise FileError(
-                f"line {line + found.lines[row]:,} ends in a backslash; {_ESCAPE_ADVICE}"
+                f"line {line + int(found.lines[row]):,} ends in a backslash; {_ESCAPE_ADVICE}"
             )
         if b"\\\\" in block and (null := re.search(rb"(?m)(^|[,;\t|])\\N([,;\t|\r]|$)", block)):
             raise FileError(f"line {line_at(null.start() + 1):,} has a cell \\N; {_ESCAPE_ADVICE}")
@@ -105,7 +107,7 @@ class Doubts:
         )
         for row in np.flatnonzero(rows > 1)[:1]:
             raise FileError(
-                f"lines {line + found.lines[row]:,} to {line + found.last_lines[row]:,} are either "
+                f"lines {line + int(found.lines[row]):,} to {line + int(found.last_lines[row]):,} are either "
                 "one row with a quoted cell, or several with stray quotes; give --quote '\"' for "
                 "the first, or --quote none for the second"
             )

@@ -3,15 +3,17 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from ...errors import FileError, printable
+from ...parallel import in_order
 from ..arrays import Indices, texts
-from ..header import check_width, choose_column, columns_named
+from ..header import HEAD_ROWS, check_width, choose_column, columns_named
 from ..rows import (
     BATCH_CELLS,
     Batch,
@@ -23,107 +25,142 @@ from ..rows import (
     Rows,
     text_schema,
 )
-from ..text import LF, MAX_RECORD_BYTES, check_length, utf8_pieces, whole_lines
+from ..text import BLOCK_BYTES, LF, at_least, check_length, utf8_pieces, whole_lines
 from .json_array import MAX_DEPTH, OPENING, array_items, punctuation
 from .json_values import BARE, Values, lay_out, lay_out_quickly, members, on_one_line
+from .splitter import places_of
 
 FREE_CELLS = 20_000_000
 CELLS_A_BYTE = 10
 """Past `FREE_CELLS`, records times keys may be at most this many times the bytes so far."""
 
-_RECORDS_AT_A_TIME = 1 << 12
-"""One odd record sends only so many the slow way, and the GIL is let go in between."""
+_RECORDS_AT_A_TIME = 1 << 11
+"""One odd record sends only so many the slow way, and other threads get the GIL in between."""
 
 _SHAPE = "divsub needs JSON Lines, or an array of numbers or objects; in pandas, orient='records'"
 
-_Records = tuple[list[bytes], Indices, int]
-"""Records, their lines, and the count of empty lines among them."""
+
+class _Records(NamedTuple):
+    """Records, each on a line of ``text``."""
+
+    text: bytes
+    starts: Indices
+    stops: Indices
+    lines: Indices
+    """In the file."""
+    empty_rows: int = 0
+
+    def part(self, start: int, count: int) -> "_Records":
+        rows = slice(start, start + count)
+        empty_rows = 0 if start else self.empty_rows
+        return _Records(
+            self.text, self.starts[rows], self.stops[rows], self.lines[rows], empty_rows
+        )
+
+    def each(self) -> Iterator[bytes]:
+        return map(self.text.__getitem__, map(slice, self.starts.tolist(), self.stops.tolist()))
 
 
 def read_json(open_stream: Opener, request: Request) -> Rows:
-    """Open JSON in either form."""
+    """Open JSON in either form.
+
+    To read N alone is three times as quick, but shows no other key. A pass that wants all columns
+    and meets a new key therefore learns the rest of them, and has to be made again.
+    """
     keys, wanted = request.findings.keys, request.options.column
     if not keys:
-        _learn_keys_up_to_n(open_stream, request)
-    names = list(keys)
+        _learn_first_keys(open_stream, request)
+    names = tuple(keys)
     n_index = choose_column(names, wanted)
-    kept = range(n_index, n_index + 1) if request.only_n else range(len(names))
+    first, kept = (n_index, names[n_index : n_index + 1]) if request.only_n else (0, names)
     in_array, blocks = _records(open_stream, request)
-    count = size = 0
 
-    def parse(records: list[bytes], lines: Indices, faults: Reasons) -> bytes:
+    def parse(records: _Records, faults: Reasons) -> bytes:
         """Return the kept values of some records, note their faults, and learn their keys."""
-        nonlocal count, size
-        count, size = count + len(records), size + len(joined := b"".join(records))
-        if count * len(keys) > max(FREE_CELLS, CELLS_A_BYTE * size):
-            raise FileError(
-                f"its {len(keys):,} or more keys are too sparse: as columns, they pass the limit "
-                f"of {CELLS_A_BYTE} cells for each byte. Nest them under one key"
-            )
-        if in_array and LF in joined:
-            records = list(map(on_one_line, records))
-        if (quick := lay_out_quickly(records, tuple(keys), kept, joined)) is not None:
-            return quick
+        data = np.frombuffer(records.text, np.uint8)
+        if ((data[records.starts] == ord("{")) & (data[records.stops - 1] == ord("}"))).all():
+            lines = data[records.starts[0] : records.stops[-1]]
+            if quick := lay_out_quickly(lines, len(faults), kept, not request.only_n):
+                return quick
         parsed = []
-        for row, record in enumerate(records):
+        for row, record in enumerate(records.each()):
             try:
                 found = members(record)
             except ValueError:
                 if in_array:  # with no line ends to go by, rows may have run together
-                    item = printable(record.decode(), 60)
-                    cause = f"the JSON array is broken at line {lines[row]:,}, in the item {item!r}"
+                    line, item = records.lines[row], printable(record.decode(), 60)
+                    cause = f"the JSON array is broken at line {line:,}, in the item {item!r}"
                     raise FileError(cause) from None
                 found = None
             faults[row] = Reason.MALFORMED_JSON * (found is None)
             parsed.append({names[n_index]: found[BARE]} if found and BARE in found else found or {})
             keys.update(dict.fromkeys(parsed[-1]))  # type: ignore[arg-type]
         check_width(len(keys))
-        return lay_out(parsed, names[kept.start : kept.stop])
+        return lay_out(parsed, kept)
 
-    def batch(records: list[bytes], lines: Indices, empty_rows: int) -> Batch:
-        faults = np.zeros(len(records), np.uint8)
+    def batch(records: _Records) -> Batch:
+        faults, size = np.zeros(len(records.lines), np.uint8), _RECORDS_AT_A_TIME
         parts = (
-            slice(at, at + _RECORDS_AT_A_TIME) for at in range(0, len(records), _RECORDS_AT_A_TIME)
+            parse(records.part(at, size), faults[at:][:size]) for at in range(0, len(faults), size)
         )
-        laid_out = b"".join([parse(records[part], lines[part], faults[part]) for part in parts])
-        values = cache(lambda: Values.of(laid_out, len(kept)))
+        values = cache(partial(Values.of, b"".join(parts), len(kept)))
+
+        def written(rows: Indices) -> pa.Array:
+            chosen = records._replace(starts=records.starts[rows], stops=records.stops[rows])
+            return texts([text.strip().replace(b"\r", b"\n").decode() for text in chosen.each()])
+
         return Batch(
-            lambda indices: [values().column(index - kept.start) for index in indices],
-            lines.take,
-            lambda rows: texts([records[row].strip().decode() for row in rows.tolist()]),
+            lambda indices: [values().column(index - first) for index in indices],
+            records.lines.take,
+            written,
             faults,
-            lambda index: values().is_number(index - kept.start),
-            empty_rows=empty_rows,
+            lambda index: ~values().quoted[index - first],
+            empty_rows=records.empty_rows,
         )
 
     def batches() -> Iterator[Batch]:
-        most = max(BATCH_CELLS // len(kept), 1)
-        for records, lines, empty_rows in blocks:
-            for at in range(0, max(len(records), 1), most):
-                yield batch(records[at : at + most], lines[at : at + most], empty_rows * (not at))
-        rows.schema = text_schema(list(keys))
-        missed_keys = len(keys) > len(names) and not request.only_n
-        if missed_keys or choose_column(list(keys), wanted) != n_index:
+        most, count, size = max(BATCH_CELLS // len(kept), 1), 0, 0
+        for records in blocks:
+            count, size = count + len(records.lines), size + len(records.text)
+            for at in range(0, max(len(records.lines), 1), most):
+                _check_sparseness(count, len(keys), size)
+                made = batch(records.part(at, most))
+                if request.only_n or len(keys) == len(names):
+                    yield made
+        _check_sparseness(count, len(keys), size)
+        if choose_column(list(keys), wanted) != n_index or (
+            len(keys) > len(names) and not request.only_n
+        ):
             raise ReadAgainError
 
-    rows = Rows(text_schema(names), n_index, batches())
-    return rows
+    return Rows(text_schema(names), n_index, batches())
 
 
-def _learn_keys_up_to_n(open_stream: Opener, request: Request) -> None:
-    """Read on until N has a key. The other keys can be learnt on the way."""
-    keys, wanted = request.findings.keys, request.options.column
-    for records, _, _ in _records(open_stream, request)[1]:
-        for record in records:
+def _check_sparseness(records: int, keys: int, size: int) -> None:
+    if records * keys > max(FREE_CELLS, CELLS_A_BYTE * size):
+        raise FileError(
+            f"its {keys:,} or more keys are too sparse: as columns, they pass the limit of "
+            f"{CELLS_A_BYTE} cells for each byte. Nest them under one key"
+        )
+
+
+def _learn_first_keys(open_stream: Opener, request: Request) -> None:
+    """Learn the keys of the first records, and of as many more as it takes to find N."""
+    keys, wanted, has_n = request.findings.keys, request.options.column, False
+    for records in _records(open_stream, request)[1]:
+        for row, record in enumerate(records.each()):
+            if has_n and row >= HEAD_ROWS:
+                break
             with suppress(ValueError):
                 found = members(record) or {}
-                if len(records) == 1 and found and _is_by_column(found):
+                if len(records.lines) == 1 and found and _is_by_column(found):
                     raise FileError(f"it is one object that holds whole columns; {_SHAPE}")
-                new = [key for key in found if key is not BARE and key not in keys]
-                keys.update(dict.fromkeys(new))
-                check_width(len(keys))
-                if new and columns_named(new, wanted):
-                    return
+                if new := [key for key in found if key is not BARE and key not in keys]:
+                    keys.update(dict.fromkeys(new))
+                    check_width(len(keys))
+                    has_n |= bool(columns_named(new, wanted))
+        if has_n:
+            return
     if not keys:
         keys[(wanted or ["n"])[0]] = None
 
@@ -143,23 +180,35 @@ def _records(open_stream: Opener, request: Request) -> tuple[bool, Iterator[_Rec
     if re.match(rb"\s*{[ \t]*[\r\n]", first):
         raise FileError(f"it is one object over several lines; {_SHAPE}")
     if OPENING.match(first):
-        return True, ((items, lines, 0) for items, lines in array_items(first, pieces))
+        return True, (_items(*found) for found in array_items(first, at_least(BLOCK_BYTES, pieces)))
     return False, _lines(whole_lines(chain([first], pieces)))
 
 
+def _items(items: list[bytes], lines: Indices) -> _Records:
+    sizes = np.fromiter(map(len, items := list(map(on_one_line, items))), np.int64, len(items))
+    stops = np.cumsum(sizes + 1) - 1
+    return _Records(b"\n".join([*items, b""]), stops - sizes, stops, lines)
+
+
 def _lines(blocks: Iterator[bytes]) -> Iterator[_Records]:
+    def with_line_ends(block: bytes) -> tuple[bytes, Indices]:
+        text = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in block else block
+        text = text if text.endswith(b"\n") else text + b"\n"
+        return text, places_of(np.frombuffer(text, np.uint8), LF)
+
     line = 1
-    for block in blocks:
-        records = block.splitlines() if b"\r" in block else block.removesuffix(b"\n").split(b"\n")
-        count, sizes = len(records), np.fromiter(map(len, records), np.int64, len(records))
-        if sizes.max() > MAX_RECORD_BYTES:
-            check_length(sizes.max(), line + int(sizes.argmax()))
-        for row in np.flatnonzero(sizes > MAX_DEPTH).tolist():
-            if records[row].count(b"[") + records[row].count(b"{") > MAX_DEPTH:
-                punctuation(records[row], line + row)
-        rows = np.arange(count)
-        if not sizes.all() or any(map(bytes.isspace, records)):
-            rows = np.flatnonzero([bool(record.strip()) for record in records])
-            records = [records[row] for row in rows.tolist()]
-        yield records, line + rows, count - len(records)
-        line += count
+    for text, stops in in_order(with_line_ends, blocks):
+        data = np.frombuffer(text, np.uint8)
+        starts = np.append(0, stops[:-1] + 1)
+        sizes = stops - starts
+        check_length(sizes.max(), line + int(sizes.argmax()))
+        if sizes.max() > MAX_DEPTH:
+            openings = np.searchsorted(np.flatnonzero(data | 0x20 == ord("{")), np.append(0, stops))
+            for row in np.flatnonzero(np.diff(openings) > MAX_DEPTH).tolist():
+                punctuation(text[starts[row] : stops[row]], line + row)
+        filled = sizes > 0
+        for row in np.flatnonzero(filled & (data[starts] <= ord(" "))).tolist():
+            filled[row] = bool(text[starts[row] : stops[row]].strip())
+        rows = np.flatnonzero(filled)
+        yield _Records(text, starts[rows], stops[rows], line + rows, len(stops) - len(rows))
+        line += len(stops)

@@ -12,9 +12,9 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from ..arrays import Bytes, Indices, Mask, take, texts, to_arrow, to_numpy
+from ..arrays import Bytes, Mask, matches, string_parts, take, texts, to_arrow, to_numpy
 from ..text import CR, LF
-from .splitter import MISSING, PLAIN, cut, span
+from .splitter import MISSING, PLAIN, Spans, cut, places_of, span
 
 BARE = None
 """The key of a record that is no object."""
@@ -30,40 +30,44 @@ _AS_VALUE = msgspec.json.Decoder(msgspec.Raw).decode
 
 
 class Values(NamedTuple):
-    """The values of some records, by row and then by key."""
+    """The values of some records, by key and then by row."""
 
-    data: Bytes
-    starts: Indices
-    stops: Indices
+    laid_out: bytes
+    spans: Spans
+    quoted: Mask
 
     @classmethod
     def of(cls, laid_out: bytes, width: int) -> Self:
         """Find the values in what `lay_out` gave."""
         data = np.frombuffer(laid_out, np.uint8)
-        stops = np.flatnonzero(data == LF)
-        return cls(data, np.r_[0, stops + 1][:-1].reshape(-1, width), stops.reshape(-1, width))
-
-    def is_number(self, column: int) -> Mask:
-        return self.data[self.starts[:, column]] != _QUOTE  # type: ignore[no-any-return]
+        stops = places_of(data, LF)
+        starts = np.append(0, stops + 1)[:-1]
+        quoted, absent = (first := data[starts]) == _QUOTE, (first == LF) | (first == ord("n"))
+        spans = span(starts + quoted, stops - quoted, PLAIN)
+        spans[absent] = MISSING
+        return cls(laid_out, spans.reshape(-1, width).T.copy(), quoted.reshape(-1, width).T)
 
     def column(self, index: int) -> pa.Array:
         """Return strings without their quotes and escapes, null as null, and the rest as it is."""
-        starts, stops = self.starts[:, index], self.stops[:, index]
-        first = self.data[starts]
-        quoted, absent = first == _QUOTE, (starts == stops) | (first == ord("n"))
-        spans = span(starts + quoted, stops - quoted, PLAIN)
-        column = cut(self.data, np.where(absent, MISSING, spans))
-        written = column.buffers()[2].slice(0, int((stops - starts - 2 * quoted)[~absent].sum()))
-        if _BACKSLASH not in (text := written.to_pybytes()) and CR not in text:
+        column = cut(np.frombuffer(self.laid_out, np.uint8), self.spans[index])
+        data, offsets = string_parts(column)
+        if _BACKSLASH not in (text := data[: offsets[-1]].tobytes()) and CR not in text:
             return column
         import pyarrow.compute as pc
 
         if CR in text:
             column = pc.replace_substring(column, "\r", "\n")
-        escaped = pc.and_kleene(pc.match_substring(column, "\\"), to_arrow(quoted))
-        distinct = column.filter(escaped).dictionary_encode()
-        plain = _LENIENT.decode('["' + '","'.join(distinct.dictionary.to_pylist()) + '"]')
-        return pc.replace_with_mask(column, escaped, take(texts(plain), to_numpy(distinct.indices)))
+        # A nested value keeps its escapes, so each text is told apart by whether it was a string.
+        distinct = column.dictionary_encode()
+        escaped = np.flatnonzero(matches(distinct.dictionary, r"\\"))
+        indices = to_numpy(distinct.indices).astype(np.int64)
+        is_string = self.quoted[index] & np.isin(indices, escaped) & (self.spans[index] != MISSING)
+        used = np.unique(indices[is_string])
+        quoted = '","'.join(take(distinct.dictionary, used).to_pylist())
+        plain = texts(_LENIENT.decode(f'["{quoted}"]'))
+        indices[is_string] = len(distinct.dictionary) + np.searchsorted(used, indices[is_string])
+        choices = pa.concat_arrays([distinct.dictionary, plain])
+        return choices.take(to_arrow(indices, self.spans[index] != MISSING))
 
 
 def members(record: bytes) -> dict[str | None, Any] | None:
@@ -103,39 +107,43 @@ def _lenient_members(text: str) -> dict[str | None, Any] | None:
 
 
 @lru_cache(maxsize=8)
-def _row_decoder(keys: tuple[str, ...]) -> Callable[[bytes], Any] | None:
-    """Return the quick way, for objects with no other keys than these."""
+def _lines_decoder(keys: tuple[str, ...], only_these: bool) -> Callable[[Any], list[Any]] | None:
     if any(re.search(r'["\\\0-\x1f\ud800-\udfff]', key) for key in keys):
-        return None
+        return None  # msgspec has no field of such a name
     names = {f"key_{index}": key for index, key in enumerate(keys)}
     fields = [(name, msgspec.Raw, _ABSENT) for name in names]
-    row = msgspec.defstruct("Row", fields, rename=names, forbid_unknown_fields=True, gc=False)
-    return msgspec.json.Decoder(row).decode
+    row = msgspec.defstruct("Row", fields, rename=names, forbid_unknown_fields=only_these, gc=False)
+    return msgspec.json.Decoder(row).decode_lines
 
 
 def lay_out_quickly(
-    records: list[bytes], keys: tuple[str, ...], kept: range, joined: bytes
+    lines: Bytes, count: int, keys: tuple[str, ...], only_these: bool
 ) -> bytes | None:
-    """Do as `lay_out`, unless a record is anything but a sound object with known keys.
+    """Do as `lay_out` for ``count`` lines, each of which starts and ends as an object does.
 
-    Only if all keys are ``kept`` is a repeated one seen. ``joined`` is all the records.
+    Return None unless each is one sound object and, with ``only_these``, has no other key and no
+    key twice.
     """
-    if not (decode := _row_decoder(keys)):
+    if not (decode := _lines_decoder(keys, only_these)):
         return None
     try:
-        if len(kept) == 1 < len(keys):
-            return _ENCODER.encode_lines(map(attrgetter(f"key_{kept[0]}"), map(decode, records)))
-        rows = map(msgspec.structs.astuple, map(decode, records))
-        laid_out = _ENCODER.encode_lines(chain.from_iterable(rows))
+        rows = decode(lines.data)
     except msgspec.DecodeError:
         return None
-    # msgspec takes the last of a repeated key, which leaves the other's quotes unaccounted for.
-    values, written = np.frombuffer(laid_out, np.uint8), np.frombuffer(joined, np.uint8)
-    is_end = values == LF
-    present = np.count_nonzero(is_end[1:] > is_end[:-1])
-    accounted = 2 * present + np.count_nonzero(values == _QUOTE)
-    sound = len(kept) == len(keys) and accounted == np.count_nonzero(written == _QUOTE)
-    return laid_out if sound else None
+    if len(keys) == 1:
+        laid_out = _ENCODER.encode_lines(map(attrgetter("key_0"), rows))
+    else:
+        laid_out = _ENCODER.encode_lines(chain.from_iterable(map(msgspec.structs.astuple, rows)))
+    if only_these:
+        # msgspec takes the last of a repeated key, which leaves the other's quotes unaccounted for.
+        values = np.frombuffer(laid_out, np.uint8)
+        is_end = values == LF
+        accounted = 2 * np.count_nonzero(is_end[1:] > is_end[:-1]) + np.count_nonzero(
+            values == _QUOTE
+        )
+        if accounted != np.count_nonzero(lines == _QUOTE):
+            return None
+    return laid_out if len(rows) == count else None
 
 
 def lay_out(rows: Iterable[dict[Any, Any]], keys: Sequence[str]) -> bytes:

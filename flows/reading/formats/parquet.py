@@ -8,7 +8,7 @@ from typing import Any, BinaryIO
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ...chunks import Chunk, Leaf, byte_range, leaves_by_column, read_footer
+from ...chunks import Chunk, Code, Leaf, byte_range, leaves_by_column, read_footer
 from ...errors import FileError, printable
 from ..rows import Opener, Request, Rows, Stored
 from .typed import (
@@ -28,15 +28,11 @@ MAX_GROUP_BYTES = 256 << 20
 _FEW_ROWS, _FEW_BYTES = 1 << 14, 1 << 20
 """Row groups below both are merged."""
 
-# Numbers from parquet.thrift.
-_BOOLEAN, _INT96, _BYTE_ARRAY = 0, 3, 6
-_DELTA_BYTE_ARRAY, _INTERVAL = 7, 21
-_DICTIONARY_ENCODINGS = {2, 8}
-_SHARED_ENCODINGS = {0, 3, 4, *_DICTIONARY_ENCODINGS}
-"""PLAIN, RLE, BIT_PACKED and dictionaries: what old and new readers all get right."""
-_SHARED_CODECS = {0, 1, 2, 6}
-"""None, Snappy, gzip and zstd."""
-_VERSION_2_PAGE = 3
+_DICTIONARY_ENCODINGS = {Code.PLAIN_DICTIONARY, Code.RLE_DICTIONARY}
+_SHARED_ENCODINGS = {Code.PLAIN, Code.RLE, Code.BIT_PACKED, *_DICTIONARY_ENCODINGS}
+_SHARED_CODECS = {Code.UNCOMPRESSED, Code.SNAPPY, Code.GZIP, Code.ZSTD}
+_VERSION_1_PAGE = b"\x15\x00"
+"""How its header starts. The footer does not tell: PyArrow lists both versions alike."""
 
 _READING = {
     "page_checksum_verification": True,
@@ -108,7 +104,8 @@ class _File:
             column
             for column, leaves in enumerate(self.leaves)
             if any(
-                f.element.type == _INT96 or f.element.converted_type == _INTERVAL for f in leaves
+                f.element.type == Code.INT96 or f.element.converted_type == Code.INTERVAL
+                for f in leaves
             )
         }
         fields = [
@@ -125,9 +122,9 @@ class _File:
         elements = (leaf.element for leaf in self.leaves[column])
 
         def true_leaf(leaf: pa.DataType) -> pa.DataType:
-            if (element := next(elements)).type == _INT96:
+            if (element := next(elements)).type == Code.INT96:
                 return pa.timestamp("us", "UTC")
-            return pa.string() if element.converted_type == _INTERVAL else leaf
+            return pa.string() if element.converted_type == Code.INTERVAL else leaf
 
         return with_leaves(kind, true_leaf) if column in self._misread else kind
 
@@ -226,9 +223,10 @@ class _File:
 
         def chunks(column: int) -> list[Chunk] | None:
             found = [chunk for _, chunk in self._chunks(groups, [column])]
-            if not all(map(_suits_every_reader, found, self.leaves[column])):
-                return None
-            return [Chunk(c, data[byte_range(c).start - start :][: c.stored_bytes]) for c in found]
+            copies = [
+                Chunk(c, data[byte_range(c).start - start :][: c.stored_bytes]) for c in found
+            ]
+            return copies if all(map(_suits_every_reader, copies, self.leaves[column])) else None
 
         return Part(rows, read, Stored(chunks, prove) if len(groups) == 1 else None)
 
@@ -240,21 +238,35 @@ def _text_bytes(chunk: Any) -> int | None:
 def _stays_packed(chunk: Any) -> bool:
     encodings = set(chunk.encodings)
     known_to_be_small = 0 < (_text_bytes(chunk) or 0) <= chunk.unpacked_bytes
-    has_dictionary = chunk.type == _BYTE_ARRAY and bool(encodings & _DICTIONARY_ENCODINGS)
+    has_dictionary = chunk.type == Code.BYTE_ARRAY and bool(encodings & _DICTIONARY_ENCODINGS)
     return has_dictionary and encodings <= _SHARED_ENCODINGS and not known_to_be_small
 
 
 def _decoded_bytes(chunk: Any) -> int:
     """Estimate what a chunk takes in memory. Text stored as differences can take any amount."""
-    unknown = 256 * chunk.values if _DELTA_BYTE_ARRAY in chunk.encodings else 0
+    unknown = 256 * chunk.values if Code.DELTA_BYTE_ARRAY in chunk.encodings else 0
     text = 0 if _stays_packed(chunk) else _text_bytes(chunk) or unknown
     return int(max(chunk.unpacked_bytes, text) + 4 * chunk.values)
 
 
-def _suits_every_reader(chunk: Any, leaf: Leaf) -> bool:
-    """Version 2 pages trip older readers on nulls, on nesting, and on booleans."""
-    plain_pages = chunk.pages and all(page.type != _VERSION_2_PAGE for page in chunk.pages)
-    no_nulls = leaf.repetitions == [0] or (chunk.statistics and chunk.statistics.nulls == 0)
-    simple = no_nulls and len(leaf.path) == 1 and chunk.type != _BOOLEAN
-    shared = set(chunk.encodings) <= _SHARED_ENCODINGS and chunk.codec in _SHARED_CODECS
-    return shared and bool(simple or plain_pages)
+def _suits_every_reader(chunk: Chunk, leaf: Leaf) -> bool:
+    """Return whether a chunk has only what old and new readers all get right.
+
+    fastparquet, for one, trips on run-length booleans, on nulls in version 2 pages, and on text
+    that starts with a dictionary and goes on without.
+    """
+    found = chunk.metadata
+    page_encodings = {
+        page.encoding for page in found.pages or [] if page.type != Code.DICTIONARY_PAGE
+    }
+    first_page = chunk.pages[found.data_offset - byte_range(found).start :]
+    no_nulls = leaf.repetitions == [Code.REQUIRED] or (
+        found.statistics and found.statistics.nulls == 0
+    )
+    return bool(
+        set(found.encodings) <= _SHARED_ENCODINGS
+        and found.codec in _SHARED_CODECS
+        and (bytes(first_page[:2]) == _VERSION_1_PAGE or (no_nulls and len(leaf.path) == 1))
+        and (found.type != Code.BOOLEAN or Code.PLAIN in found.encodings)
+        and (found.type != Code.BYTE_ARRAY or len(page_encodings) < 2)
+    )

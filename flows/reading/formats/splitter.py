@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from solver.kernels import Int, U, Words, inline, kernel, trailing_zeros
+from solver.kernels import Int, U, Words, inline, kernel, load_word, store_word, trailing_zeros
 
 from ..arrays import Bytes, Indices, Offsets, strings
 
@@ -27,6 +27,9 @@ _FILLER, _SPECIAL = 1, 2
 
 MISSING, PLAIN, _QUOTED, _ESCAPED = range(4)
 """The kinds of cell. The last two still hold escapes: with doubled quotes, and without."""
+
+_STRIDE = 24
+_signed: Any = np.int64
 
 Spans = NDArray[np.int64]
 """Cells, each as one number that `span` makes."""
@@ -49,11 +52,11 @@ class Split(NamedTuple):
 
     spans: Spans
     """Of the columns that were asked for, by column and then by row."""
-    starts: Indices
-    stops: Indices
-    lines: Indices
-    last_lines: Indices
-    fields: Indices
+    starts: Offsets
+    stops: Offsets
+    lines: Offsets
+    last_lines: Offsets
+    fields: Offsets
     used: int
     """The bytes that the records and the empty rows took."""
     next_line: int
@@ -67,11 +70,10 @@ class Split(NamedTuple):
 
 def span(start: Int, stop: Int, kind: Int) -> Int:
     """Pack a cell's place and kind. It takes arrays too."""
-    return start << 32 | (stop - start) << 2 | kind
+    return _signed(start) << 32 | (stop - start) << 2 | kind
 
 
 _span = inline(span)
-_signed: Any = np.int64
 
 
 def cut(data: Bytes, spans: Spans, dialect: Dialect = Dialect()) -> pa.Array:  # noqa: B008
@@ -90,7 +92,7 @@ def split(data: Bytes, dialect: Dialect, columns: range, most_rows: int) -> Spli
 def _gather(
     data: Bytes, spans: Spans, dialect: Dialect
 ) -> tuple[Bytes, Offsets, NDArray[np.bool_]]:
-    size = 16
+    size = _STRIDE
     for cell in spans:
         size += (cell & 0xFFFFFFFF) >> 2
     text, offsets = np.empty(size, np.uint8), np.empty(len(spans) + 1, np.int32)
@@ -100,22 +102,19 @@ def _gather(
         start, length, kind = U(cell >> 32), U((cell & 0xFFFFFFFF) >> 2), cell & 3
         if kind > PLAIN:
             length = _unescape(data, start, start + length, kind, dialect, text, to) - to
-        elif start + length + U(16) <= U(len(data)):
-            # A fixed size is quicker, and the next cell overwrites the excess.
-            for done in range(U(0), length, U(16)):
-                _copy_16(data, start + U(done), text, to + U(done))
+        elif start + length + U(_STRIDE) <= U(len(data)):
+            done = U(0)  # a fixed size is quicker, and the next cell overwrites the excess
+            while True:
+                for at in (done, done + U(8), done + U(16)):
+                    store_word(text, to + at, load_word(data, start + at))
+                if (done := done + U(_STRIDE)) >= length:
+                    break
         else:
             for at in range(length):
                 text[to + at] = data[start + at]
         to += length
         offsets[row + 1], present[row] = to, kind != MISSING
     return text, offsets, present
-
-
-@inline
-def _copy_16(data: Bytes, start: Int, text: Bytes, to: Int) -> None:
-    for at in range(U(16)):
-        text[to + at] = data[start + at]
 
 
 @inline
@@ -239,9 +238,22 @@ def _cell_ends(data: Bytes, delimiter: Int) -> tuple[Words, int]:
 
 
 @kernel
+def places_of(data: Bytes, byte: Int) -> Indices:
+    """Return where a byte is: several times as quick as NumPy, where that is every few bytes."""
+    places, count = np.empty(len(data) + 1, np.int32), 0
+    for word, pending in enumerate(_cell_ends(data, byte)[0]):
+        while pending:
+            at = 64 * word + _signed(trailing_zeros(pending))
+            pending &= pending - U(1)
+            places[U(count)] = at
+            count += at < len(data) and data[U(at)] == byte
+    return places[:count].astype(np.int64)
+
+
+@kernel
 def _split(
     data: Bytes, dialect: Dialect, first: int, count: int, most: int
-) -> tuple[Spans, Indices, int, int, int, int, int, int]:
+) -> tuple[Spans, Offsets, int, int, int, int, int, int]:
     classes = np.full(256, _SPECIAL if dialect.escapes_outside_quotes else 0, np.uint8)
     for byte in _FILLERS:
         if byte <= _SPACE or dialect.delimiter == NONE:
@@ -250,7 +262,9 @@ def _split(
         classes[_LF if byte == NONE else byte] = _SPECIAL
     ends, line_ends = _cell_ends(data, dialect.delimiter)
     most = min(most, line_ends + 1)
-    spans, records = np.empty((count, most), np.int64), np.empty((5, most), np.int64)
+    spans, records = np.empty((count, most), np.int64), np.empty((5, most), np.int32)
+    starts, stops, field_counts = records[0], records[1], records[4]
+    first_lines, last_lines = records[2], records[3]
 
     size, row, used, line, empty = len(data), 0, 0, 0, 0
     open_quote, stray_start, stray_stop = -1, 0, 0
@@ -291,8 +305,8 @@ def _split(
         else:
             for missing in range(max(fields - first, 0), count):
                 spans[U(missing), U(row)] = MISSING
-            for part, value in enumerate((used, at, line, last_line, fields)):
-                records[part, U(row)] = value
+            starts[U(row)], stops[U(row)], field_counts[U(row)] = used, at, fields
+            first_lines[U(row)], last_lines[U(row)] = line, last_line
             row += 1
         used, line = min(at + 1, size), last_line + 1
         if at < size and not _ends_line(data, at):

@@ -3,6 +3,7 @@ from decimal import Decimal
 from pathlib import Path
 
 import duckdb
+import fastparquet
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -41,6 +42,7 @@ WRITERS = {
         column_encoding={"n": "DELTA_BINARY_PACKED", "key": "DELTA_BYTE_ARRAY"},
         compression="lz4",
     ),
+    "full dictionaries": by_pyarrow(data_page_version="1.0", dictionary_pagesize_limit=1000),
     "tiny groups": by_pyarrow(row_group_size=700),
     "Polars": lambda path: pl.from_arrow(TABLE).write_parquet(path, row_group_size=20_000),
     "DuckDB": lambda path: duckdb.from_arrow(TABLE).write_parquet(str(path)),
@@ -64,13 +66,15 @@ def test_old_and_new_readers_all_get_the_same_rows(site, writer):
     found = duckdb.sql(f"select * exclude (winner) from '{result}'").to_arrow_table()
     assert found.to_pydict() == expected
     names = ["id", "key", "city", "flag", "n", "winner"]
-    ours, theirs = (pd.read_parquet(result, engine, names) for engine in ("pyarrow", "fastparquet"))
+    ours = pd.read_parquet(result, columns=names)
+    with open(result, "rb") as file:
+        theirs = fastparquet.ParquetFile(file).to_pandas(names)
     for name in names:
         assert theirs[name].dropna().tolist() == ours[name].dropna().tolist()
 
 
 def test_types_and_rows_do_not_depend_on_the_way_a_result_was_made(site, monkeypatch):
-    WRITERS["PyArrow"](source := site.landing / "a.parquet")
+    WRITERS["version 1 pages"](source := site.landing / "a.parquet")
     copied = site.run().files[0].result
     key = chunks(source)[1]
     assert source.read_bytes()[key.data_page_offset :][:1000] in Path(copied).read_bytes()

@@ -123,7 +123,7 @@ def test_a_run_with_nothing_to_do_reads_no_input(site, monkeypatch):
     os.utime(path, (5, 5))
     assert site.run().files_skipped == 1  # which notes the new time
     opened, open_file = [], LocalStorage.open
-    monkeypatch.setattr(LocalStorage, "open", lambda s, p: opened.append(p) or open_file(s, p))
+    monkeypatch.setattr(LocalStorage, "open", lambda s, p, **_: opened.append(p) or open_file(s, p))
     assert site.run().files_skipped == 1
     assert str(path) not in opened
     assert (site.column(), site.rejects()) == ([3], [(3, "not a number")])

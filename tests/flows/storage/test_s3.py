@@ -79,7 +79,9 @@ def test_a_bucket_is_read_written_and_skipped_by_etag(site, bucket, monkeypatch)
     assert json.loads(bucket.get("out/summary.json"))["files_solved"] == 2
 
     opened, open_object = [], S3Storage.open
-    monkeypatch.setattr(S3Storage, "open", lambda s, url: opened.append(url) or open_object(s, url))
+    monkeypatch.setattr(
+        S3Storage, "open", lambda s, url, **how: opened.append(url) or open_object(s, url, **how)
+    )
     assert run().files_skipped == 2
     assert not [url for url in opened if "/in/" in url]
 
@@ -227,7 +229,7 @@ def test_the_run_ends_once_s3_is_gone(site, bucket, monkeypatch, caplog):
     gone = s3fs.S3FileSystem(**closed, config_kwargs={"retries": {"max_attempts": 0}})
     gone.retries = 1
 
-    def open_and_lose(self, path):
+    def open_and_lose(self, path, **_):
         monkeypatch.setattr(s3fs, "S3FileSystem", lambda **_: gone)
         return gone.open(path)
 
