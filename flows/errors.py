@@ -21,6 +21,8 @@ def describe(error: BaseException) -> str:
     """Return the cause of ``error`` on one line, without the credentials of any URL in it."""
     if isinstance(error, MemoryError):
         return f"out of memory ({error})"
+    if type(error).__name__ == "BadZipFile":
+        return f"it is cut short or damaged, as a zip archive ({error})"
     text = error.strerror if isinstance(error, OSError) and error.strerror else str(error)
     if isinstance(error, OSError) and error.strerror and error.filename:
         text += f": {error.filename}"

@@ -39,7 +39,7 @@ def run_pipeline(settings: Settings, runner: Runner) -> Summary:
         surveys, refused = _divided(runner.each("survey", to_survey))
         matched = runner.once("match results", partial(match, surveys, compared, settings, output))
         if any(delivery.earlier for delivery in matched.deliveries):
-            runner.once("follow moved inputs", partial(follow_inputs, matched.deliveries))
+            runner.once("follow moved inputs", partial(follow_inputs, matched.deliveries, output))
 
         spread = sum((delivery.survey.spread for delivery in matched.deliveries), Spread())
         memory = runner.memory() if settings.memory is None else parse_size(settings.memory)

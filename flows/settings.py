@@ -213,10 +213,24 @@ def parse_types(types: str | None) -> list[Declared]:
         precision, scale = int(match["precision"] or 0), int(match["scale"] or 0)
         if kind == "decimal" and not max(scale, 1) <= precision <= 38:
             raise UsageError("decimal(P,S) has 1 to 38 digits P, of which S are decimals")
-        if match["format"] and not re.search("%[YyFDs+]", match["format"]):
-            raise UsageError(f"the format {match['format']!r} has no year; write it like %d/%m/%Y")
+        if match["format"]:
+            _check_time_format(match["format"])
         entries.append(Declared(match["name"], kind, precision, scale, match["format"]))
         rest = rest[match.end() :]
     if len({entry.name.casefold() for entry in entries}) < len(entries):
         raise UsageError("--types names a column twice")
     return entries
+
+
+def _check_time_format(form: str) -> None:
+    def has(letters: str) -> bool:
+        return bool(re.search(f"%[-_0]?[{letters}]", form))
+
+    faults = {
+        "no year": not has("YyFDs+"),
+        "hours without minutes": has("HIkl") != has("M"),
+        "hours from 1 to 12 without %p": has("Il") != has("pP"),
+        "a zone's name, which can mean several offsets; %z reads an offset": has("Z"),
+    }
+    for fault in filter(faults.get, faults):
+        raise UsageError(f"the format {form!r} has {fault}")

@@ -88,21 +88,22 @@ def _eight_bytes(context: Any, builder: Any, kind: Any, array: Any, at: Any) -> 
     return builder.bitcast(start, ir.IntType(64).as_pointer())
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def load_word(_: Any, data: Any, at: Any) -> Any:
-    """``load_word(data, at)``: return the eight bytes from ``at`` on, the first one lowest."""
-
-    def generate(context: Any, builder: Any, _: Any, given: Any) -> Any:
-        return builder.load(_eight_bytes(context, builder, data, *given), align=1)
+def _load_word(typing_context: Any, data: Any, at: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_eight_bytes(context, builder, data, *arguments), align=1)
 
     return numba.uint64(data, numba.uint64), generate
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def store_word(_: Any, data: Any, at: Any, word: Any) -> Any:
-    """``store_word(data, at, word)``: the reverse of `load_word`."""
-
-    def generate(context: Any, builder: Any, _: Any, given: Any) -> None:
-        builder.store(given[2], _eight_bytes(context, builder, data, *given[:2]), align=1)
+def _store_word(typing_context: Any, data: Any, at: Any, word: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.store(arguments[2], _eight_bytes(context, builder, data, *arguments[:2]), align=1)
 
     return numba.void(data, numba.uint64, numba.uint64), generate
+
+
+load_word: Callable[[NDArray[np.uint8], Int], Int] = cast(Any, intrinsic(_load_word))
+"""Return the eight bytes from an index on, the first one lowest."""
+
+store_word: Callable[[NDArray[np.uint8], Int, Int], None] = cast(Any, intrinsic(_store_word))
+"""Put a word into the eight bytes from an index on."""

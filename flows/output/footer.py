@@ -5,14 +5,14 @@ One rename then commits the data and the record of it together.
 
 import json
 import posixpath
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ..chunks import KeyValue, footer_bytes, read_footer
+from ..chunks import KeyValue, footer_bytes, footer_start, read_footer
 from ..errors import RunError
 from ..storage import Stamp, storage_for
 from ..storage.checksum import checksum
@@ -38,6 +38,7 @@ class Footer:
     rows_solved: int
     reasons: dict[str, int]
     loaded_at: str
+    written_at: str = ""
     run_id: str | None = None
     place: str | None = None
     version: str | None = None
@@ -95,10 +96,10 @@ def _upgraded(record: dict[str, Any], path: str, last_output: str | None) -> Foo
     if record["format_version"] == 1:
         given = {name: value for name, value in record["options"].items() if value}
         record["options"] = given | ({"column": [given["column"]]} if "column" in given else {})
-        record["loaded_at"] = timestamp(storage_for(path).stamp(path).modified / 10**9)
+        record.setdefault("loaded_at", timestamp(storage_for(path).stamp(path).modified / 10**9))
         record["place"] = last_output and place_of(record["source"], last_output)
         if record["source"].startswith("s3://"):  # its fingerprint is the ETag
-            record["version"] = record["fingerprint"]
+            record.setdefault("version", record["fingerprint"])
     return Footer(**{f.name: record[f.name] for f in fields(Footer) if f.name in record})
 
 
@@ -129,14 +130,15 @@ def is_whole(path: str, footer: Footer) -> bool:
 
 
 def restamp(path: str, footer: Footer, stamp: Stamp, output: str) -> None:
-    """Write a file again as it is, but for its input's new stamp."""
-    storage = storage_for(path)
-    entry = replace(footer, size=stamp.size, modified=stamp.modified, version=stamp.version).entry()
+    """Write a file again as it is, and in the format that it has, but for its input's new stamp."""
+    storage, changes = storage_for(path), stamp._asdict() | {"loaded_at": footer.loaded_at}
     with storage.open(path) as file, storage.draft(path, output, footer.data_bytes) as draft:
-        parquet = read_footer(file)
-        parquet.key_values = [entry if e.key == FOOTER_KEY else e for e in parquet.key_values]
+        parquet, data_bytes = read_footer(file), footer_start(file)
+        for entry in parquet.key_values:
+            if entry.key == FOOTER_KEY:
+                entry.value = json.dumps(json.loads(entry.value) | changes).encode()
         file.seek(0)
-        while block := file.read(min(footer.data_bytes - file.tell(), 8 << 20)):
+        while block := file.read(min(data_bytes - file.tell(), 8 << 20)):
             draft.write(block)
         draft.write(footer_bytes(parquet))
         draft.publish()

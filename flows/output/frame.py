@@ -33,7 +33,9 @@ def scan_results(output: str | os.PathLike[str]) -> pl.LazyFrame:
     common = {name: _common_type(set(kinds)) for name, kinds in types.items()}
     frames = [
         scan(paths).with_columns(
-            _as(pl.col(name), kind, common[name]) for name, kind in columns if kind != common[name]
+            _as(pl.nth(at), kind, common[name]).alias(name)
+            for at, (name, kind) in enumerate(columns)
+            if kind != common[name]
         )
         for columns, paths in alike.items()
     ]
@@ -49,6 +51,9 @@ def _common_type(kinds: set[pl.DataType]) -> pl.DataType:
         return pl.Int128() if pl.UInt64() in kinds else pl.Int64()
     if all(kind.is_float() for kind in kinds):
         return pl.Float64()
+    for zone in (None, "UTC"):
+        if kinds == {pl.Datetime("ms", zone), pl.Datetime("us", zone)}:
+            return pl.Datetime("us", zone)
     decimals = [kind for kind in kinds if isinstance(kind, pl.Decimal)]
     if len(decimals) == len(kinds):
         scale = max(kind.scale for kind in decimals)
@@ -61,7 +66,7 @@ def _as(column: pl.Expr, kind: pl.DataType, common: pl.DataType) -> pl.Expr:
     if kind.is_nested():
         wrapped = pl.struct(value=column).struct.json_encode()
         text = wrapped.str.strip_prefix('{"value":').str.strip_suffix("}")
-        return pl.when(column.is_not_null()).then(text).alias(column.meta.output_name())
+        return pl.when(column.is_not_null()).then(text)
     if kind == pl.Binary:
         return column.bin.encode("hex")
     return column.dt.to_string() if kind == pl.Duration else column.cast(common)

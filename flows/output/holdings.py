@@ -156,5 +156,6 @@ def withdraw(holding: Holding, output: str) -> list[str]:
     """
     moves = {file.path: superseded_path(file, output) for file in holding.files if file.footer}
     for path, to in moves.items():
-        storage_for(output).move(path, to)
+        if storage_for(output).kind(path):  # unless an earlier try got this far
+            storage_for(output).move(path, to)
     return [moves[holding.result.path]] if holding.result and holding.footer else []

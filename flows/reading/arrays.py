@@ -71,7 +71,7 @@ def take(array: pa.Array, rows: Indices) -> pa.Array:
 
 
 def matches(text: pa.Array, pattern: str) -> Mask:
-    """Return where a regular expression, in RE2's syntax, is found in strings without nulls."""
+    """Return where a regular expression, in RE2's syntax, is found in strings."""
     import pyarrow.compute as pc
 
-    return to_mask(pc.match_substring_regex(text, pattern))
+    return to_mask(pc.and_kleene(pc.match_substring_regex(text, pattern), text.is_valid()))

@@ -92,9 +92,13 @@ def _plain_numbers(
 def _floats(numbers: pl.Series, text: pl.Series) -> pl.Series:
     values = numbers.cast(pl.Float64, strict=False)
     if (values.abs() >= 2**53).any():
-        whole = numbers.cast(pl.Int128, strict=False)
+        whole = numbers.str.replace(r"\.0*$", "").cast(pl.Int128, strict=False)
         lost = (values.cast(pl.Int128, strict=False) != whole).fill_null(False)
         values = values.set(lost | values.is_infinite().fill_null(False), None)
+    if (values == 0).any():  # too small for a float
+        values = values.set(
+            ((values == 0) & numbers.str.contains("^[^eE]*[1-9]")).fill_null(False), None
+        )
     if values.null_count() > text.null_count():
         words = text.str.contains(r"(?i)^[-+]?(nan|inf|infinity)$").fill_null(False)
         values = text.cast(pl.Float64, strict=False).zip_with(words, values)

@@ -8,57 +8,75 @@ import numpy as np
 from solver.rules import Positions
 
 from ..errors import FileError, printable
-from .arrays import matches
+from .arrays import Mask, matches
 from .header import Line
-from .rows import Batch, Reason, Reasons, Rows
+from .rows import Reason, Rows
 from .scan import Checked
 
 _HAS_NUMBER_CELL = r'(^|[,;\t|])[ "+-]*\d'
 _TOTAL = (
     r"(grand |sub-?)?(totals?|totale|totaal|sum|summe|somme|suma|gesamt\w*|razem|итого|合計|合计)"
 )
-_LABEL = re.compile(rf"^{_TOTAL}\b|\b{_TOTAL}$")
+_REJECTED_NUMBERS = [Reason.NEGATIVE, Reason.FRACTIONAL]
 
 
-def refuse_second_header(rows: Rows, batch: Batch, reasons: Reasons) -> None:
-    """Fail a file in which a row of words starts another table, whose N may lie elsewhere."""
-    assert batch.cells
-    assert batch.after_gap
-    names = [name.casefold() for name in rows.schema.names]
-    worded = np.flatnonzero(np.isin(reasons, [Reason.NOT_A_NUMBER, Reason.TOO_MANY_FIELDS]))
-    if len(names) == 1 or not len(worded):
+def refuse_second_header(rows: Rows, checked: Checked) -> None:
+    """Fail a file in which a row starts another table, whose N may lie elsewhere."""
+    batch, names = checked.batch, [name.casefold() for name in rows.schema.names]
+    if len(names) == 1:
         return
-    worded = worded[~matches(batch.records(worded), _HAS_NUMBER_CELL)]
-    # Another table may have a title, so a gap counts from anywhere since the last good row. But
-    # it says nothing in a file that has one after every row.
-    good = np.flatnonzero(reasons == 0)
-    last_good = np.r_[0, good][np.searchsorted(good, worded)]
-    after_gap = batch.after_gap()
-    gaps = np.cumsum(after_gap)
-    set_apart = (gaps[worded] > gaps[last_good]) & (reasons[last_good] == 0)
-    set_apart &= not after_gap.all()
-    a_name = "|".join(re.escape(name) for name in names[:200])
-    named = matches(batch.records(worded), rf"(?i)(^|[^\pL\d_])({a_name})($|[^\pL\d_])")
-
-    for row, apart in zip(worded[set_apart | named], set_apart[set_apart | named], strict=True):
-        if row + 1 == len(reasons) or reasons[row + 1]:
-            continue  # no N is taken from under it
-        line, below = (Line(0, batch.cells(int(r)), "") for r in (row, row + 1))
+    n_name, others = names[rows.n_index], set(names) - {names[rows.n_index]}
+    for row, is_set_apart in _possible_headers(checked, names, n_name):
+        assert batch.cells
+        line = Line(int(batch.lines(np.array([row]))[0]), batch.cells(row), "")
         cells = [cell.strip().casefold() for cell in line.cells[: line.width]]
-        n_name, others = names[rows.n_index], set(names) - {names[rows.n_index]}
-        n_elsewhere = any(
-            cell == n_name and at != rows.n_index and below.has_number(at)
-            for at, cell in enumerate(cells)
+        has_n_below = row + 1 < len(checked.reasons) and not checked.reasons[row + 1]
+        below = Line(0, batch.cells(row + 1) if has_n_below else [], "")
+        n_at = cells.index(n_name) if n_name in cells else None
+        has_other_name = not others.isdisjoint(cells)
+        is_reordered = n_at not in (None, rows.n_index) and 2 * len(set(cells) & set(names)) > len(
+            cells
         )
-        heads = n_elsewhere or not others.isdisjoint(cells) or (apart and all(cells))
-        if heads and len(cells) > 1 and cells != names and not line.has_data:
-            number = batch.lines(np.array([row]))[0]
+        heads_n = n_at is not None and n_at != rows.n_index and below.has_number(n_at)
+        words_head = heads_n or has_other_name or (is_set_apart and all(cells))
+        is_header = (is_reordered and has_other_name) or (
+            words_head and has_n_below and not line.has_data
+        )
+        if is_header and len(cells) > 1 and cells != names:
             raise FileError(
-                f"line {number:,} looks like a second, different header: "
-                f"{printable(', '.join(line.cells), 100)!r}. Give each table a file of its own "
-                f"or, if that is only a bad row, give "
-                f"--header-line {rows.details['header_line'] or 0}"
+                f"line {line.number:,} looks like a second, different header: "
+                f"{printable(', '.join(line.cells), 100)!r}. Give each table a file of its own or, "
+                f"if that is only a bad row, give --header-line {rows.details['header_line'] or 0}"
             )
+
+
+def _possible_headers(checked: Checked, names: list[str], n_name: str) -> list[tuple[int, bool]]:
+    """Return the few rows that are worth a closer look, each with whether a gap sets it apart."""
+    batch, reasons = checked.batch, checked.reasons
+    rows = checked.bad[np.isin(reasons[checked.bad], [Reason.NOT_A_NUMBER, Reason.TOO_MANY_FIELDS])]
+    if numbers := [int(name) for name in names if name.isdecimal() and len(name) < 19]:
+        rows = np.union1d(rows, checked.good[np.isin(checked.positions, numbers)])
+    if not len(rows):
+        return []
+    assert batch.after_gap
+    records, good, after_gap = batch.records(rows), checked.good, batch.after_gap()
+
+    def has_any(words: list[str]) -> Mask:
+        return matches(
+            records, rf"(?i)(^|[^\pL\d_])({'|'.join(map(re.escape, words))})($|[^\pL\d_])"
+        )
+
+    # Another table may have a title, so a gap counts from anywhere since the last good row. But it
+    # says nothing in a file that has one after every row.
+    last_good, gaps = np.append(0, good)[np.searchsorted(good, rows)], np.cumsum(after_gap)
+    set_apart = (gaps[rows] > gaps[last_good]) & (reasons[last_good] == 0) & ~after_gap.all()
+    has_n, has_other = (
+        has_any([n_name]),
+        has_any([name for name in names[:200] if name != n_name] or [n_name]),
+    )
+    all_words = ~matches(records, _HAS_NUMBER_CELL)
+    chosen = (has_n & has_other) | (all_words & (set_apart | has_n | has_other))
+    return list(zip(rows[chosen].tolist(), set_apart[chosen].tolist(), strict=True))
 
 
 class Totals:
@@ -69,27 +87,31 @@ class Totals:
 
     def __init__(self) -> None:
         self._overall = self._since_total = 0
-        self._labels_of_data: set[str] = {""}
+        self._labels_of_data = {""}
+        self._sum_is_unknown = False
 
     def among(self, checked: Checked, amount: int, largest: int) -> list[int]:
         """Return the lines of the totals in the next batch, given the sum and the largest N."""
         batch, positions, labelled = checked.batch, checked.positions, []
+        self._sum_is_unknown |= bool(np.isin(checked.reasons[checked.bad], _REJECTED_NUMBERS).any())
         if self._since_total <= largest:  # in nearly every batch but the first, it is not
             above = np.cumsum(positions) - positions  # if this wraps around, only chance matches
             starts = (start % 2**63 for start in (self._since_total, self._overall))
             if any(((positions == above + start) & (positions > 0)).any() for start in starts):
-                good = checked.good
-                labelled = np.flatnonzero(matches(batch.records(good), f"(?i){_TOTAL}")).tolist()
-        totals = []
+                records = batch.records(checked.good)
+                labelled = np.flatnonzero(matches(records, f"(?i){_TOTAL}")).tolist()
+        last = len(positions) - 1
+        if self._sum_is_unknown and last >= 0 and last not in labelled:
+            labelled.append(last)
+        totals, good = [], checked.good if labelled else np.empty(0, np.int64)
         self._add(exact_sum(positions[: labelled[0]]) if labelled else amount)
         for at, following in pairwise([*labelled, len(positions)]):
             assert batch.cells
-            cells = (cell.strip(" *:=-_").casefold() for cell in batch.cells(int(good[at])))
-            label = next(filter(_LABEL.search, cells), "")
+            label = _label(batch.cells(int(good[at])), is_last=at == last)
             adds_up = int(positions[at]) in (self._since_total, self._overall)
-            # To repeat the one N above is no feat, so that takes a label with no other word.
-            telling = re.fullmatch(_TOTAL, label) or not at or positions[at] != positions[at - 1]
-            if adds_up and self._overall and telling and label not in self._labels_of_data:
+            # With a rejected number above, the last row's sum cannot be checked.
+            unchecked = self._sum_is_unknown and at == last and re.fullmatch(_TOTAL, label)
+            if (adds_up or unchecked) and self._overall and label not in self._labels_of_data:
                 totals += batch.lines(good[at : at + 1]).tolist()
                 self._since_total, at = 0, at + 1
             else:
@@ -99,6 +121,14 @@ class Totals:
 
     def _add(self, amount: int) -> None:
         self._overall, self._since_total = self._overall + amount, self._since_total + amount
+
+
+def _label(cells: list[str], *, is_last: bool) -> str:
+    """Return the cell that calls a row a total: "Total", "East total" or, last, "Total sales"."""
+    filled = [text for cell in cells if (text := cell.strip(" *:=-_").casefold())]
+    if re.fullmatch(r".+ (sub)?total" + r"|totals? .+" * is_last, filled[0]):
+        return filled[0]
+    return next((cell for cell in filled if re.fullmatch(_TOTAL, cell)), "")
 
 
 def exact_sum(positions: Positions) -> int:

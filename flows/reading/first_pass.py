@@ -60,8 +60,8 @@ def _measure(rows: Rows, request: Request, moved: Callable[[], None]) -> tuple[S
 
     def measure(batch: Batch) -> tuple[Checked, Spread, RowCounts, int]:
         checked = check(batch)
-        if batch.cells and len(checked.bad) and request.options.header_line is None:
-            refuse_second_header(rows, batch, checked.reasons)
+        if batch.cells and request.options.header_line is None:
+            refuse_second_header(rows, checked)
         amount = exact_sum(checked.positions) if batch.cells else 0
         return checked, Spread.of(checked.positions), RowCounts.of(checked), amount
 

@@ -54,9 +54,9 @@ class TypeSuggestions:
                 checked.batch.numeric(index),
             )
             numeric = None if numeric is None else numeric[good]
-            if matches(column.drop_null(), r"\S").any():
+            if matches(column, r"\S").any():
                 self._filled.add(index)
-            if matches(column.drop_null(), _CODE).any():
+            if matches(column, _CODE).any():
                 possible.difference_update(_NUMBERS)
             for candidate in _CANDIDATES:
                 if candidate not in possible:

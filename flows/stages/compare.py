@@ -99,7 +99,7 @@ def _own_holdings(
 ) -> dict[str, Holding]:
     """Return the latest holding for each input's path. One without a footer goes by its key."""
     paths, own = {source.path for source in sources}, dict[str, Holding]()
-    for holding in holdings:
+    for holding in sorted(holdings, key=lambda each: each.footer.written_at if each.footer else ""):
         places = input_paths(holding.footer, output) if holding.footer else []
         if path := next(filter(paths.__contains__, places), None):
             own[path] = holding
@@ -126,8 +126,8 @@ def _standing_footer(job: Job, settings: Settings, output: str) -> Footer | None
         return None
     if not all(file.footer and is_whole(file.path, file.footer) for file in files):
         return None
-    # A later move of the input is known by its time. Format 1 is left as it is.
-    if job.stamp.modified != footer.modified and footer.format_version > 1:
+    # A later move of the input is known by its time.
+    if job.stamp.modified != footer.modified:
         for file in reversed(files):
             assert file.footer
             restamp(file.path, file.footer, job.stamp, output)

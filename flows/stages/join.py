@@ -114,6 +114,8 @@ def _write_and_commit(delivery: Delivery, run: Run, progress: Progress) -> Solve
             assembly.finish(sealed.entry())
         superseded = _commit(delivery, [publish for _, publish in files], run.output)
 
+    if (displaced := delivery.displaced) and displaced.result and displaced.footer:
+        superseded = superseded_path(displaced.result, run.output)
     replaced = delivery.earlier and delivery.earlier.result
     report = FileReport(source.path, "replaced" if replaced else "new", delivery.result)
     report.count(counts, wins, is_new=delivery.is_new)
@@ -148,10 +150,12 @@ def _footer(delivery: Delivery, run: Run) -> Footer:
     """Return the footer but for its counts. A delivery keeps its load time through a redo."""
     source, stamp, earlier = delivery.source, delivery.survey.job.stamp, delivery.earlier
     same = None if delivery.is_new or not earlier else earlier.footer
-    replaced = [earlier] * bool(
-        delivery.is_new and earlier and earlier.footer
-    ) + delivery.replaces_parts
-    paths = [superseded_path(old.result, run.output) for old in replaced if old and old.result]
+    replaced = [None if same else earlier, delivery.displaced, *delivery.replaces_parts]
+    paths = [
+        superseded_path(old.result, run.output)
+        for old in replaced
+        if old and old.result and old.footer
+    ]
     return Footer(
         source=source.path,
         name=source.name,
@@ -165,7 +169,11 @@ def _footer(delivery: Delivery, run: Run) -> Footer:
         run_id=run.id,
         place=place_of(source.path, run.output),
         version=stamp.version,
-        supersedes=same.supersedes if same else [p.removeprefix(f"{run.output}/") for p in paths],
+        written_at=run.started,
+        supersedes=[
+            *(same.supersedes if same else []),
+            *(p.removeprefix(f"{run.output}/") for p in paths),
+        ],
     )
 
 

@@ -30,6 +30,8 @@ class Delivery:
     """What its result takes the place of."""
     is_new: bool
     """Whether no run has loaded it before."""
+    displaced: Holding | None
+    """The result of the file that it was moved over."""
     result: str = ""
     rejects: str = ""
     duplicate_of: str | None = None
@@ -69,13 +71,17 @@ def match(
     for survey in surveys:
         own, earlier = survey.job.own, same.get(survey.job.source.path)
         is_new = earlier is None
-        if is_new and own and own not in claimed and not (settings.append and own.footer):
-            claimed.add(earlier := own)
-        deliveries.append(Delivery(survey, earlier, is_new))
+        displaced = None
+        if own and own not in claimed and not (settings.append and own.footer):
+            claimed.add(own)
+            earlier, displaced = (own, None) if is_new else (earlier, own)
+        deliveries.append(Delivery(survey, earlier, is_new, displaced))
 
     unused = [holding for holding in comparison.holdings if holding not in claimed]
     stale = {} if settings.append else _stale_parts(deliveries, comparison.sources, unused, output)
-    leaving = {d.earlier for d in deliveries if d.is_new} | {h for hs in stale.values() for h in hs}
+    leaving = {d.earlier if d.is_new else d.displaced for d in deliveries} | {
+        h for hs in stale.values() for h in hs
+    }
     _name_duplicates(deliveries, [h for h in comparison.holdings if h not in leaving])
     # A changed file is never left out: its earlier content would go on standing for it.
     left_out = [

@@ -7,15 +7,17 @@ from .compare import Comparison
 from .match import Delivery, Matching
 
 
-def follow_inputs(deliveries: list[Delivery]) -> None:
+def follow_inputs(deliveries: list[Delivery], output: str) -> None:
     """Rename the earlier files of each delivery to the paths that it will write."""
 
     def moved(file: File | None, to: str) -> File | None:
-        if file and file.path != to:
+        if file and file.path != to and storage_for(to).kind(file.path):
             storage_for(to).move(file.path, to)
         return file and file._replace(path=to)
 
     for delivery in deliveries:
+        if delivery.displaced:
+            withdraw(delivery.displaced, output)
         if earlier := delivery.earlier:
             earlier.rejects = moved(earlier.rejects, delivery.rejects)
             earlier.result = moved(earlier.result, delivery.result)
@@ -36,7 +38,7 @@ def withdraw_stale(
         if name not in open_datasets
         for h in stale
     ]
-    in_use = {delivery.earlier for delivery in matching.deliveries}
+    in_use = {h for delivery in matching.deliveries for h in (delivery.earlier, delivery.displaced)}
     strays = [
         holding for holding in compared.holdings if not holding.result and holding not in in_use
     ]

@@ -52,10 +52,8 @@ class Unclaimed:
 
     def _is_gone(self, holding: Holding) -> bool:
         assert holding.footer
-        return not any(
-            self._still_holds(path, holding.footer)
-            for path in input_paths(holding.footer, self._output)
-        )
+        # In a copy of a whole project, what counts is the copy's input, and not the original's.
+        return not self._still_holds(input_paths(holding.footer, self._output)[-1], holding.footer)
 
     def _still_holds(self, path: str, footer: Footer) -> bool:
         if survey := self._surveyed.get(path):

@@ -30,8 +30,10 @@ def read_arrow(open_stream: Opener, request: Request) -> Rows:
         raise FileError("it is cut short, or is not Arrow IPC (Feather 2)") from error
 
     def stored() -> Iterator[pa.RecordBatch]:
-        reader = open_reader(open_stream())
+        reader = open_reader(stream := open_stream())
         yield from map(reader.get_batch, range(reader.num_record_batches)) if is_file else reader
+        if not is_file and stream.read(8).strip(b"\0"):
+            raise FileError("more follows the end of its Arrow stream; give each stream a file")
 
     def parts(n_index: int) -> Iterator[Part]:
         held: list[pa.RecordBatch] = []

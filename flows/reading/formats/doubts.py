@@ -10,8 +10,7 @@ import pyarrow as pa
 from ...errors import FileError
 from ..arrays import Bytes, Indices, Mask, matches
 from ..header import HEAD_ROWS, Header
-from ..numerals import read_numerals
-from ..rows import Notation, ReadAgainError, Reason, Request
+from ..rows import ReadAgainError, Request
 from ..text import CR, LF, MAX_RECORD_BYTES, check_length
 from .splitter import Dialect, Split, cut, split
 
@@ -94,22 +93,29 @@ class Doubts:
             raise FileError(f"line {line_at(null.start() + 1):,} has a cell \\N; {_ESCAPE_ADVICE}")
 
     def _weigh_quotes(self, data: Bytes, found: Split, line: int) -> None:
-        """Fail if a quoted cell spans lines of which two or more would be good rows without it."""
-        if not (found.last_lines > found.lines).any():
+        """Fail if a quoted cell spans lines of which two or more would be rows without it.
+
+        Among ten times as many such cells that are beyond doubt, that is chance.
+        """
+        if not (spanning := np.count_nonzero(found.last_lines > found.lines)):
             return
         n_index, dialect = self._header.n_index, self._dialect._replace(quotes_span_lines=False)
         alone = split(data[: found.used], dialect, range(n_index, n_index + 1), found.used)
-        reasons = read_numerals(cut(data, alone.spans[0], dialect), None, Notation())[1]
-        is_row = (alone.fields == self._width) & (reasons != Reason.NOT_A_NUMBER)
-        lines = alone.lines[is_row & (reasons != Reason.EMPTY)]
+        n = cut(data, alone.spans[0], dialect)
+        is_words, is_stand_in = (
+            matches(n, r"[^\PLeE]"),
+            matches(n, r"(?i)^\W*(na|n/a|nan|null|none)\W*$"),
+        )
+        lines = alone.lines[(alone.fields >= self._width) & (is_stand_in | ~is_words)]
         rows = np.searchsorted(lines, found.last_lines, "right") - np.searchsorted(
             lines, found.lines
         )
-        for row in np.flatnonzero(rows > 1)[:1]:
+        doubtful = np.flatnonzero(rows > 1)
+        for row in doubtful[: int(10 * len(doubtful) >= spanning)]:
             raise FileError(
-                f"lines {line + int(found.lines[row]):,} to {line + int(found.last_lines[row]):,} are either "
-                "one row with a quoted cell, or several with stray quotes; give --quote '\"' for "
-                "the first, or --quote none for the second"
+                f"lines {line + int(found.lines[row]):,} to {line + int(found.last_lines[row]):,} "
+                "are either one row with a quoted cell, or several with stray quotes; give "
+                "--quote '\"' for the first, or --quote none for the second"
             )
 
 

@@ -1,7 +1,7 @@
 """JSON Lines, and a JSON array of numbers or objects. Every key is a column of text."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache, partial
 from itertools import chain
@@ -64,7 +64,7 @@ class _Records(NamedTuple):
 def read_json(open_stream: Opener, request: Request) -> Rows:
     """Open JSON in either form.
 
-    To read N alone is three times as quick, but shows no other key. A pass that wants all columns
+    To read N alone is twice as quick, but shows no other key. A pass that wants all columns
     and meets a new key therefore learns the rest of them, and has to be made again.
     """
     keys, wanted = request.findings.keys, request.options.column
@@ -147,14 +147,16 @@ def _check_sparseness(records: int, keys: int, size: int) -> None:
 def _learn_first_keys(open_stream: Opener, request: Request) -> None:
     """Learn the keys of the first records, and of as many more as it takes to find N."""
     keys, wanted, has_n = request.findings.keys, request.options.column, False
-    for records in _records(open_stream, request)[1]:
+    in_array, blocks = _records(open_stream, request)
+    for records in blocks:
         for row, record in enumerate(records.each()):
             if has_n and row >= HEAD_ROWS:
                 break
             with suppress(ValueError):
-                found = members(record) or {}
-                if len(records.lines) == 1 and found and _is_by_column(found):
-                    raise FileError(f"it is one object that holds whole columns; {_SHAPE}")
+                if (found := members(record)) is None:
+                    continue
+                if len(records.lines) == 1 and not in_array and not keys:
+                    _check_lone_record(record, found, wanted)
                 if new := [key for key in found if key is not BARE and key not in keys]:
                     keys.update(dict.fromkeys(new))
                     check_width(len(keys))
@@ -165,8 +167,18 @@ def _learn_first_keys(open_stream: Opener, request: Request) -> None:
         keys[(wanted or ["n"])[0]] = None
 
 
-def _is_by_column(found: dict[str | None, Any]) -> bool:
-    return BARE not in found and all(bytes(raw)[:1] in b"[{" for raw in found.values())
+def _check_lone_record(record: bytes, found: dict[Any, Any], wanted: Sequence[str]) -> None:
+    """Fail a file of one record that is a whole table, or else more likely an error message."""
+    is_object = record.lstrip().startswith(b"{")
+    if is_object and found and all(bytes(raw)[:1] in b"[{" for raw in found.values()):
+        raise FileError(f"it is one object that holds whole columns; {_SHAPE}")
+    if record.strip() == b"null" or (
+        is_object and len(found) < 2 and not columns_named(list(found), wanted)
+    ):
+        raise FileError(
+            f"all that it holds is {printable(record.decode(), 80)!r}; if it is no failed export, "
+            "give --column"
+        )
 
 
 def _records(open_stream: Opener, request: Request) -> tuple[bool, Iterator[_Records]]:

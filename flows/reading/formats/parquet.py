@@ -47,6 +47,8 @@ def read_parquet(open_stream: Opener, request: Request) -> Rows:
         file = _File(open_stream())
     except pa.ArrowNotImplementedError:
         return read_with_polars("scan_parquet", open_stream, request)
+    except pa.ArrowInvalid as error:
+        raise FileError("it is cut short, or is not Parquet") from error
 
     def parts(n_index: int) -> Iterator[Part]:
         every = range(len(file.leaves))

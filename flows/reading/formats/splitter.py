@@ -110,8 +110,8 @@ def _gather(
                 if (done := done + U(_STRIDE)) >= length:
                     break
         else:
-            for at in range(length):
-                text[to + at] = data[start + at]
+            for byte in range(length):
+                text[to + byte] = data[start + byte]
         to += length
         offsets[row + 1], present[row] = to, kind != MISSING
     return text, offsets, present

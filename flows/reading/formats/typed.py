@@ -1,6 +1,7 @@
 """What Parquet and Arrow IPC share: columns that keep their types, if a result can hold them."""
 
 import json
+import re
 import struct
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
@@ -62,6 +63,8 @@ def _storable_leaf(kind: pa.DataType) -> pa.DataType:
         if precision > _MOST_DECIMAL_DIGITS:
             return pa.string()
         return pa.decimal128(precision, max(kind.scale, 0))
+    if pa.types.is_timestamp(kind) and re.fullmatch(r"[-+]\d\d:?(?!00)\d\d", kind.tz or ""):
+        return pa.timestamp(kind.unit, "UTC")  # Polars knows offsets of whole hours only
     views = {"string_view": pa.large_string(), "binary_view": pa.large_binary()}
     return views.get(str(kind), kind)
 
@@ -202,8 +205,13 @@ def read_with_polars(reader: str, open_stream: Opener, request: Request) -> Rows
 
 def as_text(array: pa.Array) -> pa.Array:
     """Return values of any type as a person would read them."""
-    if isinstance(array, pa.ExtensionArray) and array.type.extension_name != "arrow.uuid":
+    if isinstance(array, pa.UuidArray):
+        return texts([value and str(value) for value in array.to_pylist()])
+    if isinstance(array, pa.ExtensionArray):
         return as_text(array.storage)
+    if pa.types.is_duration(array.type):
+        counts = array.view(pa.int64()).to_pylist()
+        return texts([None if count is None else f"{count} {array.type.unit}" for count in counts])
     try:
         return array.cast(pa.string())
     except (pa.ArrowNotImplementedError, pa.ArrowInvalid):  # nested, or bytes that are no text

@@ -65,3 +65,12 @@ def test_a_stored_output_is_superseded_whole(site, stored):
     edit_footers(site, source=str(stored))
     site.solve("numbers.csv", "n\n3\n")
     assert (site.column(), site.rows("superseded/results")) == ([3], ROWS)
+
+
+def test_a_stored_output_follows_an_input_that_was_touched_and_then_moved(site, stored):
+    edit_footers(site, source=str(stored))
+    os.utime(stored, (5, 5))
+    assert (site.run(moves=True).files_skipped, site.rows()) == (1, ROWS)
+    assert site.run(moves=True).files_skipped == 1
+    stored.rename(stored.with_stem("done"))
+    assert (site.run(moves=True).files[0].status, site.rows()) == ("replaced", ROWS)

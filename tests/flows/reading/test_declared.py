@@ -42,7 +42,7 @@ CELLS = {
     },
     "float": {
         **{"1,5": 1.5, "1.234.567,25": 1234567.25, "1e30": 1e30, "-inf": float("-inf")},
-        **dict.fromkeys(["1e999", str(2**53 + 1), "x"], MISFIT),
+        **dict.fromkeys(["1e999", "1e-400", f"{2**53 + 1}.0", "x"], MISFIT),
     },
     "bool": {"TRUE": True, "no": False, "1": True, "2": MISFIT},
     "date": {
@@ -95,7 +95,18 @@ def test_a_mixed_folder_gives_one_schema(site):
     assert "so null: day" in summary.files[1].notes[0]
 
 
-@pytest.mark.parametrize("types", ["a", "a=money", "a=decimal(40,2)", "a=int,A=int", "a=date:%d"])
+@pytest.mark.parametrize(
+    "types",
+    [
+        "a",
+        "a=money",
+        "a=decimal(40,2)",
+        "a=int,A=int",
+        "a=date:%d",
+        "a=timestamp:%F %H",
+        "a=timestamp:%F %T %Z",
+    ],
+)
 def test_a_mistaken_declaration_is_refused(types):
     with pytest.raises(UsageError):
         parse_types(types)

@@ -146,6 +146,7 @@ def test_a_copy_of_the_whole_project_carries_on(site, tmp_path_factory):
     copy = Site(tmp_path_factory.mktemp("copy"))
     shutil.copytree(site.root, copy.root, dirs_exist_ok=True, copy_function=shutil.copy)
     copy.put("b.csv", "n\n5\n")
+    packed(copy.landing / "a.csv")
     copy.run()
     assert (copy.column(), copy.superseded(), site.column()) == ([3, 5], [4], [3, 4])
     assert copy.run().files_skipped == 2
@@ -212,3 +213,14 @@ def test_old_parts_stand_until_all_the_new_ones_are_in(site):
     assert (site.run().exit_status, sorted(site.column())) == (1, [1, 2])
     broken.unlink()
     assert (site.run().exit_status, site.column(), site.superseded()) == (0, [2], [1])
+
+
+@pytest.mark.parametrize(("append", "kept", "superseded"), [(False, [1], [2]), (True, [1, 2], [])])
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_file_moved_over_another_takes_its_place(site, append, kept, superseded, order):
+    for name, n in [("a.csv", 1), ("b.csv", 2)][::order]:
+        site.solve(name, f"n\n{n}\n")
+    (site.landing / "a.csv").rename(site.landing / "b.csv")
+    assert len(site.run(append=append).superseded) == len(superseded)
+    assert site.run(append=append).files_skipped == 1
+    assert (sorted(site.column()), site.superseded()) == (kept, superseded)

@@ -193,6 +193,7 @@ PLAIN = [
     pa.array([b"ab", None, b"cd"], pa.binary(2)),
     pa.array([1, None, 3], "f4").cast("f2"),
     pa.nulls(3),
+    pa.array([1, None, 3], pa.timestamp("us", "+05:30")),
 ]
 OFFSETS, NULL_IN_THE_MIDDLE = pa.array([0, 2, 2, 3], "i4"), pa.array([False, True, False])
 WRAPPERS = [
@@ -232,3 +233,8 @@ def test_any_column_comes_back_equal_and_opens_everywhere(column, bad_row, throu
         assert (
             len(duckdb.sql(f"select a::varchar from '{report.result}'").fetchall()) == 3 - bad_row
         )
+
+
+def test_two_joined_streams_are_refused(site):
+    content = arrow(pa.table({"n": [6]}), "new_stream", None)
+    assert "more follows" in site.solve("a.arrows", content * 2).error
