@@ -169,12 +169,17 @@ def _dispatch(given: argparse.Namespace) -> int:
         return command(**arguments) or 0
 
 
-def _keep_freed_memory() -> None:
-    """Have glibc reuse the room of one block for the next. Fresh pages cost a tenth of a run."""
+def _reuse_freed_memory() -> None:
+    """Have glibc give the room of one block to the next, whichever thread or library asks.
+
+    Fresh pages cost a tenth of a run's time, and separate heaps a third of its memory.
+    """
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
-        trim_threshold, mmap_threshold = -1, -3
-        mallopt(trim_threshold, 64 << 20)
-        mallopt(mmap_threshold, 16 << 20)
+        trim_threshold, mmap_threshold, most_arenas = -1, -3, -8
+        mallopt(trim_threshold, 256 << 20)
+        mallopt(mmap_threshold, 32 << 20)
+        mallopt(most_arenas, (len(os.sched_getaffinity(0)) + 1) // 2)
+        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
 
 
 def main() -> int:
@@ -186,7 +191,7 @@ def main() -> int:
     arguments = _parser().parse_args(words)
     # Imports make millions of objects and no garbage; looking for some costs a tenth of a run.
     gc.set_threshold(200_000, 20, 100)
-    _keep_freed_memory()
+    _reuse_freed_memory()
     signal.signal(signal.SIGTERM, lambda sign, _: sys.exit(128 + sign))  # so that drafts go
     try:
         status = _dispatch(arguments)

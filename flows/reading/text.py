@@ -13,9 +13,7 @@ from .arrays import strings
 from .encoding import detect_encoding, is_spoilt_utf8
 from .rows import Opener, Request
 
-BLOCK_BYTES = 4 << 20
-_PIECES_A_BLOCK = 8
-"""A piece stays in the processor's cache while it is read, hashed and checked."""
+BLOCK_BYTES = 8 << 20
 MAX_RECORD_BYTES = 32 << 20
 
 CR, LF = b"\r\n"
@@ -49,23 +47,13 @@ def whole_lines(pieces: Iterator[bytes], wanted: Callable[[], int] = lambda: 0) 
         cut = piece.rfind(b"\r\n", -1 << 12) + 2
         cut = cut if cut > 1 else piece.rfind(LF) + 1 or piece.rfind(CR, 0, -1) + 1
         if size > 2 * MAX_RECORD_BYTES + BLOCK_BYTES or (
-            size >= max(BLOCK_BYTES, wanted()) and cut
+            size + 4 >= max(BLOCK_BYTES, wanted()) and cut
         ):
-            yield b"".join([*held, piece[: cut or None]])
+            yield b"".join([*held, memoryview(piece)[: cut or None]])
             piece = piece[cut:] if cut else b""
             held, size = [], len(piece)
         held.append(piece)
     if size:
-        yield b"".join(held)
-
-
-def at_least(size: int, pieces: Iterator[bytes]) -> Iterator[bytes]:
-    """Join pieces until they have ``size`` bytes."""
-    for piece in pieces:
-        held, left = [piece], size - len(piece)
-        while left > 0 and (more := next(pieces, b"")):
-            held.append(more)
-            left -= len(more)
         yield b"".join(held)
 
 
@@ -105,10 +93,9 @@ def utf8_pieces(open_stream: Opener, request: Request) -> Iterator[bytes]:
 
 def _whole_characters(stream: BinaryIO) -> Iterator[bytes]:
     """Yield pieces that end where a character does, if they are UTF-8."""
-    rest, size = b"", BLOCK_BYTES  # the first shows the encoding, so it is large
-    while piece := rest + stream.read(size):
-        cut = _LAST_CHARACTER.search(piece, len(piece) - 4) if len(piece) >= size else None
-        size = BLOCK_BYTES // _PIECES_A_BLOCK
+    rest = b""
+    while piece := rest + stream.read(BLOCK_BYTES):
+        cut = _LAST_CHARACTER.search(piece, len(piece) - 4) if len(piece) >= BLOCK_BYTES else None
         piece, rest = (piece[: cut.start()], cut[0]) if cut else (piece, b"")
         yield piece
 

@@ -14,7 +14,6 @@ from ..arrays import Bytes, Indices, Mask
 from ..header import HEAD_ROWS, MAX_COLUMNS, Header, Line, find_header
 from ..rows import BATCH_CELLS, Batch, Notation, Opener, Reason, Request, Rows, text_schema
 from ..text import (
-    BLOCK_BYTES,
     MAX_RECORD_BYTES,
     check_length,
     count_lines,
@@ -68,10 +67,7 @@ def read_delimited(open_stream: Opener, request: Request) -> Rows:
     skipped = split(
         _bytes(head), splittings[header.splitting].dialect, range(0), len(header.skipped)
     )
-    width = len(header.names)
-    block_bytes = min(
-        max(BLOCK_BYTES * min(width // 4, 2), _BLOCK_BYTES_A_COLUMN * width), MAX_RECORD_BYTES
-    )
+    block_bytes = min(_BLOCK_BYTES_A_COLUMN * len(header.names), MAX_RECORD_BYTES)
     blocks = chain([head[skipped.used :]], blocks)
     batches = _batches(
         blocks, line + skipped.next_line, skipped.empty_rows, dialect, header, request

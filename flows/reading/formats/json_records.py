@@ -25,16 +25,16 @@ from ..rows import (
     Rows,
     text_schema,
 )
-from ..text import BLOCK_BYTES, LF, at_least, check_length, utf8_pieces, whole_lines
+from ..text import LF, check_length, utf8_pieces, whole_lines
 from .json_array import MAX_DEPTH, OPENING, array_items, punctuation
-from .json_values import BARE, Values, lay_out, lay_out_quickly, members, on_one_line
+from .json_values import BARE, Values, glance_at, lay_out, lay_out_quickly, members, on_one_line
 from .splitter import places_of
 
 FREE_CELLS = 20_000_000
 CELLS_A_BYTE = 10
 """Past `FREE_CELLS`, records times keys may be at most this many times the bytes so far."""
 
-_RECORDS_AT_A_TIME = 1 << 11
+_RECORDS_AT_A_TIME = 512
 """One odd record sends only so many the slow way, and other threads get the GIL in between."""
 
 _SHAPE = "divsub needs JSON Lines, or an array of numbers or objects; in pandas, orient='records'"
@@ -75,8 +75,8 @@ def read_json(open_stream: Opener, request: Request) -> Rows:
     first, kept = (n_index, names[n_index : n_index + 1]) if request.only_n else (0, names)
     in_array, blocks = _records(open_stream, request)
 
-    def parse(records: _Records, faults: Reasons) -> bytes:
-        """Return the kept values of some records, note their faults, and learn their keys."""
+    def parse(records: _Records, faults: Reasons, seen: dict[Any, None]) -> bytes:
+        """Return the kept values of some records, and note their faults and their keys."""
         data = np.frombuffer(records.text, np.uint8)
         if ((data[records.starts] == ord("{")) & (data[records.stops - 1] == ord("}"))).all():
             lines = data[records.starts[0] : records.stops[-1]]
@@ -94,16 +94,22 @@ def read_json(open_stream: Opener, request: Request) -> Rows:
                 found = None
             faults[row] = Reason.MALFORMED_JSON * (found is None)
             parsed.append({names[n_index]: found[BARE]} if found and BARE in found else found or {})
-            keys.update(dict.fromkeys(parsed[-1]))  # type: ignore[arg-type]
-        check_width(len(keys))
+            seen.update(dict.fromkeys(parsed[-1]))
         return lay_out(parsed, kept)
 
-    def batch(records: _Records) -> Batch:
-        faults, size = np.zeros(len(records.lines), np.uint8), _RECORDS_AT_A_TIME
-        parts = (
-            parse(records.part(at, size), faults[at:][:size]) for at in range(0, len(faults), size)
+    def batch(records: _Records) -> tuple[Batch, dict[str, None]]:
+        """Return a batch, and the keys of those records that took the slow way."""
+        faults, size, seen = (
+            np.zeros(len(records.lines), np.uint8),
+            _RECORDS_AT_A_TIME,
+            dict[str, None](),
         )
-        values = cache(partial(Values.of, b"".join(parts), len(kept)))
+        # The first pass only sizes the table, so past the start a glance will do if N is plain.
+        glances = request.only_n and len(records.lines) and records.lines[0] > HEAD_ROWS
+        laid_out = glances and glance_at(records.text, records.starts, records.stops, kept[0])
+        starts = range(0, len(faults), size)
+        parts = (parse(records.part(at, size), faults[at:][:size], seen) for at in starts)
+        values = cache(partial(Values.of, laid_out or b"".join(parts), len(kept)))
 
         def written(rows: Indices) -> pa.Array:
             chosen = records._replace(starts=records.starts[rows], stops=records.stops[rows])
@@ -116,17 +122,25 @@ def read_json(open_stream: Opener, request: Request) -> Rows:
             faults,
             lambda index: ~values().quoted[index - first],
             empty_rows=records.empty_rows,
-        )
+        ), seen
 
-    def batches() -> Iterator[Batch]:
-        most, count, size = max(BATCH_CELLS // len(kept), 1), 0, 0
+    count = size = 0
+
+    def parts() -> Iterator[_Records]:
+        nonlocal count, size
+        most = max(BATCH_CELLS // len(kept), 1)
         for records in blocks:
             count, size = count + len(records.lines), size + len(records.text)
             for at in range(0, max(len(records.lines), 1), most):
                 _check_sparseness(count, len(keys), size)
-                made = batch(records.part(at, most))
-                if request.only_n or len(keys) == len(names):
-                    yield made
+                yield records.part(at, most)
+
+    def batches() -> Iterator[Batch]:
+        for made, seen in in_order(batch, parts()):
+            keys.update(seen)
+            check_width(len(keys))
+            if request.only_n or len(keys) == len(names):
+                yield made
         _check_sparseness(count, len(keys), size)
         if choose_column(list(keys), wanted) != n_index or (
             len(keys) > len(names) and not request.only_n
@@ -192,7 +206,7 @@ def _records(open_stream: Opener, request: Request) -> tuple[bool, Iterator[_Rec
     if re.match(rb"\s*{[ \t]*[\r\n]", first):
         raise FileError(f"it is one object over several lines; {_SHAPE}")
     if OPENING.match(first):
-        return True, (_items(*found) for found in array_items(first, at_least(BLOCK_BYTES, pieces)))
+        return True, (_items(*found) for found in array_items(first, pieces))
     return False, _lines(whole_lines(chain([first], pieces)))
 
 
@@ -203,14 +217,11 @@ def _items(items: list[bytes], lines: Indices) -> _Records:
 
 
 def _lines(blocks: Iterator[bytes]) -> Iterator[_Records]:
-    def with_line_ends(block: bytes) -> tuple[bytes, Indices]:
+    line = 1
+    for block in blocks:
         text = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in block else block
         text = text if text.endswith(b"\n") else text + b"\n"
-        return text, places_of(np.frombuffer(text, np.uint8), LF)
-
-    line = 1
-    for text, stops in in_order(with_line_ends, blocks):
-        data = np.frombuffer(text, np.uint8)
+        stops = places_of(data := np.frombuffer(text, np.uint8), LF)
         starts = np.append(0, stops[:-1] + 1)
         sizes = stops - starts
         check_length(sizes.max(), line + int(sizes.argmax()))

@@ -12,7 +12,9 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from ..arrays import Bytes, Mask, matches, string_parts, take, texts, to_arrow, to_numpy
+from solver.kernels import kernel
+
+from ..arrays import Bytes, Indices, Mask, matches, string_parts, take, texts, to_arrow, to_numpy
 from ..text import CR, LF
 from .splitter import MISSING, PLAIN, Spans, cut, places_of, span
 
@@ -144,6 +146,37 @@ def lay_out_quickly(
         if accounted != np.count_nonzero(lines == _QUOTE):
             return None
     return laid_out if len(rows) == count else None
+
+
+def glance_at(text: bytes, starts: Indices, stops: Indices, key: str) -> bytes:
+    """Do as `lay_out` for one key without parsing, or return nothing.
+
+    It must stand once in each record, before plain digits. It may be a nested key, or be in a
+    malformed record, so what this gives is good only for planning.
+    """
+    name = np.frombuffer(json.dumps(key).encode() + b":", np.uint8)
+    data = np.frombuffer(text, np.uint8)
+    return _digits_after(data, starts, stops, name, places_of(data, ord(":"))).tobytes()
+
+
+@kernel
+def _digits_after(
+    data: Bytes, starts: Indices, stops: Indices, name: Bytes, colons: Indices
+) -> Bytes:
+    found, size, row = np.empty(len(data), np.uint8), 0, 0
+    for colon in colons[np.searchsorted(colons, starts[0] + len(name)) :]:
+        same = 1
+        while same < len(name) and data[colon - same] == name[-1 - same]:
+            same += 1
+        if same == len(name) and colon < stops[-1]:
+            first = at = colon + 1 + (data[colon + 1] == ord(" "))
+            while ord("0") <= data[at] <= ord("9"):
+                found[size], size, at = data[at], size + 1, at + 1
+            is_plain = at > first and (data[at] == ord(",") or data[at] == ord("}"))
+            if not (is_plain and row < len(starts) and starts[row] < colon < stops[row]):
+                return found[:0]
+            found[size], size, row = ord("\n"), size + 1, row + 1
+    return found[: size if row == len(starts) else 0]
 
 
 def lay_out(rows: Iterable[dict[Any, Any]], keys: Sequence[str]) -> bytes:

@@ -172,7 +172,9 @@ class _File:
         def columns_of(arrays: dict[int, pa.Array], chosen: Sequence[int]) -> list[pa.Array]:
             return [joined([array]) for array in self._checked(arrays, chosen)]
 
-        reader = self._reader(self._stream, [group], columns, buffer_size=1 << 20)
+        reader = self._reader(
+            self._stream, [group], columns, buffer_size=min(1 << 20, BATCH_BYTES // len(columns))
+        )
         leaves = [leaf for leaf, _ in self._chunks([group], columns)]
         for batch in reader.iter_batches(rows, [group], leaves):
             arrays = dict(zip(columns, batch.columns, strict=True))

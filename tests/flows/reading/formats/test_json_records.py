@@ -136,3 +136,15 @@ def test_a_nested_value_of_an_indented_array_stays_as_written(site):
 def test_the_first_of_several_names_wins_even_if_it_comes_late(site):
     site.solve("a.jsonl", '{"b": 1}\n{"a": 6, "b": 2}\n', column=["a", "b"])
     assert (site.column(), site.rejects()) == ([6], [(1, "empty")])
+
+
+@pytest.mark.parametrize("odd", ['{"n": 999,}', '{"a": {"n": 999}}', '{"n": "999"}', '{"n": 999}'])
+def test_a_record_far_below_is_judged_like_any_other(site, monkeypatch, odd):
+    monkeypatch.setattr(text, "BLOCK_BYTES", 4096)
+    site.put("a.jsonl", '{"n":5,"in":7}\n' * 1000 + f"{odd}\n" + '{"n":5}\n' * 1000)
+    is_good = odd.endswith(('"}', "9}"))
+    summary = site.run(strict=True)
+    assert (summary.exit_status, summary.table_limit) == (0 if is_good else 1, 999)
+    assert (summary.rows_solved, sum(summary.reasons.values())) == (
+        (2001, 0) if is_good else (0, 1)
+    )
