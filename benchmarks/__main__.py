@@ -5,7 +5,7 @@ import os
 import tempfile
 from pathlib import Path
 
-from benchmarks import breadth, solver_speed, whole_runs
+from benchmarks import awkward, breadth, solver_speed, whole_runs
 from tests.processes import isolate
 
 PARTS = {
@@ -13,6 +13,7 @@ PARTS = {
     "startup": whole_runs.measure_startup,
     "runs": whole_runs.measure,
     "memory": whole_runs.measure_memory,
+    "awkward": awkward.measure,
     "breadth": breadth.measure,
 }
 
@@ -20,11 +21,9 @@ parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
 parser.add_argument(
     "parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)} (default: all)"
 )
-parser.add_argument("--rows", type=int, default=50_000_000, help="in a whole run")
+parser.add_argument("--scale", type=float, default=1.0, help="of the rows in whole runs")
 parser.add_argument("--repeats", type=int, default=3, help="runs that each median is taken from")
-parser.add_argument(
-    "--only", default="", metavar="TEXT", help="breadth paths with this in the name"
-)
+parser.add_argument("--only", default="", metavar="TEXT", help="only rows with this in the name")
 parser.add_argument("--chart", type=Path, metavar="PNG", help="draw the whole runs here")
 options = parser.parse_args()
 if unknown := set(options.parts) - PARTS.keys():

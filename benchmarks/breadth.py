@@ -10,8 +10,9 @@ import numpy as np
 import openpyxl
 import polars as pl
 
+from benchmarks.shapes import draw, ordinary, save
 from benchmarks.timing import DIVSUB, clock, divsub, heading, once, race, remove, rival, row
-from benchmarks.whole_runs import draw, save
+from divsub import scan_results
 from solver import winner, winner_expr
 from tests.processes import dask_cluster, free_port, prefect_server, running, until
 
@@ -76,7 +77,11 @@ def mixed(work, rows):
     )
 
 
-ROWS = (1_000_000, 10_000_000)
+def ordinary_csv(work, rows):
+    return save(ordinary(rows), work / "rows.csv")
+
+
+ROWS, ORDINARY_ROWS = (1_000_000, 10_000_000), (300_000, 3_000_000)
 CASES = [
     # name, sizes, input, options, the library alone
     ("small files", (500, 5000), small_files, [], "floor_each"),
@@ -91,6 +96,14 @@ CASES = [
     ("50% bad rows", ROWS, bad(50), [], "floor_text"),
     ("--moves", ROWS, plain("parquet"), ["--moves"], "floor"),
     ("mixed sizes of N", ROWS, mixed, [], "floor"),
+    ("--lineage", ORDINARY_ROWS, ordinary_csv, ["--lineage"], "floor_text"),
+    (
+        "--types",
+        ORDINARY_ROWS,
+        ordinary_csv,
+        ["--types=amount=decimal(12,2),day=date"],
+        "floor_types",
+    ),
 ]
 
 
@@ -120,6 +133,48 @@ def _files(work, options):
             )
 
 
+def _one_file(work, options):
+    for name, sizes, arguments, floor, suffix in [
+        ("`annotate` to CSV", ORDINARY_ROWS, ["annotate", "-o"], "floor_csv", "csv"),
+        ("`annotate` to Parquet", ORDINARY_ROWS, ["annotate", "-o"], "floor_text", "parquet"),
+        ("`annotate` to xlsx", (5_000, 50_000), ["annotate", "-o"], "floor_to_xlsx", "xlsx"),
+        ("`inspect`", ORDINARY_ROWS, ["inspect"], "floor_infer", ""),
+    ]:
+        if options.only in name:
+            timings, target = [], work / f"target.{suffix}"
+            for size in sizes:
+                source = ordinary_csv(work, size)
+                command = [DIVSUB, *arguments, *[target] * bool(suffix), source]
+                entries = {
+                    "ours": (command, target),
+                    "theirs": (rival(floor, source, target), target),
+                }
+                timings.append(race(entries, options.repeats))
+            _report(name, sizes, [t["ours"].seconds for t in timings], timings[1]["theirs"].seconds)
+
+
+def _outputs(work, options):
+    sizes, output = (200, 2000), work / "out"
+    if options.only in "`scan_results`, `status`, files":
+        scans, statuses = [], []
+        for count in sizes:
+            remove(output)
+            once(divsub(source := small_files(work, count), output))
+            scans.append(clock(lambda: scan_results(output).collect(), options.repeats))
+            statuses.append(once([DIVSUB, "status", output]).seconds)
+            remove(source)
+        alone = clock(lambda: pl.read_parquet(output / "results"), options.repeats)
+        _report("`scan_results`, files", sizes, scans, alone)
+        _report("`status`, files", sizes, statuses)
+    if options.only in "`count`":
+        sizes = (10**9, 10**10)
+        for name, first in [("`count` from 1", 1), ("`count` from 10^18", 10**18)]:
+            commands = {
+                size: ([DIVSUB, "count", str(first), str(first + size - 1)], None) for size in sizes
+            }
+            _report(name, sizes, [t.seconds for t in race(commands, options.repeats + 1).values()])
+
+
 def _calls(work, options):
     def solve(frame):
         frame.select("n").write_csv(work / "lines", include_header=False)
@@ -144,7 +199,7 @@ def _calls(work, options):
 
 
 @contextmanager
-def _s3(work):
+def s3_server():
     import s3fs
 
     port = free_port()
@@ -156,6 +211,7 @@ def _s3(work):
     }
     with running("moto_server", "-H", "127.0.0.1", "-p", port), patch.dict(os.environ, env):
         until(lambda: socket.create_connection(("127.0.0.1", port))).close()
+        s3fs.S3FileSystem.clear_instance_cache()  # of an earlier server's address
         s3 = s3fs.S3FileSystem()
         s3.mkdir("rows")
         yield s3
@@ -163,7 +219,7 @@ def _s3(work):
 
 def _remote(work, options):
     if options.only in "S3":
-        with _s3(work) as s3:
+        with s3_server() as s3:
             timings = []
             for rows in ROWS:
                 s3.put_file(str(plain("parquet")(work, rows)), url := "s3://rows/rows.parquet")
@@ -201,5 +257,5 @@ def measure(work, options):
     heading(
         "Other paths", "Path", "Sizes", "Small, s", "Large, s", "Library alone, large, s", "Ratio"
     )
-    for part in (_files, _calls, _remote):
+    for part in (_files, _one_file, _outputs, _calls, _remote):
         part(work, options)

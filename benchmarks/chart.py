@@ -3,16 +3,14 @@
 from matplotlib.figure import Figure
 
 
-def draw_chart(timings, labels, rows, path):
-    figure = Figure(figsize=(10, 3.2), layout="constrained")
-    panels = figure.subplots(1, len(timings), sharex=True, sharey=True)
-    for axes, (title, entries) in zip(panels, timings.items(), strict=True):
-        names = [labels[name] for name in entries]
-        colours = ["#1f6feb" if name.startswith("divsub") else "#b0b7c0" for name in names]
-        bars = axes.barh(names, [timing.seconds for timing in entries.values()], color=colours)
+def draw_chart(timings, path):
+    figure = Figure(figsize=(10, 5), layout="constrained")
+    for axes, (title, entries) in zip(figure.subplots(3, 2).flat, timings.items(), strict=False):
+        colours = ["#1f6feb" if name.startswith("divsub") else "#b0b7c0" for name in entries]
+        bars = axes.barh(list(entries), [t.seconds for t in entries.values()], color=colours)
         axes.bar_label(bars, fmt="%.1f s", padding=3)
-        axes.set(title=f"{title}, {rows:,} rows", xlabel="seconds, whole process")
+        axes.set_title(title, fontsize=10)
         axes.margins(x=0.15)
+        axes.invert_yaxis()
         axes.spines[["top", "right"]].set_visible(False)
-    panels[0].invert_yaxis()
     figure.savefig(path, dpi=110)

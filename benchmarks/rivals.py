@@ -69,26 +69,6 @@ def peer_flow(source, target):
     flow(lambda: task(peer)(source, target), name="peer")()
 
 
-def empty_flow(source, target):
-    """A stock Prefect flow that does nothing."""
-    from prefect import flow
-
-    flow(lambda: None, name="empty")()
-
-
-def join(source, target):
-    """The same table, joined on by DuckDB."""
-    import duckdb
-    import pyarrow as pa
-
-    ((largest,),) = duckdb.sql(f"select max(n) from '{source}'").fetchall()
-    duckdb.register("arya", pa.table({"n": np.flatnonzero(_arya_wins(largest))}))
-    duckdb.sql(
-        "copy (select rows.*, if(arya.n is null, 'Jon', 'Arya') as winner "
-        f"from '{source}' rows left join arya on rows.n = arya.n) to '{target}'"
-    )
-
-
 def floor(source, target):
     """Polars only copying the input to Parquet."""
     _polars("scan", source).sink_parquet(target)
@@ -120,6 +100,34 @@ def floor_xlsx(source, target):
 
     header, *rows = CalamineWorkbook.from_path(source).get_sheet_by_index(0).to_python()
     pl.DataFrame(rows, header, orient="row").write_parquet(target)
+
+
+def floor_types(source, target):
+    """The floor, with the columns that the benchmark declares."""
+    import polars as pl
+
+    types = {"amount": pl.Decimal(12, 2), "day": pl.Date}
+    pl.scan_csv(source, infer_schema=False, schema_overrides=types).sink_parquet(target)
+
+
+def floor_csv(source, target):
+    """Polars only copying a CSV to a CSV."""
+    import polars as pl
+
+    pl.scan_csv(source, infer_schema=False).sink_csv(target)
+
+
+def floor_to_xlsx(source, target):
+    import polars as pl
+
+    pl.read_csv(source, infer_schema=False).write_excel(target)
+
+
+def floor_infer(source, target):
+    """Polars inferring types from every row."""
+    import polars as pl
+
+    pl.scan_csv(source, infer_schema_length=None).collect_schema()
 
 
 if __name__ == "__main__":

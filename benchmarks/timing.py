@@ -35,12 +35,12 @@ print(time.perf_counter() - start, usage.ru_maxrss, os.waitstatus_to_exitcode(st
 """
 
 
-def once(command, stdin=os.devnull):
+def once(command, stdin=os.devnull, may_fail=False):
     with open(stdin) as file:
         launch = [sys.executable, "-c", _LAUNCHER, *command]
         done = subprocess.run(launch, stdin=file, capture_output=True, text=True, check=True)
     seconds, peak, status = map(float, done.stdout.split())
-    if status not in (0, 3):
+    if status not in (0, 3, 1 if may_fail else 0):
         raise RuntimeError(f"{command} failed:\n{done.stderr}")
     return Timing(seconds, peak / (2**20 if sys.platform == "darwin" else 2**10))
 

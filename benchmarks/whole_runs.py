@@ -1,25 +1,32 @@
-"""Whole processes against the rivals, on an id and an N below 10^9."""
+"""Whole processes against the rivals."""
 
-import numpy as np
+import subprocess
+import sys
+
 import polars as pl
 
+from benchmarks.shapes import draw, ordinary, save
 from benchmarks.timing import divsub, heading, race, remove, rival, row
 
+SHAPES = [
+    # name, rows, how they are drawn, and the file's suffix
+    ("ordinary Parquet", 20_000_000, ordinary, "parquet"),
+    ("ordinary Parquet from PyArrow", 20_000_000, ordinary, "pyarrow.parquet"),
+    ("ordinary CSV", 20_000_000, ordinary, "csv"),
+    ("ordinary JSON Lines", 5_000_000, ordinary, "jsonl"),
+    ("two-column Parquet", 50_000_000, draw, "parquet"),
+    ("two-column CSV", 50_000_000, draw, "csv"),
+]
 
-def draw(rows, below=10**9):
-    return pl.DataFrame(
-        {"id": np.arange(rows), "n": np.random.default_rng().integers(0, below, rows)}
-    )
-
-
-def save(frame, path):
-    writers = {
-        ".csv": frame.write_csv,
-        ".parquet": frame.write_parquet,
-        ".jsonl": frame.write_ndjson,
-    }
-    writers[path.suffix](path)
-    return path
+# Prints a run's processor seconds: those in all, and those outside the pool that has every core.
+_THREAD_TIMES = """
+import sys, threading, time, psutil
+from divsub.commands.main import main
+main()
+pool = {thread.native_id for thread in threading.enumerate() if thread.name.startswith("divsub_")}
+shared = sum(t.user_time + t.system_time for t in psutil.Process().threads() if t.id in pool)
+print(time.process_time(), time.process_time() - shared)
+"""
 
 
 def _result(output):
@@ -28,81 +35,73 @@ def _result(output):
 
 def _answers(output):
     columns = pl.col("id").cast(pl.Int64), "n", pl.col("winner") == "Jon"
-    return pl.scan_parquet(_result(output)).select(columns).sort("id").collect()
+    return pl.scan_parquet(_result(output)).select(columns).collect()
 
 
 def _entries(source, work):
-    names = ["divsub", "peer", "join", "floor", "tracked", "peer_flow"]
-    outputs = {
-        name: work / (name if name in ("divsub", "tracked") else f"{name}.parquet")
-        for name in names
-    }
-    commands = {name: rival(name, source, output) for name, output in outputs.items()}
-    commands["divsub"] = divsub(source, outputs["divsub"])
-    commands["tracked"] = divsub(source, outputs["tracked"], tracked=True)
-    return {name: (commands[name], outputs[name]) for name in names}
-
-
-LABELS = {
-    "divsub": "divsub --no-tracking",
-    "peer": "peer script",
-    "join": "DuckDB join",
-    "floor": "floor: Polars copy",
-    "tracked": "divsub, tracked",
-    "peer_flow": "peer in a Prefect flow",
-}
+    rivals = {"peer": "peer", "Polars copy": "floor"}
+    if source.suffix == ".csv":
+        rivals["peer that infers types"] = "typed_peer"
+    entries = {"divsub": (divsub(source, work / "out"), work / "out")}
+    for label, name in rivals.items():
+        entries[label] = rival(name, source, target := work / f"{name}.parquet"), target
+    return entries
 
 
 def measure_startup(work, options):
-    source = save(draw(2), work / "two.csv")
-    entries = {name: _entries(source, work)[name] for name in ("divsub", "tracked")}
-    entries["empty"] = rival("empty_flow", "", ""), None
+    source, output = save(draw(2), work / "two.csv"), work / "out"
+    entries = {
+        "divsub --no-tracking": (divsub(source, output), output),
+        "divsub, tracked": (divsub(source, output, tracked=True), output),
+        "the peer as a stock Prefect flow": (rival("peer_flow", source, work / "p.parquet"), None),
+    }
     race(entries, 1)  # makes Prefect's database
-    timings = race(entries, options.repeats)
-    heading("Start-up, on a two-row file", "Process", "Seconds", "Share of an empty flow")
-    for name, (seconds, _) in timings.items():
-        row(
-            LABELS.get(name, "empty stock Prefect flow"),
-            seconds,
-            seconds / timings["empty"].seconds,
-        )
+    heading("Start-up, on a two-row file", "Process", "Seconds")
+    for name, (seconds, _) in race(entries, options.repeats).items():
+        row(name, seconds)
 
 
 def measure(work, options):
-    charted = {}
-    for name, suffix in [("Parquet", "parquet"), ("CSV", "csv")]:
-        source = work / f"rows.{suffix}"
+    charted, shares = {}, []
+    heading("Whole runs", "Input", "Process", "Seconds", "Against divsub", "Peak MiB", "Output MB")
+    for name, rows, drawn, suffix in (shape for shape in SHAPES if options.only in shape[0]):
+        source, rows = work / f"rows.{suffix}", round(rows * options.scale)
         entries = _entries(source, work)
-        save(draw(100_000, 10**8), source)
+        save(drawn(100_000).with_columns(pl.col("n") // 10), source)
         race(entries, 1)  # compiles everybody's kernels
-        save(draw(options.rows), source)
-        charted[name] = timings = race(entries, options.repeats)
-
-        expected = _answers(entries["peer"][1])
-        columns = "Process", "Seconds", "Time against divsub", "Peak MiB", "Output MB"
-        heading(f"{name}, {options.rows:,} rows", *columns)
-        for entry, (seconds, peak) in timings.items():
-            output = entries[entry][1]
-            assert entry == "floor" or _answers(output).equals(expected), f"{entry} disagrees"
-            ours = timings["tracked" if entry in ("tracked", "peer_flow") else "divsub"]
-            size = round(_result(output).stat().st_size / 1e6)
-            row(LABELS[entry], seconds, f"{seconds / ours.seconds:.2f}x", round(peak), size)
-            remove(output)
+        save(drawn(rows), source)
+        title = f"{name}, {rows / 1e6:g}M rows"
+        charted[title] = timings = race(entries, options.repeats)
+        assert _answers(work / "out").equals(_answers(entries["peer"][1]))
+        for label, (seconds, peak) in timings.items():
+            size = round(_result(entries[label][1]).stat().st_size / 1e6)
+            ratio = f"{seconds / timings['divsub'].seconds:.2f}x"
+            row(title if label == "divsub" else "", label, seconds, ratio, round(peak), size)
+            remove(entries[label][1])
+        command = [sys.executable, "-c", _THREAD_TIMES, *entries["divsub"][0][1:]]
+        total, serial = map(float, subprocess.run(command, capture_output=True).stdout.split())
+        shares.append(
+            [name, total, serial, f"{serial / total:.0%}", serial + (total - serial) / 16]
+        )
         remove(source)
+    heading("Serial work", "Input", "Processor seconds", "Serial", "Share", "On 16 cores, at most")
+    for share in shares:
+        row(*share)
     if options.chart:
         from benchmarks.chart import draw_chart
 
-        draw_chart(charted, LABELS, options.rows, options.chart)
+        draw_chart(charted, options.chart)
 
 
 def measure_memory(work, options):
-    sizes = options.rows // 5, 2 * options.rows
-    heading("Peak memory, MiB", "Input", *(f"{rows:,} rows" for rows in sizes), "Growth")
-    for name, suffix in [("Parquet", "parquet"), ("CSV", "csv")]:
-        source, peaks = work / f"rows.{suffix}", []
-        for rows in sizes:
-            save(draw(rows), source)
-            timings = race({name: _entries(source, work)["divsub"]}, options.repeats)
-            peaks.append(round(timings[name].peak_mib))
-        row(name, *peaks, f"{peaks[1] / peaks[0]:.2f}x")
-        remove(source)
+    heading("Peak memory, MiB", "Input", "A quarter of the rows", "Twice the rows")
+    for name, rows, drawn, suffix in SHAPES:
+        if suffix in ("parquet", "csv") and options.only in name:
+            source, peaks = work / f"rows.{suffix}", []
+            for share in (0.25, 2):
+                save(drawn(round(rows * share * options.scale)), source)
+                peaks.append(
+                    round(race({name: _entries(source, work)["divsub"]}, 1)[name].peak_mib)
+                )
+            row(name, *peaks)
+            remove(source)

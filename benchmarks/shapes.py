@@ -1,0 +1,44 @@
+"""The inputs, drawn afresh each time."""
+
+import numpy as np
+import polars as pl
+
+_CITIES = ["Paris", "São Paulo", "Washington, D.C.", 'The "Big" Apple', "Zürich", "Kraków", "Oslo"]
+
+
+def draw(rows, below=10**9):
+    """Two columns: an id that counts up, and N."""
+    return pl.DataFrame(
+        {"id": np.arange(rows), "n": np.random.default_rng().integers(0, below, rows)}
+    )
+
+
+def ordinary(rows):
+    """Nine columns of the usual kinds, with N below 10^6."""
+    random = np.random.default_rng()
+
+    def among(values):
+        return pl.Series(values).gather(random.integers(0, len(values), rows))
+
+    return pl.DataFrame(
+        {
+            "id": np.arange(rows),
+            "key": "K" + pl.Series(random.integers(0, 10**10, rows)).cast(pl.String),
+            "day": pl.Series(random.integers(18_000, 20_000, rows), dtype=pl.Int32).cast(pl.Date),
+            "city": among(_CITIES),
+            "amount": random.integers(0, 10**6, rows) / 100,
+            "flag": random.random(rows) < 0.5,
+            "score": random.random(rows),
+            "tag": among([f"tag{number}" for number in range(50)]),
+            "n": random.integers(0, 10**6, rows),
+        }
+    )
+
+
+def save(frame, path):
+    if path.name.endswith(".pyarrow.parquet"):
+        frame.write_parquet(path, use_pyarrow=True, compression="snappy")
+    else:
+        writer = {".csv": "csv", ".parquet": "parquet", ".jsonl": "ndjson"}[path.suffix]
+        getattr(frame, f"write_{writer}")(path)
+    return path
