@@ -1,13 +1,15 @@
 """The code in the docs runs, and gives what the docs say."""
 
 import re
+import shlex
 from dataclasses import fields
 
 import duckdb
 import pytest
 
+from divsub.output.footer import Footer
 from divsub.reports.counts import FileReport, Summary
-from tests.site import ROOT, parquet
+from tests.site import ROOT, divsub, parquet
 
 
 def blocks(page, language):
@@ -37,7 +39,7 @@ def test_python_readers_get_every_row(code):
 
 @pytest.mark.usefixtures("mixed")
 def test_duckdb_gets_every_row_and_column():
-    results, rejects = map(duckdb.sql, blocks("docs/outputs.md", "sql"))
+    results, rejects = map(duckdb.sql, blocks("docs/outputs.md", "sql")[:2])
     assert results.select("n, winner, id, price").order("n").fetchall() == [
         (3, "Jon", "007", None),
         (6, "Arya", "1", 0.5),
@@ -45,6 +47,23 @@ def test_duckdb_gets_every_row_and_column():
         (16, "Arya", None, None),
     ]
     assert rejects.select("value").order("value").fetchall() == [("-1",), ("x",)]
+
+
+def test_the_dashboard_gives_its_figures_and_turns_green(site, monkeypatch):
+    monkeypatch.chdir(site.root)
+    (orders,) = blocks("docs/outputs.md", "csv")
+    (site.root / "orders.csv").write_text(orders)
+    command = shlex.split(blocks("docs/outputs.md", "sh")[0])[1:]
+    assert divsub(*command).returncode == 3
+    db, queries = duckdb.connect(), "".join(blocks("docs/outputs.md", "sql")[2:]).split(";")[:-1]
+    answers = [db.execute(query).to_arrow_table().to_pydict() for query in queries]
+    _, by_day, amounts, traced, _, new, rates = answers
+    assert (by_day["winner"], by_day["wins"]) == (["Arya", "Jon", "Arya"], [1, 1, 1])
+    assert list(map(str, amounts["sum(amount)"])) == ["140.40", "5.00"]
+    assert (traced["line"], new["solved"], rates["rate"]) == ([4], [3], [0.25])
+    (site.root / "orders.csv").write_text(orders.replace("free", "0"))
+    assert (divsub(*command).returncode, len(site.rows())) == (0, 4)
+    assert db.execute(queries[-1]).to_arrow_table()["rate"].to_pylist() == [0]
 
 
 def test_the_readme_shows_the_example_and_its_code_runs(site, monkeypatch):
@@ -59,8 +78,8 @@ def test_the_readme_shows_the_example_and_its_code_runs(site, monkeypatch):
     assert dict(duckdb.sql(query).fetchall()) == site.summary()["winners"]
 
 
-def test_every_field_of_the_summary_is_described():
+def test_every_field_of_the_summary_and_the_footer_is_described():
     page = (ROOT / "docs/outputs.md").read_text()
     assert [
-        f.name for f in (*fields(Summary), *fields(FileReport)) if f"`{f.name}`" not in page
+        f.name for f in (*fields(Summary), *fields(FileReport), *fields(Footer)) if f"`{f.name}`" not in page
     ] == []
