@@ -81,5 +81,7 @@ def test_the_readme_shows_the_example_and_its_code_runs(site, monkeypatch):
 def test_every_field_of_the_summary_and_the_footer_is_described():
     page = (ROOT / "docs/outputs.md").read_text()
     assert [
-        f.name for f in (*fields(Summary), *fields(FileReport), *fields(Footer)) if f"`{f.name}`" not in page
+        f.name
+        for f in (*fields(Summary), *fields(FileReport), *fields(Footer))
+        if f"`{f.name}`" not in page
     ] == []

@@ -67,13 +67,10 @@ class Encoder:
         """Encode some columns of a row group. Text may come dictionary-encoded or not."""
         chunks, others = {}, {}
         for index, column in columns.items():
-            if repeats := _repeats(column):
-                column = (
-                    column.dictionary_encode()
-                    if column.type == pa.string() and len(column) > _SAMPLE_ROWS
-                    else column
-                )
-            if chunk := label_chunk(column, self.leaves[index][0]):
+            repeats, is_long = _repeats(column), len(column) > _SAMPLE_ROWS
+            if repeats and is_long and column.type == pa.string():
+                column = column.dictionary_encode()
+            if is_long and (chunk := label_chunk(column, self.leaves[index][0])):
                 chunks[index] = [chunk]
             else:
                 others[index] = column, repeats

@@ -3,19 +3,16 @@
 Nothing here changes the output. `rearrange` and `join` carry the decisions out.
 """
 
-from collections import defaultdict
-from collections.abc import Container
 from dataclasses import dataclass, field
-from posixpath import basename, dirname
 
 from ..errors import printable
 from ..output.columns import REJECTS_SCHEMA, N, added_fields
-from ..output.holdings import Holding, input_paths
-from ..output.paths import REJECTS, RESULTS, clear_of, is_hive_folder, keys_of, mirrored
+from ..output.holdings import Holding
+from ..output.paths import REJECTS, RESULTS, clear_of, keys_of, mirrored
 from ..reports.counts import FileReport
 from ..settings import Settings
-from ..storage import storage_for
 from .compare import Comparison
+from .datasets import stale_parts
 from .discover import Source
 from .same_delivery import Unclaimed
 from .survey import Survey
@@ -55,13 +52,41 @@ class Matching:
     """By dataset: the results of parts that went, now that newer parts are there."""
 
 
-def match(
-    surveys: list[Survey], comparison: Comparison, settings: Settings, output: str
-) -> Matching:
-    """Give each file the result of the same delivery, else that of its path, else a new one."""
-    same = {s.job.source.path: s.job.own for s in surveys if _is_redo(s)}
+def match(surveys: list[Survey], compared: Comparison, settings: Settings, output: str) -> Matching:
+    """Match the files with the output's holdings, and give each the paths that it will write."""
+    deliveries = _pair_up(surveys, compared, settings.append, output)
+    new = [delivery for delivery in deliveries if delivery.is_new]
+    claimed = {holding for each in deliveries for holding in (each.earlier, each.displaced)}
+    unclaimed = [holding for holding in compared.holdings if holding not in claimed]
+    stale = stale_parts(compared.sources, (each.source for each in new), unclaimed, output)
+    stale = {} if settings.append else stale
+
+    leaving = {each.earlier if each.is_new else each.displaced for each in deliveries}
+    leaving.update(*stale.values())
+    _name_duplicates(deliveries, [h for h in compared.holdings if h not in leaving])
+    # A changed file is never left out: its earlier content would go on standing for it.
+    left_out = {
+        each.source.path: FileReport(each.source.path, "duplicate", duplicate_of=each.duplicate_of)
+        for each in new
+        if settings.skip_duplicates and each.duplicate_of and not each.earlier
+    }
+    deliveries = [each for each in deliveries if each.source.path not in left_out]
+
+    _give_paths(deliveries, compared.holdings, settings, output)
+    first_parts = {each.source.dataset: each for each in reversed(deliveries) if each.is_new}
+    for dataset in stale.keys() & first_parts.keys():
+        first_parts[dataset].replaces_parts = stale[dataset]
+    return Matching(deliveries, list(left_out.values()), stale)
+
+
+def _pair_up(
+    surveys: list[Survey], compared: Comparison, append: bool, output: str
+) -> list[Delivery]:
+    """Give each file the result of the same delivery, else that of its path, else none."""
+    same = {survey.job.source.path: survey.job.own for survey in surveys if _is_redo(survey)}
     claimed = set(same.values())
-    unclaimed = Unclaimed((h for h in comparison.holdings if h not in claimed), surveys, output)
+    others = (holding for holding in compared.holdings if holding not in claimed)
+    unclaimed = Unclaimed(others, compared.sources, surveys, output)
     for survey in surveys:
         if survey.job.source.path not in same and (moved := unclaimed.claim(survey)):
             same[survey.job.source.path] = moved
@@ -70,33 +95,12 @@ def match(
     deliveries = []
     for survey in surveys:
         own, earlier = survey.job.own, same.get(survey.job.source.path)
-        is_new = earlier is None
-        displaced = None
-        if own and own not in claimed and not (settings.append and own.footer):
-            claimed.add(own)
-            earlier, displaced = (own, None) if is_new else (earlier, own)
-        deliveries.append(Delivery(survey, earlier, is_new, displaced))
-
-    unused = [holding for holding in comparison.holdings if holding not in claimed]
-    stale = {} if settings.append else _stale_parts(deliveries, comparison.sources, unused, output)
-    leaving = {d.earlier if d.is_new else d.displaced for d in deliveries} | {
-        h for hs in stale.values() for h in hs
-    }
-    _name_duplicates(deliveries, [h for h in comparison.holdings if h not in leaving])
-    # A changed file is never left out: its earlier content would go on standing for it.
-    left_out = [
-        d for d in deliveries if settings.skip_duplicates and d.duplicate_of and not d.earlier
-    ]
-    reports = [
-        FileReport(d.source.path, "duplicate", duplicate_of=d.duplicate_of) for d in left_out
-    ]
-    skipped = {report.source for report in reports}
-    deliveries = [delivery for delivery in deliveries if delivery.source.path not in skipped]
-    _give_paths(deliveries, comparison.holdings, settings, output)
-    first_parts = {d.source.dataset: d for d in reversed(deliveries) if d.is_new}
-    for dataset in stale.keys() & first_parts.keys():
-        first_parts[dataset].replaces_parts = stale[dataset]
-    return Matching(deliveries, reports, stale)
+        replaced = own if own and own not in claimed and not (append and own.footer) else None
+        if earlier:
+            deliveries.append(Delivery(survey, earlier, is_new=False, displaced=replaced))
+        else:
+            deliveries.append(Delivery(survey, replaced, is_new=True, displaced=None))
+    return deliveries
 
 
 def _is_redo(survey: Survey) -> bool:
@@ -119,40 +123,6 @@ def _name_duplicates(deliveries: list[Delivery], standing: list[Holding]) -> Non
             first.setdefault(delivery.survey.fingerprints[0], delivery.source.path)
 
 
-def _stale_parts(
-    deliveries: list[Delivery], sources: list[Source], unused: list[Holding], output: str
-) -> dict[str, list[Holding]]:
-    """Find the results of parts that are gone from a dataset, and older than a part that is there.
-
-    Going by the footers, and not by this run alone, finishes what a killed run began.
-    """
-    datasets = {source.path: source.dataset for source in sources if source.dataset}
-    newest = dict.fromkeys(datasets.values(), "")
-    for holding in unused:
-        if (
-            (footer := holding.footer)
-            and footer.run_id
-            and (dataset := datasets.get(footer.source))
-        ):
-            newest[dataset] = max(newest[dataset], footer.loaded_at)
-    newest |= {d.source.dataset: "now" for d in deliveries if d.is_new and d.source.dataset}
-    stale = defaultdict(list)
-    for holding in unused if newest else []:
-        for path in input_paths(holding.footer, output) if holding.footer else []:
-            dataset = _above_partitions(dirname(path), newest)
-            is_older = holding.footer and holding.footer.loaded_at < newest.get(dataset, "")
-            if is_older and path not in datasets and not storage_for(path).kind(path):
-                stale[dataset].append(holding)
-                break
-    return stale
-
-
-def _above_partitions(folder: str, datasets: Container[str]) -> str:
-    while folder not in datasets and is_hive_folder(basename(folder)):
-        folder = dirname(folder)
-    return folder
-
-
 def _give_paths(
     deliveries: list[Delivery], holdings: list[Holding], settings: Settings, output: str
 ) -> None:
@@ -161,21 +131,20 @@ def _give_paths(
     columns = {field.name for field in (N, *added_fields(moves=True, lineage=settings.lineage))}
     for delivery in deliveries:
         source, earlier = delivery.source, delivery.earlier
-        footer = earlier and earlier.footer
-        if footer and footer.source != source.path and not delivery.is_new:
-            delivery.notes.append(f"its result moved with it from {printable(footer.source)}")
-        keys = (
-            key
-            for key in keys_of(source.path)
-            if key not in taken or (earlier and key == earlier.key)
-        )
-        if earlier and not (footer and footer.source != source.path):
+        old_path = earlier.footer.source if earlier and earlier.footer else source.path
+        result = rejects = None
+        if earlier and old_path == source.path:
+            key = earlier.key
             result, rejects = (file and file.path for file in (earlier.result, earlier.rejects))
-            below = mirrored(source.root, source.name, earlier.key)
         else:
-            result = rejects = None
-            below = mirrored(source.root, source.name, key := next(keys))
-            taken.add(key)
+            # A killed run may have moved it already.
+            usable = (
+                k for k in keys_of(source.path) if k not in taken or (earlier and k == earlier.key)
+            )
+            taken.add(key := next(usable))
+        if old_path != source.path and not delivery.is_new:
+            delivery.notes.append(f"its result moved with it from {printable(old_path)}")
+        below = mirrored(source.root, source.name, key)
         result = (result or below).removeprefix(f"{output}/{RESULTS}/")
         delivery.result = f"{output}/{RESULTS}/{clear_of(result, columns)}"
         delivery.rejects = rejects or f"{output}/{REJECTS}/{clear_of(below, REJECTS_SCHEMA.names)}"

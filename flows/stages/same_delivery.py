@@ -16,14 +16,18 @@ from ..output.paths import hive_folders
 from ..reading.formats import bare_name
 from ..storage import storage_for
 from .compare import holds
+from .discover import Source
 from .survey import Survey
 
 
 class Unclaimed:
     """The results that no input has claimed by its path, indexed by their traces."""
 
-    def __init__(self, holdings: Iterable[Holding], surveys: list[Survey], output: str) -> None:
+    def __init__(
+        self, holdings: Iterable[Holding], sources: list[Source], surveys: list[Survey], output: str
+    ) -> None:
         self._output, self._claimed = output, set[Holding]()
+        self._inputs = {source.path for source in sources}
         self._surveyed = {survey.job.source.path: survey for survey in surveys}
         self._by_trace: dict[Hashable, list[Holding]] = defaultdict(list)
         for holding in holdings:
@@ -53,7 +57,9 @@ class Unclaimed:
     def _is_gone(self, holding: Holding) -> bool:
         assert holding.footer
         # In a copy of a whole project, what counts is the copy's input, and not the original's.
-        return not self._still_holds(input_paths(holding.footer, self._output)[-1], holding.footer)
+        paths = input_paths(holding.footer, self._output)
+        path = paths[0] if paths[0] in self._inputs else paths[-1]
+        return not self._still_holds(path, holding.footer)
 
     def _still_holds(self, path: str, footer: Footer) -> bool:
         if survey := self._surveyed.get(path):

@@ -224,3 +224,11 @@ def test_a_file_moved_over_another_takes_its_place(site, append, kept, supersede
     assert len(site.run(append=append).superseded) == len(superseded)
     assert site.run(append=append).files_skipped == 1
     assert (sorted(site.column()), site.superseded()) == (kept, superseded)
+
+
+def test_after_the_output_alone_moved_a_copy_does_not_take_the_originals_result(site):
+    shutil.copy2(site.solve("a.csv", "n\n3\n").source, site.landing / "b.csv")
+    (site.root / "deeper").mkdir()
+    site.output = site.output.rename(site.root / "deeper/out")
+    assert [file.status for file in site.run().files] == ["skipped", "new"]
+    assert site.column() == [3, 3]
