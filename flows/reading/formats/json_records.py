@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from ...errors import FileError, printable
 from ...parallel import in_order
-from ..arrays import Bytes, Indices, texts
+from ..arrays import Indices, texts
 from ..header import HEAD_ROWS, check_width, choose_column, columns_named
 from ..rows import (
     BATCH_CELLS,
@@ -27,16 +27,7 @@ from ..rows import (
 )
 from ..text import LF, check_length, utf8_pieces, whole_lines
 from .json_array import MAX_DEPTH, OPENING, array_items, punctuation
-from .json_values import (
-    BARE,
-    Values,
-    glance_at,
-    has_every_key_once,
-    lay_out,
-    lay_out_quickly,
-    members,
-    on_one_line,
-)
+from .json_values import BARE, Values, glance_at, lay_out, lay_out_quickly, members, on_one_line
 from .splitter import places_of
 
 FREE_CELLS = 20_000_000
@@ -66,11 +57,6 @@ class _Records(NamedTuple):
             self.text, self.starts[rows], self.stops[rows], self.lines[rows], empty_rows
         )
 
-    @property
-    def stretch(self) -> Bytes:
-        """The text from the first record to the last."""
-        return np.frombuffer(self.text, np.uint8)[self.starts[0] : self.stops[-1]]
-
     def each(self) -> Iterator[bytes]:
         return map(self.text.__getitem__, map(slice, self.starts.tolist(), self.stops.tolist()))
 
@@ -92,32 +78,10 @@ def read_json(open_stream: Opener, request: Request) -> Rows:
     def parse(records: _Records, faults: Reasons, seen: dict[Any, None]) -> bytes:
         """Return the kept values of some records, and note their faults and their keys."""
         data = np.frombuffer(records.text, np.uint8)
-        in_braces = (data[records.starts] == ord("{")) & (data[records.stops - 1] == ord("}"))
-        parts = {
-            at: records.part(at, _RECORDS_AT_A_TIME)
-            for at in range(0, len(faults), _RECORDS_AT_A_TIME)
-        }
-        quick = {
-            at: lay_out_quickly(part.stretch, len(part.lines), kept, not request.only_n)
-            for at, part in parts.items()
-            if in_braces[at : at + _RECORDS_AT_A_TIME].all()
-        }
-
-        def is_sound(some: _Records, laid_out: bytes) -> bool:
-            return request.only_n or has_every_key_once(some.stretch, laid_out)
-
-        if parts and all(map(quick.get, parts)):  # one check for all lets go of the GIL for longer
-            whole = b"".join(filter(None, quick.values()))
-            if is_sound(records, whole):
-                return whole
-        return b"".join(
-            found
-            if (found := quick.get(at)) and is_sound(part, found)
-            else parse_one_by_one(part, faults[at:], seen)
-            for at, part in parts.items()
-        )
-
-    def parse_one_by_one(records: _Records, faults: Reasons, seen: dict[Any, None]) -> bytes:
+        if ((data[records.starts] == ord("{")) & (data[records.stops - 1] == ord("}"))).all():
+            lines = data[records.starts[0] : records.stops[-1]]
+            if quick := lay_out_quickly(lines, len(faults), kept, not request.only_n):
+                return quick
         parsed = []
         for row, record in enumerate(records.each()):
             try:
@@ -135,11 +99,17 @@ def read_json(open_stream: Opener, request: Request) -> Rows:
 
     def batch(records: _Records) -> tuple[Batch, dict[str, None]]:
         """Return a batch, and the keys of those records that took the slow way."""
-        faults, seen = np.zeros(len(records.lines), np.uint8), dict[str, None]()
+        faults, size, seen = (
+            np.zeros(len(records.lines), np.uint8),
+            _RECORDS_AT_A_TIME,
+            dict[str, None](),
+        )
         # The first pass only sizes the table, so past the start a glance will do if N is plain.
         glances = request.only_n and len(records.lines) and records.lines[0] > HEAD_ROWS
         laid_out = glances and glance_at(records.text, records.starts, records.stops, kept[0])
-        values = cache(partial(Values.of, laid_out or parse(records, faults, seen), len(kept)))
+        starts = range(0, len(faults), size)
+        parts = (parse(records.part(at, size), faults[at:][:size], seen) for at in starts)
+        values = cache(partial(Values.of, laid_out or b"".join(parts), len(kept)))
 
         def written(rows: Indices) -> pa.Array:
             chosen = records._replace(starts=records.starts[rows], stops=records.stops[rows])
@@ -172,8 +142,9 @@ def read_json(open_stream: Opener, request: Request) -> Rows:
             if request.only_n or len(keys) == len(names):
                 yield made
         _check_sparseness(count, len(keys), size)
-        missed_keys = len(keys) > len(names) and not request.only_n
-        if missed_keys or choose_column(list(keys), wanted) != n_index:
+        if choose_column(list(keys), wanted) != n_index or (
+            len(keys) > len(names) and not request.only_n
+        ):
             raise ReadAgainError
 
     return Rows(text_schema(names), n_index, batches())

@@ -123,8 +123,8 @@ def lay_out_quickly(
 ) -> bytes | None:
     """Do as `lay_out` for ``count`` lines, each of which starts and ends as an object does.
 
-    Return None unless each is one sound object and, with ``only_these``, has no other key. A key
-    that is there twice is not seen.
+    Return None unless each is one sound object and, with ``only_these``, has no other key and no
+    key twice.
     """
     if not (decode := _lines_decoder(keys, only_these)):
         return None
@@ -136,17 +136,16 @@ def lay_out_quickly(
         laid_out = _ENCODER.encode_lines(map(attrgetter("key_0"), rows))
     else:
         laid_out = _ENCODER.encode_lines(chain.from_iterable(map(msgspec.structs.astuple, rows)))
+    if only_these:
+        # msgspec takes the last of a repeated key, which leaves the other's quotes unaccounted for.
+        values = np.frombuffer(laid_out, np.uint8)
+        is_end = values == LF
+        accounted = 2 * np.count_nonzero(is_end[1:] > is_end[:-1]) + np.count_nonzero(
+            values == _QUOTE
+        )
+        if accounted != np.count_nonzero(lines == _QUOTE):
+            return None
     return laid_out if len(rows) == count else None
-
-
-def has_every_key_once(lines: Bytes, laid_out: bytes) -> bool:
-    """msgspec takes the last of a repeated key, which leaves the other's quotes unaccounted for."""
-    values = np.frombuffer(laid_out, np.uint8)
-    is_end = values == LF
-    present = np.count_nonzero(is_end[1:] > is_end[:-1])
-    return bool(
-        2 * present + np.count_nonzero(values == _QUOTE) == np.count_nonzero(lines == _QUOTE)
-    )
 
 
 def glance_at(text: bytes, starts: Indices, stops: Indices, key: str) -> bytes:
