@@ -56,14 +56,14 @@ def test_the_dashboard_gives_its_figures_and_turns_green(site, monkeypatch):
     command = shlex.split(blocks("docs/outputs.md", "sh")[0])[1:]
     assert divsub(*command).returncode == 3
     db, queries = duckdb.connect(), "".join(blocks("docs/outputs.md", "sql")[2:]).split(";")[:-1]
-    answers = [db.execute(query).to_arrow_table().to_pydict() for query in queries]
+    answers = [(found := db.sql(query)) and found.to_arrow_table().to_pydict() for query in queries]
     _, by_day, amounts, traced, _, new, rates = answers
     assert (by_day["winner"], by_day["wins"]) == (["Arya", "Jon", "Arya"], [1, 1, 1])
     assert list(map(str, amounts["sum(amount)"])) == ["140.40", "5.00"]
     assert (traced["line"], new["solved"], rates["rate"]) == ([4], [3], [0.25])
     (site.root / "orders.csv").write_text(orders.replace("free", "0"))
     assert (divsub(*command).returncode, len(site.rows())) == (0, 4)
-    assert db.execute(queries[-1]).to_arrow_table()["rate"].to_pylist() == [0]
+    assert db.sql(queries[-1]).to_arrow_table()["rate"].to_pylist() == [0]
 
 
 def test_the_readme_shows_the_example_and_its_code_runs(site, monkeypatch):
