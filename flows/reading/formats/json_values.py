@@ -1,57 +1,56 @@
-"""Parse JSON records, and keep each value as written: no number passes through a float."""
+"""JSON values as columns of text, cut from where they lie."""
 
 import json
-import re
-from collections.abc import Callable, Iterable, Sequence
-from functools import lru_cache
-from itertools import chain
-from operator import attrgetter
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
-import msgspec
 import numpy as np
 import pyarrow as pa
 
-from solver.kernels import kernel
-
-from ..arrays import Bytes, Indices, Mask, matches, string_parts, take, texts, to_arrow, to_numpy
+from ..arrays import Bytes, Mask, matches, string_parts, take, texts, to_arrow, to_numpy
 from ..text import CR, LF
-from .splitter import MISSING, PLAIN, Spans, cut, places_of, span
+from .json_text import Records
+from .splitter import (
+    MISSING,
+    PLAIN,
+    Dialect,
+    Spans,
+    as_plain,
+    cut,
+    places_of,
+    span,
+    span_bounds,
+    split,
+)
 
-BARE = None
-"""The key of a record that is no object."""
+QUOTE, _BACKSLASH, _COLON, _COMMA, _SPACE = b'"\\:, '
 
-_QUOTE, _BACKSLASH = b'"\\'
-_ABSENT = msgspec.Raw(b"")
-_ENCODER = msgspec.json.Encoder()
-_LENIENT = json.JSONDecoder(strict=False, parse_int=str, parse_float=str)
-_SPACE = re.compile(r"[ \t\r\n]*")
+LENIENT = json.JSONDecoder(strict=False, parse_int=str, parse_float=str)
 
-_AS_OBJECT = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
-_AS_VALUE = msgspec.json.Decoder(msgspec.Raw).decode
+_AS_CSV = Dialect(_COMMA, QUOTE, _BACKSLASH, spaced=True)
 
 
 class Values(NamedTuple):
     """The values of some records, by key and then by row."""
 
-    laid_out: bytes
+    text: Bytes
     spans: Spans
     quoted: Mask
 
     @classmethod
-    def of(cls, laid_out: bytes, width: int) -> Self:
-        """Find the values in what `lay_out` gave."""
-        data = np.frombuffer(laid_out, np.uint8)
-        stops = places_of(data, LF)
+    def of_lines(cls, laid_out: bytes, width: int) -> Self:
+        """Take a value a line, row after row. An absent value's line is empty."""
+        text = np.frombuffer(laid_out, np.uint8)
+        stops = places_of(text, LF)
         starts = np.append(0, stops + 1)[:-1]
-        quoted, absent = (first := data[starts]) == _QUOTE, (first == LF) | (first == ord("n"))
+        first = text[starts]
+        quoted = first == QUOTE
         spans = span(starts + quoted, stops - quoted, PLAIN)
-        spans[absent] = MISSING
-        return cls(laid_out, spans.reshape(-1, width).T.copy(), quoted.reshape(-1, width).T)
+        spans[(first == LF) | (first == ord("n"))] = MISSING
+        return cls(text, spans.reshape(-1, width).T.copy(), quoted.reshape(-1, width).T)
 
     def column(self, index: int) -> pa.Array:
         """Return strings without their quotes and escapes, null as null, and the rest as it is."""
-        column = cut(np.frombuffer(self.laid_out, np.uint8), self.spans[index])
+        column = cut(self.text, self.spans[index])
         data, offsets = string_parts(column)
         if _BACKSLASH not in (text := data[: offsets[-1]].tobytes()) and CR not in text:
             return column
@@ -66,124 +65,61 @@ class Values(NamedTuple):
         is_string = self.quoted[index] & np.isin(indices, escaped) & (self.spans[index] != MISSING)
         used = np.unique(indices[is_string])
         quoted = '","'.join(take(distinct.dictionary, used).to_pylist())
-        plain = texts(_LENIENT.decode(f'["{quoted}"]'))
+        plain = texts(LENIENT.decode(f'["{quoted}"]'))
         indices[is_string] = len(distinct.dictionary) + np.searchsorted(used, indices[is_string])
         choices = pa.concat_arrays([distinct.dictionary, plain])
         return choices.take(to_arrow(indices, self.spans[index] != MISSING))
 
 
-def members(record: bytes) -> dict[str | None, Any] | None:
-    """Return a record's raw values by key, or None if it has a key twice.
+def glance_at(records: Records, key: str) -> Values | None:
+    """Return one key's values without parsing, if it stands once in each record, before digits.
 
-    Raise ValueError if it is not JSON.
+    It may be a nested key, or be in a malformed record, so this is good only for planning.
     """
-    try:
-        if not record.lstrip().startswith(b"{"):
-            return {BARE: _AS_VALUE(record)}
-        found: dict[Any, Any] = _AS_OBJECT(record)
-        if record.count(b'"') == 2 * len(found) + b"".join(found.values()).count(b'"'):
-            return found
-    except msgspec.DecodeError:
-        pass
-    return _lenient_members(record.decode().strip(" \t\r\n"))
-
-
-def _lenient_members(text: str) -> dict[str | None, Any] | None:
-    """Take what msgspec will not: NaN and Infinity as Python writes them, and tabs in strings."""
-    if not isinstance(parsed := _LENIENT.decode(text), dict):
-        return {BARE: msgspec.Raw(text.encode())}
-
-    def next_value(after: int) -> tuple[Any, int, int]:
-        start = _SPACE.match(text, after + 1).end()  # type: ignore[union-attr]
-        value, stop = _LENIENT.raw_decode(text, start)
-        return value, start, _SPACE.match(text, stop).end()  # type: ignore[union-attr]
-
-    found, at = {}, 0
-    while parsed and text[at] != "}":
-        key, _, colon = next_value(at)
-        _, start, at = next_value(colon)
-        if key in found:
-            return None
-        found[key] = msgspec.Raw(text[start:at].rstrip().encode())
-    return found
-
-
-@lru_cache(maxsize=8)
-def _lines_decoder(keys: tuple[str, ...], only_these: bool) -> Callable[[Any], list[Any]] | None:
-    if any(re.search(r'["\\\0-\x1f\ud800-\udfff]', key) for key in keys):
-        return None  # msgspec has no field of such a name
-    names = {f"key_{index}": key for index, key in enumerate(keys)}
-    fields = [(name, msgspec.Raw, _ABSENT) for name in names]
-    row = msgspec.defstruct("Row", fields, rename=names, forbid_unknown_fields=only_these, gc=False)
-    return msgspec.json.Decoder(row).decode_lines
-
-
-def lay_out_quickly(
-    lines: Bytes, count: int, keys: tuple[str, ...], only_these: bool
-) -> bytes | None:
-    """Do as `lay_out` for ``count`` lines, each of which starts and ends as an object does.
-
-    Return None unless each is one sound object and, with ``only_these``, has no other key and no
-    key twice.
-    """
-    if not (decode := _lines_decoder(keys, only_these)):
+    text, name = np.frombuffer(records.text, np.uint8), json.dumps(key).encode() + b":"
+    places = places_of(text, name[-3]) + 3 - len(name)  # a letter is rarer than a quote
+    for at, byte in enumerate(name):
+        places = places[text.take(places + at, mode="clip") == byte]
+    places = places[(records.starts[0] < places) & (places < records.stops[-1])]
+    if len(places) != len(records.lines):
         return None
-    try:
-        rows = decode(lines.data)
-    except msgspec.DecodeError:
+    starts = places + len(name) + (text.take(places + len(name)) == _SPACE)
+    stops = starts.copy()
+    while (is_digit := text.take(stops) - ord("0") < 10).any():
+        stops += is_digit
+    is_plain = (starts < stops) & np.isin(text.take(stops), list(b",}"))
+    if not (is_plain & (records.starts < places) & (stops < records.stops)).all():
         return None
-    if len(keys) == 1:
-        laid_out = _ENCODER.encode_lines(map(attrgetter("key_0"), rows))
-    else:
-        laid_out = _ENCODER.encode_lines(chain.from_iterable(map(msgspec.structs.astuple, rows)))
-    if only_these:
-        # msgspec takes the last of a repeated key, which leaves the other's quotes unaccounted for.
-        values = np.frombuffer(laid_out, np.uint8)
-        is_end = values == LF
-        accounted = 2 * np.count_nonzero(is_end[1:] > is_end[:-1]) + np.count_nonzero(
-            values == _QUOTE
-        )
-        if accounted != np.count_nonzero(lines == _QUOTE):
-            return None
-    return laid_out if len(rows) == count else None
+    return Values(text, span(starts, stops, PLAIN)[None], np.zeros((1, len(starts)), bool))
 
 
-def glance_at(text: bytes, starts: Indices, stops: Indices, key: str) -> bytes:
-    """Do as `lay_out` for one key without parsing, or return nothing.
+def cut_flat_objects(records: Records, keys: tuple[str, ...]) -> Values | None:
+    """Return the values of flat objects that all have these keys in this order, or else None.
 
-    It must stand once in each record, before plain digits. It may be a nested key, or be in a
-    malformed record, so what this gives is good only for planning.
+    With commas for its colons, such an object is a line of CSV: a key, a value, a key, and so on.
+    Whether it is sound JSON is not looked at.
     """
-    name = np.frombuffer(json.dumps(key).encode() + b":", np.uint8)
-    data = np.frombuffer(text, np.uint8)
-    return _digits_after(data, starts, stops, name, places_of(data, ord(":"))).tobytes()
+    if (text := records.objects()) is None:
+        return None
+    starts, stops = records.starts - records.starts[0], records.stops - records.starts[0]
+    as_csv = text - (text == _COLON) * np.uint8(_COLON - _COMMA)
+    as_csv[starts], as_csv[stops - 1] = _SPACE, _COMMA
+    found = split(as_csv, _AS_CSV, range(2 * len(keys)), len(starts))
+    if not np.array_equal(found.stops, stops) or (found.fields != 2 * len(keys) + 1).any():
+        return None
 
-
-@kernel
-def _digits_after(
-    data: Bytes, starts: Indices, stops: Indices, name: Bytes, colons: Indices
-) -> Bytes:
-    found, size, row = np.empty(len(data), np.uint8), 0, 0
-    for colon in colons[np.searchsorted(colons, starts[0] + len(name)) :]:
-        same = 1
-        while same < len(name) and data[colon - same] == name[-1 - same]:
-            same += 1
-        if same == len(name) and colon < stops[-1]:
-            first = at = colon + 1 + (data[colon + 1] == ord(" "))
-            while ord("0") <= data[at] <= ord("9"):
-                found[size], size, at = data[at], size + 1, at + 1
-            is_plain = at > first and (data[at] == ord(",") or data[at] == ord("}"))
-            if not (is_plain and row < len(starts) and starts[row] < colon < stops[row]):
-                return found[:0]
-            found[size], size, row = ord("\n"), size + 1, row + 1
-    return found[: size if row == len(starts) else 0]
-
-
-def lay_out(rows: Iterable[dict[Any, Any]], keys: Sequence[str]) -> bytes:
-    """Return each row's values under ``keys``, a line each, so that no object is left for any."""
-    return _ENCODER.encode_lines(row.get(key, _ABSENT) for row in rows for key in keys)
-
-
-def on_one_line(record: bytes) -> bytes:
-    """Return a record without LF, for `lay_out`. `Values.column` puts it back."""
-    return record.replace(b"\r\n", b"\n").replace(b"\n", b"\r")
+    values = Values(text, found.spans[1::2], np.empty((len(keys), len(starts)), bool))
+    for key, names, spans, quoted in zip(keys, found.spans[::2], *values[1:], strict=True):
+        if not cut(text, names).equals(pa.repeat(texts([key])[0], len(names))):
+            return None
+        first, end = span_bounds(spans)
+        quoted[:] = text.take(first - 1) == QUOTE
+        spans[:] = as_plain(spans)  # JSON has more escapes than CSV, so `column` undoes them all
+        if not quoted.all():
+            first_byte, last_byte = text.take(first), text.take(end - 1)
+            is_nested = (first_byte == ord("[")) | (first_byte == ord("{"))
+            is_padded = (first_byte <= QUOTE) | (last_byte <= QUOTE)
+            if ((is_nested | is_padded) & ~quoted).any():
+                return None
+            spans[(first_byte == ord("n")) & ~quoted] = MISSING
+    return values

@@ -76,6 +76,17 @@ def span(start: Int, stop: Int, kind: Int) -> Int:
 _span = inline(span)
 
 
+def span_bounds(spans: Spans) -> tuple[Indices, Indices]:
+    """Return where cells start and stop."""
+    starts = spans >> 32
+    return starts, starts + ((spans & 0xFFFFFFFF) >> 2)
+
+
+def as_plain(spans: Spans) -> Spans:
+    """Return cells that `cut` gives as they are written."""
+    return spans & ~3 | PLAIN
+
+
 def cut(data: Bytes, spans: Spans, dialect: Dialect = Dialect()) -> pa.Array:  # noqa: B008
     """Return cells as strings, with their escapes undone; null where one is missing."""
     text, offsets, present = _gather(data, spans, dialect)

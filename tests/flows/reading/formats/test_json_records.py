@@ -148,3 +148,45 @@ def test_a_record_far_below_is_judged_like_any_other(site, monkeypatch, odd):
     assert (summary.rows_solved, sum(summary.reasons.values())) == (
         (2001, 0) if is_good else (0, 1)
     )
+
+
+plain_values = st.sampled_from(
+    ["1.10", "-0", "1E+5", "true", "false", "null", '"null"', '""', '" a"', r'"\u00e9\n\\"']
+) | strings.map(json.dumps)
+odd_values = st.sampled_from(['[1,"b",3]', '{"b":3}', "[]", '["x"]', " 7 ", "\t7", '\t"a"', '"a" '])
+
+
+@given(
+    st.lists(st.tuples(*[plain_values | plain_values | odd_values] * 2), min_size=2, max_size=4),
+    st.sampled_from([":", ": ", " : "]),
+    st.sampled_from([",", ", "]),
+)
+def test_records_with_the_same_keys_come_out_as_written(rows, colon, comma):
+    def as_text(written):
+        value = json.loads(written)
+        return value if value is None or isinstance(value, str) else written.strip()
+
+    lines = (f'{{"a"{colon}{a}{comma}"n"{colon}6{comma}"b"{colon}{b}}}\n' for a, b in rows)
+    with tempfile.TemporaryDirectory() as root:
+        site = Site(root)
+        site.solve("a.jsonl", "".join(lines))
+        found = [(row["a"], row["n"], row["b"]) for row in site.rows()]
+    assert found == [(as_text(a), 6, as_text(b)) for a, b in rows]
+
+
+@pytest.mark.parametrize(
+    ("line", "row"),
+    [
+        ('{"n":6,"a":1}', {"a": "1", "n": 6}),
+        ('{"a":[1,"n",6]}', None),
+        ('{"a":1,"n",6}', None),
+        ('{"a":1:"n":6}', None),
+        ('{"a":01,"n":6}', None),
+        ('{"a":"x""y","n":6}', None),
+        ('{"a":1,"a":6}', None),
+    ],
+)
+def test_a_record_that_only_splits_like_its_neighbours_is_not_taken_for_one(site, line, row):
+    site.solve("a.jsonl", f'{{"a":0,"n":3}}\n{line}\n')
+    assert [{"a": r["a"], "n": r["n"]} for r in site.rows()[1:]] == ([row] if row else [])
+    assert site.rejects("line") == ([] if row else [(2,)])

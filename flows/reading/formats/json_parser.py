@@ -1,0 +1,171 @@
+"""Parse JSON records with msgspec, and keep each value as written: no number becomes a float.
+
+msgspec holds the GIL, and its cost is in the objects that it makes. So there are three ways:
+
+1. Flat objects that all have the same keys are only checked, and then cut up where they lie.
+2. Other objects with known keys are parsed some hundreds at a time.
+3. The rest are parsed one by one, which finds the bad ones and the new keys.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from itertools import chain
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from ...errors import FileError, printable
+from ..header import HEAD_ROWS
+from ..rows import Batch, Reason
+from ..text import LF
+from .json_text import Records
+from .json_values import LENIENT, QUOTE, Values, cut_flat_objects, glance_at
+
+BARE = None
+"""The key of a record that is no object."""
+
+_RECORDS_AT_A_TIME = 512
+"""One odd record sends only so many the slow way, and other threads get the GIL in between."""
+
+_ABSENT = msgspec.Raw(b"")
+_SPACE = re.compile(r"[ \t\r\n]*")
+
+_AS_OBJECT = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+_AS_VALUE = msgspec.json.Decoder(msgspec.Raw).decode
+_AS_VALUES = msgspec.json.Decoder(msgspec.Raw).decode_lines
+_ONE_A_LINE = msgspec.json.Encoder().encode_lines
+
+
+def parse(
+    records: Records, keys: tuple[str, ...], n_index: int, only_n: bool
+) -> tuple[Batch, dict[str, None]]:
+    """Return a batch, and the keys of those records that were parsed one by one."""
+    kept = range(n_index, n_index + 1) if only_n else range(len(keys))
+    kept_keys, keys_met = keys[kept.start : kept.stop], dict[str, None]()
+    faults = np.zeros(len(records.lines), np.uint8)
+
+    def lay_out(part: Records) -> bytes:
+        """Return the kept values of each record, a line each, so that no object is left for any."""
+        if together := _lay_out_together(part, kept_keys, only_these=not only_n):
+            return together
+        rows = list(_one_by_one(part, keys[n_index]))
+        malformed = part.starts[[row is None for row in rows]]
+        faults[np.searchsorted(records.starts, malformed)] = Reason.MALFORMED_JSON
+        keys_met.update((key, None) for row in rows for key in row or ())
+        return _ONE_A_LINE((row or {}).get(key, _ABSENT) for row in rows for key in kept_keys)
+
+    quick = _for_planning(records, keys[n_index]) if only_n else _flat_values(records, keys)
+    values = quick or Values.of_lines(
+        b"".join(map(lay_out, records.parts(_RECORDS_AT_A_TIME))), len(kept)
+    )
+    batch = Batch(
+        columns=lambda indices: [values.column(index - kept.start) for index in indices],
+        lines=records.lines.take,
+        records=records.as_written,
+        faults=faults,
+        numeric=lambda index: ~values.quoted[index - kept.start],
+        empty_rows=records.empty_rows,
+    )
+    return batch, keys_met
+
+
+def _for_planning(records: Records, n_key: str) -> Values | None:
+    """N alone only sizes the table, so past the start of a file a glance at it will do."""
+    is_past_start = len(records.lines) and records.lines[0] > HEAD_ROWS
+    return glance_at(records, n_key) if is_past_start else None
+
+
+def _flat_values(records: Records, keys: tuple[str, ...]) -> Values | None:
+    """Return the values of sound, flat objects that all have just these keys, in this order."""
+    sample = records.chosen(slice(_RECORDS_AT_A_TIME))  # other records mostly show at once
+    if not (values := cut_flat_objects(sample, keys) and cut_flat_objects(records, keys)):
+        return None
+    try:
+        return values if len(_AS_VALUES(values.text.data)) == len(records.lines) else None
+    except msgspec.DecodeError:
+        return None
+
+
+@lru_cache(maxsize=8)
+def _lines_decoder(keys: tuple[str, ...], only_these: bool) -> Callable[[Any], list[Any]] | None:
+    if any(re.search(r'["\\\0-\x1f\ud800-\udfff]', key) for key in keys):
+        return None  # msgspec has no field of such a name
+    names = {f"key_{index}": key for index, key in enumerate(keys)}
+    fields = [(name, msgspec.Raw, _ABSENT) for name in names]
+    row = msgspec.defstruct("Row", fields, rename=names, forbid_unknown_fields=only_these, gc=False)
+    return msgspec.json.Decoder(row).decode_lines
+
+
+def _lay_out_together(records: Records, keys: tuple[str, ...], only_these: bool) -> bytes | None:
+    """Return each record's values under ``keys``, a line each, if all are sound objects.
+
+    With ``only_these``, none may have another key, or a key twice.
+    """
+    lines, decode = records.objects(), _lines_decoder(keys, only_these)
+    if lines is None or not decode:
+        return None
+    try:
+        rows = decode(lines.data)
+    except msgspec.DecodeError:
+        return None
+    laid_out = _ONE_A_LINE(chain.from_iterable(map(msgspec.structs.astuple, rows)))
+    if only_these:
+        # msgspec takes the last of a repeated key, which leaves the other's quotes unaccounted for.
+        values = np.frombuffer(laid_out, np.uint8)
+        is_end = values == LF
+        of_keys = 2 * np.count_nonzero(is_end[1:] > is_end[:-1])
+        if of_keys + np.count_nonzero(values == QUOTE) != np.count_nonzero(lines == QUOTE):
+            return None
+    return laid_out if len(rows) == len(records.lines) else None
+
+
+def _one_by_one(records: Records, n_key: str) -> Iterator[dict[Any, Any] | None]:
+    """Yield each record's raw values by key, or None if it is malformed. A bare value is N."""
+    for line, record in zip(records.lines.tolist(), records.each(), strict=True):
+        try:
+            found = members(record)
+        except ValueError:
+            if records.in_array:  # with no line ends to go by, rows may have run together
+                item = printable(record.decode(), 60)
+                cause = f"the JSON array is broken at line {line:,}, in the item {item!r}"
+                raise FileError(cause) from None
+            found = None
+        yield {n_key: found[BARE]} if found and BARE in found else found
+
+
+def members(record: bytes) -> dict[str | None, Any] | None:
+    """Return a record's raw values by key, or None if it has a key twice.
+
+    Raise ValueError if it is not JSON.
+    """
+    try:
+        if not record.lstrip().startswith(b"{"):
+            return {BARE: _AS_VALUE(record)}
+        found: dict[Any, Any] = _AS_OBJECT(record)
+        if record.count(b'"') == 2 * len(found) + b"".join(found.values()).count(b'"'):
+            return found
+    except msgspec.DecodeError:
+        pass
+    return _lenient_members(record.decode().strip(" \t\r\n"))
+
+
+def _lenient_members(text: str) -> dict[str | None, Any] | None:
+    """Take what msgspec will not: NaN and Infinity as Python writes them, and tabs in strings."""
+    if not isinstance(parsed := LENIENT.decode(text), dict):
+        return {BARE: msgspec.Raw(text.encode())}
+
+    def next_value(after: int) -> tuple[Any, int, int]:
+        start = _SPACE.match(text, after + 1).end()  # type: ignore[union-attr]
+        value, stop = LENIENT.raw_decode(text, start)
+        return value, start, _SPACE.match(text, stop).end()  # type: ignore[union-attr]
+
+    found, at = {}, 0
+    while parsed and text[at] != "}":
+        key, _, colon = next_value(at)
+        _, start, at = next_value(colon)
+        if key in found:
+            return None
+        found[key] = msgspec.Raw(text[start:at].rstrip().encode())
+    return found
