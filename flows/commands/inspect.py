@@ -1,7 +1,6 @@
 """``divsub inspect``: how a file would be read."""
 
 import shlex
-from functools import partial
 from json import dumps
 from typing import Any
 
@@ -22,6 +21,8 @@ from .one_file import one_file
 
 _FIRST_ROWS = 5
 _SHOWN_COLUMNS = 12
+_DIALECT = ("delimiter", "quote", "escape")
+_SETTINGS = ("format", "encoding", "sheet", *_DIALECT, "header_line", "decimal_mark")
 
 
 def inspect(input: str, options: ReadingOptions, json: bool) -> None:
@@ -37,13 +38,12 @@ def inspect(input: str, options: ReadingOptions, json: bool) -> None:
         for checked in in_order(look_at, rows.batches):
             counts.add(RowCounts.of(checked))
             first += _first_rows(checked, len(rows.schema), _FIRST_ROWS - len(first))
-        is_text = content.format and content.format.is_text
+        assert content.format
+        usual_encoding = "utf-8" if content.format.is_text else None
         facts = {
-            "format": content.format and content.format.name,
+            "format": content.format.name,
             "packed": content.is_packed,
-            "encoding": options.encoding
-            or found.findings.encoding
-            or ("utf-8" if is_text else None),
+            "encoding": options.encoding or found.findings.encoding or usual_encoding,
             **rows.details,
             "decimal_mark": found.findings.decimal_mark,
             "columns": rows.schema.names,
@@ -81,47 +81,41 @@ def _first_rows(checked: Checked, width: int, most: int) -> list[dict[str, Any]]
 
 
 def _lines(facts: dict[str, Any]) -> list[str]:
-    cut = partial(printable, limit=24)
-    names = (
-        "format",
-        "encoding",
-        "sheet",
-        "delimiter",
-        "quote",
-        "escape",
-        "header_line",
-        "decimal_mark",
-    )
-    shown = [[name.replace("_", " ").capitalize(), facts[name]] for name in names if name in facts]
-    shown = [
-        [
-            name,
-            "none"
-            if v is None
-            else repr(v)
-            if len(str(v)) == 1 and isinstance(v, str)
-            else printable(str(v)),
-        ]
-        for name, v in shown
+    lines = [*columns(_findings(facts)), "", *columns(_sample(facts))]
+    if types := facts["types"]:
+        lines += ["", f"Types that fit every row: --types {printable(shlex.quote(types))}"]
+    return lines
+
+
+def _findings(facts: dict[str, Any]) -> list[list[str]]:
+    rows = [
+        [name.replace("_", " ").capitalize(), _setting(facts[name])]
+        for name in _SETTINGS
+        if name in facts
     ]
-    shown += [
-        ["Columns", printable(", ".join(facts["columns"]), 500)],
-        ["N column", printable(facts["column"])],
-        ["Rows", f"{facts['rows_good']:,} good, {facts['rows_bad']:,} bad"],
-        *([["Bad rows", listed(facts["reasons"])]] if facts["reasons"] else []),
-        *(
-            ["", printable(f"line {r['line']}: {r['reason']}: {r['value']}")]
-            for r in facts["first_rejects"]
-        ),
-        *(["Note", note] for note in facts["notes"]),
-    ]
-    table = [["line", *map(cut, facts["columns"][:_SHOWN_COLUMNS]), "winner"]]
+    rows.append(["Columns", printable(", ".join(facts["columns"]), 500)])
+    rows.append(["N column", printable(facts["column"])])
+    rows.append(["Rows", f"{facts['rows_good']:,} good, {facts['rows_bad']:,} bad"])
+    if facts["reasons"]:
+        rows.append(["Bad rows", listed(facts["reasons"])])
+    for bad in facts["first_rejects"]:
+        rows.append(["", printable(f"line {bad['line']}: {bad['reason']}: {bad['value']}")])
+    return rows + [["Note", note] for note in facts["notes"]]
+
+
+def _setting(value: str | int | None) -> str:
+    if value is None:
+        return "none"
+    is_character = isinstance(value, str) and len(value) == 1
+    return repr(value) if is_character else printable(str(value))
+
+
+def _sample(facts: dict[str, Any]) -> list[list[Any]]:
+    def shown(cells: list[str | None]) -> list[str]:
+        return [printable(cell or "", 24) for cell in cells[:_SHOWN_COLUMNS]]
+
+    table = [["line", *shown(facts["columns"]), "winner"]]
     for row in facts["first_rows"]:
-        cells = (cut(cell or "") for cell in row["cells"][:_SHOWN_COLUMNS])
-        table.append([row["line"], *cells, row["winner"] or f"({printable(row['reason'])})"])
-    suggestion = (
-        ["", f"Types that fit every row: --types {printable(shlex.quote(facts['types']))}"]
-        if facts["types"]
-        else []
-    )
-    return [*columns(shown), "", *columns(table), *suggestion]
+        outcome = row["winner"] or f"({printable(row['reason'])})"
+        table.append([row["line"], *shown(row["cells"]), outcome])
+    return table

@@ -1,5 +1,6 @@
 """``--types``: turn other columns into the declared types, exactly or not at all."""
 
+from collections.abc import Iterator
 from decimal import Decimal
 from typing import NamedTuple
 
@@ -14,8 +15,7 @@ from .numerals import judge_shapes
 from .rows import Notation
 
 _TRUE, _FALSE = ["true", "t", "yes", "y", "1"], ["false", "f", "no", "n", "0"]
-_ISO = r"^\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?( ?(Z|UTC|[-+]\d\d(:?\d\d)?))?)?$"
-_TEXT = pl.col("text")
+_ISO = r"(?-u)^\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?( ?(Z|UTC|[-+]\d\d(:?\d\d)?))?)?$"
 
 
 class Converted(NamedTuple):
@@ -84,9 +84,8 @@ def _plain_numbers(
             if any(has_mark := [shape.mark == mark for shape in shapes.judged]):
                 marked = signed.str.replace_all(rf"[^\d+\-eE{mark}]", "")
                 text = marked.str.replace(",", ".", literal=True).zip_with(where(has_mark), text)
-    return text.set(
-        where([bool(shape.reason) for shape in shapes.judged]), None
-    ), shapes.proved_marks
+    is_no_number = where([bool(shape.reason) for shape in shapes.judged])
+    return text.set(is_no_number, None), shapes.proved_marks
 
 
 def _floats(numbers: pl.Series, text: pl.Series) -> pl.Series:
@@ -95,10 +94,9 @@ def _floats(numbers: pl.Series, text: pl.Series) -> pl.Series:
         whole = numbers.str.replace(r"\.0*$", "").cast(pl.Int128, strict=False)
         lost = (values.cast(pl.Int128, strict=False) != whole).fill_null(False)
         values = values.set(lost | values.is_infinite().fill_null(False), None)
-    if (values == 0).any():  # too small for a float
-        values = values.set(
-            ((values == 0) & numbers.str.contains("^[^eE]*[1-9]")).fill_null(False), None
-        )
+    if (values == 0).any():
+        is_too_small = (values == 0) & numbers.str.contains("^[^eE]*[1-9]")
+        values = values.set(is_too_small.fill_null(False), None)
     if values.null_count() > text.null_count():
         words = text.str.contains(r"(?i)^[-+]?(nan|inf|infinity)$").fill_null(False)
         values = text.cast(pl.Float64, strict=False).zip_with(words, values)
@@ -107,36 +105,48 @@ def _floats(numbers: pl.Series, text: pl.Series) -> pl.Series:
 
 def _exact(numbers: pl.Series, declared: Declared) -> pl.Series:
     """Polars would round, so further decimals must be zeros."""
+    if declared.kind == "int":
+        values = numbers.cast(pl.Int64, strict=False)
+        if values.null_count() == numbers.null_count():
+            return values
     if len(rows := numbers.str.contains_any(["e", "E"]).arg_true()):
         short = numbers.gather(rows).str.extract(r"^(.*[eE][-+]?0*\d\d?)$")
         numbers = numbers.scatter(rows, [text and f"{Decimal(text):f}" for text in short])
-    fits = numbers.str.contains(rf"^[^.]*(\.\d{{0,{declared.scale}}}0*)?$").fill_null(False)
+    has_more = numbers.str.contains(rf"\.[0-9]{{{declared.scale}}}0*[1-9]").fill_null(False)
     kind = pl.Decimal(declared.precision or 19, declared.scale)
-    values = numbers.set(~fits, None).cast(kind, strict=False)
+    values = numbers.set(has_more, None).cast(kind, strict=False)
     return values.cast(pl.Int64, strict=False) if declared.kind == "int" else values
 
 
 def _times(text: pl.Series, declared: Declared) -> pl.Series:
     """Read times, and turn those with an offset into UTC. Each distinct text is parsed once."""
-
-    def parsed(source: pl.Expr, form: str) -> pl.Expr:
-        time = source.str.to_datetime(form, time_unit="us", strict=False)
-        return time.dt.replace_time_zone(None)
-
-    iso = _TEXT.str.replace("T", " ", literal=True).str.replace(r" ?(Z|UTC)$", "")
-    iso = pl.when(_TEXT.str.contains(_ISO)).then(iso.str.replace(r"(\d) ([-+])", "$1$2"))
-    clocks = (" %H:%M:%S%.f", " %H:%M:%S%.f%#z", " %H:%M", " %H:%M%#z")
-    forms = [parsed(iso, f"%Y-%m-%d{clock}") for clock in ("", *clocks)]
-    if declared.format:
-        given = parsed(_TEXT, declared.format)
-        given = pl.when(given.dt.year() >= 1000).then(given)  # %Y takes "24" for the year 24
-        # A sheet's real dates are ISO, which only a format that starts as it does can rival.
-        forms = [given] if declared.format.startswith("%Y-%d") else [given, *forms]
-    time = pl.when(~_TEXT.str.contains(r":\d\d[.,]\d{6}0*[1-9]")).then(pl.coalesce(forms))
+    distinct = text.unique().drop_nulls()
+    is_past_microseconds = distinct.str.contains(r":[0-9]{2}[.,][0-9]{6}0*[1-9]")
+    distinct = distinct.filter((distinct != "") & ~is_past_microseconds)
+    times = pl.Series(dtype=pl.Datetime("us")).extend_constant(None, len(distinct))
+    for reading in _readings(distinct, declared.format):
+        if not (times := times.fill_null(reading)).null_count():
+            break
     if declared.kind == "date":
-        time = pl.when(time == time.dt.truncate("1d")).then(time.dt.date())
-    distinct = text.drop_nulls().unique()
-    values = distinct.to_frame().select(time).to_series()
-    return text.replace_strict(distinct, values, default=None, return_dtype=values.dtype).cast(
-        values.dtype
-    )
+        times = times.dt.date().set((times != times.dt.truncate("1d")).fill_null(False), None)
+    return text.replace_strict(distinct, times, default=None).cast(times.dtype)
+
+
+def _readings(text: pl.Series, form: str | None) -> Iterator[pl.Series]:
+    """Yield the times that each allowed form gives, the first choice first."""
+
+    def parsed(source: pl.Series, form: str) -> pl.Series:
+        times = source.str.to_datetime(form, time_unit="us", strict=False, cache=False)
+        return times.dt.replace_time_zone(None)
+
+    if form:
+        times = parsed(text, form)
+        yield times.set((times.dt.year() < 1000).fill_null(False), None)  # %Y takes "24" as 24
+        # A sheet's real dates are ISO, which only a format that starts as it does can rival.
+        if form.startswith("%Y-%d"):
+            return
+    iso = text.set(~text.str.contains(_ISO), None)
+    yield parsed(iso, "%Y-%m-%d")
+    iso = iso.str.replace(r" ?(Z|UTC)$", "").str.replace("T", " ").str.replace(r" ([-+])", "$1")
+    for clock in ("%H:%M:%S%.f", "%H:%M:%S%.f%#z", "%H:%M", "%H:%M%#z"):
+        yield parsed(iso, f"%Y-%m-%d {clock}")

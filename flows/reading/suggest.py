@@ -1,9 +1,10 @@
 """Suggest a ``--types`` line, from the types that every cell of a text column fits."""
 
+import polars as pl
 import pyarrow as pa
 
 from ..settings import Declared
-from .arrays import matches, take
+from .arrays import Mask, matches, take
 from .declared import convert
 from .header import columns_named
 from .rows import Request, Rows
@@ -15,17 +16,21 @@ _NUMBERS = [
     Declared("", "decimal", 18, 6),
     Declared("", "float"),
 ]
-"""Each takes all that the one before it takes."""
-_DAY_OR_MONTH_FIRST = [
-    Declared("", "date", format=mark.join(order))
-    for mark in "/.-"
-    for order in (("%d", "%m", "%Y"), ("%m", "%d", "%Y"))
+_FITS_ALL_BELOW = 10**12
+"""A larger number may fit one of those types, and have too many digits for the next."""
+_FAMILIES = [
+    _NUMBERS,
+    [Declared("", "bool")],
+    [Declared("", "date"), Declared("", "timestamp")],
+    *(
+        [Declared("", "date", format=mark.join(order))]
+        for mark in "/.-"
+        for order in (("%d", "%m", "%Y"), ("%m", "%d", "%Y"))
+    ),
 ]
-_CANDIDATES = [
-    *_NUMBERS,
-    *(Declared("", kind) for kind in ("bool", "date", "timestamp")),
-    *_DAY_OR_MONTH_FIRST,
-]
+"""Within one, each type takes what the one before it takes, and so need not be tried on that."""
+_CANDIDATES = [candidate for family in _FAMILIES for candidate in family]
+_SAMPLE_ROWS = 2000
 _CODE = r"^\s*(-?0\d|\+|\d{19,}\s*$|\d+[eE]\d+\s*$)"
 """Such as 007 or a phone number: as a number, it would lose something."""
 
@@ -49,36 +54,41 @@ class TypeSuggestions:
         for index, possible in self._possible.items():
             if not possible:
                 continue
-            column, numeric = (
-                take(checked.batch.columns([index])[0], good),
-                checked.batch.numeric(index),
-            )
-            numeric = None if numeric is None else numeric[good]
-            if matches(column, r"\S").any():
+            (column,), numeric = checked.batch.columns([index]), checked.batch.numeric(index)
+            if len(good) < len(column):
+                column, numeric = take(column, good), None if numeric is None else numeric[good]
+            if numeric is None and len(column[:_SAMPLE_ROWS].unique()) < 0.9 * _SAMPLE_ROWS:
+                column = column.unique()
+            if any(matches(cells, r"\S").any() for cells in (column[:1], column)):
                 self._filled.add(index)
-            if matches(column, _CODE).any():
-                possible.difference_update(_NUMBERS)
-            for candidate in _CANDIDATES:
-                if candidate not in possible:
-                    continue
-                for rows in (slice(100), slice(None)):  # most types fail at once
-                    mask = None if numeric is None else numeric[rows]
-                    if convert(column[rows], candidate, mask, self._notation).misfits.any():
-                        possible.discard(candidate)
-                        break
-                else:
-                    if candidate in _NUMBERS and index in self._filled:
-                        possible.intersection_update(_NUMBERS)
-                        break
+                self._rule_out(possible, column, numeric)
+
+    def _rule_out(self, possible: set[Declared], column: pa.Array, numeric: Mask | None) -> None:
+        if not possible.isdisjoint(_NUMBERS) and matches(column, _CODE).any():
+            possible.difference_update(_NUMBERS)
+        for family in _FAMILIES:
+            for candidate in filter(possible.__contains__, family):
+                if (values := self._if_all_fit(column, numeric, candidate)) is None:
+                    possible.discard(candidate)
+                elif family is not _NUMBERS or (pl.Series(values).abs() < _FITS_ALL_BELOW).all():
+                    break
+
+    def _if_all_fit(
+        self, column: pa.Array, numeric: Mask | None, candidate: Declared
+    ) -> pa.Array | None:
+        for rows in (slice(_SAMPLE_ROWS), slice(None)):  # most types fail at once
+            mask = None if numeric is None else numeric[rows]
+            converted = convert(column[rows], candidate, mask, self._notation)
+            if converted.misfits.any():
+                return None
+        return converted.values
 
     def line(self) -> str | None:
         """Return the option's value. A date that fits day first and month first gets none."""
         entries = []
         for index in sorted(self._filled):
-            name, fitting = (
-                self._names[index],
-                [c for c in _CANDIDATES if c in self._possible[index]],
-            )
+            name = self._names[index]
+            fitting = [each for each in _CANDIDATES if each in self._possible[index]]
             nameable = not {",", "="} & set(name) and columns_named(self._names, [name]) == [index]
             if nameable and fitting and (not fitting[0].format or len(fitting) == 1):
                 entries.append(f"{name}={fitting[0].spelling}")

@@ -1,5 +1,9 @@
 import json
 
+import pytest
+
+from divsub.commands.inspect import inspect
+from divsub.settings import ReadingOptions
 from tests.site import divsub
 
 CONTENT = """Export
@@ -28,3 +32,23 @@ def test_an_unclear_file_is_named_with_the_option_that_settles_it(site):
         done.returncode,
         "a.csv: no column is named 'n'; choose one with --column" in done.stderr,
     ) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("early", "late", "types"),
+    [
+        ("1", "1.5", "a=decimal(18,2)"),
+        ("1", "true", "a=bool"),
+        ("2026-01-31", "2026-01-31 12:00", "a=timestamp"),
+        ("12345678901234.5", "0.125", "a=float"),
+        ("123456789012345679", "1.5", None),
+    ],
+)
+def test_a_suggested_type_fits_the_rows_of_every_batch(
+    site, capsys, monkeypatch, early, late, types
+):
+    monkeypatch.setattr("divsub.reading.text.BLOCK_BYTES", 1024)
+    for first, last in [(early, late), (late, early)]:
+        rows = [f"{first},6\n"] * 10_000 + [",6\n"] * 20_000 + [f"{last},6\n"]
+        inspect(str(site.put("a.csv", "a,n\n" + "".join(rows))), ReadingOptions(), json=True)
+        assert json.loads(capsys.readouterr().out)["types"] == types
