@@ -8,6 +8,8 @@ modification time under the same Hive folders. S3 keeps no times, so there the t
 import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
+from itertools import product
+from posixpath import splitext
 
 from ..errors import FileError
 from ..output.footer import Footer
@@ -34,17 +36,21 @@ class Unclaimed:
             if footer := holding.footer:
                 for trace in self._traces_left(footer):
                     self._by_trace[footer.fingerprint, trace].append(holding)
+                # Format 1 hashed packed bytes. Once they are unpacked, path and time must do.
+                unpacked, extension = splitext(footer.source)
+                if footer.format_version == 1 and extension.lower() in (".gz", ".zst"):
+                    self._by_trace[footer.modified, unpacked].append(holding)
 
     def claim(self, survey: Survey) -> Holding | None:
         """Return the result that this delivery got before it moved, if there is one."""
-        for fingerprint in survey.fingerprints:
-            for trace in _traces_shown(survey):
-                candidates = self._by_trace.get((fingerprint, trace), [])
-                while candidates:  # one that does not qualify now never will, so this is linear
-                    holding = candidates.pop()
-                    if holding not in self._claimed and self._is_gone(holding):
-                        self._claimed.add(holding)
-                        return holding
+        as_unpacked = survey.job.stamp.modified, survey.job.source.path
+        for key in (*product(survey.fingerprints, _traces_shown(survey)), as_unpacked):
+            candidates = self._by_trace.get(key, [])
+            while candidates:  # one that does not qualify now never will, so this is linear
+                holding = candidates.pop()
+                if holding not in self._claimed and self._is_gone(holding):
+                    self._claimed.add(holding)
+                    return holding
         return None
 
     def _traces_left(self, footer: Footer) -> Iterator[Hashable]:

@@ -1,11 +1,13 @@
 """Every stored format opens whole, is skipped as unchanged, and follows its input."""
 
+import gzip
 import json
 import os
 import shutil
 
 import pyarrow.parquet as pq
 import pytest
+import xxhash
 
 from divsub.chunks import footer_bytes, parse_footer
 from divsub.output.footer import FOOTER_KEY, FORMAT_VERSION
@@ -73,4 +75,11 @@ def test_a_stored_output_follows_an_input_that_was_touched_and_then_moved(site, 
     assert (site.run(moves=True).files_skipped, site.rows()) == (1, ROWS)
     assert site.run(moves=True).files_skipped == 1
     stored.rename(stored.with_stem("done"))
+    assert (site.run(moves=True).files[0].status, site.rows()) == ("replaced", ROWS)
+
+
+@pytest.mark.parametrize("stored", [1], indirect=True)
+def test_a_format_1_result_follows_an_input_that_was_unpacked(site, stored):
+    packed_hash = xxhash.xxh3_128_hexdigest(gzip.compress(stored.read_bytes()))
+    edit_footers(site, source=f"{stored}.gz", fingerprint=packed_hash)
     assert (site.run(moves=True).files[0].status, site.rows()) == ("replaced", ROWS)
