@@ -9,7 +9,7 @@ import tempfile
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from posixpath import basename
 from typing import Any, BinaryIO
 
@@ -18,14 +18,13 @@ import pyarrow as pa
 from ..errors import FileError, printable
 from ..storage import Stamp, storage_for
 from ..storage.checksum import Digest, checksum
-from .formats import FORMATS, format_of, holds_data
+from .formats import FORMATS, Format, format_of, holds_data
 from .rows import Request, Rows
 
 _UNPACKERS: dict[bytes, Callable[[BinaryIO], Any]] = {
-    rb"\x1f\x8b\x08": lambda file: pa.CompressedInputStream(file, "gzip"),
-    rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18": lambda file: pa.CompressedInputStream(
-        file, "zstd"
-    ),
+    rb"\x1f\x8b\x08": partial(pa.CompressedInputStream, compression="gzip"),
+    rb"\x28\xb5\x2f\xfd": partial(pa.CompressedInputStream, compression="zstd"),
+    rb"[\x50-\x5f]\x2a\x4d\x18": partial(pa.CompressedInputStream, compression="zstd"),
     rb"BZh[1-9](1AY&SY|\x17rE8P\x90)": bz2.BZ2File,
     rb"\xfd7zXZ\0": lzma.LZMAFile,
 }
@@ -38,6 +37,9 @@ _SIGNATURES = {
     b"PK\3\4": "xlsx",
     b"\xd0\xcf\x11\xe0": "xls",
 }
+
+_NO_MEMBER = re.compile(r"(^|/)(\.[^./]|__MACOSX)|/$")
+"""Folders and hidden files, in an archive."""
 
 
 class _Hashing(io.RawIOBase):
@@ -61,11 +63,16 @@ class Content(ExitStack):
     ) -> None:
         """With ``guess``, the first bytes tell the format where the name does not."""
         super().__init__()
-        self._path, self._name, self._given = path, basename(name), given_format
-        self._storage, self._hashing = storage_for(path), list[_Hashing]()
-        self._guess = guess
+        self._path, self._storage = path, storage_for(path)
+        self._given, self._guess = given_format, guess
+        self._name = self._member = basename(name)
+        """The second is of the file inside, once an archive has been opened."""
         self._files: list[BinaryIO] = []
+        self._hashing: list[_Hashing] = []
+        self.format: Format | None = None
+        """Set by `rows`."""
         self.size = 0
+        """Unpacked. Set by `fingerprints`."""
 
     def position(self) -> int:
         """Return roughly how far into the stored file the reading has come.
@@ -95,11 +102,7 @@ class Content(ExitStack):
 
     def _only_member(self, file: BinaryIO) -> Any:
         archive = zipfile.ZipFile(file)
-        files = [
-            m
-            for m in archive.infolist()
-            if not re.search(r"(^|/)(\.[^./]|__MACOSX)|/$", m.filename)
-        ]
+        files = [each for each in archive.infolist() if not _NO_MEMBER.search(each.filename)]
         data = [member for member in files if holds_data(basename(member.filename))] or files
         if len(data) != 1:
             names = printable(", ".join(member.filename for member in data), 200)
@@ -114,7 +117,7 @@ class Content(ExitStack):
         return self._hashing[-1]  # type: ignore[return-value]
 
     def fingerprints(self, stamp: Stamp, for_format_1: bool) -> list[str]:
-        """Return the content's hash, and set `size`. Only what no reader has read yet is read.
+        """Return the content's hash. Only what no reader has read yet is read.
 
         Format 1 knew a file by the hash of its packed bytes, or by its ETag. These can be added.
         """
@@ -129,8 +132,9 @@ class Content(ExitStack):
     @contextmanager
     def rows(self, request: Request) -> Iterator[Rows]:
         """Open the content as rows."""
-        self._member = self._name
         start = self._open().read(256)
+        if any(re.match(sign, start) for sign in _UNPACKERS):
+            raise FileError("it is packed twice; unpack it once")
         binary = _SIGNATURES.get(start[:4])
         self.format = format_of(self._member, self._given)
         if self._guess and not self.format:
@@ -148,9 +152,8 @@ class Content(ExitStack):
             if binary and b"\0" in start:
                 real = "a zip archive or xlsx" if binary == "xlsx" else binary
                 raise FileError(f"it is not text, but {real}; rename it, or give --format")
-            yield self.format.read(
-                self._open_text if request.first_pass else self._open_through, request
-            )
+            open_stream = self._open_text if request.first_pass else self._open_through
+            yield self.format.read(open_stream, request)
         elif self.is_packed:  # these formats are read by jumping about
             with tempfile.NamedTemporaryFile() as copy:
                 shutil.copyfileobj(self._open_text(), copy)

@@ -41,6 +41,8 @@ def test_a_wrapped_file_is_read(site, name):
         ("000000_0", b"n\n6\n", "--format"),
         ("a.zip", archive(**{"a.csv": "n\n6\n", "b.csv": "n\n7\n"}), "2 data files (a.csv, b.csv)"),
         ("a.csv.bz2", bz2.compress(b"n\n6\n")[:-4], "ended before"),
+        ("a.csv.gz", gzip.compress(gzip.compress(b"n\n6\n")), "packed twice"),
+        ("a.zip", archive(**{"a.csv.gz": gzip.compress(b"n\n6\n")}), "packed twice"),
     ],
     ids=lambda value: str(value)[:12],
 )
