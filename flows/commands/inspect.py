@@ -11,7 +11,7 @@ from solver import PLAYERS, Solver
 from ..errors import printable
 from ..parallel import in_order
 from ..reading.arrays import take
-from ..reading.formats.typed import as_text
+from ..reading.arrow_types import as_text
 from ..reading.rows import Batch
 from ..reading.scan import Checked, RowCounts, checker
 from ..reading.suggest import TypeSuggestions

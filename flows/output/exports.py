@@ -12,7 +12,7 @@ import polars as pl
 import pyarrow as pa
 
 from ..errors import RunError
-from ..reading.formats.typed import as_text
+from ..reading.arrow_types import as_text
 from ..reading.rows import Batch, Rows
 from .writer import Assembly, Encoder, Group
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import polars as pl
 
+from ..reading.arrow_types import as_text
 from ..storage import overlapped
 from .holdings import existing_output, our_paths
 from .paths import RESULTS
@@ -63,10 +64,10 @@ def _common_type(kinds: set[pl.DataType]) -> pl.DataType:
 
 
 def _as(column: pl.Expr, kind: pl.DataType, common: pl.DataType) -> pl.Expr:
-    if kind.is_nested():
-        wrapped = pl.struct(value=column).struct.json_encode()
-        text = wrapped.str.strip_prefix('{"value":').str.strip_suffix("}")
-        return pl.when(column.is_not_null()).then(text)
-    if kind == pl.Binary:
-        return column.bin.encode("hex")
-    return column.dt.to_string() if kind == pl.Duration else column.cast(common)
+    if kind.is_nested() or kind in (pl.Binary, pl.Duration):  # Polars has no cast to text for these
+        return column.map_batches(_as_text, pl.String, is_elementwise=True)
+    return column.cast(common)
+
+
+def _as_text(column: pl.Series) -> pl.Series:
+    return pl.Series(as_text(column.to_arrow()))

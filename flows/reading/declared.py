@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from ..settings import Declared
 from .arrays import Mask, to_mask
-from .formats.typed import as_text
+from .arrow_types import as_text
 from .numerals import judge_shapes
 from .rows import Notation
 

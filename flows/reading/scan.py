@@ -13,7 +13,7 @@ from solver.rules import Positions
 from ..errors import FileError, printable
 from ..settings import Declared, parse_types
 from .arrays import Indices, matches, take, texts, to_arrow
-from .formats.typed import as_text
+from .arrow_types import as_text
 from .header import columns_named
 from .rows import Batch, Reason, Reasons, Request, Rows
 from .values import read_values

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 
-from ...errors import FileError
+from ...errors import FileError, describe, printable
 from ..rows import Opener, Request, Rows
 from .arrow_sizes import batch_sizes
 from .typed import Part, read_with_polars, rows_that_fit, typed_rows
@@ -38,16 +38,26 @@ def read_arrow(open_stream: Opener, request: Request) -> Rows:
     def parts(n_index: int) -> Iterator[Part]:
         held: list[pa.RecordBatch] = []
         for batch in stored():
-            batch.validate(full=True)  # nothing has checked these offsets yet
+            _validate(batch)
             size = rows_that_fit(len(batch), batch.get_total_buffer_size())
             for start in range(0, len(batch), size):
                 held.append(batch.slice(start, size))
-                if (
-                    4 * sum(map(len, held)) >= size or len(held) >= 256
-                ):  # few rows make a poor group
+                # Small batches are put together, as few rows make a poor row group.
+                if 4 * sum(map(len, held)) >= size or len(held) >= 256:
                     yield Part.of(*held)
                     held = []
         if held:
             yield Part.of(*held)
 
     return typed_rows(schema, lambda: sum(map(len, stored())), parts, request)
+
+
+def _validate(batch: pa.RecordBatch) -> None:
+    """Check offsets and values, which PyArrow's reader takes on trust."""
+    batch.validate()
+    for name, column in zip(batch.schema.names, batch.columns, strict=True):
+        try:
+            column.validate(full=True)
+        except pa.ArrowException as error:
+            cause = f"the column {printable(name, 60)!r} is not valid Arrow ({describe(error)})"
+            raise FileError(cause) from None

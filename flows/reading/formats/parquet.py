@@ -10,17 +10,9 @@ import pyarrow.parquet as pq
 
 from ...chunks import Chunk, Code, Leaf, byte_range, leaves_by_column, read_footer
 from ...errors import FileError, printable
+from ..arrow_types import converted, with_leaves
 from ..rows import Opener, Request, Rows, Stored
-from .typed import (
-    BATCH_BYTES,
-    Part,
-    converted,
-    joined,
-    read_with_polars,
-    rows_that_fit,
-    typed_rows,
-    with_leaves,
-)
+from .typed import BATCH_BYTES, Part, joined, read_with_polars, rows_that_fit, typed_rows
 
 MAX_GROUP_BYTES = 256 << 20
 """A row group that decodes to more than this is read page by page, and encoded anew."""
@@ -103,12 +95,7 @@ class _File:
         for leaves in self.leaves:
             self.numbers.append(range(count, count := count + len(leaves)))
         self._misread = {
-            column
-            for column, leaves in enumerate(self.leaves)
-            if any(
-                f.element.type == Code.INT96 or f.element.converted_type == Code.INTERVAL
-                for f in leaves
-            )
+            column for column, leaves in enumerate(self.leaves) if any(map(_is_misread, leaves))
         }
         fields = [
             field.with_type(self._true_type(column, field.type))
@@ -138,9 +125,8 @@ class _File:
         for index, group in enumerate(self._groups):
             size = sum(_decoded_bytes(group.columns[leaf].metadata) for leaf in leaves)
             is_small = group.rows < _FEW_ROWS and size < _FEW_BYTES
-            if small and (
-                not is_small or small_rows >= 8 * _FEW_ROWS or small_bytes >= BATCH_BYTES
-            ):
+            has_enough = small_rows >= 8 * _FEW_ROWS or small_bytes >= BATCH_BYTES
+            if small and (has_enough or not is_small):
                 yield self._fetch(small, columns)
                 small, small_rows, small_bytes = [], 0, 0
             if is_small and group.rows:
@@ -182,18 +168,17 @@ class _File:
 
     def _checked(self, arrays: dict[int, pa.Array], columns: Sequence[int]) -> list[pa.Array]:
         """Return decoded columns, unless they hold what would stop another reader."""
+        checked = []
         for column in columns:
             try:
-                arrays[column].validate(full=True)
+                (array := arrays[column]).validate(full=True)
             except pa.ArrowInvalid as error:
                 name = printable(self.schema.names[column], 60)
                 raise FileError(f"the column {name!r} is damaged: {error}") from None
-        return [
-            converted(arrays[c], self._true_type(c, arrays[c].type))
-            if c in self._misread
-            else arrays[c]
-            for c in columns
-        ]
+            if column in self._misread:
+                array = converted(array, self._true_type(column, array.type))
+            checked.append(array)
+        return checked
 
     def _fetch(self, groups: list[int], at_hand: range) -> Part:
         places = [byte_range(chunk) for _, chunk in self._chunks(groups, at_hand)]
@@ -233,6 +218,10 @@ class _File:
             return copies if all(map(_suits_every_reader, copies, self.leaves[column])) else None
 
         return Part(rows, read, Stored(chunks, prove) if len(groups) == 1 else None)
+
+
+def _is_misread(leaf: Leaf) -> bool:
+    return bool(leaf.element.type == Code.INT96 or leaf.element.converted_type == Code.INTERVAL)
 
 
 def _text_bytes(chunk: Any) -> int | None:

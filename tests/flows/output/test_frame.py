@@ -1,5 +1,6 @@
 from datetime import date
 
+import pyarrow as pa
 import pytest
 
 from divsub import scan_results
@@ -27,3 +28,19 @@ def test_an_empty_output_gives_no_rows_and_another_folder_an_error(site):
     assert scan_results(site.output).collect().shape == (0, 2)
     with pytest.raises(RunError, match="no output of divsub"):
         scan_results(site.landing)
+
+
+@pytest.mark.parametrize(
+    ("cells", "text"),
+    [
+        (pa.array([[(1, "é")]], pa.map_(pa.int32(), pa.string())), '[[1,"é"]]'),
+        (pa.array([{"a": [b"ok"], "b": True, "c": None}]), '{"a":["ok"],"b":true,"c":null}'),
+        (pa.array([b"ok\xff"]), r"ok\xff"),
+        (pa.array([3], pa.duration("ms")), "3 ms"),
+    ],
+)
+def test_a_column_of_any_type_reads_as_text_beside_text(site, cells, text):
+    site.put("a.parquet", parquet(n=[3], x=cells))
+    site.put("b.csv", "n,x\n6,plain\n")
+    site.run()
+    assert scan_results(site.output).sort("n").collect()["x"].to_list() == [text, "plain"]

@@ -238,3 +238,10 @@ def test_any_column_comes_back_equal_and_opens_everywhere(column, bad_row, throu
 def test_two_joined_streams_are_refused(site):
     content = arrow(pa.table({"n": [6]}), "new_stream", None)
     assert "more follows" in site.solve("a.arrows", content * 2).error
+
+
+def test_values_that_arrow_does_not_allow_fail_by_column_name(site):
+    table = pa.table({"n": [6], "day": pa.array([86_400_001]).view(pa.date64())})
+    with pa.ipc.new_file(file := io.BytesIO(), table.schema) as writer:
+        writer.write(table)
+    assert "the column 'day' is not valid Arrow" in site.solve("a.arrow", file.getvalue()).error
