@@ -3,21 +3,13 @@
 import os
 import re
 from dataclasses import MISSING, dataclass, field, fields
-from typing import Any, NamedTuple
+from typing import Any
 
 from .errors import UsageError
+from .types_option import parse_types
 
 FORMATS = ("csv", "json", "parquet", "arrow", "xlsx", "xls")
 SETTLE_ON_A_SCHEDULE = 60.0
-
-_TYPE = re.compile(
-    r"""\s*(?P<name>[^=]+?)\s*=\s*
-    (?: (?P<simple>text|int|float|bool)
-      | decimal \s*\(\s* (?P<precision>\d+) \s*,\s* (?P<scale>\d+) \s*\)
-      | (?P<time>date|timestamp) (?: :(?P<format>.+?) )? )
-    \s* (?: ,(?=[^,=]+=) | ,?$ )""",
-    re.VERBOSE | re.IGNORECASE,
-)
 
 
 def _option(about: str, value: str | None = None, default: Any = None, **metadata: Any) -> Any:
@@ -118,9 +110,8 @@ class Settings(ReadingOptions):
         self._put("exclude", _several(self.exclude))
         if not self.inputs:
             raise UsageError("give at least one input")
-        if re.search(r"(?i)^-$|\.(csv|tsv|txt|xlsx|jsonl?)$", self.output) and not os.path.isdir(
-            f"{self.output}/.divsub"
-        ):
+        looks_like_a_file = re.search(r"(?i)^-$|\.(csv|tsv|txt|xlsx|jsonl?)$", self.output)
+        if looks_like_a_file and not os.path.isdir(f"{self.output}/.divsub"):
             raise UsageError(
                 "--output is a folder of Parquet files; for one file in and one file out, use "
                 "`divsub annotate INPUT --output FILE`"
@@ -176,61 +167,3 @@ def parse_size(size: str | int) -> int:
         raise UsageError(f"{size!r} is not a memory size; write it like 512MB or 4GiB")
     power = "kmgt".index(match[2]) + 1 if match[2] else 0
     return int(float(match[1]) * (1000 if match[3] == "b" else 1024) ** power)
-
-
-class Declared(NamedTuple):
-    """One column's entry in ``--types``."""
-
-    name: str
-    kind: str
-    precision: int = 0
-    scale: int = 0
-    format: str | None = None
-
-    @property
-    def spelling(self) -> str:
-        """The type as ``--types`` takes it."""
-        if self.kind == "decimal":
-            return f"decimal({self.precision},{self.scale})"
-        return f"{self.kind}:{self.format}" if self.format else self.kind
-
-
-def parse_types(types: str | None) -> list[Declared]:
-    """Return the entries of ``--types``.
-
-    >>> [entry.kind for entry in parse_types("amount=decimal(12,2), day=date:%b %d, %Y")]
-    ['decimal', 'date']
-    """
-    entries, rest = [], types or ""
-    while rest:
-        match = _TYPE.match(rest)
-        if not match:
-            raise UsageError(
-                f"cannot read --types at {rest!r}; write NAME=TYPE, where a TYPE is text, int, "
-                "float, decimal(P,S), bool, date, timestamp, date:FORMAT or timestamp:FORMAT"
-            )
-        kind = (match["simple"] or match["time"] or "decimal").lower()
-        precision, scale = int(match["precision"] or 0), int(match["scale"] or 0)
-        if kind == "decimal" and not max(scale, 1) <= precision <= 38:
-            raise UsageError("decimal(P,S) has 1 to 38 digits P, of which S are decimals")
-        if match["format"]:
-            _check_time_format(match["format"])
-        entries.append(Declared(match["name"], kind, precision, scale, match["format"]))
-        rest = rest[match.end() :]
-    if len({entry.name.casefold() for entry in entries}) < len(entries):
-        raise UsageError("--types names a column twice")
-    return entries
-
-
-def _check_time_format(form: str) -> None:
-    def has(letters: str) -> bool:
-        return bool(re.search(f"%[-_0]?[{letters}]", form))
-
-    faults = {
-        "no year": not has("YyFDs+"),
-        "hours without minutes": has("HIkl") != has("M"),
-        "hours from 1 to 12 without %p": has("Il") != has("pP"),
-        "a zone's name, which can mean several offsets; %z reads an offset": has("Z"),
-    }
-    for fault in filter(faults.get, faults):
-        raise UsageError(f"the format {form!r} has {fault}")

@@ -11,7 +11,7 @@ import pyarrow as pa
 from solver.rules import Positions
 
 from ..errors import FileError, printable
-from ..settings import Declared, parse_types
+from ..types_option import Declared, parse_types
 from .arrays import Indices, matches, take, texts, to_arrow
 from .arrow_types import as_text
 from .header import columns_named

@@ -3,7 +3,7 @@
 import polars as pl
 import pyarrow as pa
 
-from ..settings import Declared
+from ..types_option import Declared
 from .arrays import Mask, matches, take
 from .declared import convert
 from .header import columns_named

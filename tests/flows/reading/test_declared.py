@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from divsub.errors import UsageError
 from divsub.reading.declared import convert
 from divsub.reading.rows import Notation
-from divsub.settings import parse_types
+from divsub.types_option import parse_types
 from tests.flows.reading.formats.test_workbook import xlsx
 from tests.site import parquet, tables
 

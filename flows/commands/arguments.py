@@ -1,0 +1,125 @@
+"""What the command line takes, and its help."""
+
+import argparse
+import re
+from collections.abc import Container
+from dataclasses import fields
+from typing import Any
+
+from ..settings import ReadingOptions, Settings
+
+_ABOUT = """\
+Jon and Arya take turns dividing N by 2 to 5 or subtracting 2 to 5. Whoever makes 1, or faces 0,
+loses. divsub says who wins, exactly, for every N from 0 to 2^63-1."""
+
+_COMMANDS = {
+    "run": (
+        "solve files of N and write Parquet, as a recorded Prefect flow run",
+        "numbers.csv --output out",
+        "landing/ 'more/**/*.parquet' --output out --column amount --moves",
+        "s3://bucket/landing --output s3://bucket/out --types 'amount=decimal(12,2),day=date'",
+    ),
+    "serve": (
+        "run on a schedule until stopped",
+        "landing/ --output out --cron '*/15 * * * *'",
+        "landing/ --output out --cron '0 6 * * 1-5' --timezone Europe/Paris",
+    ),
+    "status": ("show what an output folder holds", "out"),
+    "forget": ("withdraw results, into superseded/", "out landing/wrong.csv", "out --gone"),
+    "inspect": ("show how a file would be read, and write nothing", "numbers.csv"),
+    "annotate": (
+        "give back one table, with each row's winner or the reason that it has none",
+        "numbers.csv",
+        "numbers.xlsx --output solved.xlsx --moves",
+    ),
+    "solve": ("print each N and its winner; without N, read standard input", "6 1e18 1,000,000"),
+    "explain": ("show the winner, and every legal move with its outcome", "8", "100 --play"),
+    "count": ("count each player's wins from FIRST to LAST", "1 1e9"),
+}
+"""Each subcommand's purpose, and then its examples."""
+
+_STATUSES = """\
+exit status: 0 all solved; 1 a file or the run failed; 2 wrong usage;
+             3 finished, with rows rejected"""
+
+
+def parse_arguments(words: list[str]) -> argparse.Namespace:
+    """Return the arguments. After wrong usage, ``--help`` or ``--version``, exit."""
+    if words[:1] in (["solve"], ["explain"], ["count"]):
+        # A space in front makes -1e3 a bad N, and not an unknown option.
+        words = [re.sub(r"^-(?=[\d.])", " -", word) for word in words]
+    return _parser().parse_args(words)
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
+        from importlib.metadata import version
+
+        print(f"divsub {version('divsub')}")
+        parser.exit()
+
+
+def _add_options(parser: argparse.ArgumentParser, names: Container[str]) -> None:
+    """Add some of the options that `Settings` declares."""
+    reading = parser.add_argument_group("reading options")
+    for option in fields(Settings):
+        if option.name in names:
+            details: dict[str, Any] = {"help": option.metadata["about"].replace("%", "%%")}
+            if value := option.metadata["value"]:
+                details |= {"metavar": value, "type": {"NUMBER": int, "SECONDS": float}.get(value)}
+            else:
+                details["action"] = "store_true"
+            if option.default == ():
+                details["action"] = "append"
+            group = reading if hasattr(ReadingOptions, option.name) else parser
+            group.add_argument(f"--{option.name.replace('_', '-')}", **details)
+
+
+def _parser() -> argparse.ArgumentParser:
+    def page(about: str, examples: list[str]) -> dict[str, Any]:
+        listed = "".join(f"  divsub {example}\n" for example in examples)
+        return {
+            "description": about,
+            "epilog": f"examples:\n{listed}\n{_STATUSES}",
+            "formatter_class": argparse.RawDescriptionHelpFormatter,
+            "allow_abbrev": False,
+        }
+
+    first_examples = [f"{name} {texts[1]}" for name, texts in _COMMANDS.items()]
+    parser = argparse.ArgumentParser("divsub", **page(_ABOUT, first_examples))
+    without_value: dict[str, Any] = {"nargs": 0, "default": argparse.SUPPRESS}
+    parser.add_argument("--version", action=_Version, help="show the version", **without_value)
+    subparsers = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    commands = {}
+    for name, (purpose, *examples) in _COMMANDS.items():
+        whole_examples = [f"{name} {example}" for example in examples]
+        commands[name] = subparsers.add_parser(name, help=purpose, **page(purpose, whole_examples))
+
+    def add(names: str, *flags: str, **details: Any) -> None:
+        for name in names.split():
+            commands[name].add_argument(*flags, **details)
+
+    about = {option.name: option.metadata["about"] for option in fields(Settings)}
+    reading = {option.name for option in fields(ReadingOptions)}
+    add("run serve", "inputs", nargs="+", metavar="INPUT", help=about.pop("inputs"))
+    add("run serve", "-o", "--output", required=True, metavar="DIR", help=about.pop("output"))
+    _add_options(commands["run"], about)
+    _add_options(commands["serve"], about.keys() - {"force", "allow_empty"})
+    _add_options(commands["inspect"], reading)
+    _add_options(commands["annotate"], reading | {"moves"})
+    add("run", "--no-tracking", action="store_true", help="leave Prefect out: quicker, unrecorded")
+    add("run status inspect", "--json", action="store_true", help="print JSON on standard output")
+    add("serve", "--cron", required=True, metavar="EXPR", help="when to run, as five cron fields")
+    add("serve", "--timezone", default="UTC", metavar="TZ", help="of the schedule (default: UTC)")
+    add("status forget", "output", metavar="DIR", help="the output of earlier runs")
+    add("forget", "inputs", nargs="*", metavar="INPUT", help="a file, folder or glob, even if gone")
+    add("forget", "--gone", action="store_true", help="every result whose input is gone")
+    add("inspect annotate", "input", metavar="INPUT", help="a file, a pipe, - or an s3:// URL")
+    kinds = ".csv, .xlsx or .parquet (default: print)"
+    add("annotate", "-o", "--output", metavar="FILE", help=kinds)
+    add("solve", "numbers", nargs="*", metavar="N")
+    add("explain", "number", metavar="N")
+    add("explain", "--play", action="store_true", help="play the game out")
+    add("count", "first", metavar="FIRST")
+    add("count", "last", metavar="LAST")
+    return parser

@@ -1,0 +1,95 @@
+"""Turn one batch of an input into a row group of its result, and one of its rejects."""
+
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from solver import Solver
+from solver.progress import Progress
+
+from ..chunks import Chunk
+from ..output.columns import (
+    REJECTS_SCHEMA,
+    answer_columns,
+    lineage_columns,
+    reject_columns,
+    result_schema,
+)
+from ..output.footer import Footer
+from ..output.writer import Encoder, Group
+from ..reading.arrays import take, to_arrow
+from ..reading.rows import Batch, Request, Rows
+from ..reading.scan import Checked, RowCounts, checker, declared_columns
+from ..reports.counts import Wins
+from ..settings import Settings
+
+
+class Joined(NamedTuple):
+    """A batch, ready to be written. There is no group without rows."""
+
+    result: Group | None
+    rejects: Group | None
+    counts: RowCounts
+    wins: Wins
+
+
+class Joiner:
+    """Joins the batches of one input, on any thread."""
+
+    def __init__(
+        self,
+        rows: Rows,
+        request: Request,
+        settings: Settings,
+        footer: Footer,
+        solver: Solver,
+        progress: Progress,
+    ) -> None:
+        self._rows, self._settings, self._footer = rows, settings, footer
+        self._solver, self._progress, self._check = solver, progress, checker(rows, request)
+        declared = [index for index, _ in declared_columns(rows, request)]
+        self._absent = range(len(rows.schema), len(rows.schema) + declared.count(None))
+        """The result's columns that only ``--types`` has. Those that divsub adds come next."""
+        changed = set(declared)
+        if rows.schema.field(rows.n_index).type != pa.int64():
+            changed.add(rows.n_index)
+        stored = {at: leaves for at, leaves in enumerate(rows.leaves or []) if at not in changed}
+        self.encoder = Encoder(result_schema(rows, request, settings), stored)
+
+    def join(self, batch: Batch) -> Joined:
+        checked, settings, footer = self._check(batch), self._settings, self._footer
+        positions = checked.positions
+        wins, added = answer_columns(self._solver, positions, settings.moves, self._progress)
+        if settings.lineage:
+            added += lineage_columns(footer.source, batch.lines(checked.good), footer.loaded_at)
+        result = self._result(checked, added) if len(positions) else None
+        rejects = self._rejects(checked) if len(checked.bad) else None
+        return Joined(result, rejects, RowCounts.of(checked), Wins.of(positions, wins))
+
+    def _result(self, checked: Checked, added: list[pa.Array]) -> Group:
+        count, n_index = len(checked.positions), self._rows.n_index
+        all_good = count == len(checked.reasons)
+        copied = self._copied(checked.batch) if all_good else {}
+        others = [at for at in range(len(self._rows.schema)) if at not in copied and at != n_index]
+        columns = dict(zip(others, checked.columns(others), strict=True))
+        if not all_good:
+            good = checked.good
+            columns = {at: take(column, good) for at, column in columns.items()}
+        if n_index not in copied:
+            columns[n_index] = to_arrow(checked.positions)
+        for at in self._absent:
+            columns[at] = pa.nulls(count, self.encoder.schema[at].type)
+        columns.update(enumerate(added, self._absent.stop))
+        return Group(count, copied | self.encoder.encode(columns))
+
+    def _copied(self, batch: Batch) -> dict[int, list[Chunk]]:
+        """Return the chunks of a Parquet input that can go into the result as they are."""
+        if not batch.stored:
+            return {}
+        copied = {at: chunks for at in self.encoder.copyable if (chunks := batch.stored.chunks(at))}
+        batch.stored.prove(list(copied))
+        return copied
+
+    def _rejects(self, checked: Checked) -> Group:
+        columns = dict(enumerate(reject_columns(self._footer.source, checked)))
+        return Group(len(checked.bad), Encoder(REJECTS_SCHEMA).encode(columns))
