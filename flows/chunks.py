@@ -46,6 +46,11 @@ def _struct(**fields: tuple[int, _Type]) -> _Type:
     return TType.STRUCT, [made, spec]
 
 
+def _class_of(struct: _Type) -> Any:
+    _, (made, _) = struct
+    return made
+
+
 def _list(item: _Type) -> _Type:
     return TType.LIST, (*item, False)
 
@@ -108,18 +113,8 @@ _PAGE = _struct(values=(1, _I32), encoding=(2, _I32), definitions=(3, _I32), rep
 _PAGE_HEADER = _struct(
     type=(1, _I32), unpacked=(2, _I32), stored=(3, _I32), data=(5, _PAGE), dictionary=(7, _PAGE)
 )
-ChunkMetadata, ColumnChunk, RowGroup, KeyValue, _Footer, _Page, _PageHeader = (
-    spec[0]
-    for _, spec in (
-        _CHUNK_METADATA,
-        _COLUMN_CHUNK,
-        _ROW_GROUP,
-        _KEY_VALUE,
-        _FOOTER,
-        _PAGE,
-        _PAGE_HEADER,
-    )
-)
+ChunkMetadata, ColumnChunk, RowGroup = map(_class_of, (_CHUNK_METADATA, _COLUMN_CHUNK, _ROW_GROUP))
+KeyValue, _Footer, _Page, _PageHeader = map(_class_of, (_KEY_VALUE, _FOOTER, _PAGE, _PAGE_HEADER))
 
 
 class Chunk(NamedTuple):
@@ -176,15 +171,11 @@ def page_header(unpacked: int, stored: int, values: int, *, is_dictionary: bool)
     """Return the header of a plain dictionary, or of a version 1 page of indices into one."""
     header = _PageHeader(unpacked=unpacked, stored=stored)
     if is_dictionary:
-        header.type, header.dictionary = (
-            Code.DICTIONARY_PAGE,
-            _Page(values=values, encoding=Code.PLAIN),
-        )
+        header.type = Code.DICTIONARY_PAGE
+        header.dictionary = _Page(values=values, encoding=Code.PLAIN)
     else:
-        header.type, header.data = (
-            Code.DATA_PAGE,
-            _Page(values=values, encoding=Code.RLE_DICTIONARY),
-        )
+        header.type = Code.DATA_PAGE
+        header.data = _Page(values=values, encoding=Code.RLE_DICTIONARY)
         header.data.definitions = header.data.repetitions = Code.RLE
     return _encoded(header)
 

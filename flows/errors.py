@@ -3,6 +3,7 @@
 import os
 import re
 import traceback
+from collections.abc import Sequence
 
 
 class UsageError(ValueError):
@@ -40,3 +41,13 @@ def printable(text: str, limit: int | None = None) -> str:
     if limit is not None and len(text) > limit:
         text = text[: limit - 3] + "..."
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
+def first_few(items: Sequence[object], most: int) -> str:
+    """Return the start of a list, safe to print.
+
+    >>> first_few([1, 2, 3], 2)
+    '1, 2, ...'
+    """
+    shown = [printable(str(item), 40) for item in items[:most]]
+    return ", ".join([*shown, "..."] if len(items) > most else shown)

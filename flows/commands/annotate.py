@@ -17,7 +17,7 @@ from solver.plan import plan_table
 from solver.progress import Progress
 
 from ..errors import RunError, UsageError, describe
-from ..output.columns import MOVE_FIELDS, WINNER, answer_columns, input_fields
+from ..output.columns import added_fields, answer_columns, input_fields
 from ..output.exports import EXPORTS, Table
 from ..parallel import in_order
 from ..reading.arrays import texts, to_arrow
@@ -45,15 +45,12 @@ def annotate(input: str, output: str | None, options: ReadingOptions, moves: boo
         file = stack.enter_context(_whole_file(output)) if output else sys.stdout.buffer
         opened = stack.enter_context(one_file(input, options))
         rows, found = opened.rows, opened.found
-        solver, check = (
-            Solver(plan_table(found.spread, default_memory())),
-            checker(rows, opened.request),
-        )
+        solver = Solver(plan_table(found.spread, default_memory()))
+        check = checker(rows, opened.request)
         table = _table(opened, moves, typed=suffix != ".csv", is_printed=not output)
         export = stack.enter_context(EXPORTS[suffix](file, table))
-        progress = stack.enter_context(
-            (Display() if file.isatty() else display).bar("annotate", found.spread.count)
-        )
+        beside_rows = Display() if file.isatty() else display  # a bar would run into them
+        progress = stack.enter_context(beside_rows.bar("annotate", found.spread.count))
 
         def annotated(batch: Batch) -> tuple[object, RowCounts]:
             checked = check(batch)
@@ -73,11 +70,8 @@ def annotate(input: str, output: str | None, options: ReadingOptions, moves: boo
 def _table(opened: OneFile, moves: bool, *, typed: bool, is_printed: bool) -> Table:
     rows, counts = opened.rows, opened.found.counts
     fields = input_fields(rows, opened.request)[: len(rows.schema)] if typed else list(rows.schema)
-    added = [
-        WINNER.with_nullable(True),
-        *(MOVE_FIELDS if moves else []),
-        pa.field("reason", pa.string()),
-    ]
+    added = [*added_fields(moves=moves, lineage=False), pa.field("reason", pa.string())]
+    added = [field.with_nullable(True) for field in added]
     names = unique_names([field.name for field in fields], [field.name for field in added])
     schema = pa.schema([*map(pa.Field.with_name, fields, names), *added])
     delimiter = str(rows.details.get("delimiter") or ",")
@@ -116,9 +110,8 @@ def _answers(checked: Checked, solver: Solver, moves: bool, progress: Progress) 
 @contextmanager
 def _whole_file(path: str) -> Iterator[BinaryIO]:
     """Yield a file that takes the place of ``path`` only if all goes well."""
-    aside = os.path.join(
-        os.path.dirname(target := os.path.realpath(path)), f".{uuid.uuid4().hex}.draft"
-    )
+    target = os.path.realpath(path)
+    aside = os.path.join(os.path.dirname(target), f".{uuid.uuid4().hex}.draft")
     try:
         with open(aside, "xb") as file:
             with suppress(FileNotFoundError):

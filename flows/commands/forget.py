@@ -19,6 +19,8 @@ from ..reports.text import counted, short
 from ..settings import location
 from ..storage import storage_for
 
+_STILL_THERE = "; it is still there, so a run that finds it loads it again"
+
 
 def forget(output: str, inputs: list[str], gone: bool) -> None:
     """Withdraw the results of some inputs. If one of them has none, withdraw nothing."""
@@ -36,7 +38,7 @@ def forget(output: str, inputs: list[str], gone: bool) -> None:
             present = (gone or holding in chosen) and input_is_present(footer, output)
             if holding in chosen or (gone and not present):
                 count += len(withdraw(holding, output))
-                warning = "; it is still there, so a run that finds it loads it again" * present
+                warning = _STILL_THERE if present else ""
                 print(f"{short(footer.source)}: {counted(footer.rows_solved, 'row')}{warning}")
     print(f"Withdrew {counted(count, 'result')} into {SUPERSEDED}/")
 

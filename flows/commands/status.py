@@ -56,7 +56,7 @@ def _lines(held: dict[str, Any]) -> list[str]:
         remarks = [f"duplicate of {short(file['duplicate_of'])}"] if file["duplicate_of"] else []
         if file["supersedes"]:
             remarks.append(f"superseded {counted(len(file['supersedes']), 'result')}")
-        source = short(file["source"]) + f" ({'; '.join(remarks)})" * bool(remarks)
+        source = short(file["source"]) + (f" ({'; '.join(remarks)})" if remarks else "")
         loaded = file["loaded_at"][:19].replace("T", " ")
         rows.append([loaded, file["rows_solved"], file["rows_rejected"], file["input"], source])
     superseded = sum(file["rows_solved"] for file in held["superseded"])

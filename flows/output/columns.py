@@ -105,8 +105,7 @@ def column_types(schema: pa.Schema) -> dict[str, str]:
 
     def words(kind: pa.DataType) -> str:
         plain = kind.value_type if pa.types.is_dictionary(kind) else kind
-        return re.sub(r"large_|\b(item|element): | not null", "", str(plain)).replace(
-            "string", "text"
-        )
+        bare = re.sub(r"large_|\b(item|element): | not null", "", str(plain))
+        return bare.replace("string", "text")
 
     return {field.name: words(field.type) for field in schema}

@@ -23,27 +23,23 @@ def label_chunk(column: pa.Array, leaf: Leaf) -> Chunk | None:
     # The dictionary has each text behind its length.
     data, offsets = string_parts(column.dictionary)
     lengths = np.diff(offsets).astype("<u4").view(np.uint8)
-    dictionary = np.insert(
-        data[offsets[0] : offsets[-1]], np.repeat(offsets[:-1] - offsets[0], 4), lengths
-    )
+    text, starts = data[offsets[0] : offsets[-1]], offsets[:-1] - offsets[0]
+    dictionary = np.insert(text, np.repeat(starts, 4), lengths).tobytes()
 
     # The indices are one bit-packed run, which counts in eights.
-    bits, eights = 1 if labels <= 2 else 8 if labels <= 256 else 16, -(-rows // 8)
-    packed = (
-        np.packbits(indices != 0, bitorder="little")
-        if bits == 1
-        else indices.astype(f"<u{bits // 8}")
-    )
+    eights = -(-rows // 8)
+    if labels <= 2:
+        bits, packed = 1, np.packbits(indices != 0, bitorder="little")
+    else:
+        packed = indices.astype("<u1" if labels <= 256 else "<u2")
+        bits = 8 * packed.itemsize
     values = bytes([bits]) + _varint(eights << 1 | 1) + packed.tobytes().ljust(eights * bits, b"\0")
     if leaf.repetitions != [Code.REQUIRED]:  # one run says that no row is null
         levels = _varint(rows << 1) + b"\1"
         values = len(levels).to_bytes(4, "little") + levels + values
 
     pages, unpacked = [], 0
-    for content, count, is_dictionary in (
-        (dictionary.tobytes(), labels, True),
-        (values, rows, False),
-    ):
+    for content, count, is_dictionary in [(dictionary, labels, True), (values, rows, False)]:
         stored = pa.Codec("zstd", 1).compress(content, asbytes=True)
         header = page_header(len(content), len(stored), count, is_dictionary=is_dictionary)
         pages.append(header + stored)

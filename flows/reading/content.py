@@ -15,7 +15,7 @@ from typing import Any, BinaryIO
 
 import pyarrow as pa
 
-from ..errors import FileError, printable
+from ..errors import FileError, first_few
 from ..storage import Stamp, storage_for
 from ..storage.checksum import Digest, checksum
 from .formats import FORMATS, Format, format_of, holds_data
@@ -105,7 +105,7 @@ class Content(ExitStack):
         files = [each for each in archive.infolist() if not _NO_MEMBER.search(each.filename)]
         data = [member for member in files if holds_data(basename(member.filename))] or files
         if len(data) != 1:
-            names = printable(", ".join(member.filename for member in data), 200)
+            names = first_few([member.filename for member in data], 5)
             raise FileError(f"it is an archive of {len(data)} data files ({names}); unpack it")
         if data[0].flag_bits & 1:
             raise FileError("it is protected by a password; unpack it")

@@ -34,10 +34,9 @@ def refuse_second_header(rows: Rows, checked: Checked) -> None:
         below = Line(0, batch.cells(row + 1) if has_n_below else [], "")
         n_at = cells.index(n_name) if n_name in cells else None
         has_other_name = not others.isdisjoint(cells)
-        is_reordered = n_at not in (None, rows.n_index) and 2 * len(set(cells) & set(names)) > len(
-            cells
-        )
-        heads_n = n_at is not None and n_at != rows.n_index and below.has_number(n_at)
+        n_is_elsewhere = n_at not in (None, rows.n_index)
+        is_reordered = n_is_elsewhere and 2 * len(set(cells) & set(names)) > len(cells)
+        heads_n = n_at is not None and n_is_elsewhere and below.has_number(n_at)
         words_head = heads_n or has_other_name or (is_set_apart and all(cells))
         is_header = (is_reordered and has_other_name) or (
             words_head and has_n_below and not line.has_data
@@ -62,18 +61,15 @@ def _possible_headers(checked: Checked, names: list[str], n_name: str) -> list[t
     records, good, after_gap = batch.records(rows), checked.good, batch.after_gap()
 
     def has_any(words: list[str]) -> Mask:
-        return matches(
-            records, rf"(?i)(^|[^\pL\d_])({'|'.join(map(re.escape, words))})($|[^\pL\d_])"
-        )
+        any_word = "|".join(map(re.escape, words))
+        return matches(records, rf"(?i)(^|[^\pL\d_])({any_word})($|[^\pL\d_])")
 
     # Another table may have a title, so a gap counts from anywhere since the last good row. But it
     # says nothing in a file that has one after every row.
     last_good, gaps = np.append(0, good)[np.searchsorted(good, rows)], np.cumsum(after_gap)
     set_apart = (gaps[rows] > gaps[last_good]) & (reasons[last_good] == 0) & ~after_gap.all()
-    has_n, has_other = (
-        has_any([n_name]),
-        has_any([name for name in names[:200] if name != n_name] or [n_name]),
-    )
+    has_n = has_any([n_name])
+    has_other = has_any([name for name in names[:200] if name != n_name] or [n_name])
     all_words = ~matches(records, _HAS_NUMBER_CELL)
     chosen = (has_n & has_other) | (all_words & (set_apart | has_n | has_other))
     return list(zip(rows[chosen].tolist(), set_apart[chosen].tolist(), strict=True))
@@ -93,7 +89,8 @@ class Totals:
     def among(self, checked: Checked, amount: int, largest: int) -> list[int]:
         """Return the lines of the totals in the next batch, given the sum and the largest N."""
         batch, positions, labelled = checked.batch, checked.positions, []
-        self._sum_is_unknown |= bool(np.isin(checked.reasons[checked.bad], _REJECTED_NUMBERS).any())
+        if len(checked.bad) and np.isin(checked.reasons[checked.bad], _REJECTED_NUMBERS).any():
+            self._sum_is_unknown = True
         if self._since_total <= largest:  # in nearly every batch but the first, it is not
             above = np.cumsum(positions) - positions  # if this wraps around, only chance matches
             starts = (start % 2**63 for start in (self._since_total, self._overall))
@@ -126,7 +123,7 @@ class Totals:
 def _label(cells: list[str], *, is_last: bool) -> str:
     """Return the cell that calls a row a total: "Total", "East total" or, last, "Total sales"."""
     filled = [text for cell in cells if (text := cell.strip(" *:=-_").casefold())]
-    if re.fullmatch(r".+ (sub)?total" + r"|totals? .+" * is_last, filled[0]):
+    if re.fullmatch(r".+ (sub)?total|totals? .+" if is_last else r".+ (sub)?total", filled[0]):
         return filled[0]
     return next((cell for cell in filled if re.fullmatch(_TOTAL, cell)), "")
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from solver.plan import Spread
 from solver.progress import Progress, silent
 
-from ..errors import FileError, printable
+from ..errors import FileError, first_few, printable
 from ..parallel import in_order
 from ..settings import ReadingOptions
 from .content import Content
@@ -104,13 +104,10 @@ def _notes(rows: Rows, request: Request, counts: RowCounts) -> list[str]:
         notes.append("backslashes in quoted cells taken as escapes; --escape overrides this")
     if findings.mark_decided:
         notes.append(f"{findings.decimal_mark!r} taken as the decimal mark, as other numbers show")
-    if lines := counts.total_lines:
-        listed = ", ".join(map(str, lines[:10])) + ", ..." * (len(lines) > 10)
-        notes.append(f"passed over as a total: line {listed}")
+    if counts.total_lines:
+        notes.append(f"passed over as a total: line {first_few(counts.total_lines, 10)}")
     if counts.short:
         notes.append(f"short lines, whose missing cells are null: {counts.short:,}")
     if absent := [entry.name for index, entry in declared_columns(rows, request) if index is None]:
-        notes.append(
-            f"in --types but not in the file, so null: {printable(', '.join(absent), 200)}"
-        )
+        notes.append(f"in --types but not in the file, so null: {first_few(absent, 10)}")
     return notes

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..errors import FileError, printable
+from ..errors import FileError, first_few, printable
 from ..settings import ReadingOptions
 
 MAX_COLUMNS = 20_000
@@ -86,11 +86,10 @@ def choose_column(names: Sequence[str], wanted: Sequence[str]) -> int:
         return matches[0]
     if len(names) == 1 and not wanted:
         return 0
-    listed = ", ".join(printable(name, 40) for name in names[:50]) + ", ..." * (len(names) > 50)
     raise FileError(
         f"{'more than one' if matches else 'no'} column is named "
         f"{' or '.join(map(repr, wanted or ['n']))}; choose one with --column, or see --delimiter "
-        f"and --header-line. Its columns are: {listed}"
+        f"and --header-line. Its columns are: {first_few(names, 50)}"
     )
 
 

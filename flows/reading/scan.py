@@ -113,7 +113,8 @@ def checker(rows: Rows, request: Request) -> Callable[[Batch], Checked]:
                     misfits.append((index, entry, unfit))
         bad = np.empty(0, np.int64)
         if reasons.any():
-            positions, bad = positions[reasons == 0], np.flatnonzero(reasons % Reason.TOTAL)
+            positions = positions[reasons == 0]
+            bad = np.flatnonzero((reasons != 0) & (reasons != Reason.TOTAL))
         return Checked(batch, rows.n_index, positions, reasons, bad, marks, converted, misfits)
 
     return check
@@ -135,14 +136,12 @@ class RowCounts:
         batch, first = checked.batch, checked.bad[:SHOWN_REJECTS]
         counts = cls(len(checked.positions), batch.empty_rows, batch.short_rows)
         if len(checked.positions) + len(checked.bad) < len(checked.reasons):
-            counts.total_lines = batch.lines(
-                np.flatnonzero(checked.reasons == Reason.TOTAL)
-            ).tolist()
+            totals = np.flatnonzero(checked.reasons == Reason.TOTAL)
+            counts.total_lines = batch.lines(totals).tolist()
         if len(first):
             labels = checked.labels(checked.bad)
-            counts.reasons.update(
-                {c["values"]: c["counts"] for c in labels.value_counts().to_pylist()}
-            )
+            for label in labels.value_counts().to_pylist():
+                counts.reasons[label["values"]] = label["counts"]
             shown = batch.lines(first).tolist(), checked.values(first).to_pylist(), labels
             counts.first_rejects = [
                 {"line": line, "value": (value or "")[:100], "reason": reason.as_py()}

@@ -46,9 +46,8 @@ def whole_lines(pieces: Iterator[bytes], wanted: Callable[[], int] = lambda: 0) 
         # CR LF comes first, as a lone LF among such line ends may be inside a cell.
         cut = piece.rfind(b"\r\n", -1 << 12) + 2
         cut = cut if cut > 1 else piece.rfind(LF) + 1 or piece.rfind(CR, 0, -1) + 1
-        if size > 2 * MAX_RECORD_BYTES + BLOCK_BYTES or (
-            size + 4 >= max(BLOCK_BYTES, wanted()) and cut
-        ):
+        is_enough = size + 4 >= max(BLOCK_BYTES, wanted())  # a piece may lack its last character
+        if (is_enough and cut) or size > 2 * MAX_RECORD_BYTES + BLOCK_BYTES:
             yield b"".join([*held, memoryview(piece)[: cut or None]])
             piece = piece[cut:] if cut else b""
             held, size = [], len(piece)

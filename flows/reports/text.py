@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 
 from ..errors import printable
 from ..output.paths import REJECTS, RESULTS, SUMMARY, SUPERSEDED
@@ -95,29 +96,31 @@ def _some(lines: Sequence[str], most: int) -> Iterator[str]:
         yield f"  ... and {len(lines) - most:,} more in {SUMMARY}"
 
 
+def _usualness(file: FileReport) -> tuple[bool, int]:
+    return not (file.duplicate_of or file.superseded), -len(file.notes)
+
+
+def _bad_rows(summary: Summary) -> Iterator[str]:
+    earlier = summary.rejects_outstanding - summary.rows_rejected
+    of_earlier_runs = f" ({earlier:,} from earlier runs)" if earlier else ""
+    yield f"Bad rows: {listed(summary.reasons)}{of_earlier_runs}"
+    rows = ((file.source, row) for file in summary.files for row in file.first_rejects)
+    for source, row in islice(rows, SHOWN_REJECTS):
+        why, value = printable(row["reason"]), printable(row["value"], 60)
+        yield f"  {short(source)}:{row['line']}: {why}: {value}"
+    for reason, advice in _ADVICE.items():
+        if reason.label in summary.reasons:
+            yield f"  If {reason.label}: {advice}."
+
+
 def as_text(summary: Summary) -> str:
     """Return the closing summary for a terminal."""
     files = summary.files
-    unusual_first = sorted(
-        files, key=lambda f: (not (f.duplicate_of or f.superseded), -len(f.notes))
-    )
+    unusual_first = sorted(files, key=_usualness)
     notes = [f"  {short(file.source)}: {note}" for file in unusual_first for note in remarks(file)]
     lines = [*_some(notes, _SHOWN), *headline(summary)]
     if summary.reasons:
-        earlier = summary.rejects_outstanding - summary.rows_rejected
-        lines.append(
-            f"Bad rows: {listed(summary.reasons)}"
-            + f" ({earlier:,} from earlier runs)" * bool(earlier)
-        )
-        lines += [
-            printable(f"  {short(file.source)}:{row['line']}: {row['reason']}: ")
-            + printable(row["value"], 60)
-            for file in files
-            for row in file.first_rejects
-        ][:SHOWN_REJECTS]
-        lines += [
-            f"  If {r.label}: {text}." for r, text in _ADVICE.items() if r.label in summary.reasons
-        ]
+        lines += _bad_rows(summary)
     if summary.ignored:
         lines.append("Not read, as the format is unknown (--exclude passes over them in silence):")
         lines += _some([f"  {short(path)}" for path in summary.ignored], _SHOWN)

@@ -53,7 +53,8 @@ def _recorded(value: Any) -> Any:
         return {name: _recorded(item) for name, item in value.items()}
     if isinstance(value, list | tuple | set):
         more = len(value) - _MOST_RECORDED
-        return [*map(_recorded, list(value)[:_MOST_RECORDED]), *[f"and {more:,} more"] * (more > 0)]
+        first = [_recorded(item) for item in list(value)[:_MOST_RECORDED]]
+        return [*first, f"and {more:,} more"] if more > 0 else first
     if isinstance(value, int | float | None):
         return value
     return printable(re.sub(r"(?i)(?<=://).*@|[?&](x-amz-|sig).*", "", str(value)))

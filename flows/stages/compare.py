@@ -79,19 +79,27 @@ def compare(found: Discovery, settings: Settings, output: str) -> Comparison:
         return job
 
     judged = overlapped(judge, sources, output, *settings.inputs[:1])
-    # The new parts of a dataset come in together, or they would stand beside those they replace.
-    pairs = list(zip(sources, judged, strict=True))
-    unsettled = {s.dataset for s, j in pairs if isinstance(j, FileReport) and j.status == "waiting"}
-    judged = [
-        _report(s, j.own, "waiting")
-        if isinstance(j, Job) and s.dataset and s.dataset in unsettled
-        else j
-        for s, j in pairs
-    ]
-    jobs = [job for job in judged if isinstance(job, Job)]
-    reports = [report for report in judged if isinstance(report, FileReport)]
+    jobs, reports = _divided(sources, judged)
     reports += [FileReport(path, "failed", error=why) for path, why in found.refused.items()]
     return Comparison(sources, jobs, reports, holdings, last_columns(holdings) if jobs else {})
+
+
+def _divided(
+    sources: list[Source], judged: list[Job | FileReport]
+) -> tuple[list[Job], list[FileReport]]:
+    """Return the jobs and the reports. If one part of a dataset waits, all its new parts do.
+
+    They would otherwise stand beside the parts that they replace.
+    """
+    jobs, reports = [], [each for each in judged if isinstance(each, FileReport)]
+    waiting = {report.source for report in reports if report.status == "waiting"}
+    unsettled = {source.dataset for source in sources if source.dataset and source.path in waiting}
+    for job in (each for each in judged if isinstance(each, Job)):
+        if job.source.dataset in unsettled:
+            reports.append(_report(job.source, job.own, "waiting"))
+        else:
+            jobs.append(job)
+    return jobs, reports
 
 
 def _own_holdings(

@@ -81,9 +81,8 @@ def discover(settings: Settings) -> Discovery:
     discovery.sources = sorted(sources.values())
     discovery.ignored = sorted(set(discovery.ignored))
     if not (sources or discovery.refused or settings.allow_empty):
-        others = f" ({len(discovery.ignored)} of other formats; see --format)" * bool(
-            discovery.ignored
-        )
+        count = len(discovery.ignored)
+        others = f" ({count} of other formats; see --format)" if count else ""
         raise RunError(f"no input file found in {', '.join(settings.inputs)}{others}")
     return discovery
 
@@ -114,13 +113,14 @@ def _expand(
             or _excluded(join(root, found.name), settings)
         )
 
+    missing = RunError(f"{argument} {'matches nothing' if pattern else 'does not exist'}")
     try:
         files = list(walk(root, pattern, passes_over, folders.names))
     except (FileNotFoundError, NotADirectoryError):
-        raise RunError(f"{argument} {'matches nothing' if pattern else 'does not exist'}") from None
+        raise missing from None
     # A bucket has no empty folders, so on a schedule a prefix that holds nothing is no mistake.
     if not (kind or files or settings.allow_empty):
-        raise RunError(f"{argument} {'matches nothing' if pattern else 'does not exist'}")
+        raise missing
     yield from ((root, found, False) for found in files)
 
 

@@ -117,9 +117,8 @@ def _name_duplicates(deliveries: list[Delivery], standing: list[Holding]) -> Non
             first.setdefault(holding.footer.fingerprint, now_at.get(holding, holding.footer.source))
     for delivery in deliveries:
         if delivery.is_new and delivery.survey.spread.count:
-            delivery.duplicate_of = next(
-                filter(None, map(first.get, delivery.survey.fingerprints)), None
-            )
+            equals = [first[each] for each in delivery.survey.fingerprints if each in first]
+            delivery.duplicate_of = equals[0] if equals else None
             first.setdefault(delivery.survey.fingerprints[0], delivery.source.path)
 
 
@@ -137,11 +136,9 @@ def _give_paths(
             key = earlier.key
             result, rejects = (file and file.path for file in (earlier.result, earlier.rejects))
         else:
-            # A killed run may have moved it already.
-            usable = (
-                k for k in keys_of(source.path) if k not in taken or (earlier and k == earlier.key)
-            )
-            taken.add(key := next(usable))
+            its_own = earlier and earlier.key  # a killed run may have moved it already
+            key = next(key for key in keys_of(source.path) if key not in taken or key == its_own)
+            taken.add(key)
         if old_path != source.path and not delivery.is_new:
             delivery.notes.append(f"its result moved with it from {printable(old_path)}")
         below = mirrored(source.root, source.name, key)

@@ -32,14 +32,10 @@ def withdraw_stale(
     """
     unfinished = {report.source for report in reports if report.status in ("failed", "waiting")}
     open_datasets = {source.dataset for source in compared.sources if source.path in unfinished}
-    parts = [
-        h
-        for name, stale in matching.stale_parts.items()
-        if name not in open_datasets
-        for h in stale
-    ]
     in_use = {h for delivery in matching.deliveries for h in (delivery.earlier, delivery.displaced)}
-    strays = [
-        holding for holding in compared.holdings if not holding.result and holding not in in_use
-    ]
-    return [path for holding in parts + strays for path in withdraw(holding, output)]
+    leaving = []
+    for dataset, stale in matching.stale_parts.items():
+        if dataset not in open_datasets:
+            leaving += stale
+    leaving += [each for each in compared.holdings if not each.result and each not in in_use]
+    return [path for holding in leaving for path in withdraw(holding, output)]

@@ -24,65 +24,74 @@ class Found(NamedTuple):
 _Steps = frozenset[int]
 """How many of the glob's parts a folder's path may have matched."""
 
+_Visit = tuple[Found, _Steps]
+
+
+class _Glob:
+    """A pattern that is matched a name at a time. What lies below a match matches too."""
+
+    def __init__(self, pattern: str) -> None:
+        self._parts = [*(part for part in pattern.split("/") if part not in ("", ".")), "**"]
+        self.start, self.end = self._widened({0}), len(self._parts)
+
+    def _widened(self, steps: set[int]) -> _Steps:
+        for at, part in enumerate(self._parts):
+            if at in steps and part == "**":  # it may stand for no folder at all
+                steps.add(at + 1)
+        return frozenset(steps)
+
+    def down(self, steps: _Steps, name: str) -> _Steps:
+        matching = (at for at in steps - {self.end} if fnmatchcase(name, self._parts[at]))
+        return self._widened({at if self._parts[at] == "**" else at + 1 for at in matching})
+
+    def up(self, steps: _Steps) -> _Steps:
+        return self._widened({at + 1 for at in steps - {self.end} if self._parts[at] == ".."})
+
 
 def walk(
     root: str, pattern: str, passes_over: Callable[[Found], bool], names: dict[str, set[str]]
 ) -> Iterator[Found]:
     """Yield what ``pattern`` matches, and all that is below it. Note each listing in ``names``."""
-    storage, parts = (
-        storage_for(root),
-        [*(p for p in pattern.split("/") if p not in ("", ".")), "**"],
-    )
-    top = storage.resolve(root)
-
-    def widened(steps: set[int]) -> _Steps:
-        for at, part in enumerate(parts):
-            if at in steps and part == "**":  # it may stand for no folder at all
-                steps.add(at + 1)
-        return frozenset(steps)
-
-    def after(steps: _Steps, name: str) -> _Steps:
-        matching = (at for at in steps - {len(parts)} if fnmatchcase(name, parts[at]))
-        return widened({at if parts[at] == "**" else at + 1 for at in matching})
-
-    def listing(folder: tuple[Found, _Steps]) -> list[Entry] | OSError:
-        try:
-            return storage.children(folder[0].path)
-        except OSError as error:
-            if may_pass(error) or not folder[0].name:
-                raise
-            return error
-
-    level, links = [(Found("", top), widened({0}))], list[tuple[Found, _Steps]]()
-    seen = set[tuple[str, _Steps]]()
+    glob, top = _Glob(pattern), storage_for(root).resolve(root)
+    level: list[_Visit] = [(Found("", top), glob.start)]
+    links: list[_Visit] = []
+    seen: set[tuple[str, _Steps]] = set()
     while level or links:
         if not level:  # links wait, so that a folder is known by its own name where it can be
             level, links = links, []
-        unseen = {(folder.path, steps): (folder, steps) for folder, steps in reversed(level)}
-        folders, level = [each for key, each in unseen.items() if key not in seen], []
-        seen.update(unseen)
-        for (folder, steps), entries in zip(
-            folders, overlapped(listing, folders, top), strict=True
-        ):
+        distinct = {(folder.path, steps): (folder, steps) for folder, steps in reversed(level)}
+        visits, level = [visit for key, visit in distinct.items() if key not in seen], []
+        seen.update(distinct)
+        listings = overlapped(_listing, [folder for folder, _ in visits], top)
+        for (folder, steps), entries in zip(visits, listings, strict=True):
             if isinstance(entries, OSError):
                 yield folder._replace(error=entries)
                 continue
             names[folder.path] = {entry.name for entry in entries}
-            if upward := {at + 1 for at in steps if parts[at : at + 1] == [".."]}:
-                level.append((Found(dirname(folder.name), dirname(folder.path)), widened(upward)))
+            if upward := glob.up(steps):
+                level.append((Found(dirname(folder.name), dirname(folder.path)), upward))
             for entry in entries:
-                path, reached = (
-                    f"{folder.path.removesuffix('/')}/{entry.name}",
-                    after(steps, entry.name),
-                )
-                found = Found(
-                    join(folder.name, entry.name),
-                    storage.resolve(path) if entry.is_link and os.path.exists(path) else path,
-                )
+                found, reached = _child(folder, entry), glob.down(steps, entry.name)
                 leads_up = entry.is_link and f"{top}/".startswith(join(found.path, ""))
                 if not reached or leads_up or passes_over(found):
                     continue
                 if entry.is_folder:
                     (links if entry.is_link else level).append((found, reached))
-                elif len(parts) in reached:
+                elif glob.end in reached:
                     yield found
+
+
+def _listing(folder: Found) -> list[Entry] | OSError:
+    try:
+        return storage_for(folder.path).children(folder.path)
+    except OSError as error:
+        if may_pass(error) or not folder.name:
+            raise
+        return error
+
+
+def _child(folder: Found, entry: Entry) -> Found:
+    path = f"{folder.path.removesuffix('/')}/{entry.name}"
+    if entry.is_link and os.path.exists(path):
+        path = storage_for(path).resolve(path)
+    return Found(join(folder.name, entry.name), path)

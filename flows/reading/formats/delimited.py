@@ -13,13 +13,7 @@ from ...parallel import in_order
 from ..arrays import Bytes, Indices, Mask
 from ..header import HEAD_ROWS, MAX_COLUMNS, Header, Line, find_header
 from ..rows import BATCH_CELLS, Batch, Notation, Opener, Reason, Request, Rows, text_schema
-from ..text import (
-    MAX_RECORD_BYTES,
-    check_length,
-    count_lines,
-    utf8_pieces,
-    whole_lines,
-)
+from ..text import MAX_RECORD_BYTES, check_length, count_lines, utf8_pieces, whole_lines
 from .doubts import Doubts, about_open_quote, broken_lines
 from .splitter import DELIMITERS, NONE, PLAIN, Dialect, Split, cut, span, split
 
@@ -64,14 +58,11 @@ def read_delimited(open_stream: Opener, request: Request) -> Rows:
         delimiter=delimiters[header.splitting] if len(header.names) > 1 else NONE,
         spaced=bool(cells) and all(cell.startswith(" ") for cell in cells),
     )
-    skipped = split(
-        _bytes(head), splittings[header.splitting].dialect, range(0), len(header.skipped)
-    )
+    as_searched = splittings[header.splitting].dialect
+    skipped = split(_bytes(head), as_searched, range(0), len(header.skipped))
     block_bytes = min(_BLOCK_BYTES_A_COLUMN * len(header.names), MAX_RECORD_BYTES)
-    blocks = chain([head[skipped.used :]], blocks)
-    batches = _batches(
-        blocks, line + skipped.next_line, skipped.empty_rows, dialect, header, request
-    )
+    blocks, line = chain([head[skipped.used :]], blocks), line + skipped.next_line
+    batches = _batches(blocks, line, skipped.empty_rows, dialect, header, request)
     details = {
         name: chr(byte) if (byte := getattr(dialect, name)) != NONE else None
         for name in ("delimiter", "quote", "escape")
@@ -98,9 +89,8 @@ def _dialect(request: Request) -> Dialect:
     """Return all but the delimiter. Spark escapes only within quotes, and MySQL everywhere."""
     quote = _character(request.options.quote or '"')
     if request.options.escape is None:
-        return Dialect(
-            quote=quote, escape=ord("\\") if request.findings.backslash_escapes else NONE
-        )
+        escape = ord("\\") if request.findings.backslash_escapes else NONE
+        return Dialect(quote=quote, escape=escape)
     escape = _character(request.options.escape)
     escape = NONE if escape == quote else escape  # quotes may be doubled in any case
     return Dialect(quote=quote, escape=escape, escapes_outside_quotes=escape != NONE)
@@ -203,11 +193,8 @@ def _batches(
             if request.first_pass:
                 doubts.weigh(block, found, line)
             yield batch(_bytes(block), found, line)
-            rest, open_quote, line = (
-                block[found.used :],
-                line + found.open_quote,
-                line + found.next_line,
-            )
+            rest, open_quote = block[found.used :], line + found.open_quote
+            line += found.next_line
             if not rest or found.open_quote >= 0:
                 break
             block, found = split_block(rest)

@@ -53,10 +53,8 @@ class Doubts:
             usual = int(first[len(first) // 2]) if most_are_overlong else self._width
             self._request.findings.usual_fields = usual
         if found.used > MAX_RECORD_BYTES:
-            longest = np.argmax(found.stops - found.starts)
-            check_length(
-                found.stops[longest] - found.starts[longest], line + int(found.lines[longest])
-            )
+            sizes = found.stops - found.starts
+            check_length(sizes.max(), line + int(found.lines[sizes.argmax()]))
         if options.escape is None and _BACKSLASH in block:
             self._weigh_backslashes(block, found, line)
         if options.quote is None and self._width > 1 and found.next_line > len(found.lines):
@@ -85,10 +83,8 @@ class Doubts:
         # MySQL puts one before a line break or a backslash in a cell, and writes null as \N.
         short = found.fields < self._width
         ends_in_one = np.frombuffer(block, np.uint8)[found.stops - 1] == _BACKSLASH
-        for row in np.flatnonzero(ends_in_one & (short | np.r_[short[1:], False]))[:1]:
-            raise FileError(
-                f"line {line + int(found.lines[row]):,} ends in a backslash; {_ESCAPE_ADVICE}"
-            )
+        if len(lines := found.lines[ends_in_one & (short | np.r_[short[1:], False])]):
+            raise FileError(f"line {line + int(lines[0]):,} ends in a backslash; {_ESCAPE_ADVICE}")
         if b"\\\\" in block and (null := re.search(rb"(?m)(^|[,;\t|])\\N([,;\t|\r]|$)", block)):
             raise FileError(f"line {line_at(null.start() + 1):,} has a cell \\N; {_ESCAPE_ADVICE}")
 
@@ -102,16 +98,14 @@ class Doubts:
         n_index, dialect = self._header.n_index, self._dialect._replace(quotes_span_lines=False)
         alone = split(data[: found.used], dialect, range(n_index, n_index + 1), found.used)
         n = cut(data, alone.spans[0], dialect)
-        is_words, is_stand_in = (
-            matches(n, r"[^\PLeE]"),
-            matches(n, r"(?i)^\W*(na|n/a|nan|null|none)\W*$"),
-        )
-        lines = alone.lines[(alone.fields >= self._width) & (is_stand_in | ~is_words)]
-        rows = np.searchsorted(lines, found.last_lines, "right") - np.searchsorted(
-            lines, found.lines
-        )
-        doubtful = np.flatnonzero(rows > 1)
-        for row in doubtful[: int(10 * len(doubtful) >= spanning)]:
+        is_words = matches(n, r"[^\PLeE]")
+        is_stand_in = matches(n, r"(?i)^\W*(na|n/a|nan|null|none)\W*$")
+        row_lines = alone.lines[(alone.fields >= self._width) & (is_stand_in | ~is_words)]
+        rows_before = np.searchsorted(row_lines, found.lines)
+        rows_within = np.searchsorted(row_lines, found.last_lines, "right") - rows_before
+        doubtful = np.flatnonzero(rows_within > 1)
+        if 10 * len(doubtful) >= spanning:
+            row = doubtful[0]
             raise FileError(
                 f"lines {line + int(found.lines[row]):,} to {line + int(found.last_lines[row]):,} "
                 "are either one row with a quoted cell, or several with stray quotes; give "
