@@ -89,10 +89,10 @@ def _refuse_failed_export(rows: Rows, counts: RowCounts, options: ReadingOptions
     telling = [Reason.MALFORMED_JSON] if named else _NO_NUMBER
     if set(counts.reasons) <= {reason.label for reason in telling}:
         first = counts.first_rejects[0]
+        value = f": {printable(first['value'], 60)!r}" if first["value"] else ""
         raise FileError(
-            f"it holds no N at all (line {first['line']:,}: {first['reason']}: "
-            f"{printable(first['value'], 60)!r}); if it is no failed export, "
-            "see --column and --format"
+            f"it holds no N at all (line {first['line']:,}: {first['reason']}{value}); "
+            "if it is no failed export, see --column and --format"
         )
 
 

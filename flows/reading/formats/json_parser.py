@@ -129,8 +129,8 @@ def _one_by_one(records: Records, n_key: str) -> Iterator[dict[Any, Any] | None]
         except ValueError:
             if records.in_array:  # with no line ends to go by, rows may have run together
                 item = printable(record.decode(), 60)
-                cause = f"the JSON array is broken at line {line:,}, in the item {item!r}"
-                raise FileError(cause) from None
+                place = f"in the item {item!r}" if item else "by a comma too many"
+                raise FileError(f"the JSON array is broken at line {line:,}, {place}") from None
             found = None
         yield {n_key: found[BARE]} if found and BARE in found else found
 

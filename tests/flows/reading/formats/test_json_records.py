@@ -75,6 +75,7 @@ def test_a_malformed_line_is_rejected_and_the_rest_solved(site, line):
         ("a.json", "[1, 2,", "cut short"),
         ("a.json", '[{"n": 1}\n{"n": 2}]', "broken at line 1"),
         ("a.json", "[1,000,000]", "in the item '000'"),
+        ("a.json", "[1, 2,]", "a comma too many"),
         ("a.json", '{"id": {"0": "a"}, "n": {"0": 6}}', "orient='records'"),
         ("a.jsonl", "".join(f'{{"n": 1, "k{i % 19_000}": 1}}\n' for i in range(30_000)), "sparse"),
         *(("a.json", text, "failed export") for text in ('{"code": 504}', "{}", "null")),
