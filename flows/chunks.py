@@ -9,6 +9,8 @@ import io
 from collections.abc import Iterator
 from typing import Any, BinaryIO, NamedTuple
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 from thrift.protocol.TBase import TBase
 from thrift.protocol.TCompactProtocol import TCompactProtocolAccelerated
 from thrift.Thrift import TType
@@ -22,7 +24,7 @@ class Code:
 
     BOOLEAN, INT96, BYTE_ARRAY, FIXED_LENGTH = 0, 3, 6, 7
     INTERVAL = 21
-    REQUIRED = 0
+    REQUIRED, OPTIONAL = 0, 1
     PLAIN, PLAIN_DICTIONARY, RLE, BIT_PACKED, DELTA_BYTE_ARRAY, RLE_DICTIONARY = 0, 2, 3, 4, 7, 8
     UNCOMPRESSED, SNAPPY, GZIP, ZSTD = 0, 1, 2, 6
     DATA_PAGE, DICTIONARY_PAGE = 0, 2
@@ -111,7 +113,12 @@ _FOOTER = _struct(
 )
 _PAGE = _struct(values=(1, _I32), encoding=(2, _I32), definitions=(3, _I32), repetitions=(4, _I32))
 _PAGE_HEADER = _struct(
-    type=(1, _I32), unpacked=(2, _I32), stored=(3, _I32), data=(5, _PAGE), dictionary=(7, _PAGE)
+    type=(1, _I32),
+    unpacked=(2, _I32),
+    stored=(3, _I32),
+    data=(5, _PAGE),
+    dictionary=(7, _PAGE),
+    data_2=(8, _struct(values=(1, _I32), encoding=(4, _I32))),
 )
 ChunkMetadata, ColumnChunk, RowGroup = map(_class_of, (_CHUNK_METADATA, _COLUMN_CHUNK, _ROW_GROUP))
 KeyValue, _Footer, _Page, _PageHeader = map(_class_of, (_KEY_VALUE, _FOOTER, _PAGE, _PAGE_HEADER))
@@ -122,6 +129,16 @@ class Chunk(NamedTuple):
 
     metadata: Any
     pages: memoryview
+
+
+class Page(NamedTuple):
+    """A page of values."""
+
+    start: int
+    """Within its chunk."""
+    unpacked_bytes: int
+    values: int
+    encoding: int
 
 
 class Leaf(NamedTuple):
@@ -178,6 +195,31 @@ def page_header(unpacked: int, stored: int, values: int, *, is_dictionary: bool)
         header.data = _Page(values=values, encoding=Code.RLE_DICTIONARY)
         header.data.definitions = header.data.repetitions = Code.RLE
     return _encoded(header)
+
+
+def data_pages(chunk: Chunk) -> list[Page]:
+    """Return the pages of a chunk that has been decoded, and so is known to be sound."""
+    pages, buffer = [], TMemoryBuffer(bytes(chunk.pages))
+    stream = buffer.cstringio_buf
+    while (start := stream.tell()) < len(chunk.pages):
+        (header := _PageHeader()).read(TCompactProtocolAccelerated(buffer))
+        if data := header.data or header.data_2:
+            size = stream.tell() - start + header.unpacked
+            pages.append(Page(start, size, data.values, data.encoding))
+        stream.seek(max(header.stored, 0), io.SEEK_CUR)
+    return pages
+
+
+def chunks_of(table: pa.Table, **options: Any) -> Iterator[Chunk]:
+    """Yield a table's chunks, as PyArrow encodes them into one row group."""
+    pq.write_table(
+        table, sink := pa.BufferOutputStream(), len(table), store_schema=False, **options
+    )
+    written = memoryview(sink.getvalue()).cast("B")
+    (group,) = parse_footer(written).row_groups
+    for column in group.columns:
+        place = byte_range(column.metadata)
+        yield Chunk(column.metadata, written[place.start : place.stop])
 
 
 def byte_range(metadata: Any) -> range:

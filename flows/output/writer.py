@@ -15,6 +15,7 @@ from ..chunks import (
     Leaf,
     RowGroup,
     byte_range,
+    chunks_of,
     footer_bytes,
     leaves_by_column,
     parse_footer,
@@ -85,18 +86,9 @@ class Encoder:
             dictionaries += paths * repeats
             # The bounds of text cost a fifth of its writing, and seldom help a query.
             statistics += paths * (self.leaves[index][0].element.type != Code.BYTE_ARRAY)
-        table = pa.Table.from_arrays(
-            [column for column, _ in columns.values()], schema=pa.schema(fields)
-        )
-        sink = pa.BufferOutputStream()
+        table = pa.table([column for column, _ in columns.values()], schema=pa.schema(fields))
         choices = {"use_dictionary": dictionaries, "write_statistics": statistics}
-        pq.write_table(table, sink, len(table), store_schema=False, **choices, **_WRITING)
-        written = memoryview(sink.getvalue()).cast("B")
-        (group,) = parse_footer(written).row_groups
-        found = (column.metadata for column in group.columns)
-        chunks = (
-            Chunk(each, written[byte_range(each).start :][: each.stored_bytes]) for each in found
-        )
+        chunks = chunks_of(table, **choices, **_WRITING)
         return {index: [next(chunks) for _ in self.leaves[index]] for index in columns}
 
 

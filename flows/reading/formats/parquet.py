@@ -12,6 +12,7 @@ from ...chunks import Chunk, Code, Leaf, byte_range, leaves_by_column, read_foot
 from ...errors import FileError, printable
 from ..arrow_types import converted, with_leaves
 from ..rows import Opener, Request, Rows, Stored
+from .parquet_copies import DICTIONARY_ENCODINGS, SHARED_ENCODINGS, copy_of
 from .typed import BATCH_BYTES, Part, joined, read_with_polars, rows_that_fit, typed_rows
 
 MAX_GROUP_BYTES = 256 << 20
@@ -19,12 +20,6 @@ MAX_GROUP_BYTES = 256 << 20
 
 _FEW_ROWS, _FEW_BYTES = 1 << 14, 1 << 20
 """Row groups below both are merged."""
-
-_DICTIONARY_ENCODINGS = {Code.PLAIN_DICTIONARY, Code.RLE_DICTIONARY}
-_SHARED_ENCODINGS = {Code.PLAIN, Code.RLE, Code.BIT_PACKED, *_DICTIONARY_ENCODINGS}
-_SHARED_CODECS = {Code.UNCOMPRESSED, Code.SNAPPY, Code.GZIP, Code.ZSTD}
-_VERSION_1_PAGE = b"\x15\x00"
-"""How its header starts. The footer does not tell: PyArrow lists both versions alike."""
 
 _READING = {
     "page_checksum_verification": True,
@@ -211,11 +206,13 @@ class _File:
                     pass
 
         def chunks(column: int) -> list[Chunk] | None:
-            found = [chunk for _, chunk in self._chunks(groups, [column])]
-            copies = [
-                Chunk(c, data[byte_range(c).start - start :][: c.stored_bytes]) for c in found
-            ]
-            return copies if all(map(_suits_every_reader, copies, self.leaves[column])) else None
+            copies, found = [], self._chunks(groups, [column])
+            for (_, stored), leaf in zip(found, self.leaves[column], strict=True):
+                pages = data[byte_range(stored).start - start :][: stored.stored_bytes]
+                if not (copy := copy_of(Chunk(stored, pages), leaf, lambda: read([column])[0])):
+                    return None
+                copies.append(copy)
+            return copies
 
         return Part(rows, read, Stored(chunks, prove) if len(groups) == 1 else None)
 
@@ -231,8 +228,8 @@ def _text_bytes(chunk: Any) -> int | None:
 def _stays_packed(chunk: Any) -> bool:
     encodings = set(chunk.encodings)
     known_to_be_small = 0 < (_text_bytes(chunk) or 0) <= chunk.unpacked_bytes
-    has_dictionary = chunk.type == Code.BYTE_ARRAY and bool(encodings & _DICTIONARY_ENCODINGS)
-    return has_dictionary and encodings <= _SHARED_ENCODINGS and not known_to_be_small
+    has_dictionary = chunk.type == Code.BYTE_ARRAY and bool(encodings & DICTIONARY_ENCODINGS)
+    return has_dictionary and encodings <= SHARED_ENCODINGS and not known_to_be_small
 
 
 def _decoded_bytes(chunk: Any) -> int:
@@ -240,26 +237,3 @@ def _decoded_bytes(chunk: Any) -> int:
     unknown = 256 * chunk.values if Code.DELTA_BYTE_ARRAY in chunk.encodings else 0
     text = 0 if _stays_packed(chunk) else _text_bytes(chunk) or unknown
     return int(max(chunk.unpacked_bytes, text) + 4 * chunk.values)
-
-
-def _suits_every_reader(chunk: Chunk, leaf: Leaf) -> bool:
-    """Return whether a chunk has only what old and new readers all get right.
-
-    fastparquet, for one, trips on run-length booleans, on nulls in version 2 pages, and on text
-    that starts with a dictionary and goes on without.
-    """
-    found = chunk.metadata
-    page_encodings = {
-        page.encoding for page in found.pages or [] if page.type != Code.DICTIONARY_PAGE
-    }
-    first_page = chunk.pages[found.data_offset - byte_range(found).start :]
-    no_nulls = leaf.repetitions == [Code.REQUIRED] or (
-        found.statistics and found.statistics.nulls == 0
-    )
-    return bool(
-        set(found.encodings) <= _SHARED_ENCODINGS
-        and found.codec in _SHARED_CODECS
-        and (bytes(first_page[:2]) == _VERSION_1_PAGE or (no_nulls and len(leaf.path) == 1))
-        and (found.type != Code.BOOLEAN or Code.PLAIN in found.encodings)
-        and (found.type != Code.BYTE_ARRAY or len(page_encodings) < 2)
-    )

@@ -73,6 +73,32 @@ def test_old_and_new_readers_all_get_the_same_rows(site, writer):
         assert theirs[name].dropna().tolist() == ours[name].dropna().tolist()
 
 
+@pytest.mark.parametrize("compression", ["none", "snappy", "gzip", "zstd"])
+@pytest.mark.parametrize(
+    ("version", "nullable", "gaps"),
+    [("1.0", True, True), ("1.0", False, False), ("2.0", True, False), ("2.0", False, False)],
+)
+def test_text_that_outgrew_its_dictionary_keeps_its_plain_pages(
+    site, compression, version, nullable, gaps
+):
+    keys = [None if gaps and row % 7 == 0 else f"é{row}" for row in range(9000)]
+    schema = pa.schema([pa.field("key", pa.string(), nullable), ("n", pa.int64())])
+    table, source = pa.table([keys, range(9000)], schema=schema), site.landing / "a.parquet"
+    options = {"dictionary_pagesize_limit": 1000, "data_page_size": 5000}
+    options |= {"compression": compression, "write_page_checksum": True}
+    pq.write_table(table, source, data_page_version=version, **options)
+    result = site.run().files[0].result
+    end = chunks(source)[0].dictionary_page_offset + chunks(source)[0].total_compressed_size
+    assert source.read_bytes()[end - 3000 : end] in Path(result).read_bytes()
+    assert not chunks(result)[0].has_dictionary_page
+    assert pq.read_table(result, page_checksum_verification=True)["key"].to_pylist() == keys
+    assert pl.read_parquet(result)["key"].to_list() == keys
+    assert [key for (key,) in duckdb.sql(f"select key from '{result}'").fetchall()] == keys
+    with open(result, "rb") as file:
+        theirs = fastparquet.ParquetFile(file).to_pandas(["key"])["key"]
+    assert [None if pd.isna(key) else key for key in theirs] == keys
+
+
 def test_types_and_rows_do_not_depend_on_the_way_a_result_was_made(site, monkeypatch):
     WRITERS["version 1 pages"](source := site.landing / "a.parquet")
     copied = site.run().files[0].result
@@ -110,6 +136,14 @@ def test_long_repeated_text_is_never_spelled_out(site):
         199_999,
         True,
     )
+
+
+def test_long_repeats_before_a_dictionary_overflows_are_not_spelled_out_either(site):
+    long = RANDOM.bytes(40_000).hex()
+    text = [long] * 1000 + [f"{row:050}" for row in range(100_000)]
+    content = parquet(n=np.arange(len(text)), text=text)
+    assert Path(site.solve("a.parquet", content).result).stat().st_size < 1.1 * len(content)
+    assert site.column("text") == text
 
 
 def test_lineage_traces_each_row_to_its_line(site):
