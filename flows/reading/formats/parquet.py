@@ -1,6 +1,7 @@
 """Parquet. A row group of a usual size is fetched in one piece, to be copied as it is."""
 
 import io
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any, BinaryIO
@@ -20,6 +21,9 @@ MAX_GROUP_BYTES = 256 << 20
 
 _FEW_ROWS, _FEW_BYTES = 1 << 14, 1 << 20
 """Row groups below both are merged."""
+
+_COLUMNS_AT_A_TIME = 32
+"""Each column that is being decoded holds a page and a decompressor."""
 
 _READING = {
     "page_checksum_verification": True,
@@ -175,6 +179,17 @@ class _File:
             checked.append(array)
         return checked
 
+    def _pieces(
+        self, reader: Any, group: int, columns: list[int], batch_rows: int
+    ) -> Iterator[tuple[int, pa.Array]]:
+        leaves, count = [leaf for leaf, _ in self._chunks([group], columns)], 0
+        for batch in reader.iter_batches(batch_rows, [group], leaves, use_threads=False):
+            count += len(batch)
+            arrays = dict(zip(columns, batch.columns, strict=True))
+            yield from zip(columns, self._checked(arrays, columns), strict=True)
+        if count != (rows := self._groups[group].rows):
+            raise FileError(f"it is damaged: a row group has {count:,} rows, and not {rows:,}")
+
     def _fetch(self, groups: list[int], at_hand: range) -> Part:
         places = [byte_range(chunk) for _, chunk in self._chunks(groups, at_hand)]
         start, stop = min(place.start for place in places), max(place.stop for place in places)
@@ -183,27 +198,26 @@ class _File:
         data = memoryview(self._stream.read(stop - start + 100))
         rows, decoded = sum(self._groups[group].rows for group in groups), dict[int, pa.Array]()
 
-        def decode(columns: Sequence[int], batch_rows: int) -> Iterator[dict[int, pa.Array]]:
-            reader, count = self._reader(_Window(data, start), groups, columns), 0
-            leaves = [leaf for leaf, _ in self._chunks(groups[:1], columns)]
-            for group in groups:
-                for batch in reader.iter_batches(batch_rows, [group], leaves, use_threads=False):
-                    count += len(batch)
-                    arrays = dict(zip(columns, batch.columns, strict=True))
-                    yield dict(zip(columns, self._checked(arrays, columns), strict=True))
-            if count != rows:
-                raise FileError(f"it is damaged: a row group has {count:,} rows, and not {rows:,}")
+        def decode(columns: Sequence[int], batch_rows: int) -> Iterator[tuple[int, pa.Array]]:
+            """Yield the pieces of the columns that are not decoded yet."""
+            if not (missing := sorted(set(columns) - decoded.keys())):
+                return
+            reader = self._reader(_Window(data, start), groups, missing)
+            for first in range(0, len(missing), _COLUMNS_AT_A_TIME):
+                some = missing[first : first + _COLUMNS_AT_A_TIME]
+                for group in groups:
+                    yield from self._pieces(reader, group, some, batch_rows)
 
         def read(columns: Sequence[int]) -> list[pa.Array]:
-            if missing := sorted(set(columns) - decoded.keys()):
-                pieces = list(decode(missing, rows))
-                decoded.update({c: joined([piece[c] for piece in pieces]) for c in missing})
+            pieces = defaultdict(list)
+            for column, piece in decode(columns, rows):
+                pieces[column].append(piece)
+            decoded.update({column: joined(pieces.pop(column)) for column in list(pieces)})
             return [decoded[column] for column in columns]
 
         def prove(columns: Sequence[int]) -> None:
-            if missing := sorted(set(columns) - decoded.keys()):
-                for _ in decode(missing, 1 << 16):
-                    pass
+            for _ in decode(columns, 1 << 16):
+                pass
 
         def chunks(column: int) -> list[Chunk] | None:
             copies, found = [], self._chunks(groups, [column])
@@ -234,6 +248,8 @@ def _stays_packed(chunk: Any) -> bool:
 
 def _decoded_bytes(chunk: Any) -> int:
     """Estimate what a chunk takes in memory. Text stored as differences can take any amount."""
+    if chunk.type != Code.BYTE_ARRAY:
+        return int(max(chunk.unpacked_bytes, 8 * chunk.values))
     unknown = 256 * chunk.values if Code.DELTA_BYTE_ARRAY in chunk.encodings else 0
     text = 0 if _stays_packed(chunk) else _text_bytes(chunk) or unknown
     return int(max(chunk.unpacked_bytes, text) + 4 * chunk.values)
