@@ -160,10 +160,8 @@ class _File:
         reader = self._reader(
             self._stream, [group], columns, buffer_size=min(1 << 20, BATCH_BYTES // len(columns))
         )
-        leaves = [leaf for leaf, _ in self._chunks([group], columns)]
-        for batch in reader.iter_batches(rows, [group], leaves):
-            arrays = dict(zip(columns, batch.columns, strict=True))
-            yield Part(len(batch), partial(columns_of, arrays))
+        for arrays in self._batches(reader, group, columns, rows, use_threads=True):
+            yield Part(len(arrays[columns[0]]), partial(columns_of, arrays))
 
     def _checked(self, arrays: dict[int, pa.Array], columns: Sequence[int]) -> list[pa.Array]:
         """Return decoded columns, unless they hold what would stop another reader."""
@@ -179,14 +177,14 @@ class _File:
             checked.append(array)
         return checked
 
-    def _pieces(
-        self, reader: Any, group: int, columns: list[int], batch_rows: int
-    ) -> Iterator[tuple[int, pa.Array]]:
+    def _batches(
+        self, reader: Any, group: int, columns: Sequence[int], batch_rows: int, use_threads: bool
+    ) -> Iterator[dict[int, pa.Array]]:
+        """Yield a row group's columns, some rows at a time, and prove that none is missing."""
         leaves, count = [leaf for leaf, _ in self._chunks([group], columns)], 0
-        for batch in reader.iter_batches(batch_rows, [group], leaves, use_threads=False):
+        for batch in reader.iter_batches(batch_rows, [group], leaves, use_threads=use_threads):
             count += len(batch)
-            arrays = dict(zip(columns, batch.columns, strict=True))
-            yield from zip(columns, self._checked(arrays, columns), strict=True)
+            yield dict(zip(columns, batch.columns, strict=True))
         if count != (rows := self._groups[group].rows):
             raise FileError(f"it is damaged: a row group has {count:,} rows, and not {rows:,}")
 
@@ -206,7 +204,8 @@ class _File:
             for first in range(0, len(missing), _COLUMNS_AT_A_TIME):
                 some = missing[first : first + _COLUMNS_AT_A_TIME]
                 for group in groups:
-                    yield from self._pieces(reader, group, some, batch_rows)
+                    for arrays in self._batches(reader, group, some, batch_rows, use_threads=False):
+                        yield from zip(some, self._checked(arrays, some), strict=True)
 
         def read(columns: Sequence[int]) -> list[pa.Array]:
             pieces = defaultdict(list)

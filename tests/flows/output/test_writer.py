@@ -1,3 +1,4 @@
+import io
 from datetime import date
 from decimal import Decimal
 from pathlib import Path
@@ -11,6 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from divsub.chunks import footer_bytes, footer_start, parse_footer
 from divsub.reading.formats import parquet as parquet_format
 from tests.site import parquet
 
@@ -155,3 +157,14 @@ def test_lineage_traces_each_row_to_its_line(site):
     assert rows == [("x", str(path), "web", 3), ("z", str(path), "web", 5)]
     times = {time.isoformat(timespec="microseconds") for time in site.column("loaded_at")}
     assert times == {site.status()["files"][0]["loaded_at"]}
+
+
+@pytest.mark.parametrize("limit", [parquet_format.MAX_GROUP_BYTES, 1000])
+def test_a_row_group_that_lacks_rows_fails_its_file_at_any_size(site, monkeypatch, limit):
+    monkeypatch.setattr(parquet_format, "MAX_GROUP_BYTES", limit)
+    content = parquet(n=np.arange(20_000))
+    footer = parse_footer(content)
+    footer.rows = footer.row_groups[0].rows = 20_001
+    data = content[: footer_start(io.BytesIO(content))]
+    report = site.solve("a.parquet", data + footer_bytes(footer))
+    assert ("has 20,000 rows, and not 20,001" in str(report.error), site.rows()) == (True, [])
