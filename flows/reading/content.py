@@ -9,7 +9,7 @@ import tempfile
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from functools import cached_property, partial
+from functools import partial
 from posixpath import basename
 from typing import Any, BinaryIO
 
@@ -67,6 +67,7 @@ class Content(ExitStack):
         self._given, self._guess = given_format, guess
         self._name = self._member = basename(name)
         """The second is of the file inside, once an archive has been opened."""
+        self._unpack = self._unpacker()
         self._files: list[BinaryIO] = []
         self._hashing: list[_Hashing] = []
         self.format: Format | None = None
@@ -81,8 +82,7 @@ class Content(ExitStack):
         """
         return self._files[-1].tell()
 
-    @cached_property
-    def _unpack(self) -> Callable[[BinaryIO], Any] | None:
+    def _unpacker(self) -> Callable[[BinaryIO], Any] | None:
         with self._storage.open(self._path) as file:
             start = file.read(10)
         by_name = self._only_member if self._name.lower().endswith(".zip") else None

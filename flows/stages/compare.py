@@ -49,10 +49,7 @@ class Comparison:
     holdings: list[Holding]
     last_columns: dict[str, str]
     """Of the last result that was loaded with rows."""
-
-    @property
-    def has_format_1(self) -> bool:
-        return any(each.footer and each.footer.format_version == 1 for each in self.holdings)
+    has_format_1: bool
 
 
 def compare(found: Discovery, settings: Settings, output: str) -> Comparison:
@@ -81,7 +78,9 @@ def compare(found: Discovery, settings: Settings, output: str) -> Comparison:
     judged = overlapped(judge, sources, output, *settings.inputs[:1])
     jobs, reports = _divided(sources, judged)
     reports += [FileReport(path, "failed", error=why) for path, why in found.refused.items()]
-    return Comparison(sources, jobs, reports, holdings, last_columns(holdings) if jobs else {})
+    columns = last_columns(holdings) if jobs else {}
+    has_format_1 = any(each.footer and each.footer.format_version == 1 for each in holdings)
+    return Comparison(sources, jobs, reports, holdings, columns, has_format_1)
 
 
 def _divided(
@@ -146,13 +145,13 @@ def holds(path: str, stamp: Stamp, footer: Footer) -> bool:
     """Return whether the file at ``path`` is what a result was made from."""
     if stamp.size != footer.size or stamp.version == footer.version:
         return stamp.size == footer.size
-    with Content(path, footer.name, None) as content:
-        try:
+    try:
+        with Content(path, footer.name, None) as content:
             return footer.fingerprint in content.fingerprints(stamp, footer.format_version == 1)
-        except Exception as error:  # it cannot be unpacked, which the survey will report
-            if may_pass(error):
-                raise
-            return False
+    except Exception as error:  # it cannot be unpacked, which the survey will report
+        if may_pass(error):
+            raise
+        return False
 
 
 def _unchanged(job: Job, footer: Footer, settings: Settings) -> FileReport:
