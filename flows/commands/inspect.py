@@ -13,7 +13,7 @@ from ..parallel import in_order
 from ..reading.arrays import take
 from ..reading.arrow_types import as_text
 from ..reading.rows import Batch
-from ..reading.scan import Checked, RowCounts, checker
+from ..reading.scan import Checked, checker
 from ..reading.suggest import TypeSuggestions
 from ..reports.text import columns, listed
 from ..settings import ReadingOptions
@@ -29,14 +29,13 @@ def inspect(input: str, options: ReadingOptions, json: bool) -> None:
     """Read the whole file, and print what was found."""
     with one_file(input, options) as (content, found, request, rows):
         check, suggestions = checker(rows, request), TypeSuggestions(rows, request)
-        counts, first = RowCounts(), list[dict[str, Any]]()
+        counts, first = found.counts, list[dict[str, Any]]()
 
         def look_at(batch: Batch) -> Checked:
             suggestions.narrow(checked := check(batch))
             return checked
 
         for checked in in_order(look_at, rows.batches):
-            counts.add(RowCounts.of(checked))
             first += _first_rows(checked, len(rows.schema), _FIRST_ROWS - len(first))
         assert content.format
         usual_encoding = "utf-8" if content.format.is_text else None

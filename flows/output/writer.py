@@ -1,6 +1,7 @@
 """Assemble Parquet from column chunks, each encoded on any thread or copied from an input."""
 
 from collections.abc import Callable, Mapping
+from copy import copy
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -143,7 +144,7 @@ class Assembly:
 
     def finish(self, *entries: Any) -> None:
         """Write the footer, with more key-value entries."""
-        footer = self._encoder.footer
+        footer = copy(self._encoder.footer)
         footer.rows, footer.row_groups = self.rows, self._groups
-        footer.key_values += entries
+        footer.key_values = [*footer.key_values, *entries]
         self._sink(footer_bytes(footer))

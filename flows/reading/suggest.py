@@ -76,7 +76,8 @@ class TypeSuggestions:
     def _if_all_fit(
         self, column: pa.Array, numeric: Mask | None, candidate: Declared
     ) -> pa.Array | None:
-        for rows in (slice(_SAMPLE_ROWS), slice(None)):  # most types fail at once
+        samples = [slice(_SAMPLE_ROWS)] if len(column) > _SAMPLE_ROWS else []
+        for rows in (*samples, slice(None)):  # most types fail at once
             mask = None if numeric is None else numeric[rows]
             converted = convert(column[rows], candidate, mask, self._notation)
             if converted.misfits.any():

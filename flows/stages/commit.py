@@ -5,13 +5,12 @@ from contextlib import ExitStack
 from dataclasses import replace
 from typing import NamedTuple
 
-from ..output.columns import REJECTS_SCHEMA
 from ..output.footer import Footer, place_of
 from ..output.holdings import superseded_path
 from ..output.writer import Assembly, Encoder
 from ..settings import Settings
 from ..storage import storage_for
-from .joiner import Joined
+from .joiner import Joined, rejects_encoder
 from .match import Delivery
 
 
@@ -44,7 +43,7 @@ class Drafts(ExitStack):
             self._result.assembly.add(joined.result)
         if joined.rejects:
             if not self._rejects:
-                self._rejects = self._start(self._delivery.rejects, Encoder(REJECTS_SCHEMA))
+                self._rejects = self._start(self._delivery.rejects, rejects_encoder())
             self._rejects.assembly.add(joined.rejects)
 
     def rows(self) -> tuple[int, int]:

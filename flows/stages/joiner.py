@@ -1,5 +1,6 @@
 """Turn one batch of an input into a row group of its result, and one of its rejects."""
 
+from functools import cache
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -22,6 +23,12 @@ from ..reading.rows import Batch, Request, Rows
 from ..reading.scan import Checked, RowCounts, checker, declared_columns
 from ..reports.counts import Wins
 from ..settings import Settings
+
+
+@cache
+def rejects_encoder() -> Encoder:
+    """Return the one that all files share."""
+    return Encoder(REJECTS_SCHEMA)
 
 
 class Joined(NamedTuple):
@@ -92,4 +99,4 @@ class Joiner:
 
     def _rejects(self, checked: Checked) -> Group:
         columns = dict(enumerate(reject_columns(self._footer.source, checked)))
-        return Group(len(checked.bad), Encoder(REJECTS_SCHEMA).encode(columns))
+        return Group(len(checked.bad), rejects_encoder().encode(columns))

@@ -80,7 +80,10 @@ def _for_planning(records: Records, n_key: str) -> Values | None:
 def _flat_values(records: Records, keys: tuple[str, ...]) -> Values | None:
     """Return the values of sound, flat objects that all have just these keys, in this order."""
     sample = records.chosen(slice(_RECORDS_AT_A_TIME))  # other records mostly show at once
-    if not (values := cut_flat_objects(sample, keys) and cut_flat_objects(records, keys)):
+    values = cut_flat_objects(sample, keys)
+    if values and len(records.lines) > len(sample.lines):
+        values = cut_flat_objects(records, keys)
+    if not values:
         return None
     try:
         return values if len(_AS_VALUES(values.text.data)) == len(records.lines) else None

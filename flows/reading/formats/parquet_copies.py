@@ -49,10 +49,11 @@ def _without_dictionary(chunk: Chunk, leaf: Leaf, text: pa.Array, version: str) 
 
     PyArrow writes such a chunk for any long column of keys, and most of it is plain.
     """
+    if pa.types.is_dictionary(text.type):  # it repeats too much to be spelled out
+        return None
     plain = list(takewhile(lambda page: page.encoding == Code.PLAIN, data_pages(chunk)[::-1]))
     first_rows = text[: len(text) - sum(page.values for page in plain)]
-    # Text that was read as a dictionary repeats too much to be spelled out.
-    if pa.types.is_dictionary(text.type) or not 0 < 4 * len(first_rows) <= len(text):
+    if not 0 < 4 * len(first_rows) <= len(text):
         return None
     field = pa.field("text", pa.large_binary(), nullable=leaf.repetitions == [Code.OPTIONAL])
     table = pa.table([first_rows.cast(field.type)], schema=pa.schema([field]))
