@@ -16,11 +16,11 @@ from solver.memory import default_memory
 from solver.plan import plan_table
 from solver.progress import Progress
 
+from ..arrays import texts, to_arrow
 from ..errors import RunError, UsageError, describe
 from ..output.columns import added_fields, answer_columns, input_fields
 from ..output.exports import EXPORTS, Table
 from ..parallel import in_order
-from ..reading.arrays import texts, to_arrow
 from ..reading.names import unique_names
 from ..reading.rows import Batch, Reason, Rows
 from ..reading.scan import Checked, RowCounts, checker

@@ -26,6 +26,7 @@ _COMMANDS = {
     ),
     "status": ("show what an output folder holds", "out"),
     "forget": ("withdraw results, into superseded/", "out landing/wrong.csv", "out --gone"),
+    "rewrite": ("write stored results again in the encoding of this release", "out"),
     "inspect": ("show how a file would be read, and write nothing", "numbers.csv"),
     "annotate": (
         "give back one table, with each row's winner or the reason that it has none",
@@ -111,7 +112,7 @@ def _parser() -> argparse.ArgumentParser:
     add("run status inspect", "--json", action="store_true", help="print JSON on standard output")
     add("serve", "--cron", required=True, metavar="EXPR", help="when to run, as five cron fields")
     add("serve", "--timezone", default="UTC", metavar="TZ", help="of the schedule (default: UTC)")
-    add("status forget", "output", metavar="DIR", help="the output of earlier runs")
+    add("status forget rewrite", "output", metavar="DIR", help="the output of earlier runs")
     add("forget", "inputs", nargs="*", metavar="INPUT", help="a file, folder or glob, even if gone")
     add("forget", "--gone", action="store_true", help="every result whose input is gone")
     add("inspect annotate", "input", metavar="INPUT", help="a file, a pipe, - or an s3:// URL")

@@ -8,9 +8,9 @@ import numpy as np
 
 from solver import PLAYERS, Solver
 
+from ..arrays import take
 from ..errors import printable
 from ..parallel import in_order
-from ..reading.arrays import take
 from ..reading.arrow_types import as_text
 from ..reading.rows import Batch
 from ..reading.scan import Checked, checker

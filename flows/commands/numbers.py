@@ -7,8 +7,8 @@ import numpy as np
 from solver import MAX_N
 from solver.rules import Positions
 
+from ..arrays import texts
 from ..errors import UsageError, printable
-from ..reading.arrays import texts
 from ..reading.numerals import read_numerals
 from ..reading.rows import Notation, Reason
 

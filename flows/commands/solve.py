@@ -13,8 +13,8 @@ import pyarrow.compute as pc
 from solver import PLAYERS, StreamSolver
 from solver.rules import Positions
 
+from ..arrays import Mask, string_parts, strings, take, texts, to_arrow
 from ..errors import UsageError
-from ..reading.arrays import Mask, string_parts, strings, take, texts, to_arrow
 from ..reading.numerals import read_numerals
 from ..reading.rows import Notation, Reason
 from ..reading.text import BLOCK_BYTES, LF

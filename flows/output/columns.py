@@ -10,7 +10,7 @@ from solver import MOVES, PLAYERS, Solver
 from solver.progress import Progress
 from solver.rules import Positions
 
-from ..reading.arrays import Indices, Mask, texts, to_arrow
+from ..arrays import Indices, Mask, texts, to_arrow
 from ..reading.names import unique_names
 from ..reading.rows import Request, Rows
 from ..reading.scan import Checked, declared_columns
@@ -21,7 +21,8 @@ N = pa.field("n", pa.int64())
 """Never null. It is declared as most writers declare it, so that their chunks can be copied."""
 WINNER = pa.field("winner", _LABELS, nullable=False)
 MOVE_FIELDS = [pa.field("move", _LABELS), pa.field("next_n", pa.int64())]
-_SOURCE, _LINE = pa.field("source", pa.string()), pa.field("line", pa.int64())
+_SOURCE = pa.field("source", pa.string())
+_LINE = pa.field("line", pa.int64())
 _LINEAGE_FIELDS = [_SOURCE, _LINE, pa.field("loaded_at", pa.timestamp("us", "UTC"))]
 
 REJECTS_SCHEMA = pa.schema(
@@ -59,7 +60,12 @@ def result_schema(rows: Rows, request: Request, settings: Settings) -> pa.Schema
     names = unique_names([field.name for field in others], [field.name for field in (N, *added)])
     fields = [field.with_name(name) for field, name in zip(others, names, strict=True)]
     fields.insert(rows.n_index, N)
-    return pa.schema(fields + added)
+    return pa.schema(fields + added, rows.schema.metadata)
+
+
+def constant_columns(schema: pa.Schema, settings: Settings) -> list[int]:
+    """Return the indices of the result's columns that have one value in all rows."""
+    return [len(schema) - 3, len(schema) - 1] if settings.lineage else []
 
 
 def answer_columns(

@@ -12,9 +12,9 @@ import polars as pl
 import pyarrow as pa
 
 from ..errors import RunError
+from ..parquet.writer import EncodedRows, FileWriter, RowGroupEncoder
 from ..reading.arrow_types import as_text
 from ..reading.rows import Batch, Rows
-from .writer import Assembly, Encoder, Group
 
 MAX_SHEET_ROWS, _MAX_SHEET_COLUMNS, _MAX_CELL_CHARACTERS = 1 << 20, 1 << 14, 32_767
 
@@ -68,15 +68,22 @@ def _csv(file: BinaryIO, table: Table) -> Iterator[Export]:
 
 @contextmanager
 def _parquet(file: BinaryIO, table: Table) -> Iterator[Export]:
-    encoder = Encoder(table.schema)
-    assembly = Assembly(file.write, encoder)
+    rows = table.input
+    stored = {
+        index: column
+        for index, column in enumerate(rows.stored or [])
+        if table.schema[index].type == rows.schema[index].type
+    }
+    schema = table.schema.with_metadata(rows.schema.metadata or {})
+    encoder = RowGroupEncoder(schema, stored, rows.sample)
+    writer = FileWriter(file.write, encoder)
 
-    def prepare(columns: list[pa.Array], _: Batch) -> Group | None:
-        rows = len(columns[0])
-        return Group(rows, encoder.encode(dict(enumerate(columns)))) if rows else None
+    def prepare(columns: list[pa.Array], _: Batch) -> EncodedRows | None:
+        count = len(columns[0])
+        return EncodedRows(count, encoder.encode(dict(enumerate(columns)))) if count else None
 
-    yield Export(prepare, lambda group: assembly.add(group) if group else None)
-    assembly.finish()
+    yield Export(prepare, lambda encoded: writer.add(encoded) if encoded else None)
+    writer.finish()
 
 
 @contextmanager

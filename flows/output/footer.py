@@ -12,8 +12,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ..chunks import KeyValue, footer_bytes, footer_start, read_footer
 from ..errors import RunError
+from ..parquet.metadata import footer_bytes, footer_start, read_footer
 from ..storage import Stamp, storage_for
 from ..storage.checksum import checksum
 from ..storage.retry import may_pass
@@ -60,8 +60,8 @@ class Footer:
         shared = ("source", "fingerprint", "options", "run_id", "reasons")
         return other is not None and all(getattr(self, f) == getattr(other, f) for f in shared)
 
-    def entry(self) -> Any:
-        return KeyValue(key=FOOTER_KEY, value=json.dumps(vars(self)).encode())
+    def entry(self) -> dict[bytes, bytes]:
+        return {FOOTER_KEY: json.dumps(vars(self)).encode()}
 
 
 def timestamp(seconds: float) -> str:

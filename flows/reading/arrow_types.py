@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from .arrays import take, texts, to_arrow, to_numpy
+from ..arrays import take, texts, to_arrow, to_numpy
 
 _MOST_DECIMAL_DIGITS = 38
 """Of what Polars, DuckDB and Spark hold exactly."""
@@ -69,10 +69,13 @@ def converted(array: pa.Array, to: pa.DataType) -> pa.Array:
     if pa.types.is_dictionary(kind):
         if not pa.types.is_dictionary(to):
             return converted(array.dictionary, to).take(array.indices)
-        values, indices = converted(array.dictionary, to.value_type), array.indices
-        if values.null_count:  # Parquet has null only among the indices
-            distinct = values.dictionary_encode()
-            values, indices = distinct.dictionary, distinct.indices.take(indices)
+        values = converted(array.dictionary, to.value_type)
+        indices = array.indices
+        # Arrow lets a dictionary hold a null or repeat a value. Parquet's readers do not.
+        distinct = values.dictionary_encode()
+        if len(distinct.dictionary) < len(values):
+            values = distinct.dictionary
+            indices = distinct.indices.take(indices)
         indices = indices.cast(to.index_type)
         return pa.DictionaryArray.from_arrays(indices, values, ordered=to.ordered, safe=False)
     if kind == pa.binary(_INTERVAL.size) and to == pa.string():

@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
+from ..arrays import Mask, to_mask
 from ..types_option import Declared
-from .arrays import Mask, to_mask
 from .arrow_types import as_text
 from .numerals import judge_shapes
 from .rows import Notation

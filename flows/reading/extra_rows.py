@@ -7,8 +7,8 @@ import numpy as np
 
 from solver.rules import Positions
 
+from ..arrays import Mask, matches
 from ..errors import FileError, printable
-from .arrays import Mask, matches
 from .header import Line
 from .rows import Reason, Rows
 from .scan import Checked

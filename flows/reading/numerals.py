@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from solver.kernels import Int, U, inline, kernel, load_word, trailing_zeros
 from solver.rules import MAX_N, Positions
 
-from .arrays import Bytes, Indices, Mask, Offsets, string_parts, strings, take, to_numpy
+from ..arrays import Bytes, Indices, Mask, Offsets, string_parts, strings, take, to_numpy
 from .rows import Notation, Reason, Reasons
 
 _DISPLAY_FORM_FROM = 10**11

@@ -3,15 +3,17 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
+from itertools import chain, islice
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ..chunks import Chunk, Leaf
+from ..arrays import Indices, Mask
+from ..parquet.chunks import StoredColumn
+from ..parquet.writer import StoredRowGroup
 from ..settings import ReadingOptions
-from .arrays import Indices, Mask
 
 Reasons = NDArray[np.uint8]
 
@@ -69,6 +71,7 @@ class Findings:
     keys: dict[str, None] = field(default_factory=dict)
     """Of JSON, in their order."""
     decimal_mark: str | None = None
+    int96_unit: str | None = None
     mark_decided: bool = False
     """Whether the decimal mark decided how a value is read."""
     totals: list[int] = field(default_factory=list)
@@ -87,15 +90,6 @@ class Request(NamedTuple):
     first_pass: bool
     only_n: bool
     """Whether no other column will be asked for."""
-
-
-class Stored(NamedTuple):
-    """A batch that is one row group of a Parquet file, as it lies there."""
-
-    chunks: Callable[[int], list[Chunk] | None]
-    """Return a column's chunks, unless some readers would get them wrong."""
-    prove: Callable[[Sequence[int]], None]
-    """Decode some columns, only to raise if they are damaged."""
 
 
 @dataclass
@@ -121,7 +115,7 @@ class Batch:
     """In those formats, return where a row follows an empty one."""
     empty_rows: int = 0
     short_rows: int = 0
-    stored: Stored | None = None
+    stored: StoredRowGroup | None = None
 
 
 @dataclass
@@ -138,8 +132,18 @@ class Rows:
     notation: Notation = field(default_factory=Notation)
     ceilings: list[tuple[int, int]] | None = None
     """The largest N and the row count of each part of the file, if it vouches for all its N."""
-    leaves: list[list[Leaf]] | None = None
+    stored: list[StoredColumn] | None = None
     """How a Parquet file stores each column."""
+    _first: list[Batch] | None = None
+
+    def sample(self, index: int) -> pa.Array | None:
+        """Return a column of the first batch. Call this before `batches` is used."""
+        if self._first is None:
+            self._first = list(islice(self.batches, 1))
+            self.batches = chain(self._first, self.batches)
+        if not self._first or index >= len(self.schema):
+            return None
+        return self._first[0].columns([index])[0]
 
 
 def text_schema(names: Sequence[str]) -> pa.Schema:

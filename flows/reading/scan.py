@@ -10,9 +10,9 @@ import pyarrow as pa
 
 from solver.rules import Positions
 
+from ..arrays import Indices, matches, take, texts, to_arrow
 from ..errors import FileError, printable
 from ..types_option import Declared, parse_types
-from .arrays import Indices, matches, take, texts, to_arrow
 from .arrow_types import as_text
 from .header import columns_named
 from .rows import Batch, Reason, Reasons, Request, Rows

@@ -3,8 +3,8 @@
 import polars as pl
 import pyarrow as pa
 
+from ..arrays import Mask, matches, take
 from ..types_option import Declared
-from .arrays import Mask, matches, take
 from .declared import convert
 from .header import columns_named
 from .rows import Request, Rows
@@ -44,7 +44,7 @@ class TypeSuggestions:
         self._possible = {
             index: set(_CANDIDATES)
             for index, field in enumerate(rows.schema)
-            if field.type == pa.string() and index != rows.n_index and rows.leaves is None
+            if field.type == pa.string() and index != rows.n_index and rows.stored is None
         }
         self._filled = set[int]()
 

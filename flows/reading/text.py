@@ -8,8 +8,8 @@ from typing import BinaryIO
 import numpy as np
 import pyarrow as pa
 
+from ..arrays import strings
 from ..errors import FileError
-from .arrays import strings
 from .encoding import detect_encoding, is_spoilt_utf8
 from .rows import Opener, Request
 

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from solver.rules import MAX_N, Positions
 
-from .arrays import Mask, to_mask, to_numpy
+from ..arrays import Mask, to_mask, to_numpy
 from .numerals import read_numerals
 from .rows import Notation, Reason, Reasons
 

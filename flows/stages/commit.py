@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ..output.footer import Footer, place_of
 from ..output.holdings import superseded_path
-from ..output.writer import Assembly, Encoder
+from ..parquet.writer import FileWriter, RowGroupEncoder
 from ..settings import Settings
 from ..storage import storage_for
 from .joiner import Joined, rejects_encoder
@@ -15,28 +15,28 @@ from .match import Delivery
 
 
 class _File(NamedTuple):
-    assembly: Assembly
+    assembly: FileWriter
     publish: Callable[[], None]
 
     def finish(self, footer: Footer) -> None:
-        size, digest = self.assembly.size, self.assembly.digest.hexdigest()
+        size, digest = self.assembly.data_bytes, self.assembly.data_hash.hexdigest()
         self.assembly.finish(replace(footer, data_bytes=size, data_hash=digest).entry())
 
 
 class Drafts(ExitStack):
     """A result and, from the first bad row on, its rejects. Unless committed, they go on exit."""
 
-    def __init__(self, delivery: Delivery, output: str, encoder: Encoder) -> None:
+    def __init__(self, delivery: Delivery, output: str, encoder: RowGroupEncoder) -> None:
         super().__init__()
         self._delivery, self._output, self._storage = delivery, output, storage_for(output)
         self._result = self._start(delivery.result, encoder)
         self._rejects: _File | None = None
 
-    def _start(self, path: str, encoder: Encoder) -> _File:
+    def _start(self, path: str, encoder: RowGroupEncoder) -> _File:
         survey = self._delivery.survey
         most_bytes = 4 * survey.content_bytes + 64 * survey.spread.count
         draft = self.enter_context(self._storage.draft(path, self._output, most_bytes))
-        return _File(Assembly(draft.write, encoder), draft.publish)
+        return _File(FileWriter(draft.write, encoder), draft.publish)
 
     def add(self, joined: Joined) -> None:
         if joined.result:

@@ -8,17 +8,17 @@ import pyarrow as pa
 from solver import Solver
 from solver.progress import Progress
 
-from ..chunks import Chunk
+from ..arrays import take, to_arrow
 from ..output.columns import (
     REJECTS_SCHEMA,
     answer_columns,
+    constant_columns,
     lineage_columns,
     reject_columns,
     result_schema,
 )
 from ..output.footer import Footer
-from ..output.writer import Encoder, Group
-from ..reading.arrays import take, to_arrow
+from ..parquet.writer import EncodedRows, RowGroupEncoder
 from ..reading.rows import Batch, Request, Rows
 from ..reading.scan import Checked, RowCounts, checker, declared_columns
 from ..reports.counts import Wins
@@ -26,16 +26,16 @@ from ..settings import Settings
 
 
 @cache
-def rejects_encoder() -> Encoder:
+def rejects_encoder() -> RowGroupEncoder:
     """Return the one that all files share."""
-    return Encoder(REJECTS_SCHEMA)
+    return RowGroupEncoder(REJECTS_SCHEMA, repeating=[0, 4])
 
 
 class Joined(NamedTuple):
     """A batch, ready to be written. There is no group without rows."""
 
-    result: Group | None
-    rejects: Group | None
+    result: EncodedRows | None
+    rejects: EncodedRows | None
     counts: RowCounts
     wins: Wins
 
@@ -60,8 +60,10 @@ class Joiner:
         changed = set(declared)
         if rows.schema.field(rows.n_index).type != pa.int64():
             changed.add(rows.n_index)
-        stored = {at: leaves for at, leaves in enumerate(rows.leaves or []) if at not in changed}
-        self.encoder = Encoder(result_schema(rows, request, settings), stored)
+        stored = {at: column for at, column in enumerate(rows.stored or []) if at not in changed}
+        schema = result_schema(rows, request, settings)
+        repeating = constant_columns(schema, settings)
+        self.encoder = RowGroupEncoder(schema, stored, rows.sample, repeating)
 
     def join(self, batch: Batch) -> Joined:
         checked, settings, footer = self._check(batch), self._settings, self._footer
@@ -73,10 +75,11 @@ class Joiner:
         rejects = self._rejects(checked) if len(checked.bad) else None
         return Joined(result, rejects, RowCounts.of(checked), Wins.of(positions, wins))
 
-    def _result(self, checked: Checked, added: list[pa.Array]) -> Group:
+    def _result(self, checked: Checked, added: list[pa.Array]) -> EncodedRows:
         count, n_index = len(checked.positions), self._rows.n_index
         all_good = count == len(checked.reasons)
-        copied = self._copied(checked.batch) if all_good else {}
+        stored = checked.batch.stored
+        copied = self.encoder.copy(stored) if stored and all_good else {}
         others = [at for at in range(len(self._rows.schema)) if at not in copied and at != n_index]
         columns = dict(zip(others, checked.columns(others), strict=True))
         if not all_good:
@@ -87,16 +90,8 @@ class Joiner:
         for at in self._absent:
             columns[at] = pa.nulls(count, self.encoder.schema[at].type)
         columns.update(enumerate(added, self._absent.stop))
-        return Group(count, copied | self.encoder.encode(columns))
+        return EncodedRows(count, copied | self.encoder.encode(columns))
 
-    def _copied(self, batch: Batch) -> dict[int, list[Chunk]]:
-        """Return the chunks of a Parquet input that can go into the result as they are."""
-        if not batch.stored:
-            return {}
-        copied = {at: chunks for at in self.encoder.copyable if (chunks := batch.stored.chunks(at))}
-        batch.stored.prove(list(copied))
-        return copied
-
-    def _rejects(self, checked: Checked) -> Group:
+    def _rejects(self, checked: Checked) -> EncodedRows:
         columns = dict(enumerate(reject_columns(self._footer.source, checked)))
-        return Group(len(checked.bad), rejects_encoder().encode(columns))
+        return EncodedRows(len(checked.bad), rejects_encoder().encode(columns))

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from ...arrays import Bytes, Indices, Mask
 from ...errors import FileError
 from ...parallel import in_order
-from ..arrays import Bytes, Indices, Mask
 from ..header import HEAD_ROWS, MAX_COLUMNS, Header, Line, find_header
 from ..rows import BATCH_CELLS, Batch, Notation, Opener, Reason, Request, Rows, text_schema
 from ..text import MAX_RECORD_BYTES, check_length, count_lines, utf8_pieces, whole_lines

@@ -7,8 +7,8 @@ from typing import NoReturn
 import numpy as np
 import pyarrow as pa
 
+from ...arrays import Bytes, Indices, Mask, matches
 from ...errors import FileError
-from ..arrays import Bytes, Indices, Mask, matches
 from ..header import HEAD_ROWS, Header
 from ..rows import ReadAgainError, Request
 from ..text import CR, LF, MAX_RECORD_BYTES, check_length

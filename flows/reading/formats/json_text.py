@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from ...arrays import Bytes, Indices, texts
 from ...errors import FileError
-from ..arrays import Bytes, Indices, texts
 from ..text import CR, LF, check_length, whole_lines
 from .splitter import places_of
 

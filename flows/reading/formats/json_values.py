@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import pyarrow as pa
 
-from ..arrays import Bytes, Mask, matches, string_parts, take, texts, to_arrow, to_numpy
+from ...arrays import Bytes, Mask, matches, string_parts, take, texts, to_arrow, to_numpy
 from ..text import CR, LF
 from .json_text import Records
 from .splitter import (

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from solver.kernels import Int, U, Words, inline, kernel, load_word, store_word, trailing_zeros
 
-from ..arrays import Bytes, Indices, Offsets, strings
+from ...arrays import Bytes, Indices, Offsets, strings
 
 DELIMITERS = b",;\t|"
 NONE = -1

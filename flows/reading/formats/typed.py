@@ -9,12 +9,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from ...arrays import Indices, take, to_arrow
 from ...errors import FileError, describe, printable
-from ..arrays import Indices, take, to_arrow
+from ...parquet.writer import StoredRowGroup
 from ..arrow_types import as_text, converted, storable
 from ..header import choose_column
 from ..names import unique_names
-from ..rows import Batch, Opener, Request, Rows, Stored
+from ..rows import Batch, Opener, Request, Rows
 
 BATCH_ROWS = 1 << 18
 BATCH_BYTES = 32 << 20
@@ -52,7 +53,7 @@ class Part(NamedTuple):
     rows: int
     columns: Columns
     """Return some columns, each as `joined` gives it."""
-    stored: Stored | None = None
+    stored: StoredRowGroup | None = None
 
     @classmethod
     def of(cls, *batches: pa.RecordBatch) -> "Part":
@@ -92,7 +93,16 @@ def typed_rows(
             yield Batch(read, lines, records, stored=part.stored)
             first += part.rows
 
-    return Rows(pa.schema(fields), n_index, batches())
+    notes = [
+        _text_note(before.name)
+        for index, (before, after) in enumerate(zip(schema, fields, strict=False))
+        if index != n_index and str(before.type).count("decimal") > str(after.type).count("decimal")
+    ]
+    return Rows(pa.schema(fields), n_index, batches(), notes)
+
+
+def _text_note(name: str) -> str:
+    return f"the column {printable(name, 60)!r} is stored as text, as its numbers are too wide"
 
 
 def _pandas_index(schema: pa.Schema) -> tuple[str, range] | None:
@@ -108,10 +118,15 @@ def read_with_polars(reader: str, open_stream: Opener, request: Request) -> Rows
     import polars as pl
 
     wide = pl.selectors.by_dtype(pl.Int128, pl.UInt128)
-    frame = getattr(pl, reader)(open_stream()).lazy().cast({wide: pl.String})
+    as_stored = getattr(pl, reader)(open_stream()).lazy()
+    frame = as_stored.cast({wide: pl.String})
     stored = (batch for part in frame.collect_batches() for batch in part.to_arrow().to_batches())
     schema = frame.clear().collect().to_arrow().schema
-    return typed_rows(schema, lambda: 0, lambda _: map(Part.of, stored), request)
+    rows = typed_rows(schema, lambda: 0, lambda _: map(Part.of, stored), request)
+    for name in as_stored.select(wide).collect_schema():
+        if name != schema.names[rows.n_index]:
+            rows.notes.append(_text_note(name))
+    return rows
 
 
 def _records(columns: Columns, names: list[str], rows: Indices) -> pa.Array:

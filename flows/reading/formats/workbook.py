@@ -12,9 +12,9 @@ import pyarrow as pa
 import python_calamine as calamine
 from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
+from ...arrays import Indices, texts, to_mask
 from ...errors import FileError, printable
 from ...settings import ReadingOptions
-from ..arrays import Indices, texts, to_mask
 from ..header import HEAD_ROWS, Header, Line, find_header, named_row
 from ..rows import BATCH_CELLS, Batch, Notation, Opener, Reason, Request, Rows, text_schema
 from .workbook_xml import Package

@@ -9,8 +9,8 @@ import pyarrow.parquet as pq
 import pytest
 import xxhash
 
-from divsub.chunks import footer_bytes, parse_footer
 from divsub.output.footer import FOOTER_KEY, FORMAT_VERSION
+from divsub.parquet.metadata import footer_bytes, parse_footer
 from tests.site import ROOT, tables
 
 ROWS = [

@@ -11,7 +11,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from divsub.output.writer import Assembly
+from divsub.parquet.writer import FileWriter
 from divsub.stages import join
 from divsub.storage import retry
 from divsub.storage.local import LocalStorage
@@ -37,19 +37,19 @@ def test_a_file_that_changes_midway_is_not_recorded(site, monkeypatch, undone):
         site.put("a.csv", "n\n6\n")
         return content(*arguments)
 
-    def add_and_restore(*arguments, add=Assembly.add):
+    def add_and_restore(*arguments, add=FileWriter.add):
         if undone:
             site.put("a.csv", "n\n3\n")
         return add(*arguments)
 
     monkeypatch.setattr(join, "Content", read_changed)
-    monkeypatch.setattr(Assembly, "add", add_and_restore)
+    monkeypatch.setattr(FileWriter, "add", add_and_restore)
     assert "changed while" in site.solve("a.csv", "n\n3\n").error
     assert site.rows() == []
 
 
 def test_a_lost_row_is_caught_before_publishing(site, monkeypatch):
-    monkeypatch.setattr(Assembly, "add", lambda *_: None)
+    monkeypatch.setattr(FileWriter, "add", lambda *_: None)
     assert "2 rows were read, but 0 solved" in site.solve("a.csv", "n\n3\n6\n").error
     assert site.rows() == []
 

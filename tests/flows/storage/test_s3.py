@@ -15,7 +15,7 @@ from moto.server import ThreadedMotoServer
 
 from divsub import scan_results
 from divsub.errors import RunError
-from divsub.output.writer import Assembly
+from divsub.parquet.writer import FileWriter
 from divsub.storage import lease, retry
 from divsub.storage.retry import may_pass
 from divsub.storage.s3 import S3Storage
@@ -108,7 +108,7 @@ def test_a_failed_upload_leaves_the_earlier_result_and_a_large_one_arrives(
     noise = np.random.default_rng(0).integers(0, 2**63, 3_000_000)
     for rows in (1, len(noise)):
         with monkeypatch.context() as patch:
-            patch.setattr(Assembly, "finish", lambda *_: 1 / 0)
+            patch.setattr(FileWriter, "finish", lambda *_: 1 / 0)
             content = parquet(n=noise[:rows] % 100, noise=noise[:rows])
             assert site.solve("a.parquet", content, **options).status == "failed"
         assert bucket.positions() == [3]

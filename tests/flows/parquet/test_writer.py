@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from divsub.chunks import footer_bytes, footer_start, parse_footer
+from divsub.parquet.metadata import footer_bytes, footer_start, parse_footer
 from divsub.reading.formats import parquet as parquet_format
 from tests.site import parquet
 
@@ -80,7 +80,7 @@ def test_old_and_new_readers_all_get_the_same_rows(site, writer):
     ("version", "nullable", "gaps"),
     [("1.0", True, True), ("1.0", False, False), ("2.0", True, False), ("2.0", False, False)],
 )
-def test_text_that_outgrew_its_dictionary_keeps_its_plain_pages(
+def test_text_that_outgrew_its_dictionary_is_written_without_one(
     site, compression, version, nullable, gaps
 ):
     keys = [None if gaps and row % 7 == 0 else f"é{row}" for row in range(9000)]
@@ -90,8 +90,6 @@ def test_text_that_outgrew_its_dictionary_keeps_its_plain_pages(
     options |= {"compression": compression, "write_page_checksum": True}
     pq.write_table(table, source, data_page_version=version, **options)
     result = site.run().files[0].result
-    end = chunks(source)[0].dictionary_page_offset + chunks(source)[0].total_compressed_size
-    assert source.read_bytes()[end - 3000 : end] in Path(result).read_bytes()
     assert not chunks(result)[0].has_dictionary_page
     assert pq.read_table(result, page_checksum_verification=True)["key"].to_pylist() == keys
     assert pl.read_parquet(result)["key"].to_list() == keys

@@ -1,0 +1,66 @@
+"""``divsub rewrite``: write stored results and rejects again, without their inputs."""
+
+import json
+from functools import partial
+
+from ..errors import RunError, describe
+from ..output.footer import FOOTER_KEY, is_whole, load_footer
+from ..output.holdings import existing_output, our_paths
+from ..output.paths import REJECTS, RESULTS
+from ..parallel import in_order
+from ..parquet.metadata import read_footer
+from ..parquet.writer import EncodedRows, FileWriter, RowGroupEncoder
+from ..reading.content import Content
+from ..reading.rows import Batch, Findings, Request
+from ..reports.progress import TerminalDisplay
+from ..reports.text import counted, short
+from ..settings import ReadingOptions
+from ..storage import storage_for
+
+
+def rewrite(output: str) -> int:
+    """Give every file the encoding of this release. Rows and load times stay as they are."""
+    output = existing_output(output)
+    display = TerminalDisplay()
+    failed = 0
+    with storage_for(output).claim(output, partial(display.say, "waiting for a run to finish")):
+        paths = our_paths(f"{output}/{RESULTS}") + our_paths(f"{output}/{REJECTS}")
+        for path in paths:
+            try:
+                _rewrite_file(path, output)
+            except Exception as error:  # each library has its own for a damaged file
+                display.say(f"{short(path)} is left as it was: {describe(error)}")
+                failed += 1
+    print(f"Rewrote {counted(len(paths) - failed, 'file')}")
+    return 1 if failed else 0
+
+
+def _rewrite_file(path: str, output: str) -> None:
+    storage = storage_for(path)
+    footer = load_footer(path)
+    if not footer or not is_whole(path, footer):
+        raise RunError("it is damaged; run on its input again")
+    with storage.open(path) as file:
+        entries = {entry.key: entry.value for entry in read_footer(file).key_values}
+    record = json.loads(entries[FOOTER_KEY])
+
+    request = Request(ReadingOptions(column=("n", "line")), Findings(), False, False)
+    with (
+        Content(path, path, "parquet") as content,
+        content.rows(request) as rows,
+        storage.draft(path, output, 4 * footer.data_bytes) as draft,
+    ):
+        encoder = RowGroupEncoder(rows.schema, dict(enumerate(rows.stored or [])))
+
+        def encode(batch: Batch) -> EncodedRows:
+            columns = batch.columns(range(len(rows.schema)))
+            return EncodedRows(len(columns[0]), encoder.encode(dict(enumerate(columns))))
+
+        writer = FileWriter(draft.write, encoder)
+        for encoded in in_order(encode, rows.batches):
+            writer.add(encoded)
+        record["loaded_at"] = footer.loaded_at
+        record["data_bytes"] = writer.data_bytes
+        record["data_hash"] = writer.data_hash.hexdigest()
+        writer.finish({FOOTER_KEY: json.dumps(record).encode()})
+        draft.publish()

@@ -1,0 +1,58 @@
+"""Column chunks: one column of one row group, as stored bytes."""
+
+from typing import Any, NamedTuple
+
+from .metadata import Encoding, Leaf, PageType, parse_footer
+
+DICTIONARY_ENCODINGS = {Encoding.PLAIN_DICTIONARY, Encoding.RLE_DICTIONARY}
+PORTABLE_ENCODINGS = {Encoding.PLAIN, Encoding.RLE, Encoding.BIT_PACKED, *DICTIONARY_ENCODINGS}
+"""The encodings that old and new readers share."""
+
+
+class Chunk(NamedTuple):
+    """The pages of one leaf in one row group. The offsets are those of the file it came from."""
+
+    metadata: Any
+    pages: memoryview
+
+
+class StoredColumn(NamedTuple):
+    """How a Parquet input stores one of its columns, according to its footer."""
+
+    leaves: list[Leaf]
+    chunks: list[Any]
+    """The metadata of each leaf's chunk in each row group."""
+    has_sort_order: bool
+    """Whether the footer says how minimum and maximum were compared."""
+
+
+def byte_range(metadata: Any) -> range:
+    """Return where a chunk lies. Some writers give 0 for an offset that does not apply."""
+    start = min(filter(None, (metadata.dictionary_offset, metadata.data_offset)), default=0)
+    return range(start, start + metadata.compressed_bytes)
+
+
+def chunks_in(file: memoryview) -> list[Chunk]:
+    """Return the chunks of a Parquet file that has one row group."""
+    (row_group,) = parse_footer(file).row_groups
+    chunks = []
+    for column in row_group.columns:
+        place = byte_range(column.metadata)
+        chunks.append(Chunk(column.metadata, file[place.start : place.stop]))
+    return chunks
+
+
+def has_dictionary(metadata: Any) -> bool:
+    """Return whether a chunk starts with a dictionary."""
+    return not DICTIONARY_ENCODINGS.isdisjoint(metadata.encodings)
+
+
+def outgrew_dictionary(metadata: Any) -> bool:
+    """Return whether the footer says that a chunk starts with a dictionary and goes on without."""
+    data_pages = [page for page in metadata.pages or [] if page.type != PageType.DICTIONARY]
+    return len({page.encoding for page in data_pages}) > 1
+
+
+def text_bytes(metadata: Any) -> int | None:
+    """Return the size of a chunk's text once it is expanded, if the footer gives it."""
+    return metadata.sizes.text_bytes if metadata.sizes else None

@@ -1,0 +1,166 @@
+"""Decide, once for a file, how each of its columns is written.
+
+Some readers give wrong answers, without an error, when row groups differ:
+
+- fastparquet reads plain text as null if other text in the column uses a dictionary.
+- DataFusion takes the bounds of some row groups for those of the whole column.
+- DuckDB, DataFusion and Spark skip a row group with NaN if its bounds leave NaN out.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from ..arrays import take
+from .chunks import (
+    DICTIONARY_ENCODINGS,
+    PORTABLE_ENCODINGS,
+    Chunk,
+    StoredColumn,
+    byte_range,
+    has_dictionary,
+    outgrew_dictionary,
+    text_bytes,
+)
+from .metadata import Codec, Encoding, Leaf, PhysicalType, Repetition, page_headers
+
+_PORTABLE_CODECS = {Codec.UNCOMPRESSED, Codec.SNAPPY, Codec.GZIP, Codec.ZSTD}
+_SAMPLE_ROWS = 1024
+_SAFE_TO_EXPAND = 32 << 20
+"""The bytes to which one chunk's text may expand if it is written without a dictionary."""
+
+_VERSION_1_PAGE = b"\x15\x00"
+"""The first bytes of such a page's header. PyArrow's footers list both versions alike."""
+
+
+class ColumnPlan(NamedTuple):
+    """How one column is written in every row group of a file."""
+
+    copy: bool
+    """Whether the input's chunks are copied, where `can_copy` finds that they follow the plan."""
+    dictionary: bool
+    statistics: bool
+
+
+def plan_column(
+    field: pa.Field,
+    leaves: list[Leaf],
+    stored: StoredColumn | None,
+    sample: Callable[[], pa.Array | None],
+) -> ColumnPlan:
+    """Plan a column from how a Parquet input stores it, or else from a sample of its values."""
+    has_text = any(map(is_text, leaves))
+    has_floats = any(map(_is_float, leaves))
+    is_categorical = "dictionary<" in str(field.type)
+    # Finding the bounds of text costs a fifth of the time to write it, and seldom helps a query.
+    statistics = not has_text and not has_floats
+    if stored is None:
+        return ColumnPlan(False, is_categorical or _values_repeat(sample()), statistics)
+
+    copy = _has_same_layout(stored.leaves, leaves) and all(map(_is_portable, stored.chunks))
+    dictionary = is_categorical or _keeps_dictionary(stored, copy)
+    if copy:
+        has_bounds = stored.has_sort_order and all(map(has_statistics, stored.chunks))
+        statistics = has_bounds and not has_floats
+    return ColumnPlan(copy, dictionary, statistics)
+
+
+def can_copy(chunk: Chunk, leaf: Leaf, plan: ColumnPlan) -> bool:
+    """Return whether an input's chunk follows the plan, in pages that all readers get right."""
+    metadata = chunk.metadata
+    if leaf.element.type != PhysicalType.BOOLEAN and has_dictionary(metadata) != plan.dictionary:
+        return False
+    if has_dictionary(metadata):
+        if not 0 < (metadata.dictionary_offset or 0) < metadata.data_offset:
+            return False  # old writers give both the same offset, which ClickHouse misreads
+        if is_text(leaf) and not metadata.pages and _has_plain_page(chunk):
+            return False
+    first_page = chunk.pages[metadata.data_offset - byte_range(metadata).start :]
+    if first_page[:2] == _VERSION_1_PAGE:
+        return True
+    # fastparquet misreads nulls and nesting in version 2 pages.
+    if leaf.repetitions == [Repetition.OPTIONAL]:
+        return bool(metadata.statistics and metadata.statistics.nulls == 0)
+    return leaf.repetitions == [Repetition.REQUIRED]
+
+
+def has_statistics(metadata: Any) -> bool:
+    """Return whether a chunk gives its count of nulls, and its bounds if it has any value."""
+    statistics = metadata.statistics
+    if statistics is None or statistics.nulls is None:
+        return False
+    has_bounds = statistics.min is not None and statistics.max is not None
+    return bool(has_bounds or statistics.nulls == metadata.values)
+
+
+def is_text(leaf: Leaf) -> bool:
+    """Return whether a leaf holds text or binary values of any length."""
+    return bool(leaf.element.type == PhysicalType.BYTE_ARRAY)
+
+
+def may_expand(metadata: Any) -> bool:
+    """Return whether a chunk's text could take far more memory without its dictionary."""
+    if metadata.type != PhysicalType.BYTE_ARRAY or not has_dictionary(metadata):
+        return False
+    expanded = text_bytes(metadata) or metadata.values * metadata.uncompressed_bytes
+    return bool(expanded > max(2 * metadata.uncompressed_bytes, _SAFE_TO_EXPAND))
+
+
+def _is_float(leaf: Leaf) -> bool:
+    logical_type = leaf.element.logical_type
+    is_float16 = bool(logical_type and logical_type.float16)
+    return is_float16 or leaf.element.type in (PhysicalType.FLOAT, PhysicalType.DOUBLE)
+
+
+def _has_same_layout(theirs: list[Leaf], ours: list[Leaf]) -> bool:
+    """Return whether two columns of the same Arrow type are stored in the same way."""
+
+    def layout(leaf: Leaf) -> tuple[Any, ...]:
+        element = leaf.element
+        length = element.type_length if element.type == PhysicalType.FIXED_LENGTH else None
+        return element.type, length, leaf.repetitions
+
+    return list(map(layout, theirs)) == list(map(layout, ours))
+
+
+def _is_portable(metadata: Any) -> bool:
+    if metadata.codec not in _PORTABLE_CODECS or not set(metadata.encodings) <= PORTABLE_ENCODINGS:
+        return False
+    if metadata.type == PhysicalType.BOOLEAN:
+        return Encoding.PLAIN in metadata.encodings  # fastparquet misreads run-length booleans
+    return metadata.type != PhysicalType.BYTE_ARRAY or not outgrew_dictionary(metadata)
+
+
+def _has_plain_page(chunk: Chunk) -> bool:
+    data_pages = (header.data or header.data_2 for header in page_headers(chunk.pages))
+    return any(page.encoding not in DICTIONARY_ENCODINGS for page in data_pages if page)
+
+
+def _keeps_dictionary(stored: StoredColumn, copy: bool) -> bool:
+    """Follow most of the input's values, unless some text must stay in a dictionary to fit."""
+    with_dictionary = 0
+    for chunk in stored.chunks:
+        if may_expand(chunk):
+            return True
+        if has_dictionary(chunk) and (copy or not outgrew_dictionary(chunk)):
+            with_dictionary += chunk.values
+    return bool(2 * with_dictionary > sum(chunk.values for chunk in stored.chunks))
+
+
+def _values_repeat(column: pa.Array | None) -> bool:
+    """Return whether a dictionary would pay. Trying one in vain can double a column's cost."""
+    if column is None or len(column) < _SAMPLE_ROWS:
+        return False
+    kind = column.type
+    if pa.types.is_dictionary(kind):
+        return True
+    if kind.num_fields:
+        parts = column.flatten() if pa.types.is_struct(kind) else [column.values]
+        return all(map(_values_repeat, parts))
+    if isinstance(kind, pa.BaseExtensionType):
+        return False
+    step = max(len(column) // _SAMPLE_ROWS, 4)
+    sample = take(column, np.arange(0, len(column), step))
+    return bool(len(sample.unique()) <= 0.95 * (len(sample) - sample.null_count) + 1)
