@@ -3,7 +3,6 @@
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import chain, islice
 from typing import TypeVar
 
 from solver.threads import CORES
@@ -19,19 +18,29 @@ def in_order(work: Callable[[_T], _U], items: Iterable[_T]) -> Generator[_U, Non
 
     ``items`` is drawn by the caller's thread. ``work`` must not call this in its turn.
     """
-    rest = iter(items)
-    first = deque(islice(rest, 2))
-    if len(first) < 2:
-        yield from map(work, first)
-        return
     under_way: deque[Future[_U]] = deque()
+    held: list[_T] = []
+    source = iter(items)
+    error = None
     try:
-        for item in chain((first.popleft() for _ in range(2)), rest):
-            under_way.append(_POOL.submit(work, item))
-            if len(under_way) > CORES:
+        while True:
+            try:
+                held.append(next(source))
+            except StopIteration:
+                break
+            except Exception as raised:  # the items before it come first, as they would in a loop
+                error = raised
+                break
+            if len(held) > 1 or under_way:
+                under_way.extend(_POOL.submit(work, item) for item in held)
+                held.clear()
+            while len(under_way) > CORES:
                 yield under_way.popleft().result()
         while under_way:
             yield under_way.popleft().result()
+        yield from map(work, held)
+        if error:
+            raise error
     finally:
         for future in under_way:
             future.cancel()

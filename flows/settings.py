@@ -43,6 +43,13 @@ class ReadingOptions:
         "what makes the next character plain text, such as a backslash; or none", "CHAR"
     )
     header_line: int | None = _reading("the header's line, or 0 if there is none", "NUMBER")
+    pad_short_lines: bool = _option(
+        "fill the end of a line that has too few fields with nulls, and do not reject it",
+        shapes_result=True,
+    )
+    decimal_mark: str | None = _reading(
+        "the decimal mark, . or , which decides whether 1,200 and 1.200 are thousands", "MARK"
+    )
     types: str | None = _reading(
         "the types of other columns: text, int, float, decimal(P,S), bool, date or timestamp; "
         "the last two may add a format, as in day=date:%d/%m/%Y",
@@ -73,6 +80,8 @@ class ReadingOptions:
             raise UsageError("--delimiter must differ from --quote and --escape")
         if self.header_line is not None and self.header_line < 0:
             raise UsageError("--header-line counts from 1; 0 says that there is no header")
+        if self.decimal_mark not in (None, ".", ","):
+            raise UsageError("--decimal-mark is . or ,")
         parse_types(self.types)
 
     def _put(self, name: str, value: Any) -> None:

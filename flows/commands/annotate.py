@@ -23,9 +23,9 @@ from ..output.exports import EXPORTS, Table
 from ..parallel import in_order
 from ..reading.names import unique_names
 from ..reading.rows import Batch, Reason, Rows
-from ..reading.scan import Checked, RowCounts, checker
+from ..reading.validation import RowCounts, ValidatedBatch, Validator
 from ..reports.progress import Display, TerminalDisplay
-from ..reports.text import listed
+from ..reports.text import advice, listed
 from ..settings import ReadingOptions
 from .one_file import OneFile, one_file
 
@@ -46,16 +46,16 @@ def annotate(input: str, output: str | None, options: ReadingOptions, moves: boo
         opened = stack.enter_context(one_file(input, options))
         rows, found = opened.rows, opened.found
         solver = Solver(plan_table(found.spread, default_memory()))
-        check = checker(rows, opened.request)
-        table = _table(opened, moves, typed=suffix != ".csv", is_printed=not output)
+        validator = Validator(rows, options)
+        table = _table(opened, validator, moves, typed=suffix != ".csv", is_printed=not output)
         export = stack.enter_context(EXPORTS[suffix](file, table))
         beside_rows = Display() if file.isatty() else display  # a bar would run into them
         progress = stack.enter_context(beside_rows.bar("annotate", found.spread.count))
 
         def annotated(batch: Batch) -> tuple[object, RowCounts]:
-            checked = check(batch)
-            columns = _cells(checked, rows, table) + _answers(checked, solver, moves, progress)
-            return export.prepare(columns, batch), RowCounts.of(checked)
+            validated = validator.validate(batch)
+            columns = _cells(validated, rows, table) + _answers(validated, solver, moves, progress)
+            return export.prepare(columns, batch), RowCounts.of(validated)
 
         for prepared, counted in stack.enter_context(closing(in_order(annotated, rows.batches))):
             export.write(prepared)
@@ -64,47 +64,53 @@ def annotate(input: str, output: str | None, options: ReadingOptions, moves: boo
         display.say(note)
     if counts.reasons:
         display.say(f"rows without a winner: {listed(counts.reasons)}")
+    for line in advice(counts.reasons):
+        display.say(line)
     return 3 if counts.reasons else 0
 
 
-def _table(opened: OneFile, moves: bool, *, typed: bool, is_printed: bool) -> Table:
+def _table(
+    opened: OneFile, validator: Validator, moves: bool, *, typed: bool, is_printed: bool
+) -> Table:
     rows, counts = opened.rows, opened.found.counts
-    fields = input_fields(rows, opened.request)[: len(rows.schema)] if typed else list(rows.schema)
+    fields = input_fields(rows, validator)[: len(rows.schema)] if typed else list(rows.schema)
     added = [*added_fields(moves=moves, lineage=False), pa.field("reason", pa.string())]
     added = [field.with_nullable(True) for field in added]
     names = unique_names([field.name for field in fields], [field.name for field in added])
     schema = pa.schema([*map(pa.Field.with_name, fields, names), *added])
-    delimiter = str(rows.details.get("delimiter") or ",")
+    delimiter = rows.detected.character("delimiter") or ","
     count = opened.found.spread.count + counts.reasons.total() + len(counts.total_lines)
     return Table(schema, rows, count, delimiter if is_printed or delimiter == ";" else ",")
 
 
-def _cells(checked: Checked, rows: Rows, table: Table) -> list[pa.Array]:
+def _cells(validated: ValidatedBatch, rows: Rows, table: Table) -> list[pa.Array]:
     """Return the input's columns. What a broken row holds beyond them goes into the last one."""
-    batch, width = checked.batch, len(rows.schema)
+    batch, width = validated.batch, len(rows.schema)
     columns = batch.columns(range(width))
-    broken = np.isin(checked.reasons, [Reason.TOO_MANY_FIELDS, Reason.MALFORMED_JSON])
+    broken = np.isin(validated.reasons, [Reason.TOO_MANY_FIELDS, Reason.MALFORMED_JSON])
     if broken.any():
         import pyarrow.compute as pc
 
-        at, delimiter = np.flatnonzero(broken), str(rows.details.get("delimiter") or ",")
+        at, delimiter = np.flatnonzero(broken), rows.detected.character("delimiter") or ","
         rest = batch.records(at)
         if batch.cells:
             rest = texts([delimiter.join(batch.cells(row)[width - 1 :]) for row in at.tolist()])
         columns[-1] = pc.replace_with_mask(columns[-1], to_arrow(broken), rest)
-    for index, converted in checked.converted.items():
+    for index, converted in validated.converted.items():
         if table.schema[index].type == converted.type:
             columns[index] = converted
     return columns
 
 
-def _answers(checked: Checked, solver: Solver, moves: bool, progress: Progress) -> list[pa.Array]:
-    _, answers = answer_columns(solver, checked.positions, moves, progress)
-    is_good = checked.reasons == 0
+def _answers(
+    validated: ValidatedBatch, solver: Solver, moves: bool, progress: Progress
+) -> list[pa.Array]:
+    _, answers = answer_columns(solver, validated.positions, moves, progress)
+    is_good = validated.reasons == 0
     if not is_good.all():
         spread_out = to_arrow(np.cumsum(is_good) - 1, is_good)
         answers = [column.take(spread_out) for column in answers]
-    return [*answers, checked.labels(np.arange(len(is_good)))]
+    return [*answers, validated.labels(np.arange(len(is_good)))]
 
 
 @contextmanager

@@ -12,10 +12,12 @@ from ..arrays import take
 from ..errors import printable
 from ..parallel import in_order
 from ..reading.arrow_types import as_text
+from ..reading.decimal_marks import OTHER_MARK
+from ..reading.detected import DetectedFormat
 from ..reading.rows import Batch
-from ..reading.scan import Checked, checker
 from ..reading.suggest import TypeSuggestions
-from ..reports.text import columns, listed
+from ..reading.validation import ValidatedBatch, Validator
+from ..reports.text import advice, columns, listed
 from ..settings import ReadingOptions
 from .one_file import one_file
 
@@ -27,24 +29,27 @@ _SETTINGS = ("format", "encoding", "sheet", *_DIALECT, "header_line", "decimal_m
 
 def inspect(input: str, options: ReadingOptions, json: bool) -> None:
     """Read the whole file, and print what was found."""
-    with one_file(input, options) as (content, found, request, rows):
-        check, suggestions = checker(rows, request), TypeSuggestions(rows, request)
+    with one_file(input, options) as (content, found, rows):
+        validator = Validator(rows, options)
+        suggestions = TypeSuggestions(rows)
         counts, first = found.counts, list[dict[str, Any]]()
 
-        def look_at(batch: Batch) -> Checked:
-            suggestions.narrow(checked := check(batch))
-            return checked
+        def look_at(batch: Batch) -> ValidatedBatch:
+            validated = validator.validate(batch)
+            suggestions.narrow(validated)
+            return validated
 
-        for checked in in_order(look_at, rows.batches):
-            first += _first_rows(checked, len(rows.schema), _FIRST_ROWS - len(first))
+        for validated in in_order(look_at, rows.batches):
+            first += _first_rows(validated, len(rows.schema), _FIRST_ROWS - len(first))
         assert content.format
         usual_encoding = "utf-8" if content.format.is_text else None
         facts = {
             "format": content.format.name,
             "packed": content.is_packed,
-            "encoding": options.encoding or found.findings.encoding or usual_encoding,
-            **rows.details,
-            "decimal_mark": found.findings.decimal_mark,
+            "encoding": found.format.encoding or usual_encoding,
+            **_layout(found.format),
+            "decimal_mark": found.format.decimal_mark
+            or OTHER_MARK.get(found.format.thousands_mark or ""),
             "columns": rows.schema.names,
             "column": rows.schema.names[rows.n_index],
             "notes": found.notes,
@@ -58,11 +63,23 @@ def inspect(input: str, options: ReadingOptions, json: bool) -> None:
     print(dumps(facts, indent=2) if json else "\n".join(_lines(facts)))
 
 
-def _first_rows(checked: Checked, width: int, most: int) -> list[dict[str, Any]]:
-    if not len(rows := np.arange(min(most, len(checked.reasons)))):
+def _layout(detected: DetectedFormat) -> dict[str, Any]:
+    """Return the facts that only delimited text or a sheet has."""
+    facts: dict[str, Any] = {}
+    if detected.layout:
+        facts |= {name: detected.character(name) for name in _DIALECT}
+    if detected.sheet:
+        facts["sheet"] = detected.sheet
+    if detected.header:
+        facts["header_line"] = detected.header.line
+    return facts
+
+
+def _first_rows(validated: ValidatedBatch, width: int, most: int) -> list[dict[str, Any]]:
+    if not len(rows := np.arange(min(most, len(validated.reasons)))):
         return []
-    cells = [as_text(take(c, rows)).to_pylist() for c in checked.batch.columns(range(width))]
-    wins = iter(Solver(0).jon_wins(checked.positions[:most]).tolist())
+    cells = [as_text(take(c, rows)).to_pylist() for c in validated.batch.columns(range(width))]
+    wins = iter(Solver(0).jon_wins(validated.positions[:most]).tolist())
     return [
         {
             "line": line,
@@ -71,9 +88,9 @@ def _first_rows(checked: Checked, width: int, most: int) -> list[dict[str, Any]]
             "reason": reason,
         }
         for line, row, reason in zip(
-            checked.batch.lines(rows).tolist(),
+            validated.batch.lines(rows).tolist(),
             zip(*cells, strict=True),
-            checked.labels(rows).to_pylist(),
+            validated.labels(rows).to_pylist(),
             strict=True,
         )
     ]
@@ -99,6 +116,7 @@ def _findings(facts: dict[str, Any]) -> list[list[str]]:
         rows.append(["Bad rows", listed(facts["reasons"])])
     for bad in facts["first_rejects"]:
         rows.append(["", printable(f"line {bad['line']}: {bad['reason']}: {bad['value']}")])
+    rows += [["", line] for line in advice(facts["reasons"])]
     return rows + [["Note", note] for note in facts["notes"]]
 
 

@@ -10,18 +10,17 @@ from typing import NamedTuple
 
 from ..errors import FileError, RunError, describe
 from ..reading.content import Content
-from ..reading.first_pass import FirstPass, first_pass
+from ..reading.detection import Detection, detect
 from ..reading.rows import Request, Rows
 from ..settings import ReadingOptions, location
 from ..storage import storage_for
 
 
 class OneFile(NamedTuple):
-    """An input that has had its first pass, and is open for the second."""
+    """An input that has been read once to detect its format, and is open again."""
 
     content: Content
-    found: FirstPass
-    request: Request
+    found: Detection
     rows: Rows
 
 
@@ -44,9 +43,9 @@ def one_file(name: str, options: ReadingOptions) -> Iterator[OneFile]:
         try:
             stamp = storage.stamp(path)
             content = stack.enter_context(Content(path, name, options.format, guess=is_pipe))
-            found = first_pass(content, options)
-            request = Request(options, found.findings, first_pass=False, only_n=False)
-            yield OneFile(content, found, request, stack.enter_context(content.rows(request)))
+            found = detect(content, options)
+            request = Request(options, found.format)
+            yield OneFile(content, found, stack.enter_context(content.rows(request)))
             if storage.stamp(path) != stamp:
                 raise FileError("it changed while it was being read")
         except (RunError, BrokenPipeError, SystemError):

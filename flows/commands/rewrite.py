@@ -11,7 +11,8 @@ from ..parallel import in_order
 from ..parquet.metadata import read_footer
 from ..parquet.writer import EncodedRows, FileWriter, RowGroupEncoder
 from ..reading.content import Content
-from ..reading.rows import Batch, Findings, Request
+from ..reading.detected import DetectedFormat
+from ..reading.rows import Batch, Request
 from ..reports.progress import TerminalDisplay
 from ..reports.text import counted, short
 from ..settings import ReadingOptions
@@ -44,7 +45,7 @@ def _rewrite_file(path: str, output: str) -> None:
         entries = {entry.key: entry.value for entry in read_footer(file).key_values}
     record = json.loads(entries[FOOTER_KEY])
 
-    request = Request(ReadingOptions(column=("n", "line")), Findings(), False, False)
+    request = Request(ReadingOptions(column=("n", "line")), DetectedFormat())
     with (
         Content(path, path, "parquet") as content,
         content.rows(request) as rows,

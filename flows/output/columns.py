@@ -12,8 +12,8 @@ from solver.rules import Positions
 
 from ..arrays import Indices, Mask, texts, to_arrow
 from ..reading.names import unique_names
-from ..reading.rows import Request, Rows
-from ..reading.scan import Checked, declared_columns
+from ..reading.rows import Rows
+from ..reading.validation import ValidatedBatch, Validator
 from ..settings import Settings
 
 _LABELS = pa.dictionary(pa.int32(), pa.string())
@@ -38,23 +38,21 @@ def added_fields(*, moves: bool, lineage: bool) -> list[pa.Field]:
     return [WINNER, *(MOVE_FIELDS if moves else []), *(_LINEAGE_FIELDS if lineage else [])]
 
 
-def input_fields(rows: Rows, request: Request) -> list[pa.Field]:
+def input_fields(rows: Rows, validator: Validator) -> list[pa.Field]:
     """Return the input's columns under ``--types``, and then those that only ``--types`` has."""
     fields = list(rows.schema)
-    for index, declared in declared_columns(rows, request):
+    if validator.declared or validator.missing:
         from ..reading.declared import arrow_type
 
-        field = pa.field(declared.name, arrow_type(declared))
-        if index is None:
-            fields.append(field)
-        else:
-            fields[index] = field
+        for index, entry in validator.declared.items():
+            fields[index] = pa.field(entry.name, arrow_type(entry))
+        fields += [pa.field(entry.name, arrow_type(entry)) for entry in validator.missing]
     return fields
 
 
-def result_schema(rows: Rows, request: Request, settings: Settings) -> pa.Schema:
+def result_schema(rows: Rows, validator: Validator, settings: Settings) -> pa.Schema:
     """Return the input's columns with ``n`` in its place, then the added ones."""
-    others = input_fields(rows, request)
+    others = input_fields(rows, validator)
     del others[rows.n_index]
     added = added_fields(moves=settings.moves, lineage=settings.lineage)
     names = unique_names([field.name for field in others], [field.name for field in (N, *added)])
@@ -94,15 +92,15 @@ def lineage_columns(source: str, lines: Indices, loaded_at: str) -> list[pa.Arra
     return [_labels(np.zeros_like(lines), texts([source])), to_arrow(lines), times]
 
 
-def reject_columns(source: str, checked: Checked) -> list[pa.Array]:
+def reject_columns(source: str, validated: ValidatedBatch) -> list[pa.Array]:
     """Return a batch's bad rows, in `REJECTS_SCHEMA`."""
-    batch, rows = checked.batch, checked.bad
+    batch, rows = validated.batch, validated.bad
     return [
         _labels(np.zeros_like(rows), texts([source])),
         to_arrow(batch.lines(rows)),
-        checked.values(rows),
+        validated.values(rows),
         batch.records(rows),
-        checked.labels(rows),
+        validated.labels(rows),
     ]
 
 

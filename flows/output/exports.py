@@ -132,7 +132,7 @@ def _xlsx(file: BinaryIO, table: Table) -> Iterator[Export]:
         book = xlsxwriter.Workbook(
             file, {"constant_memory": True, "tmpdir": folder, "use_zip64": True}
         )
-        sheet, numbers = book.add_worksheet(table.input.details.get("sheet")), count()
+        sheet, numbers = book.add_worksheet(table.input.detected.sheet), count()
         all_digits = book.add_format({"num_format": "0"})
         write(iter([tuple(table.schema.names)]))
         yield Export(prepare, write)

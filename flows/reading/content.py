@@ -15,11 +15,13 @@ from typing import Any, BinaryIO
 
 import pyarrow as pa
 
+from solver.progress import Progress, silent
+
 from ..errors import FileError, first_few
 from ..storage import Stamp, storage_for
 from ..storage.checksum import Digest, checksum
-from .formats import FORMATS, Format, format_of, holds_data
-from .rows import Request, Rows
+from .formats import FORMATS, Format, format_of, is_delivery
+from .rows import Batch, Request, Rows
 
 _UNPACKERS: dict[bytes, Callable[[BinaryIO], Any]] = {
     rb"\x1f\x8b\x08": partial(pa.CompressedInputStream, compression="gzip"),
@@ -68,19 +70,13 @@ class Content(ExitStack):
         self._name = self._member = basename(name)
         """The second is of the file inside, once an archive has been opened."""
         self._unpack = self._unpacker()
+        self._reported = 0
         self._files: list[BinaryIO] = []
         self._hashing: list[_Hashing] = []
         self.format: Format | None = None
         """Set by `rows`."""
         self.size = 0
         """Unpacked. Set by `fingerprints`."""
-
-    def position(self) -> int:
-        """Return roughly how far into the stored file the reading has come.
-
-        Only the thread that reads may ask: `tell` during a read spoils a buffered file's place.
-        """
-        return self._files[-1].tell()
 
     def _unpacker(self) -> Callable[[BinaryIO], Any] | None:
         with self._storage.open(self._path) as file:
@@ -103,7 +99,7 @@ class Content(ExitStack):
     def _only_member(self, file: BinaryIO) -> Any:
         archive = zipfile.ZipFile(file)
         files = [each for each in archive.infolist() if not _NO_MEMBER.search(each.filename)]
-        data = [member for member in files if holds_data(basename(member.filename))] or files
+        data = [member for member in files if is_delivery(basename(member.filename))] or files
         if len(data) != 1:
             names = first_few([member.filename for member in data], 5)
             raise FileError(f"it is an archive of {len(data)} data files ({names}); unpack it")
@@ -130,8 +126,21 @@ class Content(ExitStack):
         return [*found, stamp.version] if for_format_1 else found
 
     @contextmanager
-    def rows(self, request: Request) -> Iterator[Rows]:
-        """Open the content as rows."""
+    def rows(self, request: Request, progress: Progress = silent) -> Iterator[Rows]:
+        """Open the content as rows. ``progress`` is told of each stored byte once."""
+        with self._open_rows(request) as rows:
+            rows.batches = self._reporting(rows.batches, progress)
+            yield rows
+
+    def _reporting(self, batches: Iterator[Batch], progress: Progress) -> Iterator[Batch]:
+        for batch in batches:
+            position = self._files[-1].tell()
+            progress(max(position - self._reported, 0))
+            self._reported = max(position, self._reported)
+            yield batch
+
+    @contextmanager
+    def _open_rows(self, request: Request) -> Iterator[Rows]:
         start = self._open().read(256)
         if any(re.match(sign, start) for sign in _UNPACKERS):
             raise FileError("it is packed twice; unpack it once")
@@ -147,12 +156,12 @@ class Content(ExitStack):
             )
         if self.format.is_text and not start and self._name.startswith("part-"):
             # Spark writes such parts. Any other empty file is more likely a failed export.
-            yield Rows(pa.schema([("n", pa.string())]), 0, iter(()))
+            yield Rows(pa.schema([("n", pa.string())]), 0, iter(()), request.detected)
         elif self.format.is_text:
             if binary and b"\0" in start:
                 real = "a zip archive or xlsx" if binary == "xlsx" else binary
                 raise FileError(f"it is not text, but {real}; rename it, or give --format")
-            open_stream = self._open_text if request.first_pass else self._open_through
+            open_stream = self._open_text if request.is_detecting else self._open_through
             yield self.format.read(open_stream, request)
         elif self.is_packed:  # these formats are read by jumping about
             with tempfile.NamedTemporaryFile() as copy:

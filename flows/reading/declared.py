@@ -1,7 +1,8 @@
 """``--types``: turn other columns into the declared types, exactly or not at all."""
 
+import re
 from collections.abc import Iterator
-from decimal import Decimal
+from decimal import Decimal, InvalidOperation
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ import pyarrow as pa
 from ..arrays import Mask, to_mask
 from ..types_option import Declared
 from .arrow_types import as_text
+from .decimal_marks import Clue
 from .numerals import judge_shapes
 from .rows import Notation
 
@@ -23,7 +25,7 @@ class Converted(NamedTuple):
 
     values: pa.Array
     misfits: Mask
-    proved_marks: set[str]
+    clues: frozenset[Clue]
 
 
 def arrow_type(declared: Declared) -> pa.DataType:
@@ -44,10 +46,11 @@ def convert(
     column: pa.Array, declared: Declared, numeric: Mask | None, notation: Notation
 ) -> Converted:
     """Convert a column of any type, by way of its text. An empty cell is null, and no misfit."""
-    kind, proved = arrow_type(declared), set[str]()
+    kind = arrow_type(declared)
+    clues: frozenset[Clue] = frozenset()
     if column.type == kind or declared.kind == "text":
         same = column if column.type == kind else as_text(column)
-        return Converted(same, np.zeros(len(column), bool), proved)
+        return Converted(same, np.zeros(len(column), bool), clues)
     plain = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
     if plain not in (pa.string(), pa.large_string()):
         numeric, declared = np.ones(len(column), bool), declared._replace(format=None)
@@ -61,15 +64,15 @@ def convert(
     elif declared.kind in ("date", "timestamp"):
         values = _times(text, declared)
     else:
-        numbers, proved = _plain_numbers(written, numeric, notation)
+        numbers, clues = _plain_numbers(written, numeric, notation)
         values = _floats(numbers, text) if declared.kind == "float" else _exact(numbers, declared)
     misfits = values.is_null() & (text.str.len_bytes() > 0).fill_null(False)
-    return Converted(values.to_arrow().cast(kind), to_mask(misfits.to_arrow()), proved)
+    return Converted(values.to_arrow().cast(kind), to_mask(misfits.to_arrow()), clues)
 
 
 def _plain_numbers(
     written: pa.Array, numeric: Mask | None, notation: Notation
-) -> tuple[pl.Series, set[str]]:
+) -> tuple[pl.Series, frozenset[Clue]]:
     """Return numbers without grouping and with a decimal point, by the rules for N; else null."""
     shapes = judge_shapes(written, numeric, notation)
     text = pl.Series("text", shapes.text)
@@ -85,22 +88,41 @@ def _plain_numbers(
                 marked = signed.str.replace_all(rf"[^\d+\-eE{mark}]", "")
                 text = marked.str.replace(",", ".", literal=True).zip_with(where(has_mark), text)
     is_no_number = where([bool(shape.reason) for shape in shapes.judged])
-    return text.set(is_no_number, None), shapes.proved_marks
+    return text.set(is_no_number, None), shapes.clues
 
 
 def _floats(numbers: pl.Series, text: pl.Series) -> pl.Series:
     values = numbers.cast(pl.Float64, strict=False)
-    if (values.abs() >= 2**53).any():
-        whole = numbers.str.replace(r"\.0*$", "").cast(pl.Int128, strict=False)
-        lost = (values.cast(pl.Int128, strict=False) != whole).fill_null(False)
-        values = values.set(lost | values.is_infinite().fill_null(False), None)
-    if (values == 0).any():
-        is_too_small = (values == 0) & numbers.str.contains("^[^eE]*[1-9]")
-        values = values.set(is_too_small.fill_null(False), None)
+    # A float keeps any 15 digits, unless the number is near the ends of its range.
+    may_change = (numbers.str.len_bytes() > 15) | numbers.str.contains(r"[eE][-+]?\d{3}")
+    if may_change.any():
+        rows = (may_change & (values.cast(pl.String) != numbers)).arg_true()
+        changed = [
+            row
+            for row, text in zip(rows, numbers.gather(rows), strict=True)
+            if not _survives_as_float(text)
+        ]
+        values = values.scatter(changed, None)
     if values.null_count() > text.null_count():
         words = text.str.contains(r"(?i)^[-+]?(nan|inf|infinity)$").fill_null(False)
         values = text.cast(pl.Float64, strict=False).zip_with(words, values)
     return values
+
+
+def _survives_as_float(text: str) -> bool:
+    """Return whether a number comes back when its float is printed with as many digits.
+
+    >>> _survives_as_float("0.10000000000000001"), _survives_as_float("9.007199254740993e15")
+    (True, False)
+    """
+    mantissa = text.lower().partition("e")[0].lstrip("+-")
+    if "." in mantissa:
+        mantissa = mantissa.rstrip("0")
+    digits = len(mantissa.replace(".", "").lstrip("0"))
+    try:
+        return not digits or Decimal(f"{float(text):.{digits - 1}e}") == Decimal(text)
+    except InvalidOperation:  # its exponent is past any limit
+        return False
 
 
 def _exact(numbers: pl.Series, declared: Declared) -> pl.Series:
@@ -137,7 +159,7 @@ def _readings(text: pl.Series, form: str | None) -> Iterator[pl.Series]:
 
     def parsed(source: pl.Series, form: str) -> pl.Series:
         times = source.str.to_datetime(form, time_unit="us", strict=False, cache=False)
-        return times.dt.replace_time_zone(None)
+        return _without_second_60(times, source, form).dt.replace_time_zone(None)
 
     if form:
         times = parsed(text, form)
@@ -150,3 +172,19 @@ def _readings(text: pl.Series, form: str | None) -> Iterator[pl.Series]:
     iso = iso.str.replace(r" ?(Z|UTC)$", "").str.replace("T", " ").str.replace(r" ([-+])", "$1")
     for clock in ("%H:%M:%S%.f", "%H:%M:%S%.f%#z", "%H:%M", "%H:%M%#z"):
         yield parsed(iso, f"%Y-%m-%d {clock}")
+
+
+def _without_second_60(times: pl.Series, text: pl.Series, form: str) -> pl.Series:
+    """Polars takes second 60 for the next minute. It is the seconds if 59 there gives second 59."""
+    if not re.search("%[-_0]?[STXrc+]", form):
+        return times
+    suspects = ((times.dt.second() == 0) & text.str.contains("60", literal=True)).arg_true()
+    trials = {
+        written[: found.start()] + "59" + written[found.end() :]: row
+        for row, written in zip(suspects, text.gather(suspects), strict=True)
+        for found in re.finditer("60", written)
+    }
+    if not trials:
+        return times
+    tried = pl.Series(list(trials)).str.to_datetime(form, time_unit="us", strict=False, cache=False)
+    return times.scatter(pl.Series(list(trials.values())).filter(tried.dt.second() == 59), None)

@@ -34,6 +34,12 @@ class Line(NamedTuple):
         return max((at for at, cell in enumerate(self.cells, 1) if cell.strip()), default=0)
 
     @property
+    def has_hole(self) -> bool:
+        """Whether an empty cell lies between two filled ones, as in a title."""
+        filled = [at for at, cell in enumerate(self.cells) if cell.strip()]
+        return bool(filled) and filled[-1] - filled[0] >= len(filled)
+
+    @property
     def has_data(self) -> bool:
         return any(_DATA.match(cell.strip()) for cell in self.cells)
 
@@ -48,6 +54,8 @@ class Header(NamedTuple):
     """Which of the ways to split the lines was right."""
     skipped: list[Line]
     """The title lines and the header."""
+    fields: int
+    """The header's fields, with any unnamed ones at its end that are no columns."""
     names: list[str]
     n_index: int
     spaces_group: bool
@@ -56,6 +64,22 @@ class Header(NamedTuple):
     @property
     def line(self) -> int | None:
         return self.skipped[-1].number if self.skipped else None
+
+    @property
+    def cells(self) -> list[str]:
+        """The header as it is written."""
+        return self.skipped[-1].cells if self.skipped else []
+
+    def is_repeated_in(self, cells: Sequence[str]) -> bool:
+        return bool(self.cells) and comparable(cells) == comparable(self.cells)
+
+
+def comparable(cells: Sequence[str]) -> list[str]:
+    """Return a row without padding, letter case, a byte order mark, or empty cells at its end."""
+    plain = [cell.removeprefix("\ufeff").strip().strip('"').casefold() for cell in cells]
+    while plain and not plain[-1]:
+        plain.pop()
+    return plain
 
 
 def check_width(count: int) -> None:
@@ -93,27 +117,34 @@ def choose_column(names: Sequence[str], wanted: Sequence[str]) -> int:
     )
 
 
-def find_header(splittings: Sequence[Sequence[Line]], options: ReadingOptions) -> Header:
+def find_header(
+    splittings: Sequence[Sequence[Line]], options: ReadingOptions, filled_fields: int = 0
+) -> Header:
     """Find the header in a file's first lines, given once for each way to split them.
 
-    Under ``--header-line``, they start at that line.
+    Under ``--header-line``, they start at that line. ``filled_fields`` is how many columns are
+    known to have values, whether the header names them or not.
     """
-    wanted, rows = options.column, {}
+    wanted = options.column
+    rows = {}
     for splitting, lines in enumerate(splittings):
         searched = lines if options.header_line is None else lines[: min(options.header_line, 1)]
         if (row := named_row(searched, wanted)) is not None:
             rows[splitting] = row
     if not rows:
-        return _unnamed_header(splittings, options)
+        return _unnamed_header(splittings, options, filled_fields)
 
     def fit(splitting: int) -> tuple[bool, int, int]:
         line = splittings[splitting][rows[splitting]]
-        has_several_cells, earliness = len(line.cells) > 1, -line.number
+        has_several_cells = len(line.cells) > 1
+        earliness = -line.number
         return has_several_cells, earliness, len(line.cells)
 
     best = max(rows, key=fit)
     skipped = splittings[best][: rows[best] + 1]
-    return _header(best, skipped, skipped[-1].cells, options, named=True)
+    cells = skipped[-1].cells
+    width = _width(cells, splittings[best], len(skipped), filled_fields)
+    return _header(best, skipped, cells, width, options, named=True)
 
 
 def named_row(lines: Sequence[Line], wanted: Sequence[str]) -> int | None:
@@ -134,7 +165,9 @@ def _is_data(lines: Sequence[Line], row: int, index: int) -> bool:
         return True
     if not peers or line.width == 1:
         return False
-    return line.has_data or not any(below.has_number(index) for below in lines[row + 1 :])
+    if line.has_data and not all(peer.has_hole for peer in peers):
+        return True
+    return not any(below.has_number(index) for below in lines[row + 1 :])
 
 
 def _is_title(lines: Sequence[Line], row: int, index: int, wanted: Sequence[str]) -> bool:
@@ -149,7 +182,9 @@ def _is_title(lines: Sequence[Line], row: int, index: int, wanted: Sequence[str]
     return False
 
 
-def _unnamed_header(splittings: Sequence[Sequence[Line]], options: ReadingOptions) -> Header:
+def _unnamed_header(
+    splittings: Sequence[Sequence[Line]], options: ReadingOptions, filled_fields: int
+) -> Header:
     """Take the line above the first number as the header, and split it as widely as it goes."""
     found = []
     for splitting, lines in enumerate(splittings):
@@ -166,18 +201,34 @@ def _unnamed_header(splittings: Sequence[Sequence[Line]], options: ReadingOption
         start = repr(printable(splittings[0][0].text, 80)) if splittings[0] else "blank"
         raise FileError(
             f"it has neither the N column's name nor a number in its first {HEAD_ROWS} lines, and "
-            f"starts {start}; if it is no failed export, give --column or --header-line"
+            f"starts {start}, so it may be a failed export. If the file is valid, name its N "
+            "column with --column, or give --header-line"
         )
     splitting, skipped, cells = max(found, key=lambda each: (len(each[2]), -len(each[1])))
-    return _header(splitting, skipped, cells, options, named=False)
+    width = _width(cells, splittings[splitting], len(skipped), filled_fields)
+    return _header(splitting, skipped, cells, width, options, named=False)
+
+
+def _width(cells: list[str], lines: Sequence[Line], first_row: int, filled_fields: int) -> int:
+    """Count a header's columns, without those at its end that have neither a name nor a value."""
+    named = Line(0, cells, "").width
+    if named == len(cells):
+        return named
+    widths = [line.width for line in lines[first_row:] if len(line.cells) <= len(cells)]
+    return min(max(1, named, filled_fields, *widths), len(cells))
 
 
 def _header(
-    splitting: int, skipped: Sequence[Line], cells: list[str], options: ReadingOptions, named: bool
+    splitting: int,
+    skipped: Sequence[Line],
+    cells: list[str],
+    width: int,
+    options: ReadingOptions,
+    named: bool,
 ) -> Header:
     names = [
         (cell if cell in options.column else cell.strip()) or f"column_{index}"
-        for index, cell in enumerate(cells, 1)
+        for index, cell in enumerate(cells[:width], 1)
     ]
     guessed = options.header_line is None and (len(skipped) > 1 or not named)
     notes = [
@@ -189,4 +240,4 @@ def _header(
     # Under no header, or one like "id value", spaces may well part several numbers.
     spaces_group = named or len(names) > 1 or (bool(skipped) and " " not in names[0])
     n_index = choose_column(names, options.column)
-    return Header(splitting, list(skipped), names, n_index, spaces_group, notes)
+    return Header(splitting, list(skipped), len(cells), names, n_index, spaces_group, notes)

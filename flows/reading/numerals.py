@@ -13,10 +13,11 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from solver.kernels import Int, U, inline, kernel, load_word, trailing_zeros
+from solver.kernels import Int, U, inline, kernel, trailing_zeros
 from solver.rules import MAX_N, Positions
 
 from ..arrays import Bytes, Indices, Mask, Offsets, string_parts, strings, take, to_numpy
+from .decimal_marks import OTHER_MARK, Clue
 from .rows import Notation, Reason, Reasons
 
 _DISPLAY_FORM_FROM = 10**11
@@ -34,10 +35,8 @@ _NUMBER = re.compile(
 )
 _EITHER_WAY = re.compile(r"9{1,3}[.,]999")
 _PLAIN = re.compile(r"[-+09.eE]*")
-_OTHER_MARK = {".": ",", ",": "."}
 _ZERO, _NINE = b"09"
 _UNREAD = 255
-_EACH_BYTE = U(0x0101010101010101)
 _FULL_WIDTH_SHIFT = 0xFEE0
 
 
@@ -57,8 +56,8 @@ class Shape(NamedTuple):
     """The decimal mark that the number holds."""
     is_plain: bool = True
     """Whether any program reads it alike: no padding, no grouping, and a point for a mark."""
-    proves: str | None = None
-    """The decimal mark that the file must be using."""
+    clues: frozenset[Clue] = frozenset()
+    """What it shows of the file's decimal mark."""
 
 
 @lru_cache(maxsize=4096)
@@ -71,16 +70,17 @@ def _judge(shape: str, numeric: bool, notation: Notation) -> Shape:
         return Shape(Reason.NOT_A_NUMBER)
     written = shape[match.start("whole") : max(match.end("whole"), match.end("fraction"))]
     mark, decimals, exponent = match["mark"], len(match["fraction"] or ""), match["exponent"]
-    proves = None if numeric else mark or _OTHER_MARK.get(group or "")
+    clues = frozenset() if numeric else _clues(mark, decimals, group or None)
     if group == " " and not notation.spaces_group:
         return Shape(Reason.AMBIGUOUS)
     if not numeric and not exponent and _EITHER_WAY.fullmatch(written):
-        if notation.decimal_mark is None:
-            return Shape(Reason.AMBIGUOUS)
-        mark = written[-4] if written[-4] == notation.decimal_mark else None
-        decimals, proves = 3 if mark else 0, None
-    elif mark and not decimals:
-        proves = None  # "5," is more likely an item of a list
+        separator = written[-4]
+        clues = frozenset([Clue(separator, "needs a decision")])
+        meaning = notation.marks.meaning(separator)
+        if meaning == "ambiguous":
+            return Shape(Reason.AMBIGUOUS, clues=clues)
+        mark = separator if meaning == "decimal" else None
+        decimals = 3 if mark else 0
 
     exact_to = MAX_N
     if numeric and (mark or exponent or notation.integers_are_floats):
@@ -96,8 +96,18 @@ def _judge(shape: str, numeric: bool, notation: Notation) -> Shape:
         may_be_float=decimals > 0 and not numeric,
         mark=mark,
         is_plain=bool(_PLAIN.fullmatch(shape)) and ("." in shape) == (mark == "."),
-        proves=proves,
+        clues=clues,
     )
+
+
+def _clues(mark: str | None, decimals: int, group: str | None) -> frozenset[Clue]:
+    """Return what a number shows, given its decimal mark and its thousands separator."""
+    if mark and not decimals:
+        return frozenset()  # "5," is more likely an item of a list
+    if mark and decimals == 3:
+        return frozenset([Clue(mark, "decimal"), Clue(mark, "three decimals")])
+    decimal_mark = mark or OTHER_MARK.get(group or "")
+    return frozenset([Clue(decimal_mark, "decimal")] if decimal_mark else [])
 
 
 class Shapes(NamedTuple):
@@ -110,8 +120,8 @@ class Shapes(NamedTuple):
     """Into ``judged``, for each string."""
 
     @property
-    def proved_marks(self) -> set[str]:
-        return {shape.proves for shape in self.judged if shape.proves}
+    def clues(self) -> frozenset[Clue]:
+        return frozenset().union(*(shape.clues for shape in self.judged))
 
 
 def judge_shapes(text: pa.Array, numeric: Mask | None, notation: Notation) -> Shapes:
@@ -133,42 +143,22 @@ def judge_shapes(text: pa.Array, numeric: Mask | None, notation: Notation) -> Sh
 
 def read_numerals(
     text: pa.Array, numeric: Mask | None, notation: Notation
-) -> tuple[Positions, Reasons, set[str]]:
-    """Return each string's value and reason, and the decimal marks that the strings prove."""
+) -> tuple[Positions, Reasons, frozenset[Clue]]:
+    """Return each string's value and reason, and the clues to the decimal mark."""
     values, reasons = _read_plain(*string_parts(text))
     if numeric is not None and notation.integers_are_floats:
         reasons[numeric & (values >= notation.floats_exact_below)] = _UNREAD
     if not reasons.any() or not len(rows := np.flatnonzero(reasons == _UNREAD)):
-        return values, reasons, set()
+        return values, reasons, frozenset()
     shapes = judge_shapes(take(text, rows), None if numeric is None else numeric[rows], notation)
     rules = np.array([shape[: Shape._fields.index("mark")] for shape in shapes.judged], np.int64)
     values[rows], reasons[rows] = _evaluate(*string_parts(shapes.text), shapes.indices, rules)
-    return values, reasons, shapes.proved_marks
+    return values, reasons, shapes.clues
 
 
 @inline
 def _is_digit(byte: Int) -> Int:
     return U(byte) - U(_ZERO) < U(10)
-
-
-@inline
-def _with_zeros_before(word: Int, digits: Int) -> Int:
-    """Return the values of a word's last ``digits`` characters, a byte each, and 0 for the rest."""
-    half_shift = U(4 * min(max(digits, 0), 8))  # a shift by 64 is not defined
-    return (word ^ _EACH_BYTE * U(_ZERO)) & ~(~U(0) >> half_shift >> half_shift)
-
-
-@inline
-def _all_digits(values: Int) -> Int:
-    return (values | values + _EACH_BYTE * U(6)) & _EACH_BYTE * U(0xF0) == 0
-
-
-@inline
-def _eight_digits(values: Int) -> Int:
-    """Join neighbouring digits to pairs, those to fours, and those to one number."""
-    pairs = (values * U(10) + (values >> U(8))) & U(0x00FF00FF00FF00FF)
-    fours = (pairs * U(100) + (pairs >> U(16))) & U(0x0000FFFF0000FFFF)
-    return (fours * U(10_000) + (fours >> U(32))) & U(0xFFFFFFFF)
 
 
 @kernel
@@ -179,13 +169,6 @@ def _read_plain(data: Bytes, offsets: Offsets) -> tuple[Positions, Reasons]:
     for row in range(len(values)):
         start, stop = U(offsets[row]), U(offsets[row + 1])
         value, at = U(0), start
-        if U(0) < stop - start <= U(16) and stop >= U(16):
-            # Eight digits at a time, with zeros in the place of what comes before the number.
-            high = _with_zeros_before(load_word(data, stop - U(16)), np.int64(stop - start) - 8)
-            low = _with_zeros_before(load_word(data, stop - U(8)), np.int64(stop - start))
-            if _all_digits(high) and _all_digits(low):
-                values[row] = _eight_digits(high) * U(10**8) + _eight_digits(low)
-                continue
         while at < stop and _is_digit(data[at]):
             value = U(10) * value + U(data[at]) - U(_ZERO)
             at += U(1)

@@ -1,4 +1,4 @@
-"""What every reader is asked for and hands on, whatever the format."""
+"""What every reader is asked for and what it returns, whatever the format."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -14,11 +14,13 @@ from ..arrays import Indices, Mask
 from ..parquet.chunks import StoredColumn
 from ..parquet.writer import StoredRowGroup
 from ..settings import ReadingOptions
+from .decimal_marks import Marks
+from .detected import DetectedFormat, Evidence
 
 Reasons = NDArray[np.uint8]
 
 Opener = Callable[[], BinaryIO]
-"""Opens the input anew, unpacked. The caller of the reader closes it."""
+"""Opens the input again, decompressed. The reader need not close it."""
 
 BATCH_CELLS = 1 << 21
 """The most cells that a reader of text puts in one batch."""
@@ -35,11 +37,12 @@ class Reason(IntEnum):
     AMBIGUOUS = 6
     POSSIBLY_ROUNDED = 7
     TOO_MANY_FIELDS = 8
-    BROKEN_LINE = 9
+    TOO_FEW_FIELDS = 9
     MALFORMED_JSON = 10
-    WRONG_TYPE = 11
-    TOTAL = 12
-    """No reject: the row is passed over, as it only adds up others."""
+    REPEATED_HEADER = 11
+    WRONG_TYPE = 12
+    TOTAL = 13
+    """Not a reject: the row is skipped, as it only adds up other rows."""
 
     @property
     def label(self) -> str:
@@ -50,7 +53,7 @@ class Reason(IntEnum):
 class Notation(NamedTuple):
     """How a file writes its numbers."""
 
-    decimal_mark: str | None = None
+    marks: Marks = Marks()
     spaces_group: bool = True
     """Whether ``100 200`` can only be one number."""
     floats_exact_below: int = 2**53
@@ -58,45 +61,23 @@ class Notation(NamedTuple):
     integers_are_floats: bool = False
 
 
-@dataclass
-class Findings:
-    """What only a pass over the whole file can show. The first fills it in, for the second."""
-
-    encoding: str | None = None
-    backslash_escapes: bool = False
-    usual_fields: int = 0
-    """More than the header has, if most rows end in further empty ones."""
-    lines_are_broken: bool = False
-    """Whether the file's short lines are pieces of rows, and not rows that lack cells."""
-    keys: dict[str, None] = field(default_factory=dict)
-    """Of JSON, in their order."""
-    decimal_mark: str | None = None
-    int96_unit: str | None = None
-    mark_decided: bool = False
-    """Whether the decimal mark decided how a value is read."""
-    totals: list[int] = field(default_factory=list)
-    """The lines of total rows."""
-
-
-class ReadAgainError(Exception):
-    """A finding has changed how the rows so far should have been read."""
-
-
 class Request(NamedTuple):
     """What a reader is asked for."""
 
     options: ReadingOptions
-    findings: Findings
-    first_pass: bool
-    only_n: bool
-    """Whether no other column will be asked for."""
+    detected: DetectedFormat
+    """What has been decided so far. The reader adds what the start of the file shows."""
+    is_detecting: bool = False
+    """Whether the file is still being validated. If not, ``detected`` is complete."""
+    only_n: bool = False
+    """Whether the caller will ask for no column but N."""
 
 
 @dataclass
 class Batch:
     """Consecutive rows of an input, without the wholly empty ones.
 
-    Making one is quick. The work is in its functions, which any thread may call.
+    Making a batch is quick. The work is in its functions, which any thread may call.
     """
 
     columns: Callable[[Sequence[int]], list[pa.Array]]
@@ -106,13 +87,14 @@ class Batch:
     records: Callable[[Indices], pa.Array]
     """Return the original text of some rows."""
     faults: Reasons | None = None
-    """What is wrong with each row, apart from its cells."""
+    """What is wrong with each row as a whole, such as too many fields."""
     numeric: Callable[[int], Mask | None] = lambda column: None
-    """Return where a column's text stands for what the format itself holds as a number."""
+    """Return where a column's text stands for a value that the format stores as a number."""
     cells: Callable[[int], list[str]] | None = None
-    """Return all that one row holds, in the formats that people lay out by hand."""
+    """Return all cells of one row. Only CSV and sheets have this, as people lay those out."""
     after_gap: Callable[[], Mask] | None = None
     """In those formats, return where a row follows an empty one."""
+    evidence: Callable[[], Evidence] = Evidence
     empty_rows: int = 0
     short_rows: int = 0
     stored: StoredRowGroup | None = None
@@ -120,21 +102,26 @@ class Batch:
 
 @dataclass
 class Rows:
-    """An input, opened."""
+    """An open input."""
 
     schema: pa.Schema
     n_index: int
     batches: Iterator[Batch]
-    notes: list[str] = field(default_factory=list)
-    """What the reader took for granted or passed over."""
-    details: dict[str, str | int | None] = field(default_factory=dict)
-    """How the file is read, for ``divsub inspect``."""
-    notation: Notation = field(default_factory=Notation)
+    detected: DetectedFormat
+    format_notation: Notation = field(default_factory=Notation)
+    """How the format as such writes numbers."""
+    encoding: Callable[[], str | None] = lambda: None
+    """Return the encoding of a text, once its batches have been read."""
     ceilings: list[tuple[int, int]] | None = None
-    """The largest N and the row count of each part of the file, if it vouches for all its N."""
+    """Each row group's largest N and row count, if Parquet statistics show that all N are valid."""
     stored: list[StoredColumn] | None = None
     """How a Parquet file stores each column."""
     _first: list[Batch] | None = None
+
+    @property
+    def notation(self) -> Notation:
+        marks = Marks(self.detected.decimal_mark, self.detected.thousands_mark)
+        return self.format_notation._replace(marks=marks)
 
     def sample(self, index: int) -> pa.Array | None:
         """Return a column of the first batch. Call this before `batches` is used."""

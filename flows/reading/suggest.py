@@ -7,8 +7,8 @@ from ..arrays import Mask, matches, take
 from ..types_option import Declared
 from .declared import convert
 from .header import columns_named
-from .rows import Request, Rows
-from .scan import Checked
+from .rows import Rows
+from .validation import ValidatedBatch
 
 _NUMBERS = [
     Declared("", "int"),
@@ -38,9 +38,9 @@ _CODE = r"^\s*(-?0\d|\+|\d{19,}\s*$|\d+[eE]\d+\s*$)"
 class TypeSuggestions:
     """The types that are still possible for each column. Threads may share one."""
 
-    def __init__(self, rows: Rows, request: Request) -> None:
+    def __init__(self, rows: Rows) -> None:
         self._names = rows.schema.names
-        self._notation = rows.notation._replace(decimal_mark=request.findings.decimal_mark)
+        self._notation = rows.notation
         self._possible = {
             index: set(_CANDIDATES)
             for index, field in enumerate(rows.schema)
@@ -48,13 +48,13 @@ class TypeSuggestions:
         }
         self._filled = set[int]()
 
-    def narrow(self, checked: Checked) -> None:
+    def narrow(self, validated: ValidatedBatch) -> None:
         """Rule out the types that a batch's good rows do not fit."""
-        good = checked.good
+        good = validated.good
         for index, possible in self._possible.items():
             if not possible:
                 continue
-            (column,), numeric = checked.batch.columns([index]), checked.batch.numeric(index)
+            (column,), numeric = validated.batch.columns([index]), validated.batch.numeric(index)
             if len(good) < len(column):
                 column, numeric = take(column, good), None if numeric is None else numeric[good]
             if numeric is None and len(column[:_SAMPLE_ROWS].unique()) < 0.9 * _SAMPLE_ROWS:

@@ -3,6 +3,8 @@
 import codecs
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import chain
 from typing import BinaryIO
 
 import numpy as np
@@ -10,13 +12,19 @@ import pyarrow as pa
 
 from ..arrays import strings
 from ..errors import FileError
-from .encoding import detect_encoding, is_spoilt_utf8
+from .encoding import detect_encoding, is_mostly_utf8, sample_words
 from .rows import Opener, Request
 
 BLOCK_BYTES = 8 << 20
 MAX_RECORD_BYTES = 32 << 20
 
 CR, LF = b"\r\n"
+
+_START_BYTES = 4096
+"""UTF-16 and UTF-32 show by a NUL among this many first bytes."""
+_ENCODING_BYTES = 4 << 20
+"""Other encodings are told from this many bytes, from the first that is not ASCII."""
+_CONTEXT_BYTES = 256
 
 _LAST_CHARACTER = re.compile(rb"[\xc0-\xff][\x80-\xbf]*\Z")
 
@@ -26,89 +34,175 @@ def check_length(record_bytes: int, line: int) -> None:
     if record_bytes > MAX_RECORD_BYTES:
         raise FileError(
             f"the record at line {line:,} is longer than the limit of {MAX_RECORD_BYTES >> 20} "
-            "MiB, or has a quote that never closes"
+            "MiB; shorten it, or look for a quote that never closes"
         )
 
 
 def count_lines(data: bytes) -> int:
     """Count line ends: LF, CR LF or a lone CR."""
-    return data.count(LF) + (data.count(CR) - data.count(b"\r\n") if CR in data else 0)
+    lone_crs = data.count(CR) - data.count(b"\r\n") if CR in data else 0
+    return data.count(LF) + lone_crs
 
 
 def whole_lines(pieces: Iterator[bytes], wanted: Callable[[], int] = lambda: 0) -> Iterator[bytes]:
-    """Join pieces to blocks that end where a line does, or else are past the limit for one.
+    """Regroup pieces into blocks that end where a line does, or are past the limit for a line.
 
     ``wanted`` may ask for blocks larger than `BLOCK_BYTES`.
     """
-    held, size = list[bytes](), 0
-    for piece in pieces:
-        size += len(piece)
-        # CR LF comes first, as a lone LF among such line ends may be inside a cell.
-        cut = piece.rfind(b"\r\n", -1 << 12) + 2
-        cut = cut if cut > 1 else piece.rfind(LF) + 1 or piece.rfind(CR, 0, -1) + 1
-        is_enough = size + 4 >= max(BLOCK_BYTES, wanted())  # a piece may lack its last character
-        if (is_enough and cut) or size > 2 * MAX_RECORD_BYTES + BLOCK_BYTES:
-            yield b"".join([*held, memoryview(piece)[: cut or None]])
-            piece = piece[cut:] if cut else b""
-            held, size = [], len(piece)
-        held.append(piece)
+    held: list[bytes] = []
+    size = 0
+    try:
+        for piece in _no_longer_than_a_block(pieces):
+            size += len(piece)
+            # A CR at the very end may be the first half of CR LF.
+            cut = piece.rfind(LF) + 1 or piece.rfind(CR, 0, -1) + 1
+            is_enough = 2 * size > max(BLOCK_BYTES, 2 * wanted())
+            if (is_enough and cut) or size > 2 * MAX_RECORD_BYTES + BLOCK_BYTES:
+                yield b"".join([*held, memoryview(piece)[: cut or None]])
+                piece = piece[cut:] if cut else b""
+                held = []
+                size = len(piece)
+            held.append(piece)
+    except FileError:
+        # The lines above a bad byte come first, so that a file's first fault is the one reported.
+        rest = b"".join(held)
+        yield from filter(None, [rest[: max(rest.rfind(LF), rest.rfind(CR)) + 1]])
+        raise
     if size:
         yield b"".join(held)
 
 
-def utf8_pieces(open_stream: Opener, request: Request) -> Iterator[bytes]:
-    """Yield a file as UTF-8 without its byte order mark, and note the encoding in the findings."""
-    findings, stream, offset = request.findings, open_stream(), 0
-    encoding = request.options.encoding or findings.encoding
-    decoder = None
+def _no_longer_than_a_block(pieces: Iterator[bytes]) -> Iterator[bytes]:
+    for piece in pieces:
+        size = BLOCK_BYTES + 4  # a piece may start with the last character of the one before
+        yield from (piece[start : start + size] for start in range(0, len(piece), size))
 
-    def fail(at: int, cause: str) -> FileError:
-        again, left, lf, cr = open_stream(), offset + at, 0, 0
-        while block := again.read(min(left, BLOCK_BYTES)):
-            left, lf, cr = left - len(block), lf + block.count(LF), cr + block.count(CR)
-        return FileError(f"line {max(lf, cr) + 1:,} {cause}")
 
-    for piece in _whole_characters(stream):
-        if encoding is None:
-            encoding = findings.encoding = _encoding_of(piece, at_start=not offset)
-        text = piece
+class _BadByteError(Exception):
+    """The text cannot be read past some byte. The message says why."""
+
+
+class Utf8Text:
+    """A file as pieces of UTF-8, without its byte order mark."""
+
+    def __init__(self, open_stream: Opener, request: Request) -> None:
+        self._open_stream = open_stream
+        self._check = request.is_detecting
+        self.encoding = request.options.encoding or request.detected.encoding
+        """Known from the first byte that is not ASCII on."""
+
+    def pieces(self) -> Iterator[bytes]:
         try:
-            if encoding and encoding != "utf-8":
-                decoder = decoder or codecs.getincrementaldecoder(encoding)()
-                text = decoder.decode(piece).encode()
-            elif encoding and request.first_pass and not _is_utf8(piece):
-                piece.decode()
-        except UnicodeError as error:
-            cause = f"is not valid {encoding}; mend it, or name the right one with --encoding"
-            raise fail(getattr(error, "start", 0), cause) from None
-        if request.first_pass and b"\0" in text:
-            at = text.index(b"\0") * len(piece) // len(text)
-            raise fail(at, "holds a NUL byte, so the file is corrupt, or is not text")
-        yield text if offset else text.removeprefix(codecs.BOM_UTF8)
-        offset += len(piece)
-    if decoder and decoder.getstate()[0]:
-        raise fail(0, f"ends within a character of {encoding}, so the file is cut short")
+            yield from self._decoded()
+        except _BadByteError as error:
+            raise FileError(f"line {self._line_of_bad_byte():,} {error}") from None
+
+    def _line_of_bad_byte(self) -> int:
+        lfs = 0
+        crs = 0
+        with suppress(_BadByteError):
+            for piece in self._decoded():
+                lfs += piece.count(LF)
+                crs += piece.count(CR)
+        return max(lfs, crs) + 1
+
+    def _decoded(self) -> Iterator[bytes]:
+        """Yield the text up to its end, or up to a bad byte."""
+        pieces = _whole_characters(self._open_stream())
+        if self.encoding is None:
+            pieces = self._detecting_encoding(pieces)
+        decoder = None
+        for index, piece in enumerate(pieces):
+            text = piece
+            cause = None
+            if self.encoding not in (None, "utf-8"):
+                decoder = decoder or codecs.getincrementaldecoder(self.encoding)()
+                text, is_valid = _transcoded(decoder, piece)
+            elif self.encoding and self._check and not _is_utf8(piece):
+                text, is_valid = _transcoded(
+                    codecs.getincrementaldecoder("utf-8")(), piece + b"\xff"
+                )
+            else:
+                is_valid = True
+            if not is_valid:
+                cause = f"is not valid {self.encoding}; correct it, or give the right --encoding"
+            if self._check and b"\0" in text:
+                text = text[: text.index(b"\0")]
+                cause = "holds a NUL byte, so the file is corrupt or is not text; export it again"
+            yield text if index else text.removeprefix(codecs.BOM_UTF8)
+            if cause:
+                raise _BadByteError(cause)
+        if decoder and decoder.getstate()[0]:
+            raise _BadByteError(
+                f"ends within a character of {self.encoding}, so it is cut short; copy it again"
+            )
+
+    def _detecting_encoding(self, pieces: Iterator[bytes]) -> Iterator[bytes]:
+        """Pass pieces on, and set `encoding` before the first that is not ASCII."""
+        first = next(pieces, b"")
+        start = first[:_START_BYTES]
+        pieces = chain([first], pieces)
+        if b"\0" in start:
+            wide = detect_encoding(start)
+            self.encoding = wide if wide.startswith(("utf-16", "utf-32")) else "utf-8"
+        elif start.startswith(codecs.BOM_UTF8):
+            self.encoding = "utf-8"
+        context = b""
+        while self.encoding is None:
+            piece = next(pieces, None)
+            if piece is None:
+                return
+            if np.frombuffer(piece, np.uint8).max(initial=0) < 0x80:
+                context = (context + piece[-_CONTEXT_BYTES:])[-_CONTEXT_BYTES:]
+                yield piece
+                continue
+            window, read = _window(context, piece, pieces)
+            self.encoding = _encoding_of(start, window)
+            pieces = chain(read, pieces)
+        yield from pieces
+
+
+def _window(context: bytes, piece: bytes, pieces: Iterator[bytes]) -> tuple[bytes, list[bytes]]:
+    """Return the bytes that decide the encoding, and the pieces that were read to get them."""
+    first_accent = int(np.argmax(np.frombuffer(piece, np.uint8) >= 0x80))
+    before = (context + piece[max(first_accent - _CONTEXT_BYTES, 0) : first_accent])[
+        -_CONTEXT_BYTES:
+    ]
+    read = [piece]
+    size = len(piece) - first_accent
+    while size < _ENCODING_BYTES and (more := next(pieces, b"")):
+        read.append(more)
+        size += len(more)
+    return before + b"".join(read)[first_accent : first_accent + _ENCODING_BYTES], read
+
+
+def _encoding_of(start: bytes, window: bytes) -> str:
+    if _is_utf8(window):
+        return "utf-8"
+    sample = sample_words(start.splitlines()[0], window)
+    return "utf-8" if is_mostly_utf8(sample) else detect_encoding(sample)
+
+
+def _transcoded(decoder: codecs.IncrementalDecoder, piece: bytes) -> tuple[bytes, bool]:
+    """Return a piece as UTF-8, up to any bad byte, and whether all of it was valid."""
+    state = decoder.getstate()
+    try:
+        return decoder.decode(piece).encode(), True
+    except UnicodeError as error:
+        decoder.setstate(state)
+        valid = max(getattr(error, "start", 0) - len(state[0]), 0)
+        return decoder.decode(piece[:valid]).encode(errors="replace"), False
 
 
 def _whole_characters(stream: BinaryIO) -> Iterator[bytes]:
     """Yield pieces that end where a character does, if they are UTF-8."""
+    size = max(BLOCK_BYTES, _START_BYTES + 4)
     rest = b""
-    while piece := rest + stream.read(BLOCK_BYTES):
-        cut = _LAST_CHARACTER.search(piece, len(piece) - 4) if len(piece) >= BLOCK_BYTES else None
-        piece, rest = (piece[: cut.start()], cut[0]) if cut else (piece, b"")
-        yield piece
-
-
-def _encoding_of(piece: bytes, *, at_start: bool) -> str | None:
-    """Return the encoding that a piece shows. ASCII shows none."""
-    if at_start and b"\0" in piece[:4096]:
-        wide = detect_encoding(piece[:4096])
-        return wide if wide and wide.startswith(("utf-16", "utf-32")) else "utf-8"
-    if np.frombuffer(piece, np.uint8).max(initial=0) < 0x80:
-        return None
-    if _is_utf8(piece) or piece.startswith(codecs.BOM_UTF8) or is_spoilt_utf8(piece):
-        return "utf-8"
-    return detect_encoding(piece) or "utf-8"
+    while piece := rest + stream.read(size):
+        cut = _LAST_CHARACTER.search(piece, len(piece) - 4) if len(piece) >= size else None
+        rest = cut[0] if cut else b""
+        yield piece[: cut.start()] if cut else piece
+        size = BLOCK_BYTES
 
 
 def _is_utf8(data: bytes) -> bool:

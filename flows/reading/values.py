@@ -8,6 +8,7 @@ import pyarrow as pa
 from solver.rules import MAX_N, Positions
 
 from ..arrays import Mask, to_mask, to_numpy
+from .decimal_marks import Clue
 from .numerals import read_numerals
 from .rows import Notation, Reason, Reasons
 
@@ -20,8 +21,8 @@ class Values(NamedTuple):
     positions: Positions
     """Arbitrary where there is a reason."""
     reasons: Reasons
-    proved_marks: set[str]
-    """The decimal marks that the column's text proves."""
+    clues: frozenset[Clue] = frozenset()
+    """What the column's text shows of the decimal mark."""
 
 
 def read_values(column: pa.Array, notation: Notation, numeric: Mask | None = None) -> Values:
@@ -40,7 +41,7 @@ def read_values(column: pa.Array, notation: Notation, numeric: Mask | None = Non
         values = Values(*read_numerals(text, numeric, notation))
     else:
         reasons = np.full(len(column), Reason.NOT_A_NUMBER, np.uint8)
-        values = Values(np.zeros(len(column), np.int64), reasons, set())
+        values = Values(np.zeros(len(column), np.int64), reasons)
     if column.null_count:
         values.reasons[to_mask(column.is_null())] = Reason.EMPTY
     return values
@@ -49,7 +50,7 @@ def read_values(column: pa.Array, notation: Notation, numeric: Mask | None = Non
 def _integers(column: pa.Array) -> Values:
     positions = to_numpy(column).astype(np.int64, copy=False)
     reason = Reason.TOO_LARGE if column.type == pa.uint64() else Reason.NEGATIVE
-    return Values(positions, (positions < 0) * np.uint8(reason), set())
+    return Values(positions, (positions < 0) * np.uint8(reason))
 
 
 def _floats(column: pa.Array) -> Values:
@@ -64,4 +65,4 @@ def _floats(column: pa.Array) -> Values:
         Reason.FRACTIONAL: floats != np.floor(floats),
     }
     reasons = np.select(list(faults.values()), list(map(np.uint8, faults)), np.uint8(0))
-    return Values(np.where(reasons, 0, floats).astype(np.int64), reasons, set())
+    return Values(np.where(reasons, 0, floats).astype(np.int64), reasons)

@@ -10,7 +10,7 @@ from solver import PLAYERS
 from solver.rules import Positions
 
 from ..arrays import Mask
-from ..reading.scan import RowCounts
+from ..reading.validation import RowCounts
 
 SIZES = ("below 10^3", *(f"10^{p} to 10^{p + 3}" for p in range(3, 18, 3)), "from 10^18")
 

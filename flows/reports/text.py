@@ -7,18 +7,23 @@ from itertools import islice
 from ..errors import printable
 from ..output.paths import REJECTS, RESULTS, SUMMARY, SUPERSEDED
 from ..reading.rows import Reason
-from ..reading.scan import SHOWN_REJECTS
+from ..reading.validation import SHOWN_REJECTS
 from .counts import FileReport, Summary
 
 _SHOWN = 10
 
 _ADVICE = {
-    Reason.AMBIGUOUS: "write such numbers without thousands separators, one to a line",
+    Reason.AMBIGUOUS: "give --decimal-mark . or --decimal-mark , and write one number on each line",
     Reason.POSSIBLY_ROUNDED: "export N as text or as an integer, with all its digits",
     Reason.TOO_MANY_FIELDS: "quote the cells that hold the delimiter, or see --escape and --quote",
-    Reason.BROKEN_LINE: "quote the cells that hold a line break; if the lines are whole rows that "
-    "lack cells, give --header-line",
+    Reason.TOO_FEW_FIELDS: "give --pad-short-lines if only the last cells are missing. Otherwise "
+    "add the missing cells, or quote the cells that hold a line break",
 }
+
+
+def advice(reasons: Mapping[str, int]) -> list[str]:
+    """Return what to do about these reasons for rejects, where that is not obvious."""
+    return [f"If {key.label}: {text}." for key, text in _ADVICE.items() if key.label in reasons]
 
 
 def counted(count: int, noun: str) -> str:
@@ -108,9 +113,7 @@ def _bad_rows(summary: Summary) -> Iterator[str]:
     for source, row in islice(rows, SHOWN_REJECTS):
         why, value = printable(row["reason"]), printable(row["value"], 60)
         yield f"  {short(source)}:{row['line']}: {why}: {value}"
-    for reason, advice in _ADVICE.items():
-        if reason.label in summary.reasons:
-            yield f"  If {reason.label}: {advice}."
+    yield from (f"  {line}" for line in advice(summary.reasons))
 
 
 def as_text(summary: Summary) -> str:
@@ -122,7 +125,7 @@ def as_text(summary: Summary) -> str:
     if summary.reasons:
         lines += _bad_rows(summary)
     if summary.ignored:
-        lines.append("Not read, as the format is unknown (--exclude passes over them in silence):")
+        lines.append("Ignored, as their names show that they are not data (--exclude hides them):")
         lines += _some([f"  {short(path)}" for path in summary.ignored], _SHOWN)
     failures = [f"Failed: {short(file.source)}: {outcome(file)}" for file in files if file.error]
     lines += _some(failures, 2 * _SHOWN)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from ..errors import RunError, describe
 from ..output.paths import OUTPUT_ENTRIES, RESULTS, SUMMARY, is_hive_folder
-from ..reading.formats import holds_data
+from ..reading.formats import format_of, is_delivery
 from ..settings import Settings
 from ..storage import storage_for
 from ..storage.base import WORK_FOLDER
@@ -73,7 +73,9 @@ def discover(settings: Settings) -> Discovery:
                     f"it is {table[1]}, whose files include rows that no longer count; export the "
                     "table, or pass it over with --exclude"
                 )
-            elif named or holds_data(name) or (settings.format and name[0] != "_"):
+            elif (
+                named or format_of(name) or (name[0] != "_" and is_delivery(name, settings.format))
+            ):
                 dataset = None if named else folders.dataset_around(dirname(found.path))
                 sources.setdefault(found.path, Source(found.path, root, found.name, named, dataset))
             elif name[0] != "_":

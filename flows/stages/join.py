@@ -1,6 +1,6 @@
 """Stream one input, join the answers on, and commit the result."""
 
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -11,8 +11,8 @@ from ..errors import FileError
 from ..output.columns import column_types
 from ..parallel import in_order
 from ..reading.content import Content
-from ..reading.rows import ReadAgainError, Request
-from ..reading.scan import RowCounts
+from ..reading.rows import Request
+from ..reading.validation import RowCounts
 from ..reports.counts import FileReport, Wins
 from ..runners.local import Step
 from ..runners.table import Table
@@ -52,20 +52,14 @@ def solve_step(delivery: Delivery, run: Run) -> Step[Solved | FileReport]:
 
 def solve_file(delivery: Delivery, run: Run, progress: Progress) -> Solved | FileReport:
     """Write the file's result and rejects. Unless all goes well, nothing is published."""
-    while True:
-        with suppress(ReadAgainError):
-            return _write_and_commit(delivery, run, progress)
-
-
-def _write_and_commit(delivery: Delivery, run: Run, progress: Progress) -> Solved | FileReport:
     survey, source, settings = delivery.survey, delivery.source, run.settings
-    request = Request(settings, survey.findings, first_pass=False, only_n=False)
+    request = Request(settings, survey.detected)
     footer = new_footer(delivery, settings, run.output, run.id, run.started)
     counts, wins = RowCounts(), Wins()
     with ExitStack() as stack:
         content = stack.enter_context(Content(source.path, source.name, settings.format))
         rows = stack.enter_context(content.rows(request))
-        joiner = Joiner(rows, request, settings, footer, run.table.solver(), progress)
+        joiner = Joiner(rows, settings, footer, run.table.solver(), progress)
         drafts = stack.enter_context(Drafts(delivery, run.output, joiner.encoder))
         for joined in stack.enter_context(closing(in_order(joiner.join, rows.batches))):
             drafts.add(joined)

@@ -19,8 +19,8 @@ from ..output.columns import (
 )
 from ..output.footer import Footer
 from ..parquet.writer import EncodedRows, RowGroupEncoder
-from ..reading.rows import Batch, Request, Rows
-from ..reading.scan import Checked, RowCounts, checker, declared_columns
+from ..reading.rows import Batch, Rows
+from ..reading.validation import RowCounts, ValidatedBatch, Validator
 from ..reports.counts import Wins
 from ..settings import Settings
 
@@ -46,52 +46,52 @@ class Joiner:
     def __init__(
         self,
         rows: Rows,
-        request: Request,
         settings: Settings,
         footer: Footer,
         solver: Solver,
         progress: Progress,
     ) -> None:
         self._rows, self._settings, self._footer = rows, settings, footer
-        self._solver, self._progress, self._check = solver, progress, checker(rows, request)
-        declared = [index for index, _ in declared_columns(rows, request)]
-        self._absent = range(len(rows.schema), len(rows.schema) + declared.count(None))
+        self._solver, self._progress = solver, progress
+        validator = Validator(rows, settings)
+        self._check = validator.validate
+        self._absent = range(len(rows.schema), len(rows.schema) + len(validator.missing))
         """The result's columns that only ``--types`` has. Those that divsub adds come next."""
-        changed = set(declared)
+        changed = set(validator.declared)
         if rows.schema.field(rows.n_index).type != pa.int64():
             changed.add(rows.n_index)
         stored = {at: column for at, column in enumerate(rows.stored or []) if at not in changed}
-        schema = result_schema(rows, request, settings)
+        schema = result_schema(rows, validator, settings)
         repeating = constant_columns(schema, settings)
         self.encoder = RowGroupEncoder(schema, stored, rows.sample, repeating)
 
     def join(self, batch: Batch) -> Joined:
-        checked, settings, footer = self._check(batch), self._settings, self._footer
-        positions = checked.positions
+        validated, settings, footer = self._check(batch), self._settings, self._footer
+        positions = validated.positions
         wins, added = answer_columns(self._solver, positions, settings.moves, self._progress)
         if settings.lineage:
-            added += lineage_columns(footer.source, batch.lines(checked.good), footer.loaded_at)
-        result = self._result(checked, added) if len(positions) else None
-        rejects = self._rejects(checked) if len(checked.bad) else None
-        return Joined(result, rejects, RowCounts.of(checked), Wins.of(positions, wins))
+            added += lineage_columns(footer.source, batch.lines(validated.good), footer.loaded_at)
+        result = self._result(validated, added) if len(positions) else None
+        rejects = self._rejects(validated) if len(validated.bad) else None
+        return Joined(result, rejects, RowCounts.of(validated), Wins.of(positions, wins))
 
-    def _result(self, checked: Checked, added: list[pa.Array]) -> EncodedRows:
-        count, n_index = len(checked.positions), self._rows.n_index
-        all_good = count == len(checked.reasons)
-        stored = checked.batch.stored
+    def _result(self, validated: ValidatedBatch, added: list[pa.Array]) -> EncodedRows:
+        count, n_index = len(validated.positions), self._rows.n_index
+        all_good = count == len(validated.reasons)
+        stored = validated.batch.stored
         copied = self.encoder.copy(stored) if stored and all_good else {}
         others = [at for at in range(len(self._rows.schema)) if at not in copied and at != n_index]
-        columns = dict(zip(others, checked.columns(others), strict=True))
+        columns = dict(zip(others, validated.columns(others), strict=True))
         if not all_good:
-            good = checked.good
+            good = validated.good
             columns = {at: take(column, good) for at, column in columns.items()}
         if n_index not in copied:
-            columns[n_index] = to_arrow(checked.positions)
+            columns[n_index] = to_arrow(validated.positions)
         for at in self._absent:
             columns[at] = pa.nulls(count, self.encoder.schema[at].type)
         columns.update(enumerate(added, self._absent.stop))
         return EncodedRows(count, copied | self.encoder.encode(columns))
 
-    def _rejects(self, checked: Checked) -> EncodedRows:
-        columns = dict(enumerate(reject_columns(self._footer.source, checked)))
-        return EncodedRows(len(checked.bad), rejects_encoder().encode(columns))
+    def _rejects(self, validated: ValidatedBatch) -> EncodedRows:
+        columns = dict(enumerate(reject_columns(self._footer.source, validated)))
+        return EncodedRows(len(validated.bad), rejects_encoder().encode(columns))

@@ -15,7 +15,7 @@ from ..errors import FileError
 from ..output.footer import Footer
 from ..output.holdings import Holding, input_paths
 from ..output.paths import hive_folders
-from ..reading.formats import bare_name
+from ..reading.formats import stem
 from ..storage import storage_for
 from .compare import holds
 from .discover import Source
@@ -55,10 +55,10 @@ class Unclaimed:
 
     def _traces_left(self, footer: Footer) -> Iterator[Hashable]:
         hive = hive_folders(footer.source)
-        yield from (bare_name(path) for path in input_paths(footer, self._output))
+        yield from (stem(path) for path in input_paths(footer, self._output))
         # Some packers and file systems keep whole seconds only.
         yield from ((hive, time) for time in {footer.modified, footer.modified // 10**9 * 10**9})
-        yield hive, bare_name(footer.name), storage_for(footer.source).moves_keep_times
+        yield hive, stem(footer.name), storage_for(footer.source).moves_keep_times
 
     def _is_gone(self, holding: Holding) -> bool:
         assert holding.footer
@@ -82,11 +82,11 @@ class Unclaimed:
 def _traces_shown(survey: Survey) -> Iterator[Hashable]:
     source = survey.job.source
     hive, keeps_times = hive_folders(source.path), storage_for(source.path).moves_keep_times
-    yield bare_name(source.path)
+    yield stem(source.path)
     if keeps_times:
         yield hive, survey.job.stamp.modified
     # The old name, below its prefix, may have gained folders in front and words behind.
-    name = bare_name(source.name)
+    name = stem(source.name)
     starts = [0, *(slash.end() for slash in re.finditer("/", name))]
     stops = [len(name), *(m.start() for m in re.finditer(r"[\W_]", name) if m.start() > starts[-1])]
     for old_kept_times in (False,) if keeps_times else (False, True):

@@ -6,10 +6,11 @@ from functools import partial
 from solver.plan import Spread
 from solver.progress import Progress
 
+from ..errors import first_few
 from ..reading.content import Content
-from ..reading.first_pass import first_pass
-from ..reading.rows import Findings
-from ..reading.scan import RowCounts
+from ..reading.detected import DetectedFormat
+from ..reading.detection import detect
+from ..reading.validation import RowCounts
 from ..reports.counts import FileReport
 from ..runners.local import Step
 from ..settings import Settings
@@ -24,7 +25,7 @@ class Survey:
     fingerprints: list[str]
     """The hash of its content, and then whatever else format 1 may know it by."""
     content_bytes: int
-    findings: Findings
+    detected: DetectedFormat
     spread: Spread
     notes: list[str]
 
@@ -40,11 +41,18 @@ def survey_file(
 ) -> Survey | FileReport:
     """Return the survey, or the report of a file that fails ``--strict``."""
     with Content(job.source.path, job.source.name, settings.format) as content:
-        found = first_pass(content, settings, progress, only_n=not settings.types)
+        found = detect(content, settings, progress, only_n=not settings.types)
+        if settings.strict and found.missing_columns:
+            return job.failed(missing_columns_failure(found.missing_columns))
         if failure := strictly(job, settings, found.counts):
             return failure
         fingerprints = content.fingerprints(job.stamp, has_format_1)
-    return Survey(job, fingerprints, content.size, found.findings, found.spread, found.notes)
+    return Survey(job, fingerprints, content.size, found.format, found.spread, found.notes)
+
+
+def missing_columns_failure(names: list[str]) -> str:
+    """Return the cause that ``--strict`` gives for declared columns that a file lacks."""
+    return f"--types declares columns that it lacks, which --strict forbids: {first_few(names, 10)}"
 
 
 def strictly(job: Job, settings: Settings, counts: RowCounts) -> FileReport | None:

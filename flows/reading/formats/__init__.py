@@ -33,34 +33,54 @@ FORMATS = (
     Format("xls", ("xls",), "workbook", "read_workbook"),
 )
 
-_PACKED = re.compile(r"(?i)\.(gz|gzip|zst|zstd|bz2|xz|zip)$")
-_OTHER_DATA = re.compile(
-    r"(?i)\.(avro|orc|7z|rar|tar|tgz|tbz2?|lz4|lzo|br|snappy|deflate|z|gpg|pgp|ods|xlsb|numbers"
-    r"|dat|dbf|dta|sav|sas7bdat|rds|rdata|h5|hdf5|npy|npz|pkl|pickle|db|sqlite3?|duckdb|mdb|accdb)$"
-    r"|^(part-|\d{5})[^.]*$"
-)
-"""Files that hold data and have no reader. Hive and Athena write those without an extension."""
+_COMPRESSION = re.compile(r"(?i)\.(gz|gzip|zst|zstd|bz2|xz|zip)$")
+
+_NO_DELIVERY = {
+    "documents": r"\.(pdf|docx?|pptx?|odt|odp|rtf|md|rst|html?|eml|msg|ipynb)"
+    r"|^(readme|license|licence|changelog|notice|makefile)",
+    "images": r"\.(png|jpe?g|gif|svg|bmp|tiff?|webp|heic|ico)",
+    "code and settings": r"\.(py|pyc|sh|bat|ps1|sql|toml|ya?ml|ini|cfg|conf)",
+    "checksums": r"\.(md5|sha\d*|crc|sig|cksum)(sums?)?|^(md5|sha\d*)sums",
+    "markers": r"\.(done|ok|ready|lock|flag|trg|trigger|success|complete)|manifest|_\$folder\$"
+    r"|^(done|success|ready)",
+    "backups": r"\.(bak|backup|old|orig|swp)|~",
+    "partial uploads": r"\.(te?mp|part|partial|filepart|crdownload|download|uploading|_copying_)",
+    "logs": r"\.log([.-][\d.-]+)?",
+}
+"""The endings of the names of files that are known to be no delivery."""
+
+
+def without_compression(name: str) -> str:
+    """Return a name or a path without an extension such as ``.gz``."""
+    return _COMPRESSION.sub("", name)
 
 
 def format_of(name: str, given: str | None = None) -> Format | None:
     """Return the format that is ``given``, or else the one that a file's name stands for."""
-    _, dot, extension = _PACKED.sub("", name).lower().rpartition(".")
-    found = (
-        f for f in FORMATS if (f.name == given if given else dot and extension in f.extensions)
-    )
-    return next(found, None)
+    if given:
+        return next((each for each in FORMATS if each.name == given), None)
+    _, dot, extension = without_compression(name).lower().rpartition(".")
+    return next((each for each in FORMATS if dot and extension in each.extensions), None)
 
 
-def holds_data(name: str) -> bool:
-    """Return whether a file is a delivery, to be read or else to fail."""
-    return bool(format_of(name) or _PACKED.search(name) or _OTHER_DATA.search(name))
+def is_delivery(name: str, given_format: str | None = None) -> bool:
+    """Return whether a file that is found in a folder is to be read, or else to fail.
+
+    >>> is_delivery("0000_part_00"), is_delivery("a.csv.bak"), is_delivery("a.log", "json")
+    (True, False, True)
+    """
+    if format_of(name):
+        return True
+    name = without_compression(name)
+    kinds = [kind for kind, end in _NO_DELIVERY.items() if re.search(f"(?i)({end})$", name)]
+    return not kinds or (kinds == ["logs"] and bool(given_format))
 
 
-def bare_name(name: str) -> str:
-    """Return a name or a path without the extensions of its packing and its format.
+def stem(name: str) -> str:
+    """Return a name or a path without the extensions of its compression and its format.
 
-    >>> bare_name("sales.2026.CSV.gz"), bare_name("sales.2026.zip")
+    >>> stem("sales.2026.CSV.gz"), stem("sales.2026.zip")
     ('sales.2026', 'sales.2026')
     """
-    name = _PACKED.sub("", name)
+    name = without_compression(name)
     return name.rpartition(".")[0] if format_of(name) else name

@@ -15,7 +15,7 @@ MAX_STORED_BATCH_BYTES = 2 << 30
 def read_arrow(open_stream: Opener, request: Request) -> Rows:
     """Open Arrow IPC."""
     is_file = open_stream().read(6) == b"ARROW1"
-    sizes = batch_sizes(open_stream(), has_footer=is_file) if request.first_pass else []
+    sizes = batch_sizes(open_stream(), has_footer=is_file) if request.is_detecting else []
     if any(size > MAX_STORED_BATCH_BYTES for size in sizes):
         raise FileError(
             f"a batch unpacks to more than the limit of {MAX_STORED_BATCH_BYTES >> 30} GiB; "

@@ -1,206 +1,207 @@
 """CSV, TSV and plain lists. Every column is text."""
 
-import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cache
 from itertools import chain
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from ...arrays import Bytes, Indices, Mask
-from ...errors import FileError
+from ...arrays import Indices, Mask, matches
 from ...parallel import in_order
-from ..header import HEAD_ROWS, MAX_COLUMNS, Header, Line, find_header
-from ..rows import BATCH_CELLS, Batch, Notation, Opener, Reason, Request, Rows, text_schema
-from ..text import MAX_RECORD_BYTES, check_length, count_lines, utf8_pieces, whole_lines
-from .doubts import Doubts, about_open_quote, broken_lines
-from .splitter import DELIMITERS, NONE, PLAIN, Dialect, Split, cut, span, split
+from ..detected import Evidence, TextLayout
+from ..header import Header, Line
+from ..rows import BATCH_CELLS, Batch, Notation, Opener, Reason, Reasons, Request, Rows, text_schema
+from ..text import MAX_RECORD_BYTES, Utf8Text, check_length, whole_lines
+from .delimited_layout import find_layout, split_cells
+from .dialect_checks import block_evidence, open_quote_evidence
+from .splitter import BACKSLASH, PLAIN, Split, as_array, cut, span, split
 
-_SEP_LINE = re.compile(rb'(?i)("?sep=([\t -~])"?)[ ,;\t|]*(\r\n?|\n|$)')
-_LINE = re.compile(rb"[^\r\n]*(\r\n?|\n)")
 _BLOCK_BYTES_A_COLUMN = 16 << 10
-"""A block becomes a row group, whose cost for each column only enough rows make up for."""
+"""A block becomes a row group, and a wide row group needs many rows to be worth its metadata."""
 
 
 def read_delimited(open_stream: Opener, request: Request) -> Rows:
     """Open delimited text."""
-    options, notes = request.options, list[str]()
+    text = Utf8Text(open_stream, request)
+    detected = request.detected
     block_bytes = 0
-    blocks = whole_lines(utf8_pieces(open_stream, request), lambda: block_bytes)
-    head, line = _pass_lines(blocks, max((options.header_line or 1) - 1, 0))
-    if declared := _SEP_LINE.match(head):
-        notes.append(f"line {line} taken as the delimiter: {declared[1].decode()!r}")
-        head, line = head[declared.end() :], line + 1
-    dialect = _dialect(request)
-    # The first rows must be whole before they can be judged.
-    while len((first := split(_bytes(head), dialect, range(0), HEAD_ROWS)).lines) < HEAD_ROWS:
-        if len(head) > MAX_RECORD_BYTES or not (more := next(blocks, b"")):
-            break
-        head += more
-    check_length(int((first.stops - first.starts).max(initial=0)), line)
-    if not len(first.lines):
-        check_length(len(head) - first.used, line)
-        if first.open_quote >= 0:
-            about_open_quote(head[first.used :], line + first.open_quote, request)
-        raise FileError("it is empty, without even a header")
-
-    if options.delimiter:
-        delimiters = [_character(options.delimiter)]
+    if detected.layout:
+        pieces = _after(text.pieces(), detected.layout.data_offset)
+        blocks = whole_lines(pieces, lambda: block_bytes)
     else:
-        delimiters = list(declared[2] if declared else [d for d in DELIMITERS if d in head] or b",")
-    splittings = [_Head(head, line, dialect._replace(delimiter=each)) for each in delimiters]
-    header = find_header(splittings, options)
-    # Typed by hand, every delimiter has a space after it.
-    cells = header.skipped[-1].cells[1:] if header.skipped else []
-    dialect = dialect._replace(
-        # In one column, a comma can be part of a number.
-        delimiter=delimiters[header.splitting] if len(header.names) > 1 else NONE,
-        spaced=bool(cells) and all(cell.startswith(" ") for cell in cells),
-    )
-    as_searched = splittings[header.splitting].dialect
-    skipped = split(_bytes(head), as_searched, range(0), len(header.skipped))
+        blocks = whole_lines(text.pieces(), lambda: block_bytes)
+        detected, first_block = find_layout(blocks, request.options, detected)
+        blocks = chain([first_block], blocks)
+    header = detected.header
+    assert header
+    assert detected.layout
     block_bytes = min(_BLOCK_BYTES_A_COLUMN * len(header.names), MAX_RECORD_BYTES)
-    blocks, line = chain([head[skipped.used :]], blocks), line + skipped.next_line
-    batches = _batches(blocks, line, skipped.empty_rows, dialect, header, request)
-    details = {
-        name: chr(byte) if (byte := getattr(dialect, name)) != NONE else None
-        for name in ("delimiter", "quote", "escape")
-    }
     return Rows(
         text_schema(header.names),
         header.n_index,
-        batches,
-        notes + header.notes,
-        {**details, "header_line": header.line},
+        _BlockReader(header, detected.layout, request).batches(blocks),
+        detected,
         Notation(spaces_group=header.spaces_group),
+        encoding=lambda: text.encoding,
     )
 
 
-def _bytes(data: bytes) -> Bytes:
-    return np.frombuffer(data, np.uint8)
+def _after(pieces: Iterator[bytes], offset: int) -> Iterator[bytes]:
+    for piece in pieces:
+        yield piece[offset:]
+        offset = max(offset - len(piece), 0)
 
 
-def _character(option: str) -> int:
-    return NONE if option == "none" else ord(option)
+class _Place(NamedTuple):
+    """Where a block starts, and what it needs to know of the text above it."""
+
+    line: int
+    follows_gap: bool = False
+    backslash_line: int | None = None
+    """The line of the record above, if that ends in a backslash."""
+
+    def after(self, block: bytes, found: Split) -> "_Place":
+        """Return the place where these records end."""
+        next_line = self.line + found.next_line
+        if not len(found.lines):
+            return _Place(next_line, self.follows_gap or found.empty_rows > 0, self.backslash_line)
+        follows_gap = bool(found.next_line > found.last_lines[-1] + 1)
+        ends_in_backslash = block[found.stops[-1] - 1] == BACKSLASH
+        last_line = self.line + int(found.lines[-1])
+        return _Place(next_line, follows_gap, last_line if ends_in_backslash else None)
 
 
-def _dialect(request: Request) -> Dialect:
-    """Return all but the delimiter. Spark escapes only within quotes, and MySQL everywhere."""
-    quote = _character(request.options.quote or '"')
-    if request.options.escape is None:
-        escape = ord("\\") if request.findings.backslash_escapes else NONE
-        return Dialect(quote=quote, escape=escape)
-    escape = _character(request.options.escape)
-    escape = NONE if escape == quote else escape  # quotes may be doubled in any case
-    return Dialect(quote=quote, escape=escape, escapes_outside_quotes=escape != NONE)
+class _BlockReader:
+    """Turns the blocks below the header into batches."""
 
+    def __init__(self, header: Header, layout: TextLayout, request: Request) -> None:
+        self._header = header
+        self._layout = layout
+        self._dialect = layout.dialect
+        self._options = request.options
+        self._width = len(header.names)
+        n_only = range(header.n_index, header.n_index + 1)
+        self._kept = n_only if request.only_n else range(self._width)
 
-def _pass_lines(blocks: Iterator[bytes], count: int) -> tuple[bytes, int]:
-    """Return the rest of the block in which ``count`` lines are over, and its first line."""
-    left, at = count, 0
-    for block in blocks:
-        if left and left > (lines := count_lines(block)):
-            left -= lines
-            continue
-        for _, found in zip(range(left), _LINE.finditer(block), strict=False):
-            at = found.end()
-        return block[at:], count + 1
-    raise FileError(
-        "it ends before --header-line" if count else "it is empty, without even a header"
-    )
+    def _split(self, block: bytes) -> tuple[bytes, Split]:
+        most_rows = max(BATCH_CELLS, len(block)) // len(self._kept)
+        return block, split(as_array(block), self._dialect, self._kept, most_rows)
 
+    def batches(self, blocks: Iterator[bytes]) -> Iterator[Batch]:
+        """Split blocks on all cores, each as if a record began there. If none did, split again."""
+        place = _Place(self._layout.data_line)
+        empty_rows = self._layout.empty_rows
+        unfinished = b""
+        open_quote_line = 0
+        for block, found in in_order(self._split, chain(blocks, [b""] * bool(empty_rows))):
+            if unfinished:
+                block, found = self._split(unfinished + block)
+            while True:
+                if found.used > MAX_RECORD_BYTES and len(found.lines):
+                    sizes = found.stops - found.starts
+                    check_length(sizes.max(), place.line + int(found.lines[sizes.argmax()]))
+                if found.used or empty_rows:
+                    batch = self._batch(block, found, place)
+                    batch.empty_rows += empty_rows
+                    empty_rows = 0
+                    yield batch
+                open_quote_line = place.line + found.open_quote
+                place = place.after(block, found)
+                unfinished = block[found.used :]
+                if not unfinished or found.open_quote >= 0:
+                    break
+                block, found = self._split(unfinished)  # it had more rows than a batch takes
+            if len(unfinished) > MAX_RECORD_BYTES or found.is_broken:
+                break
+        if unfinished:
+            record = unfinished[: found.open_quote_stop - found.used]
+            evidence = open_quote_evidence(record, open_quote_line, self._options)
+            yield replace(self._batch(*self._split(b""), place), evidence=lambda: evidence)
 
-def _cells(record: bytes, dialect: Dialect) -> list[str]:
-    if not {dialect.quote, dialect.escape} & set(record) and dialect.delimiter != NONE:
-        return record.decode().split(chr(dialect.delimiter), MAX_COLUMNS + 1)
-    found = split(_bytes(record), dialect, range(min(len(record), MAX_COLUMNS) + 1), 1)
-    spans = found.spans[: found.fields.sum()].ravel()
-    return [cell or "" for cell in cut(_bytes(record), spans, dialect).to_pylist()]
+    def _batch(self, block: bytes, found: Split, place: _Place) -> Batch:
+        data = as_array(block)
 
-
-class _Head(Sequence[Line]):
-    """The first rows under one delimiter. Most files need only two, so each is cut on demand."""
-
-    def __init__(self, data: bytes, line: int, dialect: Dialect) -> None:
-        self.dialect, self._data, self._line = dialect, data, line
-        self._found = split(_bytes(data), dialect, range(0), HEAD_ROWS)
-        self._rows: dict[int, Line] = {}
-
-    def __len__(self) -> int:
-        return len(self._found.lines)
-
-    def __getitem__(self, row: Any) -> Any:
-        if isinstance(row, slice):
-            return [self[i] for i in range(len(self))[row]]
-        if row not in self._rows:
-            record = self._data[self._found.starts[row] : self._found.stops[row]]
-            number = self._line + int(self._found.lines[row])
-            self._rows[row] = Line(number, _cells(record, self.dialect), record.decode())
-        return self._rows[row]
-
-
-def _batches(
-    blocks: Iterator[bytes],
-    line: int,
-    empty_rows: int,
-    dialect: Dialect,
-    header: Header,
-    request: Request,
-) -> Iterator[Batch]:
-    """Split blocks on all cores, each as if a record began there. Where none did, split again."""
-    width, doubts = len(header.names), Doubts(dialect, header, request)
-    kept = range(header.n_index, header.n_index + 1) if request.only_n else range(width)
-
-    def split_block(block: bytes) -> tuple[bytes, Split]:
-        return block, split(_bytes(block), dialect, kept, max(BATCH_CELLS, len(block)) // len(kept))
-
-    def batch(data: Bytes, found: Split, first_line: int) -> Batch:
         def columns(indices: Sequence[int]) -> list[pa.Array]:
-            return [cut(data, found.spans[index - kept.start], dialect) for index in indices]
+            return [cut(data, found.spans[at - self._kept.start], self._dialect) for at in indices]
 
-        def records(rows: Indices) -> pa.Array:
-            return cut(data, span(found.starts[rows], found.stops[rows], PLAIN))
+        def lines(rows: Indices) -> Indices:
+            return found.lines[rows].astype(np.int64) + place.line
 
         def cells(row: int) -> list[str]:
-            return _cells(data[found.starts[row] : found.stops[row]].tobytes(), dialect)
+            return split_cells(block[found.starts[row] : found.stops[row]], self._dialect)
 
+        @cache
         def after_gap() -> Mask:
-            return found.lines > np.append(0, found.last_lines[:-1] + 1)
+            expected_first_line = -1 if place.follows_gap else 0
+            return found.lines > np.append(expected_first_line, found.last_lines[:-1] + 1)
 
-        faults, short_rows = None, 0
-        if len(found.fields) and (found.fields != width).any():
-            faults = doubts.overlong(found, records) * np.uint8(Reason.TOO_MANY_FIELDS)
-            faults[broken_lines(data, found, header, request)] = Reason.BROKEN_LINE
-            short_rows = int(np.count_nonzero((found.fields < width) & (faults == 0)))
+        faults, short_rows = self._faults(block, found)
+
+        def evidence() -> Evidence:
+            shown = block_evidence(
+                block,
+                found,
+                place.line,
+                self._dialect,
+                self._header,
+                self._options,
+                place.backslash_line,
+            )
+            if faults is None or self._header.fields == self._width:
+                return shown
+            # A row that is no longer than the header may have a value under an unnamed column.
+            fits_header = (faults == Reason.TOO_MANY_FIELDS) & (found.fields <= self._header.fields)
+            for row in np.flatnonzero(fits_header)[:1].tolist():
+                return replace(
+                    shown, filled_fields=max(Line(0, cells(row), "").width, self._width + 1)
+                )
+            return shown
+
         return Batch(
             columns,
-            lambda rows: found.lines[rows].astype(np.int64) + first_line,
-            records,
+            lines,
+            lambda rows: _records(block, found, rows),
             faults,
             cells=cells,
             after_gap=after_gap,
+            evidence=evidence,
             empty_rows=found.empty_rows,
             short_rows=short_rows,
         )
 
-    rest, open_quote = b"", 0
-    for block, found in in_order(split_block, blocks):
-        if rest:
-            block, found = split_block(rest + block)
-        while True:
-            found, empty_rows = found._replace(empty_rows=found.empty_rows + empty_rows), 0
-            if request.first_pass:
-                doubts.weigh(block, found, line)
-            yield batch(_bytes(block), found, line)
-            rest, open_quote = block[found.used :], line + found.open_quote
-            line += found.next_line
-            if not rest or found.open_quote >= 0:
-                break
-            block, found = split_block(rest)
-        if len(rest) > MAX_RECORD_BYTES:
-            break
-    if rest:
-        about_open_quote(rest, open_quote, request)
-    if request.first_pass:
-        doubts.conclude()
+    def _faults(self, block: bytes, found: Split) -> tuple[Reasons | None, int]:
+        """Return which rows have too many or too few fields, and how many short ones are padded."""
+        width = self._width
+        usual = self._layout.usual_fields
+        if usual == width and (found.fields == width).all():
+            return None, 0
+
+        def ends_in_empty_fields(rows: Indices, count: int) -> Mask:
+            empty_field = rf'\x{self._dialect.delimiter:02x} *("")? *'
+            return matches(_records(block, found, rows), rf"({empty_field}){{{min(count, 1000)}}}$")
+
+        # Empty fields at the end are harmless if the header or most rows have them. In one row
+        # alone they may be real cells, pushed along by a delimiter in an earlier cell.
+        is_long = found.fields > width
+        for fields in np.unique(found.fields[is_long]).tolist():
+            if fields <= max(usual, self._header.fields):
+                rows = np.flatnonzero(found.fields == fields)
+                is_long[rows] = ~ends_in_empty_fields(rows, fields - width)
+        # Where lines end in a delimiter, a line that lacks a cell still fills every column.
+        is_short = found.fields < width
+        if usual > width:
+            rows = np.flatnonzero((found.fields >= width) & (found.fields < usual) & ~is_long)
+            is_short[rows] = ends_in_empty_fields(rows, 1)
+
+        faults = is_long * np.uint8(Reason.TOO_MANY_FIELDS)
+        if self._options.pad_short_lines:
+            return faults, int(np.count_nonzero(is_short))
+        faults[is_short] = Reason.TOO_FEW_FIELDS
+        return faults, 0
+
+
+def _records(block: bytes, found: Split, rows: Indices) -> pa.Array:
+    return cut(as_array(block), span(found.starts[rows], found.stops[rows], PLAIN))

@@ -17,11 +17,10 @@ import msgspec
 import numpy as np
 
 from ...errors import FileError, printable
-from ..header import HEAD_ROWS
 from ..rows import Batch, Reason
 from ..text import LF
 from .json_text import Records
-from .json_values import LENIENT, QUOTE, Values, cut_flat_objects, glance_at
+from .json_values import LENIENT, QUOTE, Values, cut_flat_objects
 
 BARE = None
 """The key of a record that is no object."""
@@ -32,6 +31,8 @@ _RECORDS_AT_A_TIME = 512
 _ABSENT = msgspec.Raw(b"")
 _SPACE = re.compile(r"[ \t\r\n]*")
 
+_BARE_NUMBERS = re.compile(rb"(?:(?:[1-9][0-9]*+|0)(?:\.[0-9]++)?+(?:[ \t\r\n]++|\Z))*+")
+
 _AS_OBJECT = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 _AS_VALUE = msgspec.json.Decoder(msgspec.Raw).decode
 _AS_VALUES = msgspec.json.Decoder(msgspec.Raw).decode_lines
@@ -39,42 +40,55 @@ _ONE_A_LINE = msgspec.json.Encoder().encode_lines
 
 
 def parse(
-    records: Records, keys: tuple[str, ...], n_index: int, only_n: bool
-) -> tuple[Batch, dict[str, None]]:
-    """Return a batch, and the keys of those records that were parsed one by one."""
-    kept = range(n_index, n_index + 1) if only_n else range(len(keys))
-    kept_keys, keys_met = keys[kept.start : kept.stop], dict[str, None]()
+    records: Records, keys: tuple[str, ...], n_index: int
+) -> tuple[Records, Batch, dict[str, int]]:
+    """Return the records, their batch, and the first row of each key that is not among ``keys``."""
+    known_keys = set(keys)
+    new_keys: dict[str, int] = {}
     faults = np.zeros(len(records.lines), np.uint8)
 
     def lay_out(part: Records) -> bytes:
-        """Return the kept values of each record, a line each, so that no object is left for any."""
-        if together := _lay_out_together(part, kept_keys, only_these=not only_n):
-            return together
+        """Return the values of each record, one on each line."""
+        together = _lay_out_together(part, keys) or _lay_out_bare(part, len(keys))
+        if together or not len(part.lines):
+            return together or b""
+        first_row = int(np.searchsorted(records.starts, part.starts[0]))
         rows = list(_one_by_one(part, keys[n_index]))
-        malformed = part.starts[[row is None for row in rows]]
-        faults[np.searchsorted(records.starts, malformed)] = Reason.MALFORMED_JSON
-        keys_met.update((key, None) for row in rows for key in row or ())
-        return _ONE_A_LINE((row or {}).get(key, _ABSENT) for row in rows for key in kept_keys)
+        for index, row in enumerate(rows, first_row):
+            if row is None:
+                faults[index] = Reason.MALFORMED_JSON
+            elif not known_keys.issuperset(row):
+                new_keys.update({key: index for key in row if key not in known_keys})
+                known_keys.update(row)
+        return _ONE_A_LINE((row or {}).get(key, _ABSENT) for row in rows for key in keys)
 
-    quick = _for_planning(records, keys[n_index]) if only_n else _flat_values(records, keys)
-    values = quick or Values.of_lines(
-        b"".join(map(lay_out, records.parts(_RECORDS_AT_A_TIME))), len(kept)
-    )
+    values = _flat_values(records, keys)
+    if not values:
+        laid_out = b"".join(map(lay_out, records.parts(_RECORDS_AT_A_TIME)))
+        values = Values.of_lines(laid_out, len(keys))
     batch = Batch(
-        columns=lambda indices: [values.column(index - kept.start) for index in indices],
+        columns=lambda indices: list(map(values.column, indices)),
         lines=records.lines.take,
         records=records.as_written,
         faults=faults,
-        numeric=lambda index: ~values.quoted[index - kept.start],
+        numeric=lambda index: ~values.quoted[index],
         empty_rows=records.empty_rows,
     )
-    return batch, keys_met
+    return records, batch, new_keys
 
 
-def _for_planning(records: Records, n_key: str) -> Values | None:
-    """N alone only sizes the table, so past the start of a file a glance at it will do."""
-    is_past_start = len(records.lines) and records.lines[0] > HEAD_ROWS
-    return glance_at(records, n_key) if is_past_start else None
+def _lay_out_bare(records: Records, width: int) -> bytes | None:
+    """Return the records of a one-column file, one on each line, if all are plain numbers."""
+    if width > 1 or not len(records.lines):
+        return None
+    text = records.text[records.starts[0] : records.stops[-1]]
+    if not _BARE_NUMBERS.fullmatch(text):
+        return None
+    numbers = text.split()
+    is_one_a_record = sum(map(len, numbers)) == (records.stops - records.starts).sum()
+    if not is_one_a_record or len(numbers) != len(records.lines):
+        return None
+    return b"\n".join([*numbers, b""])
 
 
 def _flat_values(records: Records, keys: tuple[str, ...]) -> Values | None:
@@ -92,21 +106,22 @@ def _flat_values(records: Records, keys: tuple[str, ...]) -> Values | None:
 
 
 @lru_cache(maxsize=8)
-def _lines_decoder(keys: tuple[str, ...], only_these: bool) -> Callable[[Any], list[Any]] | None:
+def _lines_decoder(keys: tuple[str, ...]) -> Callable[[Any], list[Any]] | None:
     if any(re.search(r'["\\\0-\x1f\ud800-\udfff]', key) for key in keys):
         return None  # msgspec has no field of such a name
     names = {f"key_{index}": key for index, key in enumerate(keys)}
     fields = [(name, msgspec.Raw, _ABSENT) for name in names]
-    row = msgspec.defstruct("Row", fields, rename=names, forbid_unknown_fields=only_these, gc=False)
+    row = msgspec.defstruct("Row", fields, rename=names, forbid_unknown_fields=True, gc=False)
     return msgspec.json.Decoder(row).decode_lines
 
 
-def _lay_out_together(records: Records, keys: tuple[str, ...], only_these: bool) -> bytes | None:
-    """Return each record's values under ``keys``, a line each, if all are sound objects.
+def _lay_out_together(records: Records, keys: tuple[str, ...]) -> bytes | None:
+    """Return each record's values under ``keys``, a line each, if all are valid objects.
 
-    With ``only_these``, none may have another key, or a key twice.
+    None may have another key, or a key twice.
     """
-    lines, decode = records.objects(), _lines_decoder(keys, only_these)
+    lines = records.objects()
+    decode = _lines_decoder(keys)
     if lines is None or not decode:
         return None
     try:
@@ -114,13 +129,12 @@ def _lay_out_together(records: Records, keys: tuple[str, ...], only_these: bool)
     except msgspec.DecodeError:
         return None
     laid_out = _ONE_A_LINE(chain.from_iterable(map(msgspec.structs.astuple, rows)))
-    if only_these:
-        # msgspec takes the last of a repeated key, which leaves the other's quotes unaccounted for.
-        values = np.frombuffer(laid_out, np.uint8)
-        is_end = values == LF
-        of_keys = 2 * np.count_nonzero(is_end[1:] > is_end[:-1])
-        if of_keys + np.count_nonzero(values == QUOTE) != np.count_nonzero(lines == QUOTE):
-            return None
+    # msgspec takes the last of a repeated key, which leaves the other's quotes unaccounted for.
+    values = np.frombuffer(laid_out, np.uint8)
+    is_end = values == LF
+    filled_lines = np.count_nonzero(is_end[1:] > is_end[:-1])
+    if 2 * filled_lines + np.count_nonzero(values == QUOTE) != np.count_nonzero(lines == QUOTE):
+        return None
     return laid_out if len(rows) == len(records.lines) else None
 
 
@@ -139,7 +153,7 @@ def _one_by_one(records: Records, n_key: str) -> Iterator[dict[Any, Any] | None]
 
 
 def members(record: bytes) -> dict[str | None, Any] | None:
-    """Return a record's raw values by key, or None if it has a key twice.
+    """Return a record's raw values by key, or None if a key is repeated or is not valid Unicode.
 
     Raise ValueError if it is not JSON.
     """
@@ -149,7 +163,7 @@ def members(record: bytes) -> dict[str | None, Any] | None:
         found: dict[Any, Any] = _AS_OBJECT(record)
         if record.count(b'"') == 2 * len(found) + b"".join(found.values()).count(b'"'):
             return found
-    except msgspec.DecodeError:
+    except (msgspec.DecodeError, UnicodeError):
         pass
     return _lenient_members(record.decode().strip(" \t\r\n"))
 
@@ -168,7 +182,7 @@ def _lenient_members(text: str) -> dict[str | None, Any] | None:
     while parsed and text[at] != "}":
         key, _, colon = next_value(at)
         _, start, at = next_value(colon)
-        if key in found:
+        if key in found or re.search("[\ud800-\udfff]", key):
             return None
         found[key] = msgspec.Raw(text[start:at].rstrip().encode())
     return found

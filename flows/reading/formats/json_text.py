@@ -10,10 +10,12 @@ import pyarrow as pa
 
 from ...arrays import Bytes, Indices, texts
 from ...errors import FileError
-from ..text import CR, LF, check_length, whole_lines
+from ..text import CR, LF, check_length, count_lines, whole_lines
 from .splitter import places_of
 
 MAX_DEPTH = 256
+_START_BYTES = 1 << 20
+"""This much of a text shows whether it is an array, and whether that is on one line."""
 
 SHAPE = "divsub needs JSON Lines, or an array of numbers or objects; in pandas, orient='records'"
 
@@ -65,17 +67,24 @@ class Records(NamedTuple):
 
 def find_records(pieces: Iterator[bytes]) -> Iterator[Records]:
     """Yield the lines of JSON Lines, or the items of an array."""
-    first = b""
-    while not first.strip():
-        check_length(len(first), 1)
-        if not (more := next(pieces, b"")):
-            raise FileError("it is empty, without even a record")
-        first += more
-    if re.match(rb"\s*{[ \t]*[\r\n]", first):
+    read = []
+    blank_bytes = 0
+    start = b""
+    for piece in pieces:
+        read.append(piece)
+        blank_bytes += 0 if start else len(piece)
+        start = (start + piece[:_START_BYTES] if start else piece.lstrip())[:_START_BYTES]
+        check_length(0 if start else blank_bytes, 1)
+        if len(start) == _START_BYTES:
+            break
+    if not start:
+        raise FileError("it is empty, without even a record; export it again, or remove it")
+    pieces = chain(read, pieces)
+    if re.match(rb"{[ \t]*[\r\n]", start):
         raise FileError(f"it is one object over several lines; {SHAPE}")
-    if _ARRAY_OPENING.match(first):
-        return _array_items(first, pieces)
-    return _lines(whole_lines(chain([first], pieces)))
+    if _ARRAY_OPENING.match(start):
+        return _array_items(pieces, is_one_line=not re.search(rb"[\r\n]", start.rstrip()))
+    return _lines(whole_lines(pieces))
 
 
 def _lines(blocks: Iterator[bytes]) -> Iterator[Records]:
@@ -108,50 +117,73 @@ def _punctuation(data: bytes, line: int) -> tuple[Indices, Indices]:
     found = np.frombuffer(plain, np.uint8)[places]
     is_quote = found == ord('"')
     outside = ~(np.logical_xor.accumulate(is_quote) | is_quote)
+    places = places[outside]
     depths = np.cumsum(_STEP[found[outside]])
     if depths.max(initial=0) > MAX_DEPTH:
-        raise FileError(f"from line {line:,} on, it is nested deeper than the limit of {MAX_DEPTH}")
-    return places[outside], depths
+        line += count_lines(data[: places[np.argmax(depths > MAX_DEPTH)]])
+        raise FileError(
+            f"line {line:,} is nested deeper than the limit of {MAX_DEPTH} levels; flatten it"
+        )
+    return places, depths
 
 
-def _array_items(first: bytes, pieces: Iterator[bytes]) -> Iterator[Records]:
-    """Yield the items of the array that opens in ``first``, some at a time."""
-    at = first.index(b"[") + 1
-    data, line, count = first[at:], len(first[:at].splitlines()), 0
-    # An editor shows every item of a one-line array in the same line, so these are counted.
-    one_line = not re.search(rb"[\r\n]", first.strip())
+def _array_items(pieces: Iterator[bytes], *, is_one_line: bool) -> Iterator[Records]:
+    """Yield the items of an array, some at a time.
+
+    An editor shows all items of a one-line array in the same line, so those are numbered instead.
+    """
+    data = b""
+    while b"[" not in data:
+        data += next(pieces)
+    before, _, data = data.partition(b"[")
+    line = count_lines(before) + 1
+    count = 0
     while True:
+        data = data.replace(b"\r\n", b"\n") if CR in data else data
         places, depths = _punctuation(data, line)
         array = np.frombuffer(data, np.uint8)
         closing = places[depths < 0][:1]
         commas = places[(depths == 0) & (array[places] == ord(","))]
-        stops = np.r_[commas[commas < closing.min(initial=len(data))], closing]
-        starts = np.r_[0, stops + 1]
-        padded = [data[a:b] for a, b in zip(starts.tolist(), stops.tolist(), strict=False)]
-        items = [item.strip() for item in padded]
-        line_ends = np.flatnonzero(array == (LF if LF in data else CR))
-        if one_line or not items:
-            lines = count + 1 + np.arange(len(items))
-        else:
-            indents = [len(item) - len(item.lstrip()) for item in padded]
-            lines = line + np.searchsorted(line_ends, starts[:-1] + indents)
-        if len(closing) and not count and items == [b""]:
-            items, lines = [], lines[:0]
-        yield _as_records(items, lines)
-        count, line = count + len(items), line + int(np.searchsorted(line_ends, starts[-1]))
-        data = data[starts[-1] :]
+        ends = np.r_[commas[commas < closing.min(initial=len(data))], closing]
+        is_empty_array = len(closing) and not count and not data[: closing[0]].strip()
+        used = int(ends[-1]) + 1 if len(ends) else 0
+        if len(ends) and not is_empty_array:
+            records = _items(array[:used], ends, line)
+            if is_one_line:
+                records = records._replace(lines=count + 1 + np.arange(len(ends)))
+            yield records
+            count += len(ends)
+        line += data.count(LF, 0, used) + data.count(CR, 0, used)
+        data = data[used:]
         if len(closing):
             if array[closing[0]] != ord("]") or data.strip() or any(map(bytes.strip, pieces)):
-                raise FileError(f"more follows the JSON array that ends in line {line:,}")
+                raise FileError(
+                    f"more follows the JSON array that ends in line {line:,}; split the file"
+                )
             return
         check_length(len(data), line)
-        if not (more := next(pieces, b"")):
-            raise FileError(f"the JSON array is cut short or broken at line {line:,}")
+        more = next(pieces, None)
+        if more is None:
+            raise FileError(f"the JSON array is cut short at line {line:,}; export it again")
         data += more
 
 
-def _as_records(items: list[bytes], lines: Indices) -> Records:
-    items = [item.replace(b"\r\n", b"\n").replace(b"\n", b"\r") for item in items]
-    sizes = np.fromiter(map(len, items), np.int64, len(items))
-    stops = np.cumsum(sizes + 1) - 1
-    return Records(b"\n".join([*items, b""]), stops - sizes, stops, lines, in_array=True)
+def _items(array: Bytes, ends: Indices, line: int) -> Records:
+    """Return the items that end at these commas or brackets, without the space around them."""
+    text = array.copy()
+    line_ends = np.flatnonzero((text == LF) | (text == CR))
+    is_space = (text == ord(" ")) | (text == ord("\t"))
+    is_space[line_ends] = True
+    starts: Indices = np.r_[0, ends[:-1] + 1]
+    stops = ends
+    if is_space.any():
+        filled = np.flatnonzero(~is_space)
+        starts = filled[np.searchsorted(filled, starts)]
+        last_filled = filled[np.maximum(np.searchsorted(filled, ends) - 1, 0)]
+        stops = np.where(starts < ends, last_filled + 1, starts)
+    text[line_ends] = CR
+    text[ends] = LF
+    lines = np.searchsorted(line_ends, starts).astype(np.int64) + line
+    longest = np.argmax(stops - starts)
+    check_length(stops[longest] - starts[longest], lines[longest])
+    return Records(text.tobytes(), starts, stops, lines, in_array=True)

@@ -71,28 +71,6 @@ class Values(NamedTuple):
         return choices.take(to_arrow(indices, self.spans[index] != MISSING))
 
 
-def glance_at(records: Records, key: str) -> Values | None:
-    """Return one key's values without parsing, if it stands once in each record, before digits.
-
-    It may be a nested key, or be in a malformed record, so this is good only for planning.
-    """
-    text, name = np.frombuffer(records.text, np.uint8), json.dumps(key).encode() + b":"
-    places = places_of(text, name[-3]) + 3 - len(name)  # a letter is rarer than a quote
-    for at, byte in enumerate(name):
-        places = places[text.take(places + at, mode="clip") == byte]
-    places = places[(records.starts[0] < places) & (places < records.stops[-1])]
-    if len(places) != len(records.lines):
-        return None
-    starts = places + len(name) + (text.take(places + len(name)) == _SPACE)
-    stops = starts.copy()
-    while (is_digit := text.take(stops) - ord("0") < 10).any():
-        stops += is_digit
-    is_plain = (starts < stops) & np.isin(text.take(stops), list(b",}"))
-    if not (is_plain & (records.starts < places) & (stops < records.stops)).all():
-        return None
-    return Values(text, span(starts, stops, PLAIN)[None], np.zeros((1, len(starts)), bool))
-
-
 def cut_flat_objects(records: Records, keys: tuple[str, ...]) -> Values | None:
     """Return the values of flat objects that all have these keys in this order, or else None.
 

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -27,14 +28,15 @@ _COLUMNS_AT_A_TIME = 32
 
 def read_parquet(open_stream: Opener, request: Request) -> Rows:
     """Open a Parquet file."""
+    int96_unit = request.detected.int96_unit
     try:
-        file = ParquetInput(open_stream(), request.findings.int96_unit or "us")
+        file = ParquetInput(open_stream(), int96_unit or "us")
     except pa.ArrowNotImplementedError:
         return read_with_polars("scan_parquet", open_stream, request)
-    notes = type_notes(file)
-    if file.int96_columns and not request.findings.int96_unit:
-        request.findings.int96_unit, lost = choose_int96_unit(file)
-        file = ParquetInput(open_stream(), request.findings.int96_unit)
+    notes = type_notes(file) if request.is_detecting else []
+    if request.is_detecting and file.int96_columns:
+        int96_unit, lost = choose_int96_unit(file)
+        file = ParquetInput(open_stream(), int96_unit)
         notes += lost
 
     def parts(n_index: int) -> Iterator[Part]:
@@ -46,7 +48,9 @@ def read_parquet(open_stream: Opener, request: Request) -> Rows:
 
     rows = typed_rows(file.schema, lambda: file.footer.rows, parts, request)
     rows.schema = rows.schema.with_metadata(kept_metadata(file))
-    rows.notes += notes
+    rows.detected = replace(
+        rows.detected, int96_unit=int96_unit, notes=(*rows.detected.notes, *notes)
+    )
     rows.stored = file.stored_columns()
     n_type = rows.schema.field(rows.n_index).type
     if request.only_n and rows.n_index < len(file.leaves) and pa.types.is_signed_integer(n_type):

@@ -20,6 +20,8 @@ DELIMITERS = b",;\t|"
 NONE = -1
 """In a `Dialect`, for a character that it does not have."""
 
+BACKSLASH = ord("\\")
+
 _CR, _LF, _SPACE, _TAB = b"\r\n \t"
 _FILLERS = (_SPACE, _TAB, *DELIMITERS)
 _FILLER, _SPECIAL = 1, 2
@@ -63,9 +65,17 @@ class Split(NamedTuple):
     empty_rows: int
     open_quote: int
     """The line of a quote that does not close properly within the text, or -1."""
-    stray_start: int
-    stray_stop: int
-    """The bytes of the first cell whose quote closes with text behind it, if there is one."""
+    open_quote_stop: int
+    """Where the search for its closing quote ended."""
+    is_broken: bool
+    """Whether that was before the end of the text, so that no further text could close it."""
+    escaped_quote: int
+    """The line of the first cell that has a backslash before a stray quote, or -1."""
+
+
+def as_array(data: bytes) -> Bytes:
+    """View bytes as the kernels take them."""
+    return np.frombuffer(data, np.uint8)
 
 
 def span(start: Int, stop: Int, kind: Int) -> Int:
@@ -228,6 +238,14 @@ def _unusual_cell(data: Bytes, start: Int, dialect: Dialect) -> tuple[Int, Int, 
     return _span(start, end, kind if end > start else MISSING), end, lines, stray
 
 
+@inline
+def _has_escaped_quote(data: Bytes, start: Int, stop: Int, dialect: Dialect) -> Int:
+    found = False
+    for at in range(start, stop - 1):
+        found |= data[U(at)] == BACKSLASH and data[U(at + 1)] == dialect.quote
+    return found
+
+
 @kernel
 def _cell_ends(data: Bytes, delimiter: Int) -> tuple[Words, int]:
     """Return a bit for each byte, set where a cell may end and past the last; and the line ends."""
@@ -264,7 +282,7 @@ def places_of(data: Bytes, byte: Int) -> Indices:
 @kernel
 def _split(
     data: Bytes, dialect: Dialect, first: int, count: int, most: int
-) -> tuple[Spans, Offsets, int, int, int, int, int, int]:
+) -> tuple[Spans, Offsets, int, int, int, int, int, bool, int]:
     classes = np.full(256, _SPECIAL if dialect.escapes_outside_quotes else 0, np.uint8)
     for byte in _FILLERS:
         if byte <= _SPACE or dialect.delimiter == NONE:
@@ -278,7 +296,7 @@ def _split(
     first_lines, last_lines = records[2], records[3]
 
     size, row, used, line, empty = len(data), 0, 0, 0, 0
-    open_quote, stray_start, stray_stop = -1, 0, 0
+    open_quote, open_stop, escaped_quote = -1, 0, -1
     word, pending = 0, ends[0]  # the cell ends from `at` on, in the word that holds it
     while row < most and used < size:
         at, fields, last_line, blank = used, 0, line, True
@@ -294,9 +312,10 @@ def _split(
                 cell, at, lines, stray = _unusual_cell(data, at, dialect)
                 if lines < 0:
                     open_quote = last_line
+                    open_stop = at
                     break
-                if stray and not stray_stop:
-                    stray_start, stray_stop = start, at
+                if stray and escaped_quote < 0 and _has_escaped_quote(data, start, at, dialect):
+                    escaped_quote = last_line
                 last_line += lines
                 for inside in range((cell & 0xFFFFFFFF) >> 2 if blank else 0):
                     blank &= classes[data[U((cell >> 32) + inside)]] == _FILLER
@@ -324,4 +343,6 @@ def _split(
             used, word = at + 2, (at + 1) >> 6
             pending = ends[U(word)] >> U((at + 1) & 63) << U((at + 1) & 63)
             pending &= pending - U(1)
-    return spans[:, :row], records[:, :row], used, line, empty, open_quote, stray_start, stray_stop
+    is_broken = open_quote >= 0 and open_stop < size
+    spans, records = spans[:, :row], records[:, :row]
+    return spans, records, used, line, empty, open_quote, open_stop, is_broken, escaped_quote

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -98,7 +99,9 @@ def typed_rows(
         for index, (before, after) in enumerate(zip(schema, fields, strict=False))
         if index != n_index and str(before.type).count("decimal") > str(after.type).count("decimal")
     ]
-    return Rows(pa.schema(fields), n_index, batches(), notes)
+    return Rows(
+        pa.schema(fields), n_index, batches(), replace(request.detected, notes=tuple(notes))
+    )
 
 
 def _text_note(name: str) -> str:
@@ -123,9 +126,9 @@ def read_with_polars(reader: str, open_stream: Opener, request: Request) -> Rows
     stored = (batch for part in frame.collect_batches() for batch in part.to_arrow().to_batches())
     schema = frame.clear().collect().to_arrow().schema
     rows = typed_rows(schema, lambda: 0, lambda _: map(Part.of, stored), request)
-    for name in as_stored.select(wide).collect_schema():
-        if name != schema.names[rows.n_index]:
-            rows.notes.append(_text_note(name))
+    n_name = schema.names[rows.n_index]
+    notes = [_text_note(name) for name in as_stored.select(wide).collect_schema() if name != n_name]
+    rows.detected = replace(rows.detected, notes=(*rows.detected.notes, *notes))
     return rows
 
 

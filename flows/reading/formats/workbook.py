@@ -1,6 +1,7 @@
 """Excel workbooks. Every column is text. A sheet is read whole, so its size is checked first."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import datetime
 from decimal import Decimal
 from functools import cache
@@ -33,7 +34,9 @@ def read_workbook(open_stream: Opener, request: Request) -> Rows:
     workbook, package = _open(open_stream)
     sheets = [sheet for sheet in workbook.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     names = [sheet.name for sheet in sheets]
-    if options.sheet is None:
+    if request.detected.sheet:
+        candidates = [request.detected.sheet]
+    elif options.sheet is None:
         candidates = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
     else:
         candidates = [name for name in names if name.casefold() == options.sheet.casefold()]
@@ -54,8 +57,7 @@ def read_workbook(open_stream: Opener, request: Request) -> Rows:
         text_schema(header.names),
         header.n_index,
         _batches(sheet, len(header.names), last_line, totals, empty_above),
-        notes + header.notes,
-        {"sheet": sheet.name, "header_line": header.line},
+        replace(request.detected, sheet=sheet.name, header=header, notes=(*notes, *header.notes)),
         Notation(floats_exact_below=_DIGITS_KEPT, integers_are_floats=True),
     )
 

@@ -39,6 +39,8 @@ def test_a_wrapped_file_is_read(site, name):
         ("a.orc", b"ORC", "--exclude"),
         ("a.tar.gz", gzip.compress(b"x"), "--exclude"),
         ("000000_0", b"n\n6\n", "--format"),
+        ("0000_part_00", b"n\n6\n", "--format"),
+        ("sales.csv.20260301", b"n\n6\n", "--exclude"),
         ("a.zip", archive(**{"a.csv": "n\n6\n", "b.csv": "n\n7\n"}), "2 data files (a.csv, b.csv)"),
         ("a.csv.bz2", bz2.compress(b"n\n6\n")[:-4], "ended before"),
         ("a.csv.gz", gzip.compress(gzip.compress(b"n\n6\n")), "packed twice"),
@@ -56,7 +58,8 @@ def test_data_that_cannot_be_read_fails_the_run_by_name(site, name, content, cau
 def test_format_reads_files_without_an_extension(site):
     site.put("000000_0", "n\n6\n")
     site.put("000001_0.gz", gzip.compress(b"n\n7\n"))
-    site.put("_SUCCESS", "")
+    for name in ("_SUCCESS", "000002_0.tmp", "README.md", "000000_0.md5"):
+        site.put(name, "")
     assert (site.run(format="csv").exit_status, site.column()) == (0, [6, 7])
 
 

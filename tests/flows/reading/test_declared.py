@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from divsub.errors import UsageError
+from divsub.reading.decimal_marks import Marks
 from divsub.reading.declared import convert
 from divsub.reading.rows import Notation
 from divsub.types_option import parse_types
@@ -18,7 +19,9 @@ MISFIT = object()
 
 
 def converted(kind, cells, mark=None):
-    values, misfits, _ = convert(pa.array(cells), parse_types(f"a={kind}")[0], None, Notation(mark))
+    values, misfits, _ = convert(
+        pa.array(cells), parse_types(f"a={kind}")[0], None, Notation(Marks(mark))
+    )
     return [
         MISFIT if bad else value for value, bad in zip(values.to_pylist(), misfits, strict=True)
     ]
@@ -43,6 +46,8 @@ CELLS = {
     "float": {
         **{"1,5": 1.5, "1.234.567,25": 1234567.25, "1e30": 1e30, "-inf": float("-inf")},
         **dict.fromkeys(["1e999", "1e-400", f"{2**53 + 1}.0", "x"], MISFIT),
+        **dict.fromkeys(["9.007199254740993e15", "0.1234567890123456789", "4e-324"], MISFIT),
+        **{"0.10000000000000001": 0.1, "1.000000000000000056e-01": 0.1, "2.50000000000000000": 2.5},
     },
     "bool": {"TRUE": True, "no": False, "1": True, "2": MISFIT},
     "date": {
@@ -56,6 +61,14 @@ CELLS = {
         "2026-02-01T09:30:00Z": datetime(2026, 2, 1, 9, 30),
         "2026-02-01": datetime(2026, 2, 1),
         "2026-02-01 09:30:00.0000001": MISFIT,
+        **dict.fromkeys(["2026-02-01 10:20:60", "2026-02-01T23:59:60.5Z"], MISFIT),
+        "1960-02-01 10:20:00.60": datetime(1960, 2, 1, 10, 20, 0, 600_000),
+    },
+    "timestamp:%d.%m.%Y %H%M%S": {
+        "29.02.1960 102000": datetime(1960, 2, 29, 10, 20),
+        "29.02.1960 102060": MISFIT,
+        "01.02.2026 160000": datetime(2026, 2, 1, 16),
+        "01.02.2026 160060": MISFIT,
     },
     "text": {"007": "007"},
 }
@@ -75,7 +88,7 @@ def test_a_decimal_is_never_rounded(number):
 
 
 def test_a_mixed_folder_gives_one_schema(site):
-    site.put("a.csv", "n;Amount;day\n6;1.000;2026-01-02\n7;2,5;\n8;lots;2026-01-02\n")
+    site.put("a.csv", "n;Amount;day\n6;1.000;2026-01-02\n7;2,5;\n12;0,000;\n8;lots;2026-01-02\n")
     site.put("b.jsonl", '{"n": 9, "amount": 1.250}\n')
     site.put("c.parquet", parquet(n=[10], amount=[0.25], day=[datetime(2026, 1, 3)]))
     site.put("d.xlsx", xlsx(a=[["n", "amount", "day"], [11, 1.5, date(2026, 1, 4)]]))
@@ -91,7 +104,7 @@ def test_a_mixed_folder_gives_one_schema(site):
     )
     query = f"select sum(amount), max(day) from '{site.output}/results/*.parquet'"
     assert duckdb.sql(query).fetchall() == [(Decimal("1005.50"), date(2026, 1, 4))]
-    assert site.rejects("line", "value", "reason") == [(4, "lots", "amount is not decimal(12,2)")]
+    assert site.rejects("line", "value", "reason") == [(5, "lots", "amount is not decimal(12,2)")]
     assert "so null: day" in summary.files[1].notes[0]
 
 
@@ -110,3 +123,8 @@ def test_a_mixed_folder_gives_one_schema(site):
 def test_a_mistaken_declaration_is_refused(types):
     with pytest.raises(UsageError):
         parse_types(types)
+
+
+def test_strict_fails_a_file_that_lacks_a_declared_column(site):
+    report = site.solve("a.csv", "n,amuont\n6,5\n", types="amount=int", strict=True)
+    assert ("--strict forbids: amount" in report.error, site.rows()) == (True, [])

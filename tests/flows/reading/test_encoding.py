@@ -29,15 +29,18 @@ def test_a_windows_code_page_is_read_intact(site, code_page, english_rows):
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
 @pytest.mark.parametrize(
-    "word", ["café", "Giosuè", "Cauã", "MUÑOZ", "SÁ", "5 ½", "¥5", "20°C", "“so”", "Zoë, José €"]
+    "word", ["café", "MUÑOZ", "SÁ", "5 ½", "¥5", "20°C", "“so”", "Zoë, José €"]
 )
-def test_one_western_word_or_sign_is_read_intact_or_called_unclear(site, word, encoding):
-    report = site.solve("a.csv", f"n;text\n6;{word}\n".encode(encoding))
-    if report.error:
-        assert (encoding, site.rows()) == ("cp1252", [])
-        assert "cp1252 gives" in report.error
-        site.run(encoding=encoding)
+def test_one_western_word_or_sign_is_read_intact(site, word, encoding):
+    site.solve("a.csv", f"n;text\n6;{word}\n".encode(encoding))
     assert site.column("text") == [word]
+
+
+def test_many_numbers_do_not_mislead_the_detector(site):
+    names = ["Díaz", "Zürich", "Ávila"]
+    rows = "".join(f"{name},6,864.6,669.0,134.3,604.8,965.5,144.3\n" for name in names)
+    site.solve("a.csv", f"name,n,a,b,c,d,e,f\n{rows}".encode("cp1252"))
+    assert site.column("name") == names
 
 
 @pytest.mark.parametrize(

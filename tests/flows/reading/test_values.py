@@ -5,13 +5,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from divsub.reading.decimal_marks import Marks
 from divsub.reading.rows import Notation, Reason
 from divsub.reading.values import read_values
 from solver import MAX_N
 
 
 def read(values, kind=None, mark=None):
-    positions, reasons, _ = read_values(pa.array(values, kind), Notation(mark))
+    positions, reasons, _ = read_values(pa.array(values, kind), Notation(Marks(mark)))
     return [Reason(r).label if r else n for n, r in zip(positions.tolist(), reasons, strict=True)]
 
 

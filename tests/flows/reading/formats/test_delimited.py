@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 
 from divsub.reading import text
 from tests.plain import plain_winner
-from tests.site import Site, parquet, tables
+from tests.site import Site, divsub, parquet, tables
 
+TOO_FEW = "too few fields"
 CLEAN = "id,n,name\n007,6,Zoë\n008,12,José €\n"
 ROWS = [
     {"id": "007", "n": 6, "name": "Zoë", "winner": "Arya"},
@@ -24,6 +25,7 @@ SAVED = {
     "tabs": CLEAN.replace(",", "\t"),
     "pipes": CLEAN.replace(",", "|"),
     "sep line": "sep=:\r\n" + CLEAN.replace(",", ":"),
+    "a delimiter after every line": CLEAN.replace("\n", ",\n"),
     "CRLF": CLEAN.replace("\n", "\r\n"),
     "CR": CLEAN.replace("\n", "\r"),
     "doubled CR": CLEAN.replace("\n", "\r\r\n"),
@@ -95,7 +97,11 @@ def test_the_first_accent_may_come_late_and_at_a_block_edge(site, encoding, padd
         ("100 200 300\n7\n", [7], [(1, "ambiguous")]),
         ("id value\n1 200\n", [], [(2, "ambiguous")]),
         ("n\n4;5\n7\n4\t5\n", [7], [(2, "too many fields"), (4, "too many fields")]),
-        ("n,tag\n1,000,b\n7\n1,000,\n", [7], [(2, "too many fields"), (4, "too many fields")]),
+        (
+            "n,tag\n1,000,b\n7\n1,000,\n",
+            [],
+            [(2, "too many fields"), (3, TOO_FEW), (4, "too many fields")],
+        ),
         ("n,tag\n1,000,\n7,a\n", [7], [(2, "too many fields")]),
         ("id,n\n1,6,\n2,7,\n3,8\n", [6, 7, 8], []),
         ('id,n\n1,6,,""\n2,7,,\n3,1,000,\n', [6, 7], [(4, "too many fields")]),
@@ -104,13 +110,30 @@ def test_the_first_accent_may_come_late_and_at_a_block_edge(site, encoding, padd
         ("Filter,N\nDate,today\nid,n,a\n1,5,x\n", [5], []),
         ("id,n\n1,6\nid,n\n2,7\n", [6, 7], [(3, "not a number")]),
         ("name,n\nann,6\nbob,none yet\ncy,7\n", [6, 7], [(3, "not a number")]),
-        ("n,a,b\r\n6,x\n12,y\r\n7,x,y\r\n", [7], [(2, "broken line"), (3, "broken line")]),
-        ("n,a\r\n6,x\n12\r\n7,y\r\n", [7], [(2, "broken line"), (3, "broken line")]),
-        ("n,a,b\n6,x\n12,y\n7,x,y\n", [7], [(2, "broken line"), (3, "broken line")]),
+        ("n,a,b\r\n6,x\n12,y\r\n7,x,y\r\n", [7], [(2, TOO_FEW), (3, TOO_FEW)]),
         ("n,a\r\n6,x\n12,y\r\n7,z\n", [6, 12, 7], []),
-        ("id,n,a\n1,6\n2,7\n3,8,x\n", [6, 7, 8], []),
+        ("id,store,n,qty\nA,11,6,100\nC,8,300\n", [6], [(3, TOO_FEW)]),
+        ("id,store,n,qty,\nA,11,6,1,\nB,11,7,1,\nC,8,300,\n", [6, 7], [(4, TOO_FEW)]),
+        ("id,n,city\nA,6,Oslo\nRows:,2\n", [6], [(3, TOO_FEW)]),
+        ("id,n,\n1,6\n2,7,\n", [6, 7], []),
+        ("5,\n6,\n", [5, 6], []),
+        ('id,n\na,"1,200"\nb,"45,000"\nc,7\n', [1200, 45000, 7], []),
+        ('n\n7\n"1,200"\n', [7, 1200], []),
+        ("n\n7\n1,200\n", [7], [(3, "ambiguous")]),
+        ('id,n\n1,"1,000"\n3,"3,00"\n', [3], [(2, "ambiguous")]),
+        ("id;n\n1;1.000\n3;3.00\n", [3], [(2, "ambiguous")]),
+        ('id,n\n1,"1,000"\n3,"1234,000"\n', [1, 1234], []),
+        (",id,n\n0,a,6\n,id,n\n0,b,7\n", [6, 7], [(3, "not a number")]),
+        ("\ufeffn,id\n6,a\n\ufeffn,id\n7,b\n", [6, 7], [(3, "not a number")]),
+        (
+            "ID,N\n--,--\n1,6\n\nID,N\n--,--\n2,7\n",
+            [6, 7],
+            [(n, "not a number") for n in (2, 5, 6)],
+        ),
+        ("Progress,n\nProgress,Pick a number\n100,6\n", [6], [(2, "not a number")]),
+        ("Report,,Printed today\nregion,2024,n\nEast,5,6\n", [6], []),
         ("title\n" * 199 + "n\n5\n", [5], []),
-        ("tag,n\na\n", [], [(2, "empty")]),
+        ("tag,n\na\n", [], [(2, TOO_FEW)]),
         ('n\n"12"3\n', [], [(2, "not a number")]),
         ("n,ok\nx,y\n5,n\n6,y\n", [5, 6], [(2, "not a number")]),
     ],
@@ -172,12 +195,12 @@ def test_stray_quotes_stay_as_written(site):
     assert site.column("a") == ['5" nail', '"Big" Jim', 'say "hi"\nnow', "", None]
 
 
-def test_what_is_passed_over_is_shown(site):
+def test_what_is_skipped_is_shown(site):
     report = site.solve("a.csv", "Export\n\nid,n\n1,2\n,\n")
     assert report.notes == ["line 1 taken as a title: Export", "line 3 taken as the header: id,n"]
     assert report.rows_empty == 2
     assert site.solve("b.csv", "id,n\n1,2\n").notes == []
-    short = site.solve("c.csv", "n,id\n1,x\n2\n")
+    short = site.solve("c.csv", "n,id\n1,x\n2\n", pad_short_lines=True)
     assert (short.rows_short, short.notes) == (1, ["short lines, whose missing cells are null: 1"])
 
 
@@ -192,7 +215,7 @@ def test_a_bad_row_deep_in_a_file_has_its_line_and_does_not_size_the_table(site)
 def test_the_decimal_mark_may_be_settled_far_below(site):
     report = site.solve("a.csv", "n\n1.000\n" + "1\n" * 3_000_000 + "2,0\n", strict=True)
     assert (report.rows_rejected, report.largest_n) == (0, 1000)
-    assert "',' taken as the decimal mark" in report.notes[-1]
+    assert "1.200 are read as thousands" in report.notes[-1]
 
 
 @pytest.mark.parametrize("start", [b"", b"n\n5\n", b'n\n"'])
@@ -252,14 +275,14 @@ def test_a_line_just_past_the_limit_is_refused(site):
         ('a,n\nC:\\x\\,6\n"\\"",7\n"a\\\\,",8\n', {}, ["C:\\x\\", '"', "a\\,"]),
         ('a,n\n"C:\\x\\",6\n"\\\\y",7\n', {}, ["C:\\x\\", "\\\\y"]),
         ("n\ta\n6\tx\\\n1\\\t2\n7\t\\N\n8\t\\\\\n", {"escape": "\\"}, ["x\n1\t2", None, "\\"]),
-        ("n\ta\n6\tx\\\n7\n", {"escape": "none"}, ["x\\", None]),
+        ("n\ta\n6\tx\\\n7\n", {"escape": "none", "pad_short_lines": True}, ["x\\", None]),
         ('a\tn\n"x\t6\ny"\t7\n', {"quote": "none"}, ['"x', 'y"']),
         ('a,n\n"x,6\ny",7\n', {"quote": '"'}, ["x,6\ny"]),
         ("a,n\n'x,''y',7\n", {"quote": "'"}, ["x,'y"]),
         ("a:n\nx,y:6\n", {"delimiter": ":"}, ["x,y"]),
         ("a\1n\nx\0016\n", {"delimiter": "\1"}, ["x"]),
         ('n,"\n' * 300 + "a,n\nx,6\n", {"header_line": 301}, ["x"]),
-        ("n,a,b\n6,x\n12,y\n7,z,z\n", {"header_line": 1}, ["x", "y", "z"]),
+        ("n,a,b\n6,x\n12,y\n7,z,z\n", {"pad_short_lines": True}, ["x", "y", "z"]),
         ("a,value\nx,6\n", {"column": ["n", "amount", "Value"]}, ["x"]),
     ],
 )
@@ -277,3 +300,27 @@ def test_escapes_may_first_show_far_below(site):
 def test_header_line_0_keeps_the_first_line_as_data(site):
     site.solve("a.csv", "x,6\ny,7\n", header_line=0, column="column_2")
     assert site.column() == [6, 7]
+
+
+def test_a_repeat_of_a_header_is_a_reject_even_if_its_name_is_a_number(site):
+    site.solve("a.csv", "name,2025\na,7\nname,2025\nb,2025\n", column="2025")
+    assert (site.column(), site.rejects()) == ([7, 2025], [(3, "repeated header")])
+
+
+def test_an_unnamed_last_column_is_kept_if_any_row_fills_it(site):
+    site.solve("a.csv", "n,,\n" + "6,,\n" * 300 + "7,late,\n")
+    assert site.rows()[-1] == {"n": 7, "column_2": "late", "winner": "Arya"}
+
+
+@pytest.mark.parametrize(
+    ("content", "option", "expected"),
+    [
+        ("id;n\na;1.200\nb;45.000\n", ["--decimal-mark", ","], [1200, 45000]),
+        ("id,n,note\nA,6,late\nB,7\n", ["--pad-short-lines"], [6, 7]),
+    ],
+)
+def test_every_command_names_the_option_that_reads_the_rejects(site, content, option, expected):
+    path = site.put("a.csv", content)
+    for done in (site.command("--no-tracking"), divsub("annotate", path), divsub("inspect", path)):
+        assert option[0] in done.stdout + done.stderr
+    assert (site.command("--no-tracking", *option).returncode, site.column()) == (0, expected)

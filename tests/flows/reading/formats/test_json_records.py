@@ -54,6 +54,7 @@ def test_each_record_is_solved_or_rejected(site, name, content, expected, reject
             '{"n":}',
             '{"n": 1,000}',
             '{"n": 4,}',
+            '{"n": 4, "\\ud83d": 1}',
             '{"n": 4, "a": tru}',
             '{"n": 007}',
             '{"n": 4, "a": {oops}}',
@@ -83,7 +84,8 @@ def test_a_malformed_line_is_rejected_and_the_rest_solved(site, line):
         ("a.json", "[" * 100_000, "nested deeper"),
         ("a.jsonl", '{"n": 1, "a": ' + "[" * 300 + "]" * 300 + "}", "nested deeper"),
         ("a.jsonl", '{"a": 1, "b": 2}', "Its columns are: a, b"),
-        ("a.jsonl", "".join(f'{{"k{i}": 1}}\n' for i in range(20_001)), "20,000 columns"),
+        ("a.jsonl", json.dumps(dict.fromkeys(range(20_001), 1)), "20,000 columns"),
+        ("a.json", '{"n":6}{"n":7}', "back to back"),
         ("a.jsonl.gz", gzip.compress(b" " * 2**24) * 1000, "limit of 32 MiB"),
     ],
     ids=lambda value: str(value)[:20],
@@ -135,8 +137,8 @@ def test_a_nested_value_of_an_indented_array_stays_as_written(site):
 
 
 def test_the_first_of_several_names_wins_even_if_it_comes_late(site):
-    site.solve("a.jsonl", '{"b": 1}\n{"a": 6, "b": 2}\n', column=["a", "b"])
-    assert (site.column(), site.rejects()) == ([6], [(1, "empty")])
+    site.solve("a.jsonl", '{"b": 1}\n' * 300 + '{"a": 6, "b": 2}\n', column=["a", "b"])
+    assert (site.column(), site.rejects()) == ([6], [(n, "empty") for n in range(1, 301)])
 
 
 @pytest.mark.parametrize("odd", ['{"n": 999,}', '{"a": {"n": 999}}', '{"n": "999"}', '{"n": 999}'])
@@ -145,7 +147,7 @@ def test_a_record_far_below_is_judged_like_any_other(site, monkeypatch, odd):
     site.put("a.jsonl", '{"n":5,"in":7}\n' * 1000 + f"{odd}\n" + '{"n":5}\n' * 1000)
     is_good = odd.endswith(('"}', "9}"))
     summary = site.run(strict=True)
-    assert (summary.exit_status, summary.table_limit) == (0 if is_good else 1, 999)
+    assert (summary.exit_status, summary.table_limit) == ((0, 999) if is_good else (1, 0))
     assert (summary.rows_solved, sum(summary.reasons.values())) == (
         (2001, 0) if is_good else (0, 1)
     )

@@ -139,7 +139,7 @@ def test_a_total_that_the_workbook_declares_is_passed_over(site):
         table = {"data": [["a", 6], ["b", 7]], "total_row": True, "columns": columns}
         book.add_worksheet().add_table("A1:B4", table)
     report = site.solve("a.xlsx", file.getvalue())
-    assert (site.column(), report.notes[-1]) == ([6, 7], "passed over as a total: line 4")
+    assert (site.column(), report.notes[-1]) == ([6, 7], "skipped as a total: line 4")
 
 
 def test_an_archive_whose_two_timestamps_differ_is_read(site):

@@ -26,7 +26,7 @@ def test_a_total_far_below_does_not_size_the_table(site):
     site.put("a.csv", "item,n\n" + "a,5\n" * 3_000_000 + "Grand total,15000000\n")
     summary = site.run()
     assert (summary.rows_solved, summary.table_limit, summary.exit_status) == (3_000_000, 5, 0)
-    assert summary.files[0].notes == ["passed over as a total: line 3000002"]
+    assert summary.files[0].notes == ["skipped as a total: line 3000002"]
 
 
 @pytest.mark.parametrize(
@@ -35,7 +35,10 @@ def test_a_total_far_below_does_not_size_the_table(site):
         ("a,5\nb,7\nTotal Energies,12\nc,3", [5, 7, 12, 3]),
         ("a,1\nb,1\ndim sum,2", [1, 1, 2]),
         ("a,1\nb,2\nEast total,3\nc,4\nTotal sales,7", [1, 2, 4]),
-        ("a,5\nb,-2\nc,7\nTotal,10", [5, 7]),
+        ("a,5\nb,-2\nc,7\nTotal,10", [5, 7, 10]),
+        ("sum,5\nsum,7\navg,-1\nsum,9", [5, 7, 9]),
+        ("sum,5\nsum,5\nsum,10", [5, 5, 10]),
+        ("a,6\nb,7\nTotal: Account,13", [6, 7]),
     ],
 )
 def test_a_label_of_several_words_or_a_rejected_number_above(site, rows, solved):

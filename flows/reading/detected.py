@@ -1,0 +1,99 @@
+"""How one input is read, and the evidence that its blocks give for that decision."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+from .decimal_marks import Clue
+from .header import Header
+
+if TYPE_CHECKING:
+    from .formats.splitter import Dialect
+
+
+class TextLayout(NamedTuple):
+    """The structure of delimited text, as its first rows show it."""
+
+    dialect: "Dialect"
+    data_offset: int
+    """The bytes of UTF-8 up to the end of the header."""
+    data_line: int
+    """The number of the line after the header."""
+    empty_rows: int
+    """Those above the header."""
+    usual_fields: int
+    """More than there are columns, if most rows end in a delimiter."""
+
+
+@dataclass(frozen=True)
+class DetectedFormat:
+    """All that is decided about a file before it is solved. Every block is read by it alike."""
+
+    encoding: str | None = None
+    """None for ASCII, and for a format that is not text."""
+    backslash_escapes: bool = False
+    sheet: str | None = None
+    header: Header | None = None
+    layout: TextLayout | None = None
+    filled_fields: int = 0
+    """Unnamed columns at the end of the header are dropped, except among this many first ones."""
+    keys: tuple[str, ...] = ()
+    """The keys of JSON records, in the order of their first appearance."""
+    int96_unit: str | None = None
+    decimal_mark: str | None = None
+    """The mark that makes ``1,000`` or ``1.000`` equal to 1."""
+    thousands_mark: str | None = None
+    """The mark that makes it equal to 1000."""
+    total_lines: tuple[int, ...] = ()
+    notes: tuple[str, ...] = ()
+    """What the reader has to tell the user about the above."""
+
+    def character(self, name: str) -> str | None:
+        """Return the ``delimiter``, the ``quote`` or the ``escape``, if the file has one."""
+        byte = getattr(self.layout.dialect, name) if self.layout else -1
+        return chr(byte) if byte >= 0 else None
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What some rows show about their file. The sum over all blocks does not depend on their size.
+
+    Each field that ends in ``line`` is the first line of its kind.
+    """
+
+    clues: frozenset[Clue] = frozenset()
+    """To the decimal mark."""
+    new_keys: tuple[str, ...] = ()
+    filled_fields: int = 0
+    """How far a row's values reach into unnamed columns that were dropped."""
+    has_quoted_comma: bool = False
+    """Whether a file of one column quotes a cell for its comma, as comma-delimited files do."""
+    escaped_quote_line: int | None = None
+    """A backslash and a quote, in a cell whose quotes make no sense."""
+    open_quote_line: int | None = None
+    open_quote_bytes: int = 0
+    """The length of the record that has that quote, as far as it was read."""
+    escaped_break_line: int | None = None
+    """A backslash at the end of a line that is short, or is followed by a short one."""
+    escaped_null_line: int | None = None
+    has_double_backslash: bool = False
+    multiline_rows: int = 0
+    doubtful_rows: int = 0
+    """The multi-line rows that would be several rows without their quotes."""
+    first_doubtful_lines: tuple[int, int] | None = None
+
+    def __add__(self, later: "Evidence") -> "Evidence":
+        return Evidence(
+            clues=self.clues | later.clues,
+            new_keys=tuple(dict.fromkeys(self.new_keys + later.new_keys)),
+            filled_fields=max(self.filled_fields, later.filled_fields),
+            has_quoted_comma=self.has_quoted_comma or later.has_quoted_comma,
+            escaped_quote_line=self.escaped_quote_line or later.escaped_quote_line,
+            open_quote_line=self.open_quote_line or later.open_quote_line,
+            open_quote_bytes=self.open_quote_bytes or later.open_quote_bytes,
+            escaped_break_line=self.escaped_break_line or later.escaped_break_line,
+            escaped_null_line=self.escaped_null_line or later.escaped_null_line,
+            has_double_backslash=self.has_double_backslash or later.has_double_backslash,
+            multiline_rows=self.multiline_rows + later.multiline_rows,
+            doubtful_rows=self.doubtful_rows + later.doubtful_rows,
+            first_doubtful_lines=self.first_doubtful_lines or later.first_doubtful_lines,
+        )
