@@ -2,66 +2,97 @@
 
 import time
 from functools import partial
-from typing import TypeVar
 
 from solver.plan import Spread, plan_table
 
-from .output.footer import timestamp
+from .deliveries import apply
+from .deliveries.actions import Plan
+from .deliveries.observe import Observation
+from .deliveries.plan import plan
+from .deliveries.provenance import timestamp
 from .reports.counts import FileReport, Summary
 from .runners.local import Runner
-from .runners.table import Table
+from .runners.table import SharedTable
 from .settings import Settings, parse_size
-from .stages.compare import compare
-from .stages.discover import discover
-from .stages.join import Run, solve_step
-from .stages.match import match
-from .stages.rearrange import follow_inputs, withdraw_stale
-from .stages.summarise import describe_plan, note_changed_columns, summarise
-from .stages.survey import survey_step
+from .stages.discover import Discovery, discover
+from .stages.file_reports import file_reports
+from .stages.solve import Run, Solved, solve_step
+from .stages.summarise import describe_table, last_columns, note_changed_columns, summarise
+from .stages.survey import Survey, survey_step, surveyed
 from .storage import storage_for
-
-_T = TypeVar("_T")
 
 
 def run_pipeline(settings: Settings, runner: Runner) -> Summary:
-    """Discover the files, survey them, build the table once, solve each file, and summarise."""
+    """Discover the files, take the output's lock, and do the run."""
     found = runner.once("discover files", partial(discover, settings))
     storage = storage_for(settings.output)
     output = storage.resolve(settings.output)
     on_wait = partial(runner.display.say, "waiting for another run to finish")
-
     with storage.claim(output, on_wait) as waited:
         if waited:  # files may have come and gone meanwhile
             found = runner.once("discover files", partial(discover, settings))
-        compared = runner.once("skip unchanged files", partial(compare, found, settings, output))
-
-        to_survey = [survey_step(job, settings, compared.has_format_1) for job in compared.jobs]
-        surveys, refused = _divided(runner.each("survey", to_survey))
-        matched = runner.once("match results", partial(match, surveys, compared, settings, output))
-        if any(delivery.earlier for delivery in matched.deliveries):
-            runner.once("follow moved inputs", partial(follow_inputs, matched.deliveries, output))
-
-        spread = sum((delivery.survey.spread for delivery in matched.deliveries), Spread())
-        memory = runner.memory() if settings.memory is None else parse_size(settings.memory)
-        table = Table(runner.once("find largest N", partial(plan_table, spread, memory)))
-        if matched.deliveries:
-            runner.build(table)
-
-        run = Run(settings, output, runner.run_id, timestamp(time.time()), table)
-        to_solve = [solve_step(delivery, run) for delivery in matched.deliveries]
-        solved, failed = _divided(runner.each("solve", to_solve))
-        unsolved = compared.reports + refused + matched.reports + failed
-
-        def finish() -> Summary:
-            withdrawn = withdraw_stale(matched, compared, unsolved, output)
-            reports = note_changed_columns(solved, compared.last_columns) + unsolved
-            plan = describe_plan(table.limit, memory, spread)
-            return summarise(run, reports, found.ignored, withdrawn, plan, runner.seconds)
-
-        return runner.once("summarise", finish)
+        return _run(found, settings, output, runner)
 
 
-def _divided(outcomes: list[_T | FileReport]) -> tuple[list[_T], list[FileReport]]:
-    """Return what goes on to the next stage, and the reports of the files that end here."""
-    going_on = [outcome for outcome in outcomes if not isinstance(outcome, FileReport)]
-    return going_on, [outcome for outcome in outcomes if isinstance(outcome, FileReport)]
+def _run(found: Discovery, settings: Settings, output: str, runner: Runner) -> Summary:
+    """Plan the run, build the table once, solve each file, and summarise."""
+    observed = runner.once("observe", partial(Observation, found, settings, output))
+    actions, surveys, failures = _survey_and_plan(observed, settings, runner)
+    to_solve = [(write, surveys[write.input.path]) for write in actions.writes]
+    columns_before = last_columns(observed.stored.results) if to_solve else {}
+    if actions.repairs:
+        runner.once("repair", partial(apply.repair, actions.repairs, output))
+
+    spread = sum((survey.found.spread for _, survey in to_solve), Spread())
+    memory = runner.memory() if settings.memory is None else parse_size(settings.memory)
+    table = SharedTable(runner.once("find largest N", partial(plan_table, spread, memory)))
+    if to_solve:
+        runner.build(table)
+
+    run = Run(settings, output, runner.run_id, timestamp(time.time()), table)
+    outcomes = runner.each("solve", [solve_step(write, survey, run) for write, survey in to_solve])
+    solved = [outcome for outcome in outcomes if isinstance(outcome, Solved)]
+    failures += [outcome for outcome in outcomes if isinstance(outcome, FileReport)]
+    note_changed_columns(solved, columns_before)
+    by_path = {report.source: report for report in [*failures, *(each.report for each in solved)]}
+    reports = file_reports(actions, by_path, settings, output)
+    reports += [FileReport(path, "failed", error=cause) for path, cause in found.refused.items()]
+
+    def finish() -> Summary:
+        committed = {each.report.source for each in solved}
+        superseded = apply.supersede(actions.supersedes, committed, output)
+        observed.remember(actions)
+        return summarise(
+            run,
+            reports,
+            ignored=found.ignored,
+            superseded=superseded,
+            gone=[result.input_path for result in actions.gone],
+            table=describe_table(table.limit, memory, spread),
+            seconds=runner.seconds,
+        )
+
+    return runner.once("summarise", finish)
+
+
+def _survey_and_plan(
+    observed: Observation, settings: Settings, runner: Runner
+) -> tuple[Plan, dict[str, Survey], list[FileReport]]:
+    """Survey the inputs that the plan would solve, and plan again with what that has shown."""
+    surveys: dict[str, Survey] = {}
+    failures: list[FileReport] = []
+    while True:
+        actions = runner.once(
+            "plan", partial(plan, observed.inputs, observed.stored, observed.policy)
+        )
+        unread = [write.input for write in actions.writes if write.input.path not in surveys]
+        if not unread:
+            return actions, surveys, failures
+        steps = [survey_step(each, settings, observed.policy.output) for each in unread]
+        outcomes = runner.each("survey", steps)
+        for each, outcome in zip(unread, outcomes, strict=True):
+            if isinstance(outcome, Survey):
+                surveys[each.path] = outcome
+            else:
+                failures.append(outcome)
+        runner.once("observe", partial(observed.learn, list(map(surveyed, unread, outcomes))))

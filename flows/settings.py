@@ -104,6 +104,7 @@ class Settings(ReadingOptions):
         "SECONDS",
     )
     append: bool = _option("when a file changes, keep its earlier result beside the new one")
+    mirror: bool = _option("make results/ follow the inputs: supersede results whose input is gone")
     skip_duplicates: bool = _option("leave out a file whose content is loaded already")
     force: bool = _option("solve unchanged files again")
     allow_empty: bool = _option("count a run that finds no file as a success")
@@ -125,6 +126,8 @@ class Settings(ReadingOptions):
                 "--output is a folder of Parquet files; for one file in and one file out, use "
                 "`divsub annotate INPUT --output FILE`"
             )
+        if self.mirror and self.append:
+            raise UsageError("--mirror drops earlier deliveries and --append keeps them; give one")
         if "@" in (self.dask or ""):
             raise UsageError("a Dask address takes no credentials; Dask's own settings hold them")
         if self.settle is not None and not self.settle >= 0:

@@ -3,6 +3,7 @@ import tempfile
 import pytest
 from hypothesis import settings
 
+from divsub.storage.local import LocalStorage
 from tests.processes import isolate, prefect_server
 from tests.site import Site
 
@@ -27,3 +28,11 @@ def prefect_api(tmp_path_factory):
     """A real `prefect server start`, shared by the tests that need a server of the user's."""
     with prefect_server(tmp_path_factory.mktemp("prefect")) as api:
         yield api
+
+
+@pytest.fixture
+def opened(monkeypatch):
+    """The local files that divsub opens to read, in order."""
+    paths, open_file = [], LocalStorage.open
+    monkeypatch.setattr(LocalStorage, "open", lambda s, p, **_: paths.append(p) or open_file(s, p))
+    return paths

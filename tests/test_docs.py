@@ -7,7 +7,7 @@ from dataclasses import fields
 import duckdb
 import pytest
 
-from divsub.output.footer import Footer
+from divsub.deliveries.provenance import Provenance
 from divsub.reports.counts import FileReport, Summary
 from tests.site import ROOT, divsub, parquet
 
@@ -82,6 +82,6 @@ def test_every_field_of_the_summary_and_the_footer_is_described():
     page = (ROOT / "docs/outputs.md").read_text()
     assert [
         f.name
-        for f in (*fields(Summary), *fields(FileReport), *fields(Footer))
+        for f in (*fields(Summary), *fields(FileReport), *fields(Provenance))
         if f"`{f.name}`" not in page
     ] == []

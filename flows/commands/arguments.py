@@ -113,7 +113,13 @@ def _parser() -> argparse.ArgumentParser:
     add("serve", "--cron", required=True, metavar="EXPR", help="when to run, as five cron fields")
     add("serve", "--timezone", default="UTC", metavar="TZ", help="of the schedule (default: UTC)")
     add("status forget rewrite", "output", metavar="DIR", help="the output of earlier runs")
-    add("forget", "inputs", nargs="*", metavar="INPUT", help="a file, folder or glob, even if gone")
+    add(
+        "forget",
+        "inputs",
+        nargs="*",
+        metavar="INPUT",
+        help="an input file, folder or glob, even one that is gone; or the path of a result",
+    )
     add("forget", "--gone", action="store_true", help="every result whose input is gone")
     add("inspect annotate", "input", metavar="INPUT", help="a file, a pipe, - or an s3:// URL")
     kinds = ".csv, .xlsx or .parquet (default: print)"

@@ -1,60 +1,66 @@
 """``divsub forget``: withdraw results into ``superseded/``."""
 
-from fnmatch import fnmatchcase
 from functools import partial
 
+from ..deliveries import apply
+from ..deliveries.actions import Supersede
+from ..deliveries.facts import Stored, StoredFile
+from ..deliveries.paths import SUPERSEDED
+from ..deliveries.plan import plan_repairs
+from ..deliveries.stored import existing_output, input_is_present, input_paths, read_stored
 from ..errors import RunError, UsageError
-from ..output.holdings import (
-    Holding,
-    existing_output,
-    finish_moves,
-    input_is_present,
-    input_paths,
-    read_holdings,
-    withdraw,
-)
-from ..output.paths import SUPERSEDED
 from ..reports.progress import TerminalDisplay
 from ..reports.text import counted, short
 from ..settings import location
+from ..stages.walk import Glob
 from ..storage import storage_for
 
-_STILL_THERE = "; it is still there, so a run that finds it loads it again"
+_STILL_THERE = "; the input is still there, so a run that finds it loads it"
 
 
 def forget(output: str, inputs: list[str], gone: bool) -> None:
-    """Withdraw the results of some inputs. If one of them has none, withdraw nothing."""
+    """Withdraw some results. If one of the names has none, withdraw nothing."""
     if not (inputs or gone):
-        raise UsageError("name the inputs to forget, or give --gone")
+        raise UsageError("name the inputs or the results to forget, or give --gone")
     output = existing_output(output)
     on_wait = partial(TerminalDisplay().say, "waiting for a run to finish")
     with storage_for(output).claim(output, on_wait):
-        holdings = finish_moves(read_holdings(output))
-        chosen = {holding for name in inputs for holding in _named(name, holdings, output)}
-        count = 0
-        for holding in holdings:
-            if not (footer := holding.footer):
+        stored = read_stored(output)
+        if repairs := plan_repairs(stored):
+            apply.repair(repairs, output)
+            stored = read_stored(output)
+        chosen = {path for name in inputs for path in _results_named(name, stored, output)}
+        actions = [Supersede(file) for file in stored.damaged if file.path in chosen]
+        lines = [f"{short(action.result.path)}: damaged" for action in actions]
+        for result in stored.results:
+            if not gone and result.path not in chosen:
                 continue
-            present = (gone or holding in chosen) and input_is_present(footer, output)
-            if holding in chosen or (gone and not present):
-                count += len(withdraw(holding, output))
-                warning = _STILL_THERE if present else ""
-                print(f"{short(footer.source)}: {counted(footer.rows_solved, 'row')}{warning}")
-    print(f"Withdrew {counted(count, 'result')} into {SUPERSEDED}/")
+            provenance = result.provenance
+            is_present = input_is_present(provenance, output)
+            if result.path in chosen or not is_present:
+                actions.append(Supersede(result.file, result.rejects))
+                rows = counted(provenance.rows_solved, "row")
+                lines.append(f"{short(provenance.source)}: {rows}{_STILL_THERE * is_present}")
+        apply.supersede(actions, (), output)
+    print(*lines, f"Withdrew {counted(len(actions), 'result')} into {SUPERSEDED}/", sep="\n")
 
 
-def _named(name: str, holdings: list[Holding], output: str) -> list[Holding]:
-    """Return the results of a file, else of all below a folder, else of what a glob matches."""
-    path = storage_for(name := location(name)).resolve(name)
-    sources = [(p, h) for h in holdings if h.footer for p in input_paths(h.footer, output)]
-    found = [holding for source, holding in sources if f"{source}/".startswith(f"{path}/")]
-    found = found or [holding for source, holding in sources if _matches(source, path)]
-    if not found:
-        raise RunError(f"{output} holds no result of {name}; `divsub status` lists the inputs")
-    return found
-
-
-def _matches(path: str, pattern: str) -> bool:
-    if "**" in pattern:
-        return fnmatchcase(path, pattern.replace("**/", "*"))
-    return path.count("/") == pattern.count("/") and fnmatchcase(path, pattern)
+def _results_named(name: str, stored: Stored, output: str) -> list[str]:
+    """Return the results that a path or a glob names, itself or through their inputs."""
+    name = location(name)
+    path = storage_for(name).resolve(name)
+    files: list[StoredFile] = [*(result.file for result in stored.results), *stored.damaged]
+    by_input = [
+        (source, result.path)
+        for result in stored.results
+        for source in input_paths(result.provenance, output)
+    ]
+    by_result = [(file.path, file.path) for file in files]
+    glob = Glob(path)
+    # Inputs go first, as the output may lie inside the folder that is named.
+    for known in (by_input, by_result if path.startswith(f"{output}/") else []):
+        found = [result for known_as, result in known if f"{known_as}/".startswith(f"{path}/")]
+        found = found or [result for known_as, result in known if glob.matches(known_as)]
+        if found:
+            return found
+    raise RunError(f"{output} holds no result of {name}; `divsub status --json` lists them")

@@ -3,10 +3,10 @@
 import json
 from functools import partial
 
+from ..deliveries.paths import REJECTS, RESULTS
+from ..deliveries.provenance import FOOTER_KEY
+from ..deliveries.stored import existing_output, hash_of_data, our_paths, read_file
 from ..errors import RunError, describe
-from ..output.footer import FOOTER_KEY, is_whole, load_footer
-from ..output.holdings import existing_output, our_paths
-from ..output.paths import REJECTS, RESULTS
 from ..parallel import in_order
 from ..parquet.metadata import read_footer
 from ..parquet.writer import EncodedRows, FileWriter, RowGroupEncoder
@@ -38,8 +38,8 @@ def rewrite(output: str) -> int:
 
 def _rewrite_file(path: str, output: str) -> None:
     storage = storage_for(path)
-    footer = load_footer(path)
-    if not footer or not is_whole(path, footer):
+    provenance = read_file(path).provenance
+    if not provenance or hash_of_data(path, provenance) != provenance.data_hash:
         raise RunError("it is damaged; run on its input again")
     with storage.open(path) as file:
         entries = {entry.key: entry.value for entry in read_footer(file).key_values}
@@ -49,7 +49,7 @@ def _rewrite_file(path: str, output: str) -> None:
     with (
         Content(path, path, "parquet") as content,
         content.rows(request) as rows,
-        storage.draft(path, output, 4 * footer.data_bytes) as draft,
+        storage.draft(path, output, 4 * provenance.data_bytes) as draft,
     ):
         encoder = RowGroupEncoder(rows.schema, dict(enumerate(rows.stored or [])))
 
@@ -60,7 +60,7 @@ def _rewrite_file(path: str, output: str) -> None:
         writer = FileWriter(draft.write, encoder)
         for encoded in in_order(encode, rows.batches):
             writer.add(encoded)
-        record["loaded_at"] = footer.loaded_at
+        record["loaded_at"] = provenance.loaded_at
         record["data_bytes"] = writer.data_bytes
         record["data_hash"] = writer.data_hash.hexdigest()
         writer.finish({FOOTER_KEY: json.dumps(record).encode()})

@@ -7,8 +7,8 @@ import sys
 import threading
 from dataclasses import asdict
 
+from ..deliveries.paths import key_of
 from ..errors import UsageError, printable
-from ..output.paths import key_of
 from ..settings import Settings
 from ..stages.discover import discover
 from ..storage import storage_for

@@ -3,9 +3,11 @@
 from json import dumps
 from typing import Any
 
-from ..output.footer import Footer
-from ..output.holdings import existing_output, input_is_present, read_files, read_holdings
-from ..output.paths import RESULTS, SUPERSEDED
+from ..deliveries.options import as_arguments
+from ..deliveries.paths import RESULTS, SUPERSEDED
+from ..deliveries.provenance import Provenance
+from ..deliveries.stored import existing_output, input_is_present, read_files, read_stored
+from ..errors import printable
 from ..reports.text import columns, counted, short
 from ..storage import overlapped
 
@@ -19,35 +21,38 @@ def status(output: str, json: bool) -> int:
 
 def read_status(output: str) -> dict[str, Any]:
     """Return what ``--json`` prints."""
-    holdings = read_holdings(output)
-    standing = [(holding, holding.footer) for holding in holdings if holding.footer]
-    present = overlapped(lambda pair: input_is_present(pair[1], output), standing, output)
-    files, first_with = [], dict[str, Footer]()
-    for (holding, footer), is_present in zip(standing, present, strict=True):
-        first = first_with.setdefault(footer.fingerprint, footer) if footer.rows_solved else footer
-        files.append(
-            _entry(holding.files[0].path, footer)
-            | {
-                "rejects": holding.rejects and holding.rejects.path,
-                "input": "present" if is_present else "gone",
-                "duplicate_of": None if first is footer else first.source,
-                "supersedes": [f"{output}/{path}" for path in footer.supersedes],
-            }
-        )
+    stored = read_stored(output)
+    present = overlapped(lambda r: input_is_present(r.provenance, output), stored.results, output)
+    files = []
+    first_with: dict[str, Provenance] = {}
+    for result, is_present in zip(stored.results, present, strict=True):
+        provenance = result.provenance
+        first = provenance
+        if provenance.rows_solved:
+            first = first_with.setdefault(provenance.fingerprint, provenance)
+        details = {
+            "rejects": result.rejects and result.rejects.path,
+            "input": "present" if is_present else "gone",
+            "duplicate_of": None if first is provenance else first.source,
+            "supersedes": [f"{output}/{path}" for path in provenance.supersedes],
+        }
+        files.append(_entry(result.path, provenance) | details)
     earlier = read_files(output, f"{SUPERSEDED}/{RESULTS}")
+    damaged = [file for file in stored.damaged + stored.stray_rejects if not file.provenance]
     return {
         "output": output,
         "rows_solved": sum(file["rows_solved"] for file in files),
         "rows_rejected": sum(file["rows_rejected"] for file in files),
         "files": files,
-        "superseded": [_entry(path, footer) for path, footer in earlier if footer],
-        "damaged": [file.path for holding in holdings for file in holding.files if not file.footer],
+        "superseded": [_entry(file.path, file.provenance) for file in earlier if file.provenance],
+        "damaged": [file.path for file in damaged],
     }
 
 
-def _entry(path: str, footer: Footer) -> dict[str, Any]:
+def _entry(path: str, provenance: Provenance) -> dict[str, Any]:
     names = ("source", "rows_solved", "rows_rejected", "reasons", "loaded_at", "run_id")
-    return {name: getattr(footer, name) for name in names} | {"result": path}
+    entry = {name: getattr(provenance, name) for name in names}
+    return entry | {"result": path, "options": provenance.all_options}
 
 
 def _lines(held: dict[str, Any]) -> list[str]:
@@ -56,6 +61,8 @@ def _lines(held: dict[str, Any]) -> list[str]:
         remarks = [f"duplicate of {short(file['duplicate_of'])}"] if file["duplicate_of"] else []
         if file["supersedes"]:
             remarks.append(f"superseded {counted(len(file['supersedes']), 'result')}")
+        if file["options"]:
+            remarks.append(printable(as_arguments(file["options"])))
         source = short(file["source"]) + (f" ({'; '.join(remarks)})" if remarks else "")
         loaded = file["loaded_at"][:19].replace("T", " ")
         rows.append([loaded, file["rows_solved"], file["rows_rejected"], file["input"], source])
@@ -67,7 +74,7 @@ def _lines(held: dict[str, Any]) -> list[str]:
         f"In {SUPERSEDED}/: {counted(len(held['superseded']), 'result')}, "
         f"{counted(superseded, 'row')}",
         *(
-            f"Damaged: {short(path)}; run on its input again, or delete it"
+            f"Damaged: {short(path)}; run on its input again, or withdraw it with `divsub forget`"
             for path in held["damaged"]
         ),
     ]

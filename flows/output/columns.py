@@ -38,6 +38,11 @@ def added_fields(*, moves: bool, lineage: bool) -> list[pa.Field]:
     return [WINNER, *(MOVE_FIELDS if moves else []), *(_LINEAGE_FIELDS if lineage else [])]
 
 
+def reserved_names(*, lineage: bool) -> set[str]:
+    """Return the columns that a ``key=value`` folder in ``results/`` must not be named after."""
+    return {field.name for field in (N, *added_fields(moves=True, lineage=lineage))}
+
+
 def input_fields(rows: Rows, validator: Validator) -> list[pa.Field]:
     """Return the input's columns under ``--types``, and then those that only ``--types`` has."""
     fields = list(rows.schema)

@@ -5,10 +5,10 @@ from typing import Any
 
 import polars as pl
 
+from ..deliveries.paths import RESULTS
+from ..deliveries.stored import existing_output, our_paths
 from ..reading.arrow_types import as_text
 from ..storage import overlapped
-from .holdings import existing_output, our_paths
-from .paths import RESULTS
 
 
 def scan_results(output: str | os.PathLike[str]) -> pl.LazyFrame:

@@ -18,8 +18,8 @@ import pyarrow as pa
 from solver.progress import Progress, silent
 
 from ..errors import FileError, first_few
-from ..storage import Stamp, storage_for
-from ..storage.checksum import Digest, checksum
+from ..storage import storage_for
+from ..storage.checksum import Digest
 from .formats import FORMATS, Format, format_of, is_delivery
 from .rows import Batch, Request, Rows
 
@@ -112,18 +112,13 @@ class Content(ExitStack):
         self._hashing.append(_Hashing(self._open_through()))
         return self._hashing[-1]  # type: ignore[return-value]
 
-    def fingerprints(self, stamp: Stamp, for_format_1: bool) -> list[str]:
-        """Return the content's hash. Only what no reader has read yet is read.
-
-        Format 1 knew a file by the hash of its packed bytes, or by its ETag. These can be added.
-        """
+    def fingerprint(self) -> str:
+        """Return the content's hash. Only what no reader has read yet is read."""
         stream = max(self._hashing or [_Hashing(self._open_through())], key=lambda each: each.size)
         while stream.read(1 << 18):
             pass
-        self.size, found = stream.size, [stream.digest.hexdigest()]
-        if for_format_1 and self.is_packed:
-            found.append(checksum(self.enter_context(self._storage.open(self._path)), stamp.size))
-        return [*found, stamp.version] if for_format_1 else found
+        self.size = stream.size
+        return stream.digest.hexdigest()
 
     @contextmanager
     def rows(self, request: Request, progress: Progress = silent) -> Iterator[Rows]:

@@ -18,7 +18,7 @@ Status = Literal["new", "replaced", "skipped", "waiting", "duplicate", "failed"]
 
 
 @dataclass
-class Wins:
+class WinCounts:
     """Solved rows, by size of N and by winner."""
 
     counts: Positions = field(
@@ -27,7 +27,7 @@ class Wins:
     largest: int = 0
 
     @classmethod
-    def of(cls, positions: Positions, jon_wins: Mask) -> "Wins":
+    def of(cls, positions: Positions, jon_wins: Mask) -> "WinCounts":
         wins, smaller = cls(largest=int(positions.max(initial=0))), np.zeros(2, np.int64)
         for size in range(len(SIZES)):
             last = wins.largest < 1000 ** (size + 1)
@@ -39,7 +39,7 @@ class Wins:
                 break
         return wins
 
-    def add(self, other: "Wins") -> None:
+    def add(self, other: "WinCounts") -> None:
         self.counts, self.largest = self.counts + other.counts, max(self.largest, other.largest)
 
 
@@ -68,7 +68,7 @@ class FileReport:
     error: str | None = None
     older_result_stands: bool = False
 
-    def count(self, rows: RowCounts, wins: Wins, *, is_new: bool) -> None:
+    def count(self, rows: RowCounts, wins: WinCounts, *, is_new: bool) -> None:
         """Take the counts of a file that was solved."""
         self.rows_solved, self.rows_empty, self.rows_short = rows.good, rows.empty, rows.short
         self.rows_rejected = self.rejects_outstanding = rows.reasons.total()
@@ -110,6 +110,7 @@ class Summary:
     seconds: dict[str, float]
     files: list[FileReport]
     superseded: list[str]
+    inputs_gone: list[str]
     ignored: list[str]
 
     @property

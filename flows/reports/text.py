@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 
+from ..deliveries.paths import REJECTS, RESULTS, SUMMARY, SUPERSEDED
 from ..errors import printable
-from ..output.paths import REJECTS, RESULTS, SUMMARY, SUPERSEDED
 from ..reading.rows import Reason
 from ..reading.validation import SHOWN_REJECTS
 from .counts import FileReport, Summary
@@ -75,6 +75,11 @@ def headline(summary: Summary) -> Iterator[str]:
     if summary.superseded:
         earlier = counted(len(summary.superseded), "earlier result")
         yield f"Superseded: {earlier}, kept in {SUPERSEDED}/"
+    if summary.inputs_gone:
+        yield (
+            f"Gone: {counted(len(summary.inputs_gone), 'loaded input')}, from folders with new "
+            "files. Their results stay; if the new files replace them, give --mirror"
+        )
 
 
 def outcome(file: FileReport) -> str:
@@ -89,7 +94,7 @@ def remarks(file: FileReport) -> Iterator[str]:
         loaded = "left out" if file.status == "duplicate" else "loaded too; see --skip-duplicates"
         yield f"a duplicate of {short(file.duplicate_of)}, {loaded}"
     if file.superseded:
-        yield f"it changed, so its earlier result went to {SUPERSEDED}/; --append would keep it"
+        yield f"its earlier result is now in {SUPERSEDED}/; see --append to keep every delivery"
     if file.status == "waiting":
         yield "waiting, as it or its dataset may still be being written"
     yield from file.notes

@@ -2,8 +2,8 @@
 
 from prefect.events import emit_event
 
+from ..deliveries.paths import key_of
 from ..errors import printable
-from ..output.paths import key_of
 from ..reports.counts import FileReport, Summary
 from .tracking import or_warn
 

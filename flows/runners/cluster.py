@@ -18,7 +18,7 @@ from solver.progress import Progress
 from ..errors import RunError, describe
 from ..reports.progress import Display
 from .local import Group, Outcomes, Step, run_group
-from .table import Table
+from .table import SharedTable
 from .tasks import TaskRunner, group_task, outcomes_of
 from .tracking import logged_to_run, server_fault
 
@@ -38,7 +38,7 @@ class _ClusterRunner(TaskRunner):
         super().__init__(terminal)
         self._dask = dask
 
-    def build(self, table: Table) -> None:
+    def build(self, table: SharedTable) -> None:
         """Leave it to each worker process, when its first file comes."""
 
     def memory(self) -> int:

@@ -17,7 +17,7 @@ from ..reports.counts import FileReport
 from ..reports.progress import Display
 from ..storage.retry import with_retries
 from .signals import in_threads, unmasked
-from .table import Table
+from .table import SharedTable
 
 SMALL_FILE_BYTES = 1 << 20
 MOST_GROUPS = 50
@@ -73,7 +73,7 @@ class Runner:
         by_step = dict(zip(map(id, chain(*groups)), outcomes, strict=True))
         return [by_step[id(step)] for step in steps]
 
-    def build(self, table: Table) -> None:
+    def build(self, table: SharedTable) -> None:
         """Build the table where the files will be solved."""
         with self.display.bar("build table", table.limit) as progress:
             self.once("build table", partial(in_threads, _build, [table], 1, progress))
@@ -98,10 +98,10 @@ class Runner:
     def _timed(self, stage: str) -> Iterator[None]:
         start = time.perf_counter()
         yield
-        self.seconds[stage] = time.perf_counter() - start
+        self.seconds[stage] = self.seconds.get(stage, 0) + time.perf_counter() - start
 
 
-def _build(table: Table, progress: Progress) -> None:
+def _build(table: SharedTable, progress: Progress) -> None:
     table.solver(progress)
 
 

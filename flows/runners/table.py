@@ -8,7 +8,7 @@ from solver import Solver
 from solver.progress import Progress, silent
 
 
-class Table:
+class SharedTable:
     """A table limit and, once asked for, its solver. Only the limit travels to a worker."""
 
     def __init__(self, limit: int) -> None:
@@ -22,10 +22,10 @@ class Table:
                 self._solver = Solver(self.limit, progress=progress)
             return self._solver
 
-    def __reduce__(self) -> tuple[Callable[[int], "Table"], tuple[int]]:
+    def __reduce__(self) -> tuple[Callable[[int], "SharedTable"], tuple[int]]:
         return _worker_table, (self.limit,)
 
 
 @lru_cache(maxsize=1)
-def _worker_table(limit: int) -> Table:
-    return Table(limit)
+def _worker_table(limit: int) -> SharedTable:
+    return SharedTable(limit)

@@ -5,17 +5,18 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from functools import cache
+from functools import cache, partial
 from posixpath import basename, dirname, join
-from typing import NamedTuple
 
+from ..deliveries import format_1
+from ..deliveries.facts import Source
+from ..deliveries.paths import OUTPUT_ENTRIES, is_hive_folder
 from ..errors import RunError, describe
-from ..output.paths import OUTPUT_ENTRIES, RESULTS, SUMMARY, is_hive_folder
 from ..reading.formats import format_of, is_delivery
 from ..settings import Settings
 from ..storage import storage_for
 from ..storage.base import WORK_FOLDER
-from .walk import Found, walk
+from .walk import Found, Listings, walk
 
 _TOOL_FOLDERS = {"_temporary", "__MACOSX", "__pycache__"}
 _MARKERS = {"Thumbs.db", "desktop.ini"}
@@ -28,21 +29,6 @@ _TABLES = {
 """By the folder that says which of the files beside it still count."""
 
 
-class Source(NamedTuple):
-    """One input file."""
-
-    path: str
-    """Resolved: what the input is known by."""
-    root: str
-    """The folder that its argument names, or starts from."""
-    name: str
-    """Its path below ``root``, with links not followed."""
-    named: bool
-    """Whether an argument is this very file."""
-    dataset: str | None = None
-    """The folder whose ``_SUCCESS`` makes it a part of something larger."""
-
-
 @dataclass
 class Discovery:
     """What the inputs turned out to hold."""
@@ -52,13 +38,18 @@ class Discovery:
     """Files that hold no data, going by their names."""
     refused: dict[str, str] = field(default_factory=dict)
     """Folders that cannot be listed or must not be read, each with the cause."""
+    listings: Listings = field(default_factory=Listings)
+    datasets: set[str] = field(default_factory=set)
+    """The folders with ``_SUCCESS`` that were listed, wholly or in part."""
 
 
 def discover(settings: Settings) -> Discovery:
     """Find every input once, in a fixed order, and nothing that divsub wrote."""
     output = storage_for(settings.output).resolve(settings.output)
     ours = tuple(f"{output}/{entry}/" for entry in OUTPUT_ENTRIES)
-    discovery, folders, sources = Discovery(), _Folders(), dict[str, Source]()
+    discovery = Discovery()
+    folders = _Folders(discovery.listings)
+    sources: dict[str, Source] = {}
     for argument in settings.inputs:
         if f"{storage_for(argument).resolve(argument)}/".startswith(ours):
             raise RunError(f"{argument} is part of the output, which is never read as input")
@@ -82,7 +73,8 @@ def discover(settings: Settings) -> Discovery:
                 discovery.ignored.append(join(root, found.name))
     discovery.sources = sorted(sources.values())
     discovery.ignored = sorted(set(discovery.ignored))
-    if not (sources or discovery.refused or settings.allow_empty):
+    discovery.datasets = set(filter(None, map(folders.dataset_around, discovery.listings.entries)))
+    if not (sources or discovery.refused or discovery.datasets or settings.allow_empty):
         count = len(discovery.ignored)
         others = f" ({count} of other formats; see --format)" if count else ""
         raise RunError(f"no input file found in {', '.join(settings.inputs)}{others}")
@@ -105,7 +97,7 @@ def _expand(
         root, pattern = storage.absolute(argument[:start] or "."), argument[start:]
     from_inside = f"{storage.resolve(root)}/".startswith(f"{output}/")
 
-    def passes_over(found: Found) -> bool:
+    def is_skipped(found: Found) -> bool:
         name = basename(found.name)
         return (
             name.startswith((".", "~$"))
@@ -117,7 +109,7 @@ def _expand(
 
     missing = RunError(f"{argument} {'matches nothing' if pattern else 'does not exist'}")
     try:
-        files = list(walk(root, pattern, passes_over, folders.names))
+        files = list(walk(root, pattern, is_skipped, folders.listings))
     except (FileNotFoundError, NotADirectoryError):
         raise missing from None
     # A bucket has no empty folders, so on a schedule a prefix that holds nothing is no mistake.
@@ -135,15 +127,14 @@ def _excluded(path: str, settings: Settings) -> bool:
 class _Folders:
     """What kind of thing a folder is, going by what it holds."""
 
-    def __init__(self) -> None:
-        self.names: dict[str, set[str]] = {}
-        """In each folder that a walk has listed. Those above a root are asked name by name."""
+    def __init__(self, listings: Listings) -> None:
+        self.listings = listings
         self.table_around = cache(self._table_around)
         self.dataset_around = cache(self._dataset_around)
 
     def _holds(self, folder: str, name: str) -> bool:
-        if folder in self.names:
-            return name in self.names[folder]
+        if folder in self.listings.entries:
+            return name in self.listings.entries[folder]
         with suppress(PermissionError):
             return bool(storage_for(folder).kind(join(folder, name)))
         return False
@@ -161,13 +152,8 @@ class _Folders:
         return self.dataset_around(dirname(folder)) if is_hive_folder(basename(folder)) else None
 
     def is_output(self, folder: str) -> bool:
-        """Know an output by its work folder or, as format 1 left none on S3, by its summary."""
-        if self._holds(folder, WORK_FOLDER):
-            return True
-        if not (self._holds(folder, SUMMARY) and self._holds(folder, RESULTS)):
-            return False
-        with storage_for(folder).open(join(folder, SUMMARY)) as file:
-            return bool(re.match(rb'{\s*"format_version": \d+,\s*"output"', file.read(100)))
+        holds = partial(self._holds, folder)
+        return holds(WORK_FOLDER) or format_1.is_output(folder, holds)
 
 
 def _above(folder: str) -> str | None:

@@ -6,15 +6,26 @@ from solver import PLAYERS
 from solver.plan import Spread
 from solver.table import table_bytes
 
+from ..deliveries.facts import StoredResult
+from ..deliveries.paths import SUMMARY
+from ..deliveries.provenance import FORMAT_VERSION
+from ..deliveries.stored import read_metadata
 from ..errors import printable
-from ..output.footer import FORMAT_VERSION
-from ..output.paths import SUMMARY
+from ..output.columns import column_types
 from ..reports.counts import SIZES, FileReport, Summary
 from ..storage import storage_for
-from .join import Run, Solved
+from .solve import Run, Solved
 
 
-def note_changed_columns(solved: list[Solved], before: dict[str, str]) -> list[FileReport]:
+def last_columns(results: list[StoredResult]) -> dict[str, str]:
+    """Return the columns of the last result that was loaded with rows."""
+    for result in reversed(results):
+        if result.provenance.rows_solved and (metadata := read_metadata(result.path)):
+            return column_types(metadata.schema.to_arrow_schema())
+    return {}
+
+
+def note_changed_columns(solved: list[Solved], before: dict[str, str]) -> None:
     """Say of each newly loaded file how its columns differ from those of the one before."""
     for report, now in solved:
         changes = [f"{name} is new" for name in now if name not in before]
@@ -26,10 +37,9 @@ def note_changed_columns(solved: list[Solved], before: dict[str, str]) -> list[F
             listed = printable("; ".join(changes), 300)
             report.notes.append(f"its columns differ from the last file loaded: {listed}")
         before = now or before
-    return [report for report, _ in solved]
 
 
-def describe_plan(table_limit: int, memory: int, spread: Spread) -> dict[str, int]:
+def describe_table(table_limit: int, memory: int, spread: Spread) -> dict[str, int]:
     """Return the summary's ``plan``."""
     return {
         "table_limit": table_limit,
@@ -42,9 +52,11 @@ def describe_plan(table_limit: int, memory: int, spread: Spread) -> dict[str, in
 def summarise(
     run: Run,
     files: list[FileReport],
+    *,
     ignored: list[str],
-    withdrawn: list[str],
-    plan: dict[str, int],
+    superseded: list[str],
+    gone: list[str],
+    table: dict[str, int],
     seconds: dict[str, float],
 ) -> Summary:
     """Add up the files' reports, and write ``summary.json``."""
@@ -71,14 +83,15 @@ def summarise(
         files_duplicate=statuses["duplicate"],
         files_failed=statuses["failed"],
         largest_n=max((f.largest_n for f in files if f.largest_n is not None), default=None),
-        table_limit=plan["table_limit"],
-        plan=plan,
+        table_limit=table["table_limit"],
+        plan=table,
         winners={name: sum(wins[name] for wins in by_size.values()) for name in reversed(PLAYERS)},
         winners_by_size={size: dict(counts) for size, counts in by_size.items() if counts.total()},
         reasons=dict(reasons.most_common()),
         seconds={stage: round(time, 3) for stage, time in seconds.items()},
         files=sorted(files, key=lambda file: file.source),
-        superseded=sorted([*withdrawn, *(file.superseded for file in files if file.superseded)]),
+        superseded=sorted({*superseded, *(file.superseded for file in files if file.superseded)}),
+        inputs_gone=sorted(set(gone)),
         ignored=ignored,
     )
     with storage_for(run.output).draft(f"{run.output}/{SUMMARY}", run.output) as draft:

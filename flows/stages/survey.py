@@ -1,64 +1,48 @@
 """Read an input before the table is built: which content is it, and how large are its N?"""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
-from solver.plan import Spread
 from solver.progress import Progress
 
-from ..errors import first_few
+from ..deliveries.facts import Input
 from ..reading.content import Content
-from ..reading.detected import DetectedFormat
-from ..reading.detection import detect
-from ..reading.validation import RowCounts
+from ..reading.detection import Detection, detect
 from ..reports.counts import FileReport
 from ..runners.local import Step
 from ..settings import Settings
-from .compare import Job, strict_failure
+from .failures import failure_report, strict_failure
 
 
 @dataclass(frozen=True)
 class Survey:
-    """An input that can be solved, and what the later stages must know beforehand."""
+    """What the later stages must know of an input that can be solved."""
 
-    job: Job
-    fingerprints: list[str]
-    """The hash of its content, and then whatever else format 1 may know it by."""
+    fingerprint: str
     content_bytes: int
-    detected: DetectedFormat
-    spread: Spread
-    notes: list[str]
+    found: Detection
 
 
-def survey_step(job: Job, settings: Settings, has_format_1: bool) -> Step[Survey | FileReport]:
+def survey_step(each: Input, settings: Settings, output: str) -> Step[Survey | FileReport]:
     """Return the work of surveying one file, for a runner."""
-    work = partial(survey_file, job, settings, has_format_1)
-    return Step(job.source.name, job.stamp.size, work, job.stamp.size, job.failed)
+    work = partial(survey_file, each, settings)
+    size = each.stamp.size
+    return Step(each.source.name, size, work, size, partial(failure_report, each.path, output))
 
 
-def survey_file(
-    job: Job, settings: Settings, has_format_1: bool, progress: Progress
-) -> Survey | FileReport:
+def survey_file(each: Input, settings: Settings, progress: Progress) -> Survey | FileReport:
     """Return the survey, or the report of a file that fails ``--strict``."""
-    with Content(job.source.path, job.source.name, settings.format) as content:
+    with Content(each.path, each.source.name, settings.format) as content:
         found = detect(content, settings, progress, only_n=not settings.types)
-        if settings.strict and found.missing_columns:
-            return job.failed(missing_columns_failure(found.missing_columns))
-        if failure := strictly(job, settings, found.counts):
-            return failure
-        fingerprints = content.fingerprints(job.stamp, has_format_1)
-    return Survey(job, fingerprints, content.size, found.format, found.spread, found.notes)
+        failure = strict_failure(each.path, settings, found.counts, found.missing_columns)
+        return failure or Survey(content.fingerprint(), content.size, found)
 
 
-def missing_columns_failure(names: list[str]) -> str:
-    """Return the cause that ``--strict`` gives for declared columns that a file lacks."""
-    return f"--types declares columns that it lacks, which --strict forbids: {first_few(names, 10)}"
-
-
-def strictly(job: Job, settings: Settings, counts: RowCounts) -> FileReport | None:
-    """Return the failure that ``--strict`` makes of a file with bad rows."""
-    if not (settings.strict and counts.reasons):
-        return None
-    failure = job.failed(strict_failure(counts.reasons.total()))
-    failure.reasons, failure.first_rejects = dict(counts.reasons), counts.first_rejects
-    return failure
+def surveyed(each: Input, outcome: Survey | FileReport) -> Input:
+    """Return an input with what its survey has shown."""
+    if isinstance(outcome, FileReport):
+        return replace(each, state="failed", error=outcome.error)
+    found = outcome.found
+    column = f"{found.format.sheet}!{found.column}" if found.format.sheet else found.column
+    has_rows = found.spread.count > 0
+    return replace(each, fingerprint=outcome.fingerprint, column=column, has_rows=has_rows)

@@ -3,12 +3,12 @@
 import os
 from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
-from posixpath import dirname, join
+from posixpath import basename, dirname, join
 from typing import NamedTuple
 
 from ..storage import overlapped, storage_for
 from ..storage.base import Entry
-from ..storage.retry import may_pass
+from ..storage.retry import is_transient
 
 
 class Found(NamedTuple):
@@ -27,7 +27,7 @@ _Steps = frozenset[int]
 _Visit = tuple[Found, _Steps]
 
 
-class _Glob:
+class Glob:
     """A pattern that is matched a name at a time. What lies below a match matches too."""
 
     def __init__(self, pattern: str) -> None:
@@ -44,15 +44,63 @@ class _Glob:
         matching = (at for at in steps - {self.end} if fnmatchcase(name, self._parts[at]))
         return self._widened({at if self._parts[at] == "**" else at + 1 for at in matching})
 
+    def reaches(self, steps: _Steps, names: list[str]) -> bool:
+        """Return whether the path made of these further names matches."""
+        for name in names:
+            steps = self.down(steps, name)
+        return self.end in steps
+
+    def matches(self, path: str) -> bool:
+        return self.reaches(self.start, [name for name in path.split("/") if name])
+
     def up(self, steps: _Steps) -> _Steps:
         return self._widened({at + 1 for at in steps - {self.end} if self._parts[at] == ".."})
 
 
+class _Search(NamedTuple):
+    """What one argument looked for in a folder."""
+
+    folder: Found
+    glob: Glob
+    steps: _Steps
+    is_skipped: Callable[[Found], bool]
+
+    def would_find(self, names: list[str]) -> bool:
+        found = self.folder
+        for name in names:
+            found = _child(found, Entry(name, False))
+            if self.is_skipped(found):
+                return False
+        return self.glob.reaches(self.steps, names)
+
+
+class Listings:
+    """The folders that a run has listed, by their resolved paths."""
+
+    def __init__(self) -> None:
+        self.entries: dict[str, dict[str, Entry]] = {}
+        self.searches: dict[str, list[_Search]] = {}
+
+    def lacks(self, path: str) -> bool:
+        """Return whether a file is missing, and would have been found if it were there."""
+        folder = dirname(path)
+        names = [basename(path)]
+        while folder not in self.entries:
+            if folder == dirname(folder):
+                return False
+            names.insert(0, basename(folder))
+            folder = dirname(folder)
+        entry = self.entries[folder].get(names[0])
+        if entry and entry.is_folder == (len(names) > 1):
+            return False
+        return any(search.would_find(names) for search in self.searches[folder])
+
+
 def walk(
-    root: str, pattern: str, passes_over: Callable[[Found], bool], names: dict[str, set[str]]
+    root: str, pattern: str, is_skipped: Callable[[Found], bool], listed: Listings
 ) -> Iterator[Found]:
-    """Yield what ``pattern`` matches, and all that is below it. Note each listing in ``names``."""
-    glob, top = _Glob(pattern), storage_for(root).resolve(root)
+    """Yield what ``pattern`` matches, and all that is below it. Add each folder to ``listed``."""
+    glob, top = Glob(pattern), storage_for(root).resolve(root)
     level: list[_Visit] = [(Found("", top), glob.start)]
     links: list[_Visit] = []
     seen: set[tuple[str, _Steps]] = set()
@@ -67,13 +115,15 @@ def walk(
             if isinstance(entries, OSError):
                 yield folder._replace(error=entries)
                 continue
-            names[folder.path] = {entry.name for entry in entries}
+            listed.entries[folder.path] = {entry.name: entry for entry in entries}
+            search = _Search(folder, glob, steps, is_skipped)
+            listed.searches.setdefault(folder.path, []).append(search)
             if upward := glob.up(steps):
                 level.append((Found(dirname(folder.name), dirname(folder.path)), upward))
             for entry in entries:
                 found, reached = _child(folder, entry), glob.down(steps, entry.name)
                 leads_up = entry.is_link and f"{top}/".startswith(join(found.path, ""))
-                if not reached or leads_up or passes_over(found):
+                if not reached or leads_up or is_skipped(found):
                     continue
                 if entry.is_folder:
                     (links if entry.is_link else level).append((found, reached))
@@ -85,7 +135,7 @@ def _listing(folder: Found) -> list[Entry] | OSError:
     try:
         return storage_for(folder.path).children(folder.path)
     except OSError as error:
-        if may_pass(error) or not folder.name:
+        if is_transient(error) or not folder.name:
             raise
         return error
 

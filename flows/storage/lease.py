@@ -13,7 +13,8 @@ from .retry import with_retries
 
 LEASE_SECONDS = 30.0
 _RENEWALS = 6
-"""In the time of one lease."""
+"""How often a lease is renewed within `LEASE_SECONDS`."""
+_MOST_REFUSALS = 3
 
 
 class Lease:
@@ -22,6 +23,8 @@ class Lease:
     def __init__(self, call: Callable[..., Any], url: str) -> None:
         self._call, self._url = call, url
         self._holder, self._etag, self._renewed = uuid.uuid4().hex, "", 0.0
+        self._refused_etag = ""
+        self._refusals = 0
         self._writing = threading.Lock()
 
     @contextmanager
@@ -47,7 +50,7 @@ class Lease:
             done.set()
             with self._writing, suppress(Exception):  # it expires in any case
                 self._holder = ""
-                self._write(IfMatch=self._etag)
+                self._replace(self._etag)
 
     def confirm(self) -> None:
         """Stop a run that was held up for so long that another took over."""
@@ -65,7 +68,23 @@ class Lease:
             now = parsedate_to_datetime(found["ResponseMetadata"]["HTTPHeaders"]["date"][:29])
             free = not holder or (now - found["LastModified"]).total_seconds() > LEASE_SECONDS
             ours = holder == self._holder
-            return (ours or (free and not only_if_ours)) and self._write(IfMatch=found["ETag"])
+            if not ours and (only_if_ours or not free):
+                return False
+            if self._replace(found["ETag"]):
+                return True
+            # Another run that got there first would have changed the ETag.
+            self._refusals = self._refusals + 1 if found["ETag"] == self._refused_etag else 1
+            self._refused_etag = found["ETag"]
+            if self._refusals >= _MOST_REFUSALS:
+                raise RunError(
+                    f"the lock {self._url} is free, but the service refuses conditional writes "
+                    "(If-Match) to it; use a service that supports them, or a local output"
+                )
+            return False
+
+    def _replace(self, etag: str) -> bool:
+        """Write if the object has this ETag. AWS documents it in quotes, and Ceph needs it bare."""
+        return self._write(IfMatch=etag) or self._write(IfMatch=etag.strip('"'))
 
     def _write(self, **condition: str) -> bool:
         started, content = time.time(), uuid.uuid4().hex.encode()  # a new ETag each time

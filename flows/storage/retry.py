@@ -13,6 +13,7 @@ DELAYS = (0.5, 2.0, 8.0)
 
 _PASSING = {
     *(errno.EAGAIN, errno.EBUSY, errno.EIO, errno.ESTALE, errno.ETIMEDOUT),
+    *(errno.EMFILE, errno.ENFILE),
     *(errno.EHOSTUNREACH, errno.ENETDOWN, errno.ENETUNREACH),
     getattr(errno, "EREMOTEIO", errno.EIO),  # s3fs's word for an HTTP 500
 }
@@ -20,7 +21,7 @@ _PASSING = {
 _T = TypeVar("_T")
 
 
-def may_pass(error: Exception) -> bool:
+def is_transient(error: Exception) -> bool:
     """Tell a network or device fault from bad data, a full disk or a refusal."""
     # By name, so that local runs need not import the S3 client to know its errors.
     names = {kind.__name__ for kind in type(error).__mro__}
@@ -35,7 +36,7 @@ def with_retries(work: Callable[[], _T]) -> _T:
         try:
             return work()
         except Exception as error:
-            if not may_pass(error):
+            if not is_transient(error):
                 raise
             cause = printable(describe(error), 300)
             logging.getLogger("divsub").warning("%s; trying again in %g s", cause, delay)

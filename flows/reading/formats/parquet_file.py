@@ -29,7 +29,7 @@ from ...parquet.metadata import (
     read_footer,
 )
 from ...parquet.plan import may_expand
-from ...storage.retry import may_pass
+from ...storage.retry import is_transient
 from ..arrow_types import converted, with_leaves
 
 _ENCRYPTED = "it is encrypted Parquet; decrypt it with the tool that wrote it"
@@ -234,7 +234,7 @@ class Decoder(NamedTuple):
                 yield arrays
         except OSError as error:
             codecs = {chunk.codec for _, chunk in file.chunks([group], columns)}
-            if Codec.HADOOP_LZ4 in codecs and not may_pass(error):
+            if Codec.HADOOP_LZ4 in codecs and not is_transient(error):
                 raise FileError(
                     "PyArrow cannot read its lz4 compression, which is Hadoop's and Spark's; "
                     "write it with snappy, zstd or lz4_raw"
@@ -275,7 +275,7 @@ def _checked_footer(stream: BinaryIO) -> Any:
     try:
         footer = read_footer(stream) if magic == MAGIC else None
     except Exception as error:  # Thrift has many, for bytes that are no footer
-        if may_pass(error):
+        if is_transient(error):
             raise
         footer = None
     if footer is None or not footer.schema or footer.row_groups is None:

@@ -13,3 +13,10 @@ def test_forget_withdraws_named_or_gone_inputs_and_destroys_nothing(site):
     assert (forget("in/*.csv"), site.column()) == (0, [2])
     assert (forget("in/c"), site.rejects(), site.superseded()) == (0, [], [0, 1, 2])
     assert len(site.rows("superseded/rejects")) == 3
+
+
+def test_forget_takes_a_results_path_to_withdraw_one_day(site):
+    results = [site.solve("daily.csv", f"n\n{n}\nx\n", append=True).result for n in (1, 2, 3)]
+    assert divsub("forget", site.output, results[1]).returncode == 0
+    assert site.run(append=True).files_skipped == 1
+    assert (sorted(site.column()), site.superseded(), len(site.rejects())) == ([1, 3], [2], 2)

@@ -17,7 +17,7 @@ from divsub import scan_results
 from divsub.errors import RunError
 from divsub.parquet.writer import FileWriter
 from divsub.storage import lease, retry
-from divsub.storage.retry import may_pass
+from divsub.storage.retry import is_transient
 from divsub.storage.s3 import S3Storage
 from tests.processes import free_port
 from tests.site import parquet
@@ -130,8 +130,7 @@ def test_a_moved_prefix_does_not_double_the_results_even_after_a_fault(site, buc
     bucket.client.delete_object(Bucket=bucket.name, Key="old/a.csv")
     with monkeypatch.context() as patch:
         patch.setattr(S3Storage, "remove", refuse)
-        with pytest.raises(RunError, match="cannot follow moved inputs: Forbidden"):
-            run("new")
+        assert run("new").files[0].error == "Forbidden"
     assert (run("new").files[0].status, bucket.positions()) == ("replaced", [3])
 
 
@@ -140,7 +139,7 @@ def test_a_moved_prefix_does_not_double_the_results_even_after_a_fault(site, buc
 )
 def test_the_services_passing_errors_are_known(code, passes):
     error = ClientError({"Error": {"Code": code, "Message": code}}, "PutObject")
-    assert may_pass(s3fs.errors.translate_boto_error(error)) == passes
+    assert is_transient(s3fs.errors.translate_boto_error(error)) == passes
 
 
 def test_a_quiet_prefix_is_fine_on_a_schedule_but_a_missing_bucket_is_not(site, bucket):
@@ -197,6 +196,35 @@ def test_a_second_run_waits_for_a_live_holder_and_outlasts_a_dead_one(bucket, mo
     with heir.held(lambda: None) as waited, pytest.raises(RunError, match="another took over"):
         dead.confirm()
     assert waited
+
+
+@pytest.mark.parametrize("accepted", ["quoted", "bare", "neither"])
+def test_the_lock_works_with_either_form_of_etag_or_fails(bucket, accepted):
+    """AWS documents the quoted form, and Ceph takes only the bare one."""
+
+    def call(method, url, **arguments):
+        etag = arguments.get("IfMatch")
+        if etag and accepted != ("quoted" if etag.startswith('"') else "bare"):
+            arguments["IfMatch"] = '"other"'
+        return S3Storage()._call(method, url, **arguments)
+
+    with lease.Lease(call, f"{bucket.url}/lock").held(pytest.fail):
+        pass
+    if accepted == "neither":
+        bucket.put("lock", "free")
+        with pytest.raises(RunError, match="is free, but the service refuses"):
+            lease.Lease(call, f"{bucket.url}/lock").held(lambda: None).__enter__()
+    else:
+        with lease.Lease(call, f"{bucket.url}/lock").held(pytest.fail) as waited:
+            assert not waited
+
+
+def test_a_move_to_a_sibling_folder_is_followed(site, bucket):
+    for key in ("in/new/a.csv", "in/done/a.csv"):
+        bucket.put(key, "n\n3\n")
+        site.run(f"{bucket.url}/in")
+        bucket.client.delete_object(Bucket=bucket.name, Key=key)
+    assert site.column() == [3]
 
 
 def test_no_request_is_about_more_than_the_prefix_and_parquet_is_fetched_twice(

@@ -1,3 +1,4 @@
+import errno
 import json
 import os
 import time
@@ -6,9 +7,11 @@ from pathlib import Path
 
 import pytest
 
+from divsub.deliveries.provenance import Provenance
 from divsub.errors import RunError
-from divsub.output.footer import Footer
+from divsub.storage import retry
 from divsub.storage.local import LocalStorage
+from tests.site import divsub
 
 
 def test_an_unchanged_file_is_skipped_and_does_not_size_the_table(site):
@@ -93,8 +96,10 @@ def test_a_failed_file_says_that_its_older_result_stands(site):
 @pytest.mark.parametrize("force", [False, True])
 def test_a_newer_format_is_refused(site, monkeypatch, force):
     with monkeypatch.context() as patch:
-        entry = Footer.entry
-        patch.setattr(Footer, "entry", lambda self: entry(replace(self, format_version=99)))
+        entry = Provenance.footer_entry
+        patch.setattr(
+            Provenance, "footer_entry", lambda self: entry(replace(self, format_version=99))
+        )
         site.solve("a.csv", "n\n3\n")
     with pytest.raises(RunError, match="parquet has format version 99"):
         site.run(force=force)
@@ -117,16 +122,52 @@ def test_files_that_are_not_ours_are_left_alone(site):
     assert [path.read_text() for path in theirs] == ["{}", "{}"]
 
 
-def test_a_run_with_nothing_to_do_reads_no_input(site, monkeypatch):
-    path = site.put("a.csv", "n\n3\nx\n")
-    site.run()
-    os.utime(path, (5, 5))
-    assert site.run().files_skipped == 1  # which notes the new time
-    opened, open_file = [], LocalStorage.open
-    monkeypatch.setattr(LocalStorage, "open", lambda s, p, **_: opened.append(p) or open_file(s, p))
-    assert site.run().files_skipped == 1
-    assert str(path) not in opened
-    assert (site.column(), site.rejects()) == ([3], [(3, "not a number")])
+@pytest.mark.parametrize("change", [lambda p: os.utime(p, (5, 5)), lambda p: os.chmod(p, 0o640)])
+def test_an_idle_run_reads_no_content_and_writes_no_result(site, opened, change):
+    inputs = [site.put(name, "n\n3\nx\n") for name in ("a.csv", "duplicate.csv")]
+    site.run(skip_duplicates=True)
+    stored = {path: path.read_bytes() for path in site.output.rglob("*.parquet")}
+    for path in [*inputs, *stored]:
+        change(path)
+    site.run(skip_duplicates=True)  # it cannot tell this from an edit without reading
+    opened.clear()
+    summary = site.run(skip_duplicates=True)
+    assert (summary.files_skipped, summary.files_duplicate) == (1, 1)
+    assert [opened.count(str(path)) for path in [*inputs, *stored]] == [0, 0, 1, 1]  # the footers
+    assert {path: path.read_bytes() for path in stored} == stored
+
+
+def test_a_result_that_cannot_be_opened_just_now_is_not_taken_for_damaged(site, monkeypatch):
+    result = site.solve("a.csv", "n\n3\n", append=True).result
+    errors = [OSError(errno.ENFILE, "Too many open files in system")]
+
+    def open_file(self, path, open_file=LocalStorage.open, **_):
+        if path == result and errors:
+            raise errors.pop()
+        return open_file(self, path)
+
+    monkeypatch.setattr(LocalStorage, "open", open_file)
+    monkeypatch.setattr(retry, "DELAYS", (0,))
+    site.solve("a.csv", "n\n4\n", append=True)
+    assert (sorted(site.column()), errors) == ([3, 4], [])
+
+
+def test_a_damaged_result_is_kept_when_the_next_delivery_comes(site):
+    result = Path(site.solve("a.csv", "n\n3\n", append=True).result)
+    result.write_bytes(remains := result.read_bytes()[:-20])
+    report = site.solve("a.csv", "n\n4\n", append=True)
+    assert (Path(report.superseded).read_bytes(), site.column()) == (remains, [4])
+    assert "was damaged" in report.notes[-1]
+
+
+def test_a_damaged_result_without_its_input_fails_the_run_until_it_is_forgotten(site):
+    result = site.solve("a.csv", "n\n3\n").result
+    os.truncate(result, 10)
+    (site.landing / "a.csv").unlink()
+    site.put("b.csv", "n\n4\n")
+    assert [file.source for file in site.run().files if file.error] == [result]
+    assert divsub("forget", site.output, result).returncode == 0
+    assert (site.run().exit_status, site.column()) == (0, [4])
 
 
 def test_a_file_that_is_still_being_written_waits(site):

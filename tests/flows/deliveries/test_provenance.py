@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 import xxhash
 
-from divsub.output.footer import FOOTER_KEY, FORMAT_VERSION
+from divsub.deliveries.provenance import FOOTER_KEY, FORMAT_VERSION
 from divsub.parquet.metadata import footer_bytes, parse_footer
 from tests.site import ROOT, tables
 
@@ -65,7 +65,7 @@ def test_a_stored_output_follows_a_move(site, stored):
 
 def test_a_stored_output_is_superseded_whole(site, stored):
     edit_footers(site, source=str(stored))
-    site.solve("numbers.csv", "n\n3\n")
+    site.solve("numbers.csv", "n\n3\n", moves=True)
     assert (site.column(), site.rows("superseded/results")) == ([3], ROWS)
 
 
@@ -83,3 +83,20 @@ def test_a_format_1_result_follows_an_input_that_was_unpacked(site, stored):
     packed_hash = xxhash.xxh3_128_hexdigest(gzip.compress(stored.read_bytes()))
     edit_footers(site, source=f"{stored}.gz", fingerprint=packed_hash)
     assert (site.run(moves=True).files[0].status, site.rows()) == ("replaced", ROWS)
+
+
+@pytest.mark.parametrize("stored", [1, 2], indirect=True)
+def test_a_result_from_before_an_option_was_recorded_is_not_solved_again(site, stored):
+    edit_footers(site, source=str(stored))
+    assert site.run(moves=True, pad_short_lines=True, append=True).files_skipped == 1
+
+
+@pytest.mark.parametrize("stored", [1], indirect=True)
+def test_a_format_1_result_knows_its_compressed_input_and_reads_it_only_once(site, stored, opened):
+    path = site.put("numbers.csv.gz", gzip.compress(stored.read_bytes()))
+    stored.unlink()
+    as_stored = xxhash.xxh3_128_hexdigest(path.read_bytes())
+    edit_footers(site, source=str(path), fingerprint=as_stored, size=path.stat().st_size)
+    assert site.run(moves=True).files_skipped == 1
+    opened.clear()
+    assert (site.run(moves=True).files_skipped, str(path) in opened) == (1, False)

@@ -7,6 +7,7 @@ import polars as pl
 import pyarrow.dataset
 import pytest
 
+from divsub import pipeline
 from divsub.errors import RunError
 from tests.site import Site, parquet, tables
 
@@ -57,18 +58,18 @@ def test_renaming_a_subfolder_does_not_double_the_results(site):
 
 
 def test_a_copy_or_an_equal_new_delivery_is_another_input(site):
-    monday = site.put("monday/data.csv", "n\n3\n")
+    monday = site.put("03-01/data.csv", "n\n3\n")
     os.utime(monday, (0, 0))
     site.run()
     site.run(shutil.copytree(site.landing, site.root / "copy"))
     shutil.rmtree(site.root / "copy")
     monday.unlink()
-    site.put("tuesday/data.csv", "n\n3\n")
+    site.put("03-02/data.csv", "n\n3\n")
     site.run()
     assert site.column() == [3, 3, 3]
 
 
-@pytest.mark.parametrize(("folders", "times"), [(["jan", "feb"], [0, 1]), (["d=1", "d=2"], [0, 0])])
+@pytest.mark.parametrize(("folders", "times"), [(["m1", "m2"], [0, 1]), (["d=1", "d=2"], [0, 0])])
 def test_an_archived_result_stays_when_an_equal_file_of_the_same_name_comes(site, folders, times):
     for folder, time in zip(folders, times, strict=True):
         os.utime(path := site.put(f"{folder}/data.csv", "n\n3\n"), (time, time))
@@ -108,14 +109,14 @@ def test_every_reader_finds_the_result_of_any_file_name(site):
     assert site.run().files_skipped == 11
 
 
-def packed(path):
+def compress(path):
     path.with_suffix(".csv.gz").write_bytes(gzip.compress(path.read_bytes()))
     path.unlink()
 
 
-@pytest.mark.parametrize("handle", [lambda path: path.rename(path.with_stem("x_done")), packed])
+@pytest.mark.parametrize("handle", [lambda path: path.rename(path.with_stem("x_done")), compress])
 @pytest.mark.parametrize("sent_again", [False, True])
-def test_a_renamed_or_packed_file_is_the_same_delivery(site, handle, sent_again):
+def test_a_renamed_or_compressed_file_is_the_same_delivery(site, handle, sent_again):
     site.solve("x.csv", "n\n3\nx\n")
     loaded = site.status()["files"][0]["loaded_at"]
     if sent_again:
@@ -146,7 +147,7 @@ def test_a_copy_of_the_whole_project_carries_on(site, tmp_path_factory):
     copy = Site(tmp_path_factory.mktemp("copy"))
     shutil.copytree(site.root, copy.root, dirs_exist_ok=True, copy_function=shutil.copy)
     copy.put("b.csv", "n\n5\n")
-    packed(copy.landing / "a.csv")
+    compress(copy.landing / "a.csv")
     copy.run()
     assert (copy.column(), copy.superseded(), site.column()) == ([3, 5], [4], [3, 4])
     assert copy.run().files_skipped == 2
@@ -232,3 +233,58 @@ def test_after_the_output_alone_moved_a_copy_does_not_take_the_originals_result(
     site.output = site.output.rename(site.root / "deeper/out")
     assert [file.status for file in site.run().files] == ["skipped", "new"]
     assert site.column() == [3, 3]
+
+
+@pytest.mark.parametrize(("before", "after"), [("a.csv.gz", "a.csv"), ("a.csv", "a.csv.gz")])
+def test_a_correction_replaces_the_result_whether_or_not_it_is_compressed(site, before, after):
+    for name, content in [(before, b"n\n3\n"), (after, b"n\n4\n")]:
+        path = site.put(name, gzip.compress(content) if name.endswith(".gz") else content)
+        site.run()
+        path.unlink()
+    assert (site.column(), site.superseded()) == ([4], [3])
+
+
+def test_a_compressed_copy_beside_its_original_is_one_delivery(site):
+    site.solve("a.csv", "n\n3\n")
+    site.put("a.csv.gz", gzip.compress(b"n\n3\n"))
+    assert [file.status for file in site.run().files] == ["skipped", "duplicate"]
+    (site.landing / "a.csv").unlink()
+    assert (site.run().files[0].status, site.column()) == ("replaced", [3])
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_move"),
+    [
+        ("new/a.csv", "done/2027/a_ok.csv", True),
+        ("2026/03/a.csv", "done/2026/03/a.csv", True),
+        ("03-01/data.csv", "03-02/data.csv", False),
+        ("01/02/data.csv", "02/01/data.csv", False),
+        ("part-1.csv", "part-10.csv", False),
+        ("k=a/data.csv", "k=b/data.csv", False),
+    ],
+)
+def test_a_copy_whose_original_is_removed_has_moved_if_it_keeps_the_name(site, old, new, is_move):
+    os.utime(path := site.put(old, "n\n3\n"), (5, 5))
+    site.run()
+    path.unlink()
+    site.put(new, "n\n3\n")
+    site.run()
+    assert site.column() == ([3] if is_move else [3, 3])
+
+
+def test_the_order_of_deliveries_does_not_depend_on_the_clock(site, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(pipeline, "timestamp", lambda _: "2999-01-01T00:00:00.000000+00:00")
+        site.solve("a.csv", "n\n3\n", append=True)
+    site.solve("a.csv", "n\n4\n", append=True)
+    assert site.solve("a.csv", "n\n4\n", append=True).status == "skipped"
+    assert sorted(site.column()) == [3, 4]
+
+
+def test_content_that_comes_again_is_appended_after_its_successor_has_moved(site):
+    site.solve("a.csv", "n\n3\n", append=True)
+    site.solve("a.csv", "n\n4\n", append=True)
+    (site.landing / "a.csv").rename(site.landing / "b.csv")
+    site.run(append=True)
+    site.solve("a.csv", "n\n3\n", append=True)
+    assert sorted(site.column()) == [3, 3, 4]

@@ -9,7 +9,13 @@ from solver import Solver
 from solver.progress import Progress
 
 from ..arrays import take, to_arrow
-from ..output.columns import (
+from ..deliveries.provenance import Provenance
+from ..parquet.writer import EncodedRows, RowGroupEncoder
+from ..reading.rows import Batch, Rows
+from ..reading.validation import RowCounts, ValidatedBatch, Validator
+from ..reports.counts import WinCounts
+from ..settings import Settings
+from .columns import (
     REJECTS_SCHEMA,
     answer_columns,
     constant_columns,
@@ -17,12 +23,6 @@ from ..output.columns import (
     reject_columns,
     result_schema,
 )
-from ..output.footer import Footer
-from ..parquet.writer import EncodedRows, RowGroupEncoder
-from ..reading.rows import Batch, Rows
-from ..reading.validation import RowCounts, ValidatedBatch, Validator
-from ..reports.counts import Wins
-from ..settings import Settings
 
 
 @cache
@@ -31,23 +31,23 @@ def rejects_encoder() -> RowGroupEncoder:
     return RowGroupEncoder(REJECTS_SCHEMA, repeating=[0, 4])
 
 
-class Joined(NamedTuple):
+class EncodedBatch(NamedTuple):
     """A batch, ready to be written. There is no group without rows."""
 
     result: EncodedRows | None
     rejects: EncodedRows | None
     counts: RowCounts
-    wins: Wins
+    wins: WinCounts
 
 
-class Joiner:
+class BatchEncoder:
     """Joins the batches of one input, on any thread."""
 
     def __init__(
         self,
         rows: Rows,
         settings: Settings,
-        footer: Footer,
+        footer: Provenance,
         solver: Solver,
         progress: Progress,
     ) -> None:
@@ -65,7 +65,7 @@ class Joiner:
         repeating = constant_columns(schema, settings)
         self.encoder = RowGroupEncoder(schema, stored, rows.sample, repeating)
 
-    def join(self, batch: Batch) -> Joined:
+    def join(self, batch: Batch) -> EncodedBatch:
         validated, settings, footer = self._check(batch), self._settings, self._footer
         positions = validated.positions
         wins, added = answer_columns(self._solver, positions, settings.moves, self._progress)
@@ -73,7 +73,7 @@ class Joiner:
             added += lineage_columns(footer.source, batch.lines(validated.good), footer.loaded_at)
         result = self._result(validated, added) if len(positions) else None
         rejects = self._rejects(validated) if len(validated.bad) else None
-        return Joined(result, rejects, RowCounts.of(validated), Wins.of(positions, wins))
+        return EncodedBatch(result, rejects, RowCounts.of(validated), WinCounts.of(positions, wins))
 
     def _result(self, validated: ValidatedBatch, added: list[pa.Array]) -> EncodedRows:
         count, n_index = len(validated.positions), self._rows.n_index

@@ -1,0 +1,70 @@
+"""The order of the deliveries to one path, without a clock.
+
+A result's ``sequence`` gives its number at each path that its input has had. It keeps its numbers
+when the input moves on, so an earlier delivery to the old path does not become the latest again.
+"""
+
+from collections import Counter, defaultdict
+
+from ..reading.formats import without_compression
+from .facts import Input, StoredResult
+from .paths import key_of
+
+
+class History:
+    """The sequence numbers of all stored results."""
+
+    def __init__(self, results: list[StoredResult]) -> None:
+        self.results = results
+        self._highest: Counter[str] = Counter()
+        for result in results:
+            for path_key, number in result.provenance.sequence.items():
+                self._highest[path_key] = max(self._highest[path_key], number)
+
+    def is_latest(self, result: StoredResult) -> bool:
+        """Return whether no later delivery has come to the path of this result's input."""
+        path_key = key_of(result.provenance.source)
+        return result.provenance.sequence.get(path_key, 0) == self._highest[path_key]
+
+    def latest_at_paths(self, inputs: list[Input]) -> dict[Input, StoredResult]:
+        """Return the latest result of each input's path, or else of that path compressed or not."""
+        by_path = defaultdict(list)
+        for result in filter(self.is_latest, self.results):
+            by_path[result.input_path].append(result)
+        found = {
+            each: _best(by_path.pop(each.path), each) for each in inputs if each.path in by_path
+        }
+
+        by_name: dict[str, list[StoredResult]] = defaultdict(list)
+        for path, results in by_path.items():
+            by_name[without_compression(path)] += results
+        for needs_same_content in (True, False) if by_name else ():
+            for each in inputs:
+                name = without_compression(each.path)
+                if each in found or name not in by_name:
+                    continue
+                best = _best(by_name[name], each)
+                if best.provenance.fingerprint == each.fingerprint or not needs_same_content:
+                    found[each] = best
+                    del by_name[name]
+        return found
+
+    def next_sequence(
+        self, each: Input, at_path: StoredResult | None, same: StoredResult | None
+    ) -> dict[str, int]:
+        """Return the numbers that make an input's new result the latest of its path."""
+        sequence = dict(same.provenance.sequence) if same else {}
+        if same and self.is_latest(same):  # formats 1 and 2 have no numbers
+            sequence.setdefault(key_of(same.provenance.source), 1)
+        for path in {each.path, at_path.provenance.source if at_path else each.path}:
+            sequence[key_of(path)] = self._highest[key_of(path)] + 1
+        return sequence
+
+
+def _best(results: list[StoredResult], each: Input) -> StoredResult:
+    """Choose among results without numbers: the one made from this very file, or else the last."""
+
+    def rank(result: StoredResult) -> tuple[bool, str]:
+        return result.provenance.version == each.stamp.version, result.provenance.written_at
+
+    return max(results, key=rank)

@@ -1,0 +1,124 @@
+"""Where things lie in an output folder.
+
+A result's name ends in a *key*, hashed from its input's resolved path. That keeps two inputs apart,
+and finds a result whose footer is damaged, with no manifest to keep in step.
+"""
+
+import os
+import re
+from collections.abc import Container, Iterator
+from itertools import count
+from posixpath import basename, dirname, normpath, relpath
+
+import xxhash
+
+from ..storage.base import WORK_FOLDER
+
+RESULTS = "results"
+REJECTS = "rejects"
+SUPERSEDED = "superseded"
+SUMMARY = "summary.json"
+PENDING = f"{WORK_FOLDER}/{REJECTS}"
+"""Where new rejects wait until their result is committed."""
+OUTPUT_ENTRIES = (RESULTS, REJECTS, SUPERSEDED, SUMMARY)
+
+OURS = re.compile(r"(?s)(?P<before_key>.*)\.(?P<key>[0-9a-f]{16})\.parquet(\.pending)?")
+
+_HIVE_FOLDER = re.compile(r"\w[\w .-]*=.*")
+
+
+def key_of(path: str) -> str:
+    """Return 16 hex digits that stand for a resolved path."""
+    return xxhash.xxh3_64_hexdigest(os.fsencode(path))
+
+
+def keys_of(path: str) -> Iterator[str]:
+    """Yield the keys for an input's first result, its second under ``--append``, and so on."""
+    return (key_of(f"{path}\0{number}" if number else path) for number in count())
+
+
+def key_in(path: str) -> str:
+    """Return the key in the name of one of our files."""
+    return path.removesuffix(".pending").removesuffix(".parquet")[-16:]
+
+
+def superseded_path(path: str, write_id: str, output: str) -> str:
+    """Return a file's place in ``superseded/``, which is the same each time it is asked for."""
+    before_key = path.removeprefix(f"{output}/").rsplit(".", 2)[0]
+    return f"{output}/{SUPERSEDED}/{before_key}.{write_id}.parquet"
+
+
+def pending_path(rejects_path: str, output: str) -> str:
+    """Return where rejects wait until their result is committed."""
+    return f"{output}/{WORK_FOLDER}/{rejects_path.removeprefix(f'{output}/')}.pending"
+
+
+def is_pending(path: str) -> bool:
+    return path.endswith(".pending")
+
+
+def final_path(rejects_path: str) -> str:
+    """Undo `pending_path`. Any other path is returned as it is."""
+    if not is_pending(rejects_path):
+        return rejects_path
+    output, _, below = rejects_path.rpartition(f"/{WORK_FOLDER}/")
+    return f"{output}/{below.removesuffix('.pending')}"
+
+
+def relative_place(source: str, output: str) -> str | None:
+    """Return the input's path relative to the output folder, if they are on one kind of storage."""
+    if source.startswith("s3://") != output.startswith("s3://"):
+        return None
+    return relpath(f"/{source}", f"/{output}")
+
+
+def resolve_place(place: str, output: str) -> str:
+    """Undo `relative_place`."""
+    scheme = "s3:/" if output.startswith("s3://") else ""
+    return scheme + normpath(f"{output.removeprefix(scheme)}/{place}")
+
+
+def home_folder(path: str) -> str:
+    """Return an input's folder, or the one above if that is only a partition or a date.
+
+    >>> home_folder("/in/partner2/2027/01-02/region=EU/a.csv")
+    '/in/partner2'
+    """
+    folder = dirname(path)
+    while is_hive_folder(basename(folder)) or re.fullmatch(r"\d[\d_.:T -]*", basename(folder)):
+        folder = dirname(folder)
+    return folder
+
+
+def is_hive_folder(name: str) -> bool:
+    """Return whether a folder's name has the form ``key=value``."""
+    return bool(_HIVE_FOLDER.fullmatch(name))
+
+
+def hive_folders(path: str) -> tuple[str, ...]:
+    """Return the ``key=value`` folders above ``path``."""
+    return tuple(filter(is_hive_folder, dirname(path).split("/")))
+
+
+def mirrored(root: str, name: str, key: str) -> str:
+    """Return the path below ``results/`` for the input ``name`` below ``root``."""
+    names = map(_plain, filter(None, [*hive_folders(f"{root}/"), *name.split("/")[:-1]]))
+    # Spark calls its folders x.parquet, which a glob would take for files.
+    folders = (re.sub(r"\.(parquet)$", r"_\1", folder) for folder in names)
+    stem = _plain(basename(name).replace("=", "_").replace("%", "_"))
+    return "/".join([*folders, f"{stem}.{key}.parquet"])
+
+
+def clear_of(path: str, columns: Container[str]) -> str:
+    """Rename the ``key=value`` folders that readers would let overwrite one of ``columns``."""
+    parts = (part.partition("=") for part in path.split("/"))
+    return "/".join(
+        f"{key}_input={value}" if equals and key.casefold() in columns else key + equals + value
+        for key, equals, value in parts
+    )
+
+
+def _plain(name: str) -> str:
+    """Return a name that no reader will hide, expand as a glob or fail to open."""
+    name = re.sub(r"[][*?{}\\:#]", "_", "".join(c if c.isprintable() else "_" for c in name))
+    return name.lstrip("._").encode()[:200].decode(errors="ignore") or "unnamed"

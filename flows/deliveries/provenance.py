@@ -1,0 +1,90 @@
+"""What a result says about the delivery that it holds, as JSON in its Parquet footer.
+
+One rename then commits the rows and the record of them together.
+"""
+
+import json
+from dataclasses import dataclass, field, fields
+from datetime import UTC, datetime
+from typing import Any
+
+from ..errors import RunError
+from .paths import key_of
+
+FORMAT_VERSION = 3
+FOOTER_KEY = b"divsub"
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """The same in a result and in its rejects. docs/outputs.md describes each field.
+
+    A field that is added later needs a default, so that older footers still load.
+    """
+
+    source: str
+    name: str
+    size: int
+    modified: int
+    fingerprint: str
+    options: dict[str, Any]
+    loaded_at: str
+    rows_solved: int = 0
+    reasons: dict[str, int] = field(default_factory=dict)
+    written_at: str = ""
+    run_id: str | None = None
+    place: str | None = None
+    version: str | None = None
+    append: bool = False
+    column: str | None = None
+    missing_columns: list[str] = field(default_factory=list)
+    sequence: dict[str, int] = field(default_factory=dict)
+    marker: int | None = None
+    supersedes: list[str] = field(default_factory=list)
+    data_bytes: int = 0
+    data_hash: str = ""
+    format_version: int = FORMAT_VERSION
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any]) -> "Provenance":
+        return cls(**{name: record[name] for name in _FIELDS if name in record})
+
+    @property
+    def rows_rejected(self) -> int:
+        return sum(self.reasons.values())
+
+    @property
+    def write_id(self) -> str:
+        """16 hex digits that a result shares with its rejects, and with no other result."""
+        return key_of(repr((self.source, self.fingerprint, self.options, self.run_id)))
+
+    @property
+    def all_options(self) -> dict[str, Any]:
+        """The options that a later run must give again."""
+        return self.options | ({"append": True} if self.append else {})
+
+    def was_made_with(self, options: dict[str, Any]) -> bool:
+        """Return whether solving the input with these options would give this result."""
+        if self.format_version < 3:  # short lines were padded without being asked
+            options = {name: value for name, value in options.items() if name != "pad_short_lines"}
+        return options == self.options
+
+    def footer_entry(self) -> dict[bytes, bytes]:
+        return {FOOTER_KEY: json.dumps(vars(self)).encode()}
+
+
+_FIELDS = [each.name for each in fields(Provenance)]
+
+
+def timestamp(seconds: float) -> str:
+    """Return a time as footers hold it: in UTC, and so that later times sort later."""
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="microseconds")
+
+
+def check_version(record: dict[str, Any], path: str) -> None:
+    """Refuse what a later release wrote."""
+    if record["format_version"] > FORMAT_VERSION:
+        raise RunError(
+            f"{path} has format version {record['format_version']}, and this divsub knows only up "
+            f"to {FORMAT_VERSION}; upgrade divsub, or choose another output folder"
+        )

@@ -1,0 +1,170 @@
+"""Read what an output folder holds, from the footers of its files."""
+
+import io
+import json
+import os
+from dataclasses import replace
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ..errors import RunError
+from ..parquet.metadata import MAGIC, footer_length
+from ..settings import location
+from ..storage import overlapped, storage_for
+from ..storage.base import WORK_FOLDER
+from ..storage.checksum import checksum
+from . import format_1
+from .facts import Stored, StoredFile, StoredResult
+from .paths import (
+    OURS,
+    PENDING,
+    REJECTS,
+    RESULTS,
+    SUMMARY,
+    is_pending,
+    key_in,
+    key_of,
+    resolve_place,
+)
+from .provenance import FOOTER_KEY, Provenance, check_version
+
+_TAIL_BYTES = 1 << 16
+"""Most footers fit in this, so that one read fetches them."""
+
+
+def existing_output(given: str | os.PathLike[str]) -> str:
+    """Return the resolved path of an output that a run has written to."""
+    given = location(given)
+    storage = storage_for(given)
+    output = storage.resolve(given)
+    if not any(storage.kind(f"{output}/{name}") for name in (RESULTS, SUMMARY, WORK_FOLDER)):
+        raise RunError(f"{given} is no output of divsub; give the folder that --output named")
+    return output
+
+
+def our_paths(folder: str) -> list[str]:
+    """Return the files below ``folder`` that have names like ours."""
+    storage = storage_for(folder)
+    found = []
+    level = [folder] if storage.kind(folder) == "folder" else []
+    while level:
+        listings = zip(level, overlapped(storage.children, level, folder), strict=True)
+        entries = [(f"{above}/{e.name}", e) for above, listing in listings for e in listing]
+        found += [path for path, e in entries if not e.is_folder and OURS.fullmatch(e.name)]
+        level = [path for path, entry in entries if entry.is_folder]
+    return sorted(found)
+
+
+def read_metadata(path: str) -> pq.FileMetaData | None:
+    """Return a file's Parquet footer, or None if that is damaged.
+
+    An I/O error is raised instead: a file that cannot be opened just now may well be sound.
+    """
+    with storage_for(path).open(path) as file:
+        size = file.seek(0, io.SEEK_END)
+        file.seek(max(size - _TAIL_BYTES, 0))
+        tail = file.read()
+        if not tail.endswith(MAGIC) or footer_length(tail) > size:
+            return None
+        if footer_length(tail) > len(tail):
+            file.seek(size - footer_length(tail))
+            tail = file.read()
+    try:
+        return pq.read_metadata(pa.BufferReader(tail))
+    except (pa.ArrowException, OSError):
+        return None
+
+
+def read_file(path: str, last_output: str | None = None) -> StoredFile:
+    """Read one of our files' provenance. ``last_output`` is the output's path in its last run."""
+    metadata = read_metadata(path)
+    try:
+        record: dict[str, Any] = json.loads(metadata.metadata[FOOTER_KEY] if metadata else "")
+        check_version(record, path)
+        provenance = Provenance.from_record(format_1.translated(record, path, last_output))
+    except (KeyError, TypeError, ValueError):
+        return StoredFile(path, None, key_of(f"{path} {storage_for(path).stamp(path)}"))
+    return StoredFile(path, provenance, provenance.write_id)
+
+
+def read_files(output: str, folder: str, last_output: str | None = None) -> list[StoredFile]:
+    """Return our files in one of the output's folders."""
+    paths = our_paths(f"{output}/{folder}")
+    return overlapped(lambda path: read_file(path, last_output), paths, output)
+
+
+def read_stored(output: str) -> Stored:
+    """Read the results, and pair each with its rejects by their footers."""
+    last_output = _last_output(output)
+    results: dict[str, StoredResult] = {}
+    damaged = []
+    leftovers = []
+    paths_by_key: dict[str, str] = {}
+    for file in read_files(output, RESULTS, last_output):
+        _refuse_copy(paths_by_key.setdefault(key_in(file.path), file.path), file.path)
+        if not file.provenance:
+            damaged.append(file)
+        elif file.write_id in results:  # on S3, a move is a copy and then a removal
+            leftovers.append(file.path)
+        else:
+            results[file.write_id] = StoredResult(file.path, file.provenance, file.write_id)
+
+    strays = []
+    deliveries = {(r.provenance.fingerprint, r.provenance.loaded_at) for r in results.values()}
+    for file in read_files(output, REJECTS, last_output) + read_files(output, PENDING):
+        result = results.get(file.write_id)
+        old = file.provenance
+        has_been_redone = old is not None and (old.fingerprint, old.loaded_at) in deliveries
+        if result and not result.rejects:
+            results[file.write_id] = replace(result, rejects=file)
+        elif is_pending(file.path) or has_been_redone:
+            leftovers.append(file.path)
+        else:
+            strays.append(file)
+    in_order = sorted(results.values(), key=lambda r: (r.provenance.loaded_at, r.provenance.source))
+    return Stored(in_order, damaged, strays, leftovers)
+
+
+def _refuse_copy(first: str, other: str) -> None:
+    """Refuse two results with one key, unless they differ only in a folder that a run renames."""
+    if first.replace("_input=", "=") != other.replace("_input=", "="):
+        raise RunError(f"{first} and {other} stand for one input; move the copy out of {RESULTS}/")
+
+
+def _last_output(output: str) -> str | None:
+    """Return the output's path in its last summary. Refuse a later format, or a foreign file."""
+    storage = storage_for(output)
+    path = f"{output}/{SUMMARY}"
+    if storage.kind(path) is None:
+        return None
+    with storage.open(path) as file:
+        content = file.read()
+    try:
+        summary = json.loads(content)
+        check_version(summary, path)
+        return str(summary["output"])
+    except (ValueError, KeyError, TypeError) as error:
+        if isinstance(error, ValueError) and storage.kind(f"{output}/{RESULTS}"):
+            return None  # ours, but damaged
+        raise RunError(
+            f"{path} was not written by divsub; move it, or choose another output folder"
+        ) from None
+
+
+def input_paths(provenance: Provenance, output: str) -> list[str]:
+    """Return where a result's input was, and where it is if it has moved with the output."""
+    moved_along = [resolve_place(provenance.place, output)] if provenance.place else []
+    return list(dict.fromkeys([provenance.source, *moved_along]))
+
+
+def input_is_present(provenance: Provenance, output: str) -> bool:
+    """Return whether there is a file where a result's input was."""
+    return any(storage_for(path).kind(path) == "file" for path in input_paths(provenance, output))
+
+
+def hash_of_data(path: str, provenance: Provenance) -> str:
+    """Return what a stored file's ``data_hash`` would be now."""
+    with storage_for(path).open(path) as file:
+        return checksum(file, provenance.data_bytes)

@@ -1,0 +1,67 @@
+import errno
+import os
+import shutil
+
+import pytest
+
+from divsub.storage.local import LocalStorage
+from tests.flows.deliveries.kills import killed_after
+from tests.site import tables
+
+
+@pytest.mark.parametrize("like_s3", [False, True])
+def test_any_two_kills_leave_what_a_clean_run_does(site, like_s3):
+    """One run has a changed file, a file moved over another, and an overwritten dataset."""
+
+    def prepare():
+        for folder in (site.landing, site.output):
+            shutil.rmtree(folder, ignore_errors=True)
+        for name, rows in {"a": "3\nx", "b": "4\ny", "c": "5\nz", "t/part-1": "8\nw"}.items():
+            site.put(f"{name}.csv", f"n\n{rows}\n")
+        site.put("t/_SUCCESS", "")
+        site.run()
+        (site.landing / "c.csv").rename(site.landing / "b.csv")
+        (site.landing / "t/part-1.csv").unlink()
+        site.put("a.csv", "n\n6\nv\n")
+        site.put("t/part-2.csv", "n\n9\n")
+
+    for first in range(40):
+        for second in range(3):
+            prepare()
+            with killed_after(first, like_s3=like_s3) as refused:
+                site.run()
+            with killed_after(second, like_s3=like_s3):
+                site.run()
+            assert site.run().exit_status == 3
+            assert (site.column(), site.rejects("value")) == ([6, 5, 9], [("v",), ("z",)])
+            assert site.superseded() == [3, 4, 8]
+        if not refused:
+            break
+    assert 10 < first < 39
+
+
+@pytest.mark.parametrize("new_rows", ["6\ny", "6"])
+def test_if_publishing_fails_the_old_result_keeps_its_rejects(site, monkeypatch, new_rows):
+    def move(self, path, to, move=LocalStorage.move):
+        if "/out/results/" in to:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        move(self, path, to)
+
+    site.solve("a.csv", "n\n3\nx\n")
+    with monkeypatch.context() as patch:
+        patch.setattr(LocalStorage, "move", move)
+        assert site.solve("a.csv", f"n\n{new_rows}\n").older_result_stands
+    assert (site.column(), site.rejects("value")) == ([3], [("x",)])
+    (site.landing / "a.csv").unlink()
+    site.run(allow_empty=True)
+    assert (site.column(), site.rejects("value")) == ([3], [("x",)])
+
+
+def test_rejects_arrive_after_a_kill_even_if_the_input_has_gone(site):
+    path = site.put("a.csv", "n\n3\nx\n")
+    with killed_after(2):
+        site.run()
+    assert (site.column(), tables(site.output / "rejects")) == ([3], {})
+    path.unlink()
+    site.run(allow_empty=True)
+    assert site.rejects("value") == [("x",)]
