@@ -11,6 +11,7 @@ deployments:
   - name: landing
     entrypoint: divsub.flow.divsub_flow
     parameters:
+      # Or share the settings of `divsub run`, with `config: divsub.toml` in place of these two.
       inputs: [examples]
       output: out
       allow_empty: true

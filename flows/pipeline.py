@@ -17,7 +17,13 @@ from .settings import Settings, parse_size
 from .stages.discover import Discovery, discover
 from .stages.file_reports import file_reports
 from .stages.solve import Run, Solved, solve_step
-from .stages.summarise import describe_table, last_columns, note_changed_columns, summarise
+from .stages.summarise import (
+    describe_table,
+    last_columns,
+    note_changed_columns,
+    summarise,
+    unmatched_sections,
+)
 from .stages.survey import Survey, survey_step, surveyed
 from .storage import storage_for
 
@@ -39,7 +45,7 @@ def _run(found: Discovery, settings: Settings, output: str, runner: Runner) -> S
     observed = runner.once("observe", partial(Observation, found, settings, output))
     actions, surveys, failures = _survey_and_plan(observed, settings, runner)
     to_solve = [(write, surveys[write.input.path]) for write in actions.writes]
-    columns_before = last_columns(observed.stored.results) if to_solve else {}
+    columns_before = last_columns(observed.stored.results, actions)
     if actions.repairs:
         runner.once("repair", partial(apply.repair, actions.repairs, output))
 
@@ -58,6 +64,10 @@ def _run(found: Discovery, settings: Settings, output: str, runner: Runner) -> S
     reports = file_reports(actions, by_path, settings, output)
     reports += [FileReport(path, "failed", error=cause) for path, cause in found.refused.items()]
 
+    for report in reports:
+        if report.status in ("failed", "duplicate"):
+            report.repeated = observed.is_repeat(report.source, report.error or report.status)
+
     def finish() -> Summary:
         committed = {each.report.source for each in solved}
         superseded = apply.supersede(actions.supersedes, committed, output)
@@ -65,6 +75,7 @@ def _run(found: Discovery, settings: Settings, output: str, runner: Runner) -> S
         return summarise(
             run,
             reports,
+            notes=unmatched_sections(settings, found.sources),
             ignored=found.ignored,
             superseded=superseded,
             gone=[result.input_path for result in actions.gone],

@@ -2,8 +2,10 @@
 
 import os
 import re
-from dataclasses import MISSING, dataclass, field, fields
-from typing import Any
+from dataclasses import MISSING, Field, dataclass, field, fields, replace
+from fnmatch import fnmatchcase
+from functools import cached_property
+from typing import Any, NamedTuple
 
 from .errors import UsageError
 from .types_option import parse_types
@@ -88,6 +90,13 @@ class ReadingOptions:
         object.__setattr__(self, name, value)
 
 
+class FileSection(NamedTuple):
+    """A ``[[files]]`` section of the settings file: options for the inputs that match."""
+
+    match: str
+    options: dict[str, Any]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Settings(ReadingOptions):
     """The options of ``divsub run``, under the same names."""
@@ -112,6 +121,8 @@ class Settings(ReadingOptions):
         "the most that the table may take, such as 2GB (default: half of what is free)", "SIZE"
     )
     dask: str | None = _option("spread the files over the Dask cluster at this address", "ADDRESS")
+    config: str | None = _option("the settings file (default: divsub.toml, if it exists)", "FILE")
+    files: tuple[FileSection, ...] = ()
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -126,7 +137,7 @@ class Settings(ReadingOptions):
                 "--output is a folder of Parquet files; for one file in and one file out, use "
                 "`divsub annotate INPUT --output FILE`"
             )
-        if self.mirror and self.append:
+        if self.mirror and (self.append or any(s.options.get("append") for s in self.files)):
             raise UsageError("--mirror drops earlier deliveries and --append keeps them; give one")
         if "@" in (self.dask or ""):
             raise UsageError("a Dask address takes no credentials; Dask's own settings hold them")
@@ -134,6 +145,24 @@ class Settings(ReadingOptions):
             raise UsageError("--settle takes a number of seconds, from 0 up")
         if self.memory is not None:
             parse_size(self.memory)
+
+    def section_for(self, *paths: str) -> int | None:
+        """Return the first of `files` that matches one of an input's paths, or a folder above."""
+        for index, section in enumerate(self.files):
+            for path in paths:
+                folders = (path[: slash.start()] for slash in re.finditer("/", path))
+                if any(matches_end(each, section.match) for each in (path, *folders)):
+                    return index
+        return None
+
+    def for_input(self, *paths: str) -> "Settings":
+        """Return the settings under which an input is read, given its paths."""
+        index = self.section_for(*paths)
+        return self if index is None else self._by_section[index]
+
+    @cached_property
+    def _by_section(self) -> list["Settings"]:
+        return [replace(self, files=(), **section.options) for section in self.files]
 
     def result_options(self) -> dict[str, Any]:
         """Return the options that shape a result, as JSON would give them back.
@@ -146,6 +175,26 @@ class Settings(ReadingOptions):
             if option.metadata.get("shapes_result")
             and (value := getattr(self, option.name)) != option.default
         }
+
+
+OPTIONS = {option.name: option for option in fields(Settings) if option.metadata}
+"""What the command line, the flow and the settings file all take."""
+READING_OPTIONS = [option.name for option in fields(ReadingOptions)]
+
+
+def parameter_type(option: Field[Any]) -> Any:
+    """Return the type that a caller may give for an option. One value may stand for a list."""
+    return list[str] | str if option.type == tuple[str, ...] else option.type
+
+
+def matches_end(path: str, pattern: str) -> bool:
+    """Return whether a pattern matches the end of a path, from one of its slashes on.
+
+    >>> matches_end("/data/old/a.csv", "old/*"), matches_end("/data/bold/a.csv", "old/*")
+    (True, False)
+    """
+    pattern = re.sub(r"^(\./|\*\*/)+|/$", "", pattern)
+    return fnmatchcase(path, pattern) or fnmatchcase(path, f"*/{pattern}")
 
 
 def _several(given: Any) -> tuple[Any, ...]:

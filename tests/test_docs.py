@@ -39,7 +39,7 @@ def test_python_readers_get_every_row(code):
 
 @pytest.mark.usefixtures("mixed")
 def test_duckdb_gets_every_row_and_column():
-    results, rejects = map(duckdb.sql, blocks("docs/outputs.md", "sql")[:2])
+    results, rejects = (duckdb.connect().sql(q) for q in blocks("docs/outputs.md", "sql")[:2])
     assert results.select("n, winner, id, price").order("n").fetchall() == [
         (3, "Jon", "007", None),
         (6, "Arya", "1", 0.5),
@@ -55,15 +55,25 @@ def test_the_dashboard_gives_its_figures_and_turns_green(site, monkeypatch):
     (site.root / "orders.csv").write_text(orders)
     command = shlex.split(blocks("docs/outputs.md", "sh")[0])[1:]
     assert divsub(*command).returncode == 3
-    db, queries = duckdb.connect(), "".join(blocks("docs/outputs.md", "sql")[2:]).split(";")[:-1]
+    db, queries = duckdb.connect(), "".join(blocks("docs/outputs.md", "sql")[2:4]).split(";")[:-1]
     answers = [(found := db.sql(query)) and found.to_arrow_table().to_pydict() for query in queries]
-    _, by_day, amounts, traced, _, new, rates = answers
+    _, by_day, amounts, traced, _, rates = answers
     assert (by_day["winner"], by_day["wins"]) == (["Arya", "Jon", "Arya"], [1, 1, 1])
     assert list(map(str, amounts["sum(amount)"])) == ["140.40", "5.00"]
-    assert (traced["line"], new["solved"], rates["rate"]) == ([4], [3], [0.25])
+    assert (traced["line"], rates["rate"]) == ([4], [0.25])
     (site.root / "orders.csv").write_text(orders.replace("free", "0"))
     assert (divsub(*command).returncode, len(site.rows())) == (0, 4)
     assert db.sql(queries[-1]).to_arrow_table()["rate"].to_pylist() == [0]
+    assert db.sql(blocks("docs/outputs.md", "sql")[1]).fetchall() == []  # there are no rejects
+
+
+def test_the_view_of_latest_rows_takes_a_correction_under_a_new_name(site, monkeypatch):
+    monkeypatch.chdir(site.root)
+    site.solve("orders.csv", "id,n\nA,1\nB,2\n", lineage=True)
+    site.solve("fix.csv", "id,n\nB,3\n", lineage=True)
+    db = duckdb.connect().execute((ROOT / "examples/sync.sql").read_text())
+    db.execute(blocks("docs/outputs.md", "sql")[-1])
+    assert db.sql("select id, n from latest order by id").fetchall() == [("A", 1), ("B", 3)]
 
 
 def test_the_readme_shows_the_example_and_its_code_runs(site, monkeypatch):

@@ -6,7 +6,7 @@ import sys
 import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
@@ -26,12 +26,13 @@ from ..reading.rows import Batch, Reason, Rows
 from ..reading.validation import RowCounts, ValidatedBatch, Validator
 from ..reports.progress import Display, TerminalDisplay
 from ..reports.text import advice, listed
-from ..settings import ReadingOptions
-from .one_file import OneFile, one_file
+from .one_file import OneFile, one_file, reading_options
 
 
-def annotate(input: str, output: str | None, options: ReadingOptions, moves: bool) -> int:
+def annotate(input: str, output: str | None, given: dict[str, Any], moves: bool | None) -> int:
     """Write every row with its winner or its reason, and return the exit status."""
+    options = reading_options(input, given)
+    moves = bool(moves)
     output = None if output == "-" else output
     suffix = os.path.splitext(output or "a.csv")[1].lower()
     if suffix not in EXPORTS or "://" in (output or ""):

@@ -3,10 +3,9 @@
 import argparse
 import re
 from collections.abc import Container
-from dataclasses import fields
 from typing import Any
 
-from ..settings import ReadingOptions, Settings
+from ..settings import OPTIONS, READING_OPTIONS
 
 _ABOUT = """\
 Jon and Arya take turns dividing N by 2 to 5 or subtracting 2 to 5. Whoever makes 1, or faces 0,
@@ -63,16 +62,16 @@ class _Version(argparse.Action):
 def _add_options(parser: argparse.ArgumentParser, names: Container[str]) -> None:
     """Add some of the options that `Settings` declares."""
     reading = parser.add_argument_group("reading options")
-    for option in fields(Settings):
+    for option in OPTIONS.values():
         if option.name in names:
             details: dict[str, Any] = {"help": option.metadata["about"].replace("%", "%%")}
             if value := option.metadata["value"]:
                 details |= {"metavar": value, "type": {"NUMBER": int, "SECONDS": float}.get(value)}
             else:
-                details["action"] = "store_true"
+                details |= {"action": "store_true", "default": None}
             if option.default == ():
                 details["action"] = "append"
-            group = reading if hasattr(ReadingOptions, option.name) else parser
+            group = reading if option.name in READING_OPTIONS else parser
             group.add_argument(f"--{option.name.replace('_', '-')}", **details)
 
 
@@ -100,18 +99,23 @@ def _parser() -> argparse.ArgumentParser:
         for name in names.split():
             commands[name].add_argument(*flags, **details)
 
-    about = {option.name: option.metadata["about"] for option in fields(Settings)}
-    reading = {option.name for option in fields(ReadingOptions)}
-    add("run serve", "inputs", nargs="+", metavar="INPUT", help=about.pop("inputs"))
-    add("run serve", "-o", "--output", required=True, metavar="DIR", help=about.pop("output"))
+    about = {option.name: option.metadata["about"] for option in OPTIONS.values()}
+    reading = {*READING_OPTIONS, "config"}
+    add("run serve", "inputs", nargs="*", metavar="INPUT", help=about.pop("inputs"))
+    add("run serve", "-o", "--output", metavar="DIR", help=about.pop("output"))
     _add_options(commands["run"], about)
     _add_options(commands["serve"], about.keys() - {"force", "allow_empty"})
     _add_options(commands["inspect"], reading)
     _add_options(commands["annotate"], reading | {"moves"})
     add("run", "--no-tracking", action="store_true", help="leave Prefect out: quicker, unrecorded")
     add("run status inspect", "--json", action="store_true", help="print JSON on standard output")
-    add("serve", "--cron", required=True, metavar="EXPR", help="when to run, as five cron fields")
-    add("serve", "--timezone", default="UTC", metavar="TZ", help="of the schedule (default: UTC)")
+    add(
+        "serve",
+        "--cron",
+        metavar="EXPR",
+        help="when to run, as five cron fields (default: every 15 minutes)",
+    )
+    add("serve", "--timezone", metavar="TZ", help="of the schedule (default: UTC)")
     add("status forget rewrite", "output", metavar="DIR", help="the output of earlier runs")
     add(
         "forget",
@@ -120,6 +124,7 @@ def _parser() -> argparse.ArgumentParser:
         metavar="INPUT",
         help="an input file, folder or glob, even one that is gone; or the path of a result",
     )
+    add("status", "--all", action="store_true", help="list every result, and not each folder")
     add("forget", "--gone", action="store_true", help="every result whose input is gone")
     add("inspect annotate", "input", metavar="INPUT", help="a file, a pipe, - or an s3:// URL")
     kinds = ".csv, .xlsx or .parquet (default: print)"

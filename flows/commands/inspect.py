@@ -18,8 +18,7 @@ from ..reading.rows import Batch
 from ..reading.suggest import TypeSuggestions
 from ..reading.validation import ValidatedBatch, Validator
 from ..reports.text import advice, columns, listed
-from ..settings import ReadingOptions
-from .one_file import one_file
+from .one_file import one_file, reading_options
 
 _FIRST_ROWS = 5
 _SHOWN_COLUMNS = 12
@@ -27,8 +26,9 @@ _DIALECT = ("delimiter", "quote", "escape")
 _SETTINGS = ("format", "encoding", "sheet", *_DIALECT, "header_line", "decimal_mark")
 
 
-def inspect(input: str, options: ReadingOptions, json: bool) -> None:
+def inspect(input: str, given: dict[str, Any], json: bool) -> None:
     """Read the whole file, and print what was found."""
+    options = reading_options(input, given)
     with one_file(input, options) as (content, found, rows):
         validator = Validator(rows, options)
         suggestions = TypeSuggestions(rows)

@@ -6,45 +6,24 @@ import gc
 import os
 import signal
 import sys
-from dataclasses import fields
 from importlib import import_module
-from typing import Any, TypeVar
 
 from ..errors import UsageError, describe, printable, show_traceback_if_asked
 from ..runners.signals import unmasked
-from ..settings import ReadingOptions, Settings
+from ..settings import OPTIONS
 from .arguments import parse_arguments
 
-_Options = TypeVar("_Options", bound=ReadingOptions)
 
-
-def _options(kind: type[_Options], arguments: argparse.Namespace, **more: Any) -> _Options:
-    names = {option.name for option in fields(kind)}
-    return kind(**{name: value for name, value in vars(arguments).items() if name in names}, **more)
-
-
-def _dispatch(given: argparse.Namespace) -> int:
+def _dispatch(parsed: argparse.Namespace) -> int:
     """Call the subcommand: the function of its name, in the file of its name."""
-    arguments: dict[str, Any]
-    match given.command:
-        case "run":
-            settings = _options(Settings, given)
-            arguments = {
-                "settings": settings,
-                "tracking": not given.no_tracking,
-                "as_json": given.json,
-            }
-        case "serve":
-            settings = _options(Settings, given, allow_empty=True)
-            arguments = {"settings": settings, "cron": given.cron, "timezone": given.timezone}
-        case "inspect" | "annotate":
-            options = _options(ReadingOptions, given)
-            arguments = {k: v for k, v in vars(given).items() if not hasattr(options, k)}
-            arguments["options"] = options
-        case _:
-            arguments = dict(vars(given))
-    arguments.pop("command", None)
-    command = getattr(import_module(f".{given.command}", __package__), given.command)
+    arguments = dict(vars(parsed))
+    name = arguments.pop("command")
+    if name in ("run", "serve", "inspect", "annotate"):
+        # These take their options as one dict, which overrides the settings file.
+        own = {"output", "moves"} if name == "annotate" else set()
+        given = {key: arguments.pop(key) for key in arguments.keys() & OPTIONS.keys() - own}
+        arguments["given"] = {key: value for key, value in given.items() if value not in (None, [])}
+    command = getattr(import_module(f".{name}", __package__), name)
     with unmasked():
         return command(**arguments) or 0
 

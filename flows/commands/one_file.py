@@ -6,12 +6,14 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from ..config import load_settings
 from ..errors import FileError, RunError, describe
 from ..reading.content import Content
 from ..reading.detection import Detection, detect
 from ..reading.rows import Request, Rows
+from ..reports.text import short
 from ..settings import ReadingOptions, location
 from ..storage import storage_for
 
@@ -22,6 +24,16 @@ class OneFile(NamedTuple):
     content: Content
     found: Detection
     rows: Rows
+
+
+def reading_options(name: str, given: dict[str, Any]) -> ReadingOptions:
+    """Return the options under which a run would read this input."""
+    settings = load_settings(given | {"inputs": name, "output": "unused"})
+    if settings.config:
+        print(f"divsub: using the settings in {short(settings.config)}", file=sys.stderr)
+    storage = storage_for(name)
+    as_given = name if name.startswith("s3://") else os.path.abspath(name)
+    return settings.for_input(as_given, storage.resolve(name))
 
 
 @contextmanager

@@ -6,14 +6,15 @@ import signal
 import sys
 import threading
 from contextlib import suppress
+from typing import Any
 
+from ..config import load_settings
 from ..errors import RunError, UsageError, describe, printable
 from ..pipeline import run_pipeline
 from ..reports.counts import Summary
 from ..reports.progress import Display, TerminalDisplay
 from ..reports.text import as_text
 from ..runners.local import Runner
-from ..settings import Settings
 from .server import prefect_server
 
 _PATIENCE = 10
@@ -22,16 +23,17 @@ _PATIENCE = 10
 _UNRECORDED = "the Prefect server does not answer, so its record of this run is incomplete"
 
 
-def run(settings: Settings, *, tracking: bool, as_json: bool) -> int:
+def run(given: dict[str, Any], no_tracking: bool, json: bool) -> int:
     """Run once, print the summary, and return the exit status."""
-    if settings.dask and not tracking:
+    settings = load_settings(given)
+    if settings.dask and no_tracking:
         raise UsageError("--dask works through Prefect, so it cannot go with --no-tracking")
     display, warnings = TerminalDisplay(), logging.Handler(logging.WARNING)
     warnings.emit = lambda record: display.say(printable(record.getMessage()))  # type: ignore[method-assign]
     logging.getLogger("divsub").addHandler(warnings)
-    if tracking:
-        return _report(_run_tracked(settings, display, as_json), as_json)
-    return _report(run_pipeline(settings, Runner(display)), as_json)
+    if no_tracking:
+        return _report(run_pipeline(settings, Runner(display)), json)
+    return _report(_run_tracked(given | {"config": settings.config}, display, json), json)
 
 
 def _report(summary: Summary, as_json: bool) -> int:
@@ -41,7 +43,7 @@ def _report(summary: Summary, as_json: bool) -> int:
     return summary.exit_status
 
 
-def _run_tracked(settings: Settings, display: Display, as_json: bool) -> Summary:
+def _run_tracked(parameters: dict[str, Any], display: Display, as_json: bool) -> Summary:
     """Run the flow. The outcome is the data's, whatever becomes of the server meanwhile."""
     for log in ("HANDLERS_CONSOLE", "INTERNAL"):  # Prefect's log goes to the server alone
         os.environ.setdefault(f"PREFECT_LOGGING_{log}_LEVEL", "CRITICAL")
@@ -60,7 +62,7 @@ def _run_tracked(settings: Settings, display: Display, as_json: bool) -> Summary
 
         CALLER.set(Caller(display, ended))
         try:
-            state = divsub_flow(**vars(settings), return_state=True)
+            state = divsub_flow(**parameters, return_state=True)
             if not outcomes:
                 raise RunError(f"Prefect did not start the run: {state}")
         except Exception:

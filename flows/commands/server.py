@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.request import getproxies
 
-from ..errors import RunError
+from ..errors import RunError, printable
 from ..storage.local import locked
 
 _NO_USAGE_REPORTS = {"DO_NOT_TRACK": "1", "PREFECT_SERVER_ANALYTICS_ENABLED": "false"}
@@ -42,7 +42,7 @@ class OwnServer(NamedTuple):
 def prefect_server(*, lasting: bool) -> Iterator[OwnServer | None]:
     """Make sure of a server: the user's (None is yielded), or else one of our own.
 
-    A ``lasting`` one has the UI and the scheduler. Both use Prefect's usual database.
+    A ``lasting`` one has the UI and the scheduler.
     """
     os.environ.update(_NO_USAGE_REPORTS)
     from prefect.context import refresh_global_settings_context
@@ -59,6 +59,8 @@ def prefect_server(*, lasting: bool) -> Iterator[OwnServer | None]:
             )
         yield None
         return
+
+    from .database import choose_database
 
     listener = _listen(settings.server.api.port if lasting else 0)
     own = OwnServer(
@@ -78,6 +80,19 @@ def prefect_server(*, lasting: bool) -> Iterator[OwnServer | None]:
                 **({} if lasting else _SHORT_LIVED),
             )
             refresh_global_settings_context()
+            usual_database = settings.server.database.connection_url
+            assert usual_database
+            if database := choose_database(usual_database.get_secret_value(), settings.home):
+                print(
+                    f"divsub: runs are recorded in {printable(str(database))}, so that Prefect's "
+                    "usual database is not migrated to another version",
+                    file=sys.stderr,
+                )
+                for name in ("SERVER", "API"):  # Prefect takes the setting under either name
+                    os.environ[f"PREFECT_{name}_DATABASE_CONNECTION_URL"] = (
+                        f"sqlite+aiosqlite:///{database}"
+                    )
+                refresh_global_settings_context()
             running.enter_context(_serving(listener, ephemeral=not lasting))
         yield own
 

@@ -1,6 +1,7 @@
 """The facts that a plan is made from: the inputs, and what the output holds."""
 
 from dataclasses import dataclass, field
+from posixpath import join
 from typing import Any, Literal, NamedTuple
 
 from ..storage import Stamp
@@ -20,6 +21,11 @@ class Source(NamedTuple):
     """Whether an argument is this very file."""
     dataset: str | None = None
     """The folder whose ``_SUCCESS`` makes it a part of a dataset."""
+
+    @property
+    def paths(self) -> tuple[str, str]:
+        """Its path as it was found, and resolved. A ``[[files]]`` section may match either."""
+        return join(self.root, self.name), self.path
 
 
 @dataclass(frozen=True, eq=False)

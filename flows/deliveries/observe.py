@@ -39,11 +39,17 @@ class Observation:
             self._results_at[result.input_path].append(result)
 
         self._markers = self._read_markers()
-        datasets = {} if settings.append else self._markers
+        self.inputs = overlapped(self._look_at, found.sources, output, *settings.inputs[:1])
+        self._stamps = {each.path: each.stamp for each in self.inputs}
+        appended = {each.source.dataset for each in self.inputs if each.append}
+        datasets = {
+            dataset: time
+            for dataset, time in self._markers.items()
+            if dataset not in appended and not settings.for_input(f"{dataset}/_SUCCESS").append
+        }
         self.policy = Policy(
             output, settings.force, settings.mirror, settings.skip_duplicates, datasets
         )
-        self.inputs = overlapped(self._look_at, found.sources, output, *settings.inputs[:1])
         self.stored = self._compare_contents()
 
     def learn(self, surveyed: list[Input]) -> None:
@@ -84,7 +90,7 @@ class Observation:
 
     def _look_at(self, source: Source) -> Input:
         storage = storage_for(source.path)
-        settings = self._settings
+        settings = self._settings.for_input(*source.paths)
         each = Input(source, settings.result_options(), settings.append)
         try:
             stamp = storage.stamp(source.path)
@@ -182,6 +188,13 @@ class Observation:
 
         return str(self.seen.cached(each.path, each.stamp, "stored_hash", compute))
 
+    def is_repeat(self, path: str, outcome: str) -> bool:
+        """Note that a file has failed or is skipped. Return whether the last run found the same."""
+        stamp = self._stamps.get(path, Stamp(0, 0, ""))
+        is_same = self.seen.get(path, stamp, "outcome") == outcome
+        self.seen.put(path, stamp, outcome=outcome)
+        return bool(is_same)
+
     def remember(self, plan: Plan) -> None:
         """Cache what the footers do not say of skipped inputs, so that the next run reads none."""
         for action in plan.inputs:
@@ -198,6 +211,7 @@ class Observation:
 
         results = self.stored.results
         stored_paths = {file.path for r in results for file in (r, r.rejects) if file}
+        stored_paths |= {file.path for file in plan.damaged}
 
         def is_needed(path: str) -> bool:
             if OURS.fullmatch(path) and path.startswith(f"{self._output}/"):

@@ -25,6 +25,7 @@ class Seen:
         except (FileNotFoundError, ValueError, TypeError, AttributeError):
             pass
         self._now = dict(self._before)
+        self._updated: set[str] = set()
 
     def last(self, path: str) -> dict[str, Any]:
         """Return what earlier runs knew of a path, whatever is there now."""
@@ -35,6 +36,7 @@ class Seen:
 
     def put(self, path: str, stamp: Stamp, **facts: Any) -> None:
         self._now[path] = self._facts(path, stamp) | stamp._asdict() | facts
+        self._updated.add(path)
 
     def cached(self, path: str, stamp: Stamp, name: str, compute: Callable[[], Any]) -> Any:
         if name not in self._facts(path, stamp):
@@ -51,7 +53,11 @@ class Seen:
 
     def save(self, is_needed: Callable[[str], bool]) -> None:
         """Write the cache, with the paths that are still needed, if it has changed."""
-        kept = {path: facts for path, facts in self._now.items() if is_needed(path)}
+        kept = {
+            path: facts
+            for path, facts in self._now.items()
+            if path in self._updated or is_needed(path)
+        }
         if kept != self._before:
             with storage_for(self._output).draft(self._path, self._output) as draft:
                 draft.write(json.dumps(kept).encode())

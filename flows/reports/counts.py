@@ -67,6 +67,8 @@ class FileReport:
     superseded: str | None = None
     error: str | None = None
     older_result_stands: bool = False
+    repeated: bool = False
+    columns_changed: bool = False
 
     def count(self, rows: RowCounts, wins: WinCounts, *, is_new: bool) -> None:
         """Take the counts of a file that was solved."""
@@ -90,6 +92,8 @@ class Summary:
     format_version: int
     output: str
     run_id: str
+    config: str | None
+    notes: list[str]
     rows_read: int
     rows_solved: int
     rows_rejected: int

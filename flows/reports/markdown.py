@@ -35,6 +35,8 @@ def as_markdown(summary: Summary) -> str:
     return "".join(
         [
             *(f"- {line}\n" for line in headline(summary)),
+            *([f"- Settings: {_code(summary.config)}\n"] if summary.config else []),
+            *(f"- {_code(note)}\n" for note in summary.notes),
             _table(
                 "Files" if shown == files else f"Files ({len(shown)} of {len(files):,})",
                 ["File", "Status", "Solved", "Rejects", "Remarks"],

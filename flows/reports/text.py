@@ -33,7 +33,8 @@ def counted(count: int, noun: str) -> str:
 
 def short(path: str) -> str:
     """Return a path that is safe to print, from the working folder if it is below it."""
-    return printable(path.removeprefix(os.path.join(os.getcwd(), "")))
+    folder = os.getcwd()
+    return "." if path == folder else printable(path.removeprefix(os.path.join(folder, "")))
 
 
 def listed(counts: Mapping[str, int]) -> str:
@@ -126,7 +127,9 @@ def as_text(summary: Summary) -> str:
     files = summary.files
     unusual_first = sorted(files, key=_usualness)
     notes = [f"  {short(file.source)}: {note}" for file in unusual_first for note in remarks(file)]
-    lines = [*_some(notes, _SHOWN), *headline(summary)]
+    lines = [f"Settings: {short(summary.config)}"] if summary.config else []
+    lines += [f"  {note}" for note in summary.notes]
+    lines += [*_some(notes, _SHOWN), *headline(summary)]
     if summary.reasons:
         lines += _bad_rows(summary)
     if summary.ignored:

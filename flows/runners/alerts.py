@@ -1,19 +1,42 @@
 """Name the files that need attention: in Prefect events, and in the run's state."""
 
+from typing import NamedTuple
+
 from prefect.events import emit_event
 
 from ..deliveries.paths import key_of
 from ..errors import printable
-from ..reports.counts import FileReport, Summary
+from ..reports.counts import Summary
 from .tracking import or_warn
 
 _NAMED = 10
 
 
+class _Named(NamedTuple):
+    path: str
+    remark: str
+
+
 def failures(summary: Summary) -> str:
     """Return a line on the files that failed, or "" if none did."""
-    causes = [(file, str(file.error)) for file in summary.files if file.status == "failed"]
+    causes = _failed(summary)
     return _line(f"{len(causes):,} of {len(summary.files):,} files failed", causes)
+
+
+def _failed(summary: Summary, *, only_new: bool = False) -> list[_Named]:
+    failed = (file for file in summary.files if file.status == "failed")
+    return [_Named(f.source, str(f.error)) for f in failed if not (only_new and f.repeated)]
+
+
+def _needing_attention(summary: Summary) -> list[_Named]:
+    """Return what is worth a look in a run that is otherwise green."""
+    named = []
+    for file in summary.files:
+        if file.duplicate_of and not file.repeated:
+            named.append(_Named(file.source, "a duplicate"))
+        if file.columns_changed:
+            named.append(_Named(file.source, "its columns changed"))
+    return named + [_Named(path, "gone") for path in summary.inputs_gone]
 
 
 def rejects(summary: Summary, *, new: bool) -> str:
@@ -23,29 +46,35 @@ def rejects(summary: Summary, *, new: bool) -> str:
         for file in summary.files
     ]
     lead = f"{'new' if new else 'earlier'} rejects: {sum(count for _, count in counts):,}"
-    return _line(lead, [(file, f"{count:,}") for file, count in counts if count > 0])
+    return _line(lead, [_Named(file.source, f"{count:,}") for file, count in counts if count > 0])
 
 
-def _line(lead: str, files: list[tuple[FileReport, str]]) -> str:
-    named = [f"{printable(f.source, 300)} ({printable(what, 150)})" for f, what in files[:_NAMED]]
+def _line(lead: str, files: list[_Named]) -> str:
+    named = [
+        f"{printable(path, 300)} ({printable(remark, 150)})" for path, remark in files[:_NAMED]
+    ]
     more = f" and {len(files) - _NAMED:,} more" if len(files) > _NAMED else ""
     return f"{lead} - {', '.join(named)}{more}" if files else ""
 
 
 def emit_alerts(summary: Summary) -> None:
-    """Emit one event if files failed, and one if there are new rejects."""
+    """Emit each of the events in docs/prefect.md at most once."""
     resource = {
         "prefect.resource.id": f"divsub.output.{key_of(summary.output)}",
         "prefect.resource.name": printable(summary.output, 300),
     }
-    failed = [file for file in summary.files if file.status == "failed"]
-    rejecting = [file for file in summary.files if file.rejects_new]
-    for event, message, files in [
-        ("divsub.files.failed", failures(summary), failed),
-        ("divsub.rows.rejected", rejects(summary, new=True), rejecting),
-    ]:
-        if files:
-            named = [printable(file.source, 300) for file in files[:_NAMED]]
-            payload = {"message": message, "files": named, "file_count": len(files)}
+    new_failures = _failed(summary, only_new=True)
+    rejecting = [_Named(file.source, "") for file in summary.files if file.rejects_new]
+    attention = _needing_attention(summary)
+    events = {
+        "divsub.files.failed": (failures(summary), _failed(summary)),
+        "divsub.files.newly-failed": (_line("newly failed", new_failures), new_failures),
+        "divsub.rows.rejected": (rejects(summary, new=True), rejecting),
+        "divsub.run.needs-attention": (_line("worth a look", attention), attention),
+    }
+    for event, (message, files) in events.items():
+        paths = list(dict.fromkeys(printable(file.path, 300) for file in files))
+        if paths:
+            payload = {"message": message, "files": paths[:_NAMED], "file_count": len(paths)}
             with or_warn(f"emit {event}"):
                 emit_event(event, resource, payload=payload)

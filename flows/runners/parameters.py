@@ -10,8 +10,9 @@ from prefect import Flow, get_client
 from prefect.runtime import flow_run
 from pydantic import Field, TypeAdapter
 
+from ..config import load_settings
 from ..errors import printable
-from ..settings import SETTLE_ON_A_SCHEDULE, Settings
+from ..settings import OPTIONS, SETTLE_ON_A_SCHEDULE, Settings, parameter_type
 
 _MOST_RECORDED = 100
 """Prefect refuses parameters past 512 KiB, which a shell's expansion of ``*`` can reach."""
@@ -19,17 +20,17 @@ _MOST_RECORDED = 100
 
 def flow_of_settings(function: Callable[..., Any]) -> Flow[..., Any]:
     """Make the flow "divsub", with a described parameter for each field of `Settings`."""
+    # None stands for "not given", so that the settings file or the default applies.
     parameters = [
         Parameter(
             option.name,
             Parameter.KEYWORD_ONLY,
-            default=Parameter.empty if option.default is MISSING else option.default,
+            default=None,
             annotation=Annotated[
-                list[str] | str if option.type == tuple[str, ...] else option.type,
-                Field(description=option.metadata["about"]),
+                parameter_type(option) | None, Field(description=option.metadata["about"])
             ],
         )
-        for option in sorted(fields(Settings), key=lambda option: option.default is not MISSING)
+        for option in sorted(OPTIONS.values(), key=lambda option: option.default is not MISSING)
     ]
     function.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
     # Prefect's own check would refuse a `Path`, and log every parameter when it refuses one.
@@ -40,7 +41,8 @@ def flow_of_settings(function: Callable[..., Any]) -> Flow[..., Any]:
 
 def settings_from(parameters: dict[str, Any]) -> Settings:
     """Check the parameters of the current flow run, and fill in the default of ``settle``."""
-    options = vars(Settings(**parameters))
+    settings = load_settings(parameters)
+    options = {each.name: getattr(settings, each.name) for each in fields(settings)}
     if options["settle"] is None:  # a subflow is on a schedule if the flow at the top is
         top = get_client(sync_client=True).read_flow_run(flow_run.root_flow_run_id)
         options["settle"] = SETTLE_ON_A_SCHEDULE if top.auto_scheduled else 0

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 from functools import cache, partial
 from posixpath import basename, dirname, join
 
@@ -13,7 +12,7 @@ from ..deliveries.facts import Source
 from ..deliveries.paths import OUTPUT_ENTRIES, is_hive_folder
 from ..errors import RunError, describe
 from ..reading.formats import format_of, is_delivery
-from ..settings import Settings
+from ..settings import Settings, matches_end
 from ..storage import storage_for
 from ..storage.base import WORK_FOLDER
 from .walk import Found, Listings, walk
@@ -64,12 +63,10 @@ def discover(settings: Settings) -> Discovery:
                     f"it is {table[1]}, whose files include rows that no longer count; export the "
                     "table, or pass it over with --exclude"
                 )
-            elif (
-                named or format_of(name) or (name[0] != "_" and is_delivery(name, settings.format))
-            ):
+            elif named or _is_input(root, found, settings):
                 dataset = None if named else folders.dataset_around(dirname(found.path))
                 sources.setdefault(found.path, Source(found.path, root, found.name, named, dataset))
-            elif name[0] != "_":
+            elif name[0] != "_" and found.path != settings.config:
                 discovery.ignored.append(join(root, found.name))
     discovery.sources = sorted(sources.values())
     discovery.ignored = sorted(set(discovery.ignored))
@@ -118,10 +115,17 @@ def _expand(
     yield from ((root, found, False) for found in files)
 
 
+def _is_input(root: str, found: Found, settings: Settings) -> bool:
+    """Return whether a file in a folder may be a delivery. A marker's name starts with ``_``."""
+    name = basename(found.name)
+    if format_of(name):
+        return True
+    given_format = settings.for_input(join(root, found.name), found.path).format
+    return name[0] != "_" and is_delivery(name, given_format)
+
+
 def _excluded(path: str, settings: Settings) -> bool:
-    """Return whether an ``--exclude`` matches the end of ``path``, from one of its slashes on."""
-    patterns = (re.sub(r"^(\./|\*\*/)+|/$", "", pattern) for pattern in settings.exclude)
-    return any(fnmatchcase(path, p) or fnmatchcase(path, f"*/{p}") for p in patterns)
+    return any(matches_end(path, pattern) for pattern in settings.exclude)
 
 
 class _Folders:

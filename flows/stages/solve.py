@@ -57,7 +57,7 @@ def solve_step(write: Write, survey: Survey, run: Run) -> Step[Solved | FileRepo
 def solve_file(write: Write, survey: Survey, run: Run, progress: Progress) -> Solved | FileReport:
     """Write the file's result and rejects. Unless all goes well, nothing is published."""
     source = write.input.source
-    settings = run.settings
+    settings = run.settings.for_input(*source.paths)
     provenance = _provenance(write, survey, run)
     counts = RowCounts()
     wins = WinCounts()

@@ -6,37 +6,60 @@ from solver import PLAYERS
 from solver.plan import Spread
 from solver.table import table_bytes
 
-from ..deliveries.facts import StoredResult
-from ..deliveries.paths import SUMMARY
+from ..deliveries.actions import Load, Plan
+from ..deliveries.facts import Source, StoredResult
+from ..deliveries.paths import SUMMARY, home_folder
 from ..deliveries.provenance import FORMAT_VERSION
 from ..deliveries.stored import read_metadata
 from ..errors import printable
 from ..output.columns import column_types
 from ..reports.counts import SIZES, FileReport, Summary
+from ..settings import Settings
 from ..storage import storage_for
 from .solve import Run, Solved
 
 
-def last_columns(results: list[StoredResult]) -> dict[str, str]:
-    """Return the columns of the last result that was loaded with rows."""
-    for result in reversed(results):
-        if result.provenance.rows_solved and (metadata := read_metadata(result.path)):
-            return column_types(metadata.schema.to_arrow_schema())
-    return {}
+def last_columns(results: list[StoredResult], plan: Plan) -> dict[str, dict[str, str]]:
+    """Return, for each folder with new files, the columns of its last result that has rows."""
+    folders = {home_folder(write.input.path) for write in plan.writes if isinstance(write, Load)}
+    columns = {}
+    for result in reversed(results) if folders else []:
+        folder = home_folder(result.input_path)
+        if folder in folders and folder not in columns and result.provenance.rows_solved:
+            metadata = read_metadata(result.path)
+            columns[folder] = column_types(metadata.schema.to_arrow_schema()) if metadata else {}
+    return columns
 
 
-def note_changed_columns(solved: list[Solved], before: dict[str, str]) -> None:
-    """Say of each newly loaded file how its columns differ from those of the one before."""
+def note_changed_columns(solved: list[Solved], by_folder: dict[str, dict[str, str]]) -> None:
+    """Say of each new file how its columns differ from those of the last one from its folder."""
     for report, now in solved:
+        if not now:
+            continue
+        folder = home_folder(report.source)
+        before = by_folder.get(folder) or now
+        by_folder[folder] = now
         changes = [f"{name} is new" for name in now if name not in before]
         changes += [f"{name} is missing" for name in before if name not in now]
         changes += [
-            f"{c} is {now[c]}, not {before[c]}" for c in now if before.get(c, now[c]) != now[c]
+            f"{name} is {kind}, not {before[name]}"
+            for name, kind in now.items()
+            if before.get(name, kind) != kind
         ]
-        if before and now and changes:
+        if changes:
+            report.columns_changed = True
             listed = printable("; ".join(changes), 300)
-            report.notes.append(f"its columns differ from the last file loaded: {listed}")
-        before = now or before
+            report.notes.append(f"its columns differ from the last file in its folder: {listed}")
+
+
+def unmatched_sections(settings: Settings, sources: list[Source]) -> list[str]:
+    """Return a note for each ``[[files]]`` section that applies to no input."""
+    used = {settings.section_for(*source.paths) for source in sources}
+    return [
+        f"the [[files]] section {printable(section.match, 100)!r} matches no input"
+        for index, section in enumerate(settings.files)
+        if index not in used
+    ]
 
 
 def describe_table(table_limit: int, memory: int, spread: Spread) -> dict[str, int]:
@@ -53,6 +76,7 @@ def summarise(
     run: Run,
     files: list[FileReport],
     *,
+    notes: list[str],
     ignored: list[str],
     superseded: list[str],
     gone: list[str],
@@ -71,6 +95,8 @@ def summarise(
         format_version=FORMAT_VERSION,
         output=run.output,
         run_id=run.id,
+        config=run.settings.config,
+        notes=notes,
         rows_read=sum(file.rows_read for file in files),
         rows_solved=sum(file.rows_solved for file in files),
         rows_rejected=sum(file.rows_rejected for file in files),

@@ -25,7 +25,7 @@ class Survey:
 
 def survey_step(each: Input, settings: Settings, output: str) -> Step[Survey | FileReport]:
     """Return the work of surveying one file, for a runner."""
-    work = partial(survey_file, each, settings)
+    work = partial(survey_file, each, settings.for_input(*each.source.paths))
     size = each.stamp.size
     return Step(each.source.name, size, work, size, partial(failure_report, each.path, output))
 

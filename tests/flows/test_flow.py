@@ -3,11 +3,10 @@ import re
 import shutil
 import subprocess
 import sys
-from dataclasses import fields
 
 import pytest
 
-from divsub.settings import SETTLE_ON_A_SCHEDULE, Settings
+from divsub.settings import OPTIONS, SETTLE_ON_A_SCHEDULE
 from tests.processes import running, until
 from tests.site import ROOT
 
@@ -58,15 +57,23 @@ def test_only_new_rejects_and_failed_files_are_announced(site, prefect_api):
     old = str(site.put("old.csv", "n\n3\nx\n"))
     first, idle = run(events=1), run(events=0)
     bad = [str(site.put(f"bad{n:02}.csv", f'n\n{n}\n"')) for n in range(12)]
-    failed = run(events=1)
+    failed, repeated = run(events=2), run(events=1)
+    for path in bad:
+        os.remove(path)
+    copy, wider = str(site.put("copy.csv", "n\n3\nx\n")), str(site.put("wider.csv", "n,a\n4,x\n"))
+    os.utime(copy, (5, 5))
+    green = run(events=2)
 
     (event,) = prefect_api.events("divsub.", first)
     assert (event["event"], event["payload"]["files"]) == ("divsub.rows.rejected", [old])
     assert first["state"]["message"] == f"new rejects: 1 - {old} (1)"
     assert idle["state"]["message"] == f"earlier rejects: 1 - {old} (1)"
     assert prefect_api.events("divsub.", idle) == prefect_api.of_run("artifacts", idle) == []
-    (event,) = prefect_api.events("divsub.", failed)
-    assert (event["event"], event["payload"]["files"]) == ("divsub.files.failed", bad[:10])
+    events = {e["event"]: e["payload"]["files"] for e in prefect_api.events("divsub.", failed)}
+    assert events == dict.fromkeys(["divsub.files.failed", "divsub.files.newly-failed"], bad[:10])
+    assert [e["event"] for e in prefect_api.events("divsub.", repeated)] == ["divsub.files.failed"]
+    (event,) = prefect_api.events("divsub.run.needs-attention", green)
+    assert event["payload"]["files"] == [copy, wider]
     assert failed["state"]["message"].startswith(f"12 of 13 files failed - {bad[0]} (")
     assert not list(site.root.glob("home/storage/*"))
 
@@ -181,5 +188,5 @@ def test_prefect_yaml_deploys_to_a_process_worker(site, prefect_api):
     assert site.column("move") == ["subtract 3"]
     form = deployment["parameter_openapi_schema"]["properties"]
     assert {name: entry["description"] for name, entry in form.items()} == {
-        option.name: option.metadata["about"] for option in fields(Settings)
+        option.name: option.metadata["about"] for option in OPTIONS.values()
     }

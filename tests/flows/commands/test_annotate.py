@@ -5,7 +5,6 @@ import pytest
 from divsub.commands.annotate import annotate
 from divsub.errors import RunError
 from divsub.output import exports
-from divsub.settings import ReadingOptions
 from tests.site import divsub, parquet
 
 CONTENT = "id,N\n=1+1,1e1\n007,-5\n<r>x</r>,9007199254740993\nlong,7,more\n"
@@ -45,7 +44,7 @@ def test_a_pipe_of_any_text_format_is_read(content, printed):
 
 
 def written(site, name, content, output):
-    annotate(str(site.put(name, content)), str(site.root / output), ReadingOptions(), moves=False)
+    annotate(str(site.put(name, content)), str(site.root / output), {}, moves=False)
     return site.root / output
 
 

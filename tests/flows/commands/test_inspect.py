@@ -3,7 +3,6 @@ import json
 import pytest
 
 from divsub.commands.inspect import inspect
-from divsub.settings import ReadingOptions
 from tests.site import divsub
 
 CONTENT = """Export
@@ -50,5 +49,5 @@ def test_a_suggested_type_fits_the_rows_of_every_batch(
     monkeypatch.setattr("divsub.reading.text.BLOCK_BYTES", 1024)
     for first, last in [(early, late), (late, early)]:
         rows = [f"{first},6\n"] * 10_000 + [",6\n"] * 20_000 + [f"{last},6\n"]
-        inspect(str(site.put("a.csv", "a,n\n" + "".join(rows))), ReadingOptions(), json=True)
+        inspect(str(site.put("a.csv", "a,n\n" + "".join(rows))), {}, json=True)
         assert json.loads(capsys.readouterr().out)["types"] == types

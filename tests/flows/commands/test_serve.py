@@ -26,7 +26,8 @@ def serving(site, cron="* * * * * */10"):  # the last field is seconds
         "PREFECT_SERVER_API_PORT": str(free_port()),
         "PREFECT_RUNNER_POLL_FREQUENCY": "1",
     }
-    arguments = ["serve", "in", "-o", "out", "--cron", cron, "--settle", "0"]
+    (site.root / "divsub.toml").write_text(f'inputs = "in"\noutput = "out"\ncron = "{cron}"\n')
+    arguments = ["serve", "--settle", "0"]
     with (
         log.open("w") as file,
         running("divsub", *arguments, env=env, cwd=site.root, stdout=file, stderr=file) as process,

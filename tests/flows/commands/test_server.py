@@ -1,5 +1,7 @@
 import signal
+import sqlite3
 import subprocess
+from contextlib import closing
 
 import httpx
 import psutil
@@ -21,7 +23,7 @@ def test_two_first_runs_at_once_are_both_visible_in_a_later_server(site):
             assert process.returncode == 0
     with prefect_server(site.root / "home") as api:
         assert [run["state_name"] for run in api.find("flow_runs")] == ["Completed"] * 2
-        assert [task["state_name"] for task in api.find("task_runs")] == ["Completed"] * 16
+        assert [task["state_name"] for task in api.find("task_runs")] == ["Completed"] * 20
 
 
 @pytest.mark.parametrize("sign", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT])
@@ -59,3 +61,18 @@ def test_an_unreachable_server_is_named_without_its_password(site):
     assert done.returncode == 1
     assert "cannot reach the Prefect server at http://127.0.0.1" in done.stderr
     assert "hunter2" not in done.stderr
+
+
+def test_a_database_that_another_prefect_made_is_not_migrated(site):
+    def revision():
+        with closing(sqlite3.connect(site.root / "home/prefect.db")) as database:
+            return database.execute("select * from alembic_version").fetchall()
+
+    env = {"PREFECT_HOME": str(site.root / "home")}
+    for command in ("upgrade -y", "downgrade -y -r -1"):
+        with running("prefect", "server", "database", *command.split(), env=env) as process:
+            assert process.wait(120) == 0
+    before = revision()
+    site.put("a.csv", "n\n3\n")
+    done = site.command(env=env)
+    assert (done.returncode, "divsub.db" in done.stderr, revision()) == (0, True, before)

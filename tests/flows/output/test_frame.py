@@ -44,3 +44,11 @@ def test_a_column_of_any_type_reads_as_text_beside_text(site, cells, text):
     site.put("b.csv", "n,x\n6,plain\n")
     site.run()
     assert scan_results(site.output).sort("n").collect()["x"].to_list() == [text, "plain"]
+
+
+def test_columns_are_compared_within_each_folder(site):
+    for day, partner_b in [(1, "n,x"), (2, "n,x"), (3, "n,y")]:
+        site.put(f"a/{day}.csv", f"n,id\n{day},a\n")
+        site.put(f"b/2027-01-0{day}/data.csv", f"{partner_b}\n{day},b\n")
+        changed = [file.source for file in site.run().files if file.columns_changed]
+        assert changed == ([f"{site.landing}/b/2027-01-03/data.csv"] if day == 3 else [])

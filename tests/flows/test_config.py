@@ -1,0 +1,92 @@
+import json
+
+import pytest
+
+from tests.site import divsub
+
+CONFIG = """
+inputs = ["in"]
+output = "out"
+lineage = true
+column = "n"
+
+[[files]]
+match = "partner_b/*"
+column = "qty"
+types = "day=date:%m/%d/%Y"
+
+[[files]]
+match = "partner_*"
+append = true
+
+[[files]]
+match = "partner_z/*"
+"""
+
+
+@pytest.fixture
+def partners(site):
+    site.put("partner_a/a.csv", "n,m,qty\n3,4,5\n")
+    site.put("partner_b/b.csv", "n,qty,day\n1,6,02/01/2026\n")
+    (site.root / "divsub.toml").write_text(CONFIG)
+    return site
+
+
+def test_a_run_needs_no_arguments_and_each_partner_has_its_options(partners):
+    done = divsub("run", "--no-tracking", cwd=partners.root)
+    assert (done.returncode, partners.column(), "line" in partners.rows()[0]) == (0, [3, 6], True)
+    assert str(partners.rows()[1]["day"]) == "2026-02-01"
+    assert [file["options"].get("append") for file in partners.status()["files"]] == [True, None]
+    assert "Settings: divsub.toml" in done.stderr
+    assert "'partner_z/*' matches no input" in done.stderr
+    assert partners.summary()["config"] == str(partners.root / "divsub.toml")
+
+
+def test_the_command_line_overrides_the_top_level_but_not_a_section(partners):
+    arguments = ["--config", "../divsub.toml", "--column", "m", "--no-tracking"]
+    assert divsub("run", *arguments, cwd=partners.landing).returncode == 0
+    assert partners.column() == [4, 6]
+
+
+def test_inspect_and_annotate_read_a_file_as_a_run_would(partners):
+    path = "in/partner_b/b.csv"
+    assert (
+        json.loads(divsub("inspect", path, "--json", cwd=partners.root).stdout)["column"] == "qty"
+    )
+    assert divsub("annotate", path, cwd=partners.root).stdout.endswith("1,6,02/01/2026,Arya,\n")
+
+
+def test_paths_are_relative_to_the_file_whatever_its_folder_is_called(site):
+    (folder := site.root / "a[1]").mkdir()
+    (folder / "x.csv").write_text("n\n6\n")
+    (folder / "my.toml").write_text('inputs = "*.csv"\noutput = "../out"\n')
+    assert divsub("run", "--config", folder / "my.toml", "--no-tracking").returncode == 0
+    assert site.column() == [6]
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        ("colum = 'a'", "unknown key 'colum'"),
+        ("moves = 'no'", "bad value for moves"),
+        ("encoding = 'klingon'", "bad value for encoding"),
+        ("inputs = 's3://key:hunter2@bucket'", "bad value for inputs"),
+        ("[[files]]\nmatch = 'a'\nmoves = true", "section 1: unknown key 'moves'"),
+        ("[[files]]\ncolumn = 'a'", "needs a pattern"),
+        ("[files]\nmatch = 'a'", "double brackets"),
+        ("mirror = true\n[[files]]\nmatch = 'a'\nappend = true", "--mirror"),
+        ("moves = ", "line 1"),
+    ],
+)
+def test_a_mistake_in_the_file_is_a_usage_error_that_names_it(site, text, named):
+    (site.root / "divsub.toml").write_text(f"{text}\n")
+    done = site.command("--no-tracking", cwd=site.root)
+    assert (done.returncode, named in done.stderr, "hunter2" in done.stderr) == (2, True, False)
+
+
+def test_the_flow_takes_the_file_too(partners, prefect_api):
+    from tests.flows.test_flow import python
+
+    program = "from divsub import divsub_flow; divsub_flow(config='divsub.toml', lineage=False)"
+    assert python(partners, prefect_api, program).returncode == 0
+    assert (partners.column(), "line" in partners.rows()[0]) == ([3, 6], False)
