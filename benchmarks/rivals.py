@@ -62,6 +62,65 @@ def _solve(frame, target):
     frame.with_columns(winner=players.gather(index)).write_parquet(target)
 
 
+def _lazy(source, as_text):
+    import polars as pl
+
+    options = {"infer_schema": False, "schema_overrides": {"n": pl.Int64}}
+    return _polars("scan", source, **options if as_text and source.endswith(".csv") else {})
+
+
+def _winners(arya_wins):
+    import polars as pl
+
+    kind = pl.Enum(["Jon", "Arya"])
+    players = pl.Series(["Jon", "Arya"], dtype=kind)
+
+    def gather(n):
+        return players.gather(pl.Series(arya_wins[n.to_numpy()]).cast(pl.UInt8))
+
+    return pl.col("n").map_batches(gather, kind, is_elementwise=True)
+
+
+def streaming_peer(source, target, as_text=True):
+    """One pass for the largest N, and then a gather on each batch of a Polars stream."""
+    import polars as pl
+
+    frame = _lazy(source, as_text)
+    largest = frame.select(pl.col("n").max()).collect(engine="streaming").item()
+    frame = frame.with_columns(winner=_winners(_arya_wins(largest)))
+    frame.sink_parquet(target, compression_level=1)
+
+
+def typed_streaming_peer(source, target):
+    """The streaming peer, with the types that Polars infers."""
+    streaming_peer(source, target, as_text=False)
+
+
+def many_files_peer(source, target):
+    """Read a folder's files on four threads, build the table, and write each on four threads."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    import polars as pl
+
+    paths = sorted(Path(source).iterdir())
+    Path(target).mkdir()
+    players = pl.Series(["Jon", "Arya"], dtype=pl.Enum(["Jon", "Arya"]))
+
+    def read(path):
+        return pl.read_csv(path, infer_schema=False, schema_overrides={"n": pl.Int64})
+
+    def write(path, frame):
+        winner = players.gather(arya_wins[frame["n"].to_numpy()].astype(np.uint32))
+        frame.with_columns(winner=winner).write_parquet(
+            f"{target}/{path.name}.parquet", compression_level=1
+        )
+
+    with ThreadPoolExecutor(4) as pool:
+        frames = list(pool.map(read, paths))
+        arya_wins = _arya_wins(max(frame["n"].max() for frame in frames))
+        list(pool.map(write, paths, frames))
+
+
 def peer_flow(source, target):
     """The peer as one task of a stock Prefect flow."""
     from prefect import flow, task
