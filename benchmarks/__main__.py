@@ -5,13 +5,16 @@ import os
 import tempfile
 from pathlib import Path
 
-from benchmarks import awkward, breadth, solver_speed, whole_runs
+from benchmarks import awkward, breadth, solver_speed, team, whole_runs
 from tests.processes import isolate
 
 PARTS = {
     "solver": solver_speed.measure,
     "startup": whole_runs.measure_startup,
     "runs": whole_runs.measure,
+    "small": whole_runs.measure_small_files,
+    "threads": whole_runs.measure_threads,
+    "options": team.measure,
     "memory": whole_runs.measure_memory,
     "awkward": awkward.measure,
     "breadth": breadth.measure,

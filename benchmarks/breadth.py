@@ -10,18 +10,11 @@ import numpy as np
 import openpyxl
 import polars as pl
 
-from benchmarks.shapes import draw, ordinary, save
+from benchmarks.shapes import draw, ordinary, save, small_files
 from benchmarks.timing import DIVSUB, clock, divsub, heading, once, race, remove, rival, row
 from divsub import scan_results
 from solver import winner, winner_expr
 from tests.processes import dask_cluster, free_port, prefect_server, running, until
-
-
-def small_files(work, count):
-    (folder := work / "small").mkdir()
-    for index in range(count):
-        draw(100).write_csv(folder / f"{index}.csv")
-    return folder
 
 
 def wide(work, rows):
@@ -84,8 +77,8 @@ def ordinary_csv(work, rows):
 ROWS, ORDINARY_ROWS = (1_000_000, 10_000_000), (300_000, 3_000_000)
 CASES = [
     # name, sizes, input, options, the library alone
-    ("small files", (500, 5000), small_files, [], "floor_each"),
-    ("small files, tracked", (500, 5000), small_files, None, "floor_each"),
+    ("small files", (300, 3000), small_files, [], "floor_each"),
+    ("small files, tracked", (300, 3000), small_files, None, "floor_each"),
     ("200 columns", (50_000, 500_000), wide, [], "floor"),
     ("gzip", ROWS, packed, [], "floor"),
     ("UTF-16", ROWS, utf16, [], "floor_utf16"),

@@ -42,3 +42,11 @@ def save(frame, path):
         writer = {".csv": "csv", ".parquet": "parquet", ".jsonl": "ndjson"}[path.suffix]
         getattr(frame, f"write_{writer}")(path)
     return path
+
+
+def small_files(work, count):
+    """A folder of CSV files with 100 ordinary rows each."""
+    (folder := work / "small").mkdir()
+    for index, part in enumerate(ordinary(100 * count).iter_slices(100)):
+        part.write_csv(folder / f"{index}.csv")
+    return folder

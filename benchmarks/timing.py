@@ -6,8 +6,11 @@ import statistics
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
+
+import psutil
 
 HERE = Path(__file__).parent
 DIVSUB = Path(sys.executable).with_name("divsub")
@@ -43,6 +46,19 @@ def once(command, stdin=os.devnull, may_fail=False):
     if status not in (0, 3, 1 if may_fail else 0):
         raise RuntimeError(f"{command} failed:\n{done.stderr}")
     return Timing(seconds, peak / (2**20 if sys.platform == "darwin" else 2**10))
+
+
+def peak_with_children(command):
+    """Return the most MiB that a process and its children held together, sampled every 10 ms."""
+    peak = 0
+    with psutil.Popen(command, stderr=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            with suppress(psutil.NoSuchProcess):
+                family = [process, *process.children(recursive=True)]
+                peak = max(peak, sum(each.memory_info().rss for each in family))
+            time.sleep(0.01)
+    assert process.returncode == 0, command
+    return peak / 2**20
 
 
 def remove(path):

@@ -1,12 +1,10 @@
 """Whole processes against the rivals."""
 
-import subprocess
-import sys
-
 import polars as pl
+import pyarrow.parquet as pq
 
-from benchmarks.shapes import draw, ordinary, save
-from benchmarks.timing import divsub, heading, race, remove, rival, row
+from benchmarks.shapes import draw, ordinary, save, small_files
+from benchmarks.timing import divsub, heading, peak_with_children, race, remove, rival, row
 
 SHAPES = [
     # name, rows, how they are drawn, and the file's suffix
@@ -17,16 +15,6 @@ SHAPES = [
     ("two-column Parquet", 50_000_000, draw, "parquet"),
     ("two-column CSV", 50_000_000, draw, "csv"),
 ]
-
-# Prints a run's processor seconds: those in all, and those outside the pool that has every core.
-_THREAD_TIMES = """
-import sys, threading, time, psutil
-from divsub.commands.main import main
-main()
-pool = {thread.native_id for thread in threading.enumerate() if thread.name.startswith("divsub_")}
-shared = sum(t.user_time + t.system_time for t in psutil.Process().threads() if t.id in pool)
-print(time.process_time(), time.process_time() - shared)
-"""
 
 
 def _result(output):
@@ -39,9 +27,9 @@ def _answers(output):
 
 
 def _entries(source, work):
-    rivals = {"peer": "peer", "Polars copy": "floor"}
+    rivals = {"in-memory peer": "peer", "streaming peer": "streaming_peer"}
     if source.suffix == ".csv":
-        rivals["peer that infers types"] = "typed_peer"
+        rivals["streaming peer that infers types"] = "typed_streaming_peer"
     entries = {"divsub": (divsub(source, work / "out"), work / "out")}
     for label, name in rivals.items():
         entries[label] = rival(name, source, target := work / f"{name}.parquet"), target
@@ -62,7 +50,7 @@ def measure_startup(work, options):
 
 
 def measure(work, options):
-    charted, shares = {}, []
+    charted = {}
     heading("Whole runs", "Input", "Process", "Seconds", "Against divsub", "Peak MiB", "Output MB")
     for name, rows, drawn, suffix in (shape for shape in SHAPES if options.only in shape[0]):
         source, rows = work / f"rows.{suffix}", round(rows * options.scale)
@@ -72,21 +60,13 @@ def measure(work, options):
         save(drawn(rows), source)
         title = f"{name}, {rows / 1e6:g}M rows"
         charted[title] = timings = race(entries, options.repeats)
-        assert _answers(work / "out").equals(_answers(entries["peer"][1]))
+        assert _answers(work / "out").equals(_answers(entries["streaming peer"][1]))
         for label, (seconds, peak) in timings.items():
             size = round(_result(entries[label][1]).stat().st_size / 1e6)
             ratio = f"{seconds / timings['divsub'].seconds:.2f}x"
             row(title if label == "divsub" else "", label, seconds, ratio, round(peak), size)
             remove(entries[label][1])
-        command = [sys.executable, "-c", _THREAD_TIMES, *entries["divsub"][0][1:]]
-        total, serial = map(float, subprocess.run(command, capture_output=True).stdout.split())
-        shares.append(
-            [name, total, serial, f"{serial / total:.0%}", serial + (total - serial) / 16]
-        )
         remove(source)
-    heading("Serial work", "Input", "Processor seconds", "Serial", "Share", "On 16 cores, at most")
-    for share in shares:
-        row(*share)
     if options.chart:
         from benchmarks.chart import draw_chart
 
@@ -105,3 +85,51 @@ def measure_memory(work, options):
                 )
             row(name, *peaks)
             remove(source)
+
+
+def measure_small_files(work, options):
+    source, output, theirs = small_files(work, 3000), work / "out", work / "peer"
+    types = "--types=amount=decimal(12,2),day=date"
+    entries = {
+        "divsub": (divsub(source, output), output),
+        "many-files peer": (rival("many_files_peer", source, theirs), theirs),
+        "divsub --types": (divsub(source, output, types), output),
+    }
+    race(entries, 1)
+    timings = race(entries, options.repeats + 2)
+    heading("3,000 CSV files of 100 ordinary rows", "Process", "Seconds", "Against divsub")
+    for name, (seconds, _) in timings.items():
+        row(name, seconds, f"{seconds / timings['divsub'].seconds:.2f}x")
+    for path in (source, output, theirs):
+        remove(path)
+
+
+def measure_threads(work, options):
+    def ten_files(folder):
+        for index in range(10):
+            save(ordinary(round(4_000_000 * options.scale)), folder / f"{index}.csv")
+
+    def tiny_groups(count):
+        table = ordinary(10 * count).to_arrow()
+        return lambda folder: pq.write_table(table, folder / "a.parquet", row_group_size=10)
+
+    def many_files(folder):
+        small_files(folder, 3000)
+
+    heading("Peak memory with child processes, MiB", "Input", "Default", "--threads 32")
+    folder, output = work / "inputs", work / "out"
+    for name, make in {
+        "ten ordinary CSV files of 4M rows": ten_files,
+        "3,000 small files": many_files,
+        "5,000 row groups of 10 rows": tiny_groups(5000),
+        "50,000 row groups of 10 rows": tiny_groups(50_000),
+    }.items():
+        folder.mkdir()
+        make(folder)
+        peaks = []
+        for threads in ([], ["--threads", "32"]):
+            remove(output)
+            peaks.append(round(peak_with_children(divsub(folder, output, *threads))))
+        row(name, *peaks)
+        remove(folder)
+    remove(output)

@@ -65,6 +65,19 @@ def texts(values: Sequence[str | None]) -> pa.Array:
     return strings(np.frombuffer(b"".join(encoded), np.uint8), offsets, valid)
 
 
+def dictionary_array(indices: pa.Array, values: pa.Array, *, ordered: bool = False) -> pa.Array:
+    """Return a dictionary array whose dictionary has no null and no value twice.
+
+    Arrow allows both, and the readers of Parquet do not.
+    """
+    distinct = values.dictionary_encode()
+    if len(distinct.dictionary) < len(values):
+        values = distinct.dictionary
+        indices = distinct.indices.take(indices)
+    indices = indices if indices.type == pa.int32() else indices.cast(pa.int32())
+    return pa.DictionaryArray.from_arrays(indices, values, ordered=ordered, safe=False)
+
+
 def take(array: pa.Array, rows: Indices) -> pa.Array:
     """Return some rows of an array of any type."""
     return array.take(to_arrow(rows))

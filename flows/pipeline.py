@@ -1,9 +1,11 @@
 """The whole job, with or without Prefect."""
 
 import time
+from contextlib import ExitStack
 from functools import partial
 
 from solver.plan import Spread, plan_table
+from solver.threads import use_threads
 
 from .deliveries import apply
 from .deliveries.actions import Plan
@@ -17,6 +19,7 @@ from .settings import Settings, parse_size
 from .stages.discover import Discovery, discover
 from .stages.file_reports import file_reports
 from .stages.solve import Run, Solved, solve_step
+from .stages.staging import rooms, staging_folder
 from .stages.summarise import (
     describe_table,
     last_columns,
@@ -30,20 +33,23 @@ from .storage import storage_for
 
 def run_pipeline(settings: Settings, runner: Runner) -> Summary:
     """Discover the files, take the output's lock, and do the run."""
+    use_threads(settings.threads)
     found = runner.once("discover files", partial(discover, settings))
     storage = storage_for(settings.output)
     output = storage.resolve(settings.output)
     on_wait = partial(runner.display.say, "waiting for another run to finish")
-    with storage.claim(output, on_wait) as waited:
+    with storage.claim(output, on_wait) as waited, ExitStack() as stack:
         if waited:  # files may have come and gone meanwhile
             found = runner.once("discover files", partial(discover, settings))
-        return _run(found, settings, output, runner)
+        return _run(found, settings, output, runner, stack)
 
 
-def _run(found: Discovery, settings: Settings, output: str, runner: Runner) -> Summary:
+def _run(
+    found: Discovery, settings: Settings, output: str, runner: Runner, stack: ExitStack
+) -> Summary:
     """Plan the run, build the table once, solve each file, and summarise."""
     observed = runner.once("observe", partial(Observation, found, settings, output))
-    actions, surveys, failures = _survey_and_plan(observed, settings, runner)
+    actions, surveys, failures = _survey_and_plan(observed, settings, runner, stack)
     to_solve = [(write, surveys[write.input.path]) for write in actions.writes]
     columns_before = last_columns(observed.stored.results, actions)
     if actions.repairs:
@@ -69,6 +75,7 @@ def _run(found: Discovery, settings: Settings, output: str, runner: Runner) -> S
             report.repeated = observed.is_repeat(report.source, report.error or report.status)
 
     def finish() -> Summary:
+        apply.sync_results(str(each.report.result) for each in solved)
         committed = {each.report.source for each in solved}
         superseded = apply.supersede(actions.supersedes, committed, output)
         observed.remember(actions)
@@ -87,11 +94,13 @@ def _run(found: Discovery, settings: Settings, output: str, runner: Runner) -> S
 
 
 def _survey_and_plan(
-    observed: Observation, settings: Settings, runner: Runner
+    observed: Observation, settings: Settings, runner: Runner, stack: ExitStack
 ) -> tuple[Plan, dict[str, Survey], list[FileReport]]:
     """Survey the inputs that the plan would solve, and plan again with what that has shown."""
     surveys: dict[str, Survey] = {}
     failures: list[FileReport] = []
+    output = observed.policy.output
+    staging = stack.enter_context(staging_folder(output))
     while True:
         actions = runner.once(
             "plan", partial(plan, observed.inputs, observed.stored, observed.policy)
@@ -99,7 +108,14 @@ def _survey_and_plan(
         unread = [write.input for write in actions.writes if write.input.path not in surveys]
         if not unread:
             return actions, surveys, failures
-        steps = [survey_step(each, settings, observed.policy.output) for each in unread]
+        sizes = [each.stamp.size for each in unread]
+        if not output.startswith("s3://"):  # a helper could not tell if the lock there was lost
+            runner.start_helpers(sizes, until=stack)
+        places = rooms(staging, sizes, in_memory=not settings.dask)  # no rows pass the driver
+        steps = [
+            survey_step(each, settings, output, room)
+            for each, room in zip(unread, places, strict=True)
+        ]
         outcomes = runner.each("survey", steps)
         for each, outcome in zip(unread, outcomes, strict=True):
             if isinstance(outcome, Survey):

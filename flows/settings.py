@@ -120,6 +120,9 @@ class Settings(ReadingOptions):
     memory: str | int | None = _option(
         "the most that the table may take, such as 2GB (default: half of what is free)", "SIZE"
     )
+    threads: int | None = _option(
+        "how many threads to work on (default: the cores that this process may use)", "COUNT"
+    )
     dask: str | None = _option("spread the files over the Dask cluster at this address", "ADDRESS")
     config: str | None = _option("the settings file (default: divsub.toml, if it exists)", "FILE")
     files: tuple[FileSection, ...] = ()
@@ -143,6 +146,8 @@ class Settings(ReadingOptions):
             raise UsageError("a Dask address takes no credentials; Dask's own settings hold them")
         if self.settle is not None and not self.settle >= 0:
             raise UsageError("--settle takes a number of seconds, from 0 up")
+        if self.threads is not None and self.threads < 1:
+            raise UsageError("--threads takes a whole number from 1 up")
         if self.memory is not None:
             parse_size(self.memory)
 

@@ -1,6 +1,7 @@
 """The grammar of ``--types``. `reading.declared` does the converting."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from .errors import UsageError
@@ -32,7 +33,8 @@ class Declared(NamedTuple):
         return f"{self.kind}:{self.format}" if self.format else self.kind
 
 
-def parse_types(types: str | None) -> list[Declared]:
+@lru_cache(maxsize=64)
+def parse_types(types: str | None) -> tuple[Declared, ...]:
     """Return the entries of ``--types``.
 
     >>> [entry.kind for entry in parse_types("amount=decimal(12,2), day=date:%b %d, %Y")]
@@ -56,7 +58,7 @@ def parse_types(types: str | None) -> list[Declared]:
         rest = rest[match.end() :]
     if len({entry.name.casefold() for entry in entries}) < len(entries):
         raise UsageError("--types names a column twice")
-    return entries
+    return tuple(entries)
 
 
 def _check_time_format(form: str) -> None:

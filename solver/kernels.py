@@ -71,8 +71,8 @@ def _prefetch(typing_context: Any, array: Any, index: Any) -> Any:
     return numba.void(array, numba.uint64), generate
 
 
-prefetch: Callable[[Words, Int], None] = cast(Any, intrinsic(_prefetch))
-"""Start to bring ``words[index]`` into the processor's cache. Any index is safe."""
+prefetch: Callable[[NDArray[Any], Int], None] = cast(Any, intrinsic(_prefetch))
+"""Start to bring ``array[index]`` into the processor's cache. Any index is safe."""
 
 
 def _count_ones(typing_context: Any, word: Any) -> Any:

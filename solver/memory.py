@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-_CGROUP_FILES = {
-    "": ("memory.max", "memory.current", "inactive_file"),
-    "memory": ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
-}
-"""The limit, the usage and the reclaimable cache, in cgroups v2 and v1."""
+from solver.cgroups import cgroup_folders
+
+# The limit, the usage and the reclaimable cache.
+_VERSION_2_FILES = ("memory.max", "memory.current", "inactive_file")
+_VERSION_1_FILES = ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file")
 
 
 def default_memory() -> int:
@@ -31,20 +31,13 @@ def available_memory(root: Path = Path("/")) -> int:
 def _cgroup_room(root: Path) -> list[int]:
     """Return the room left in each limited group that this process belongs to."""
     room = []
-    membership = root / "proc/self/cgroup"
-    for line in membership.read_text().splitlines() if membership.exists() else []:
-        _, controller, name = line.split(":", 2)
-        if controller not in _CGROUP_FILES:
-            continue
-        limit, usage, cache = _CGROUP_FILES[controller]
-        group = Path(name.lstrip("/"))
-        for parent in (group, *group.parents):
-            folder = root / "sys/fs/cgroup" / controller / parent
-            try:
-                free = int((folder / limit).read_text()) - int((folder / usage).read_text())
-            except (OSError, ValueError):
-                continue  # not visible from inside the container, or "max"
-            stat = folder / "memory.stat"
-            words = stat.read_text().split() if stat.exists() else []
-            room.append(free + (int(words[words.index(cache) + 1]) if cache in words else 0))
+    for folder, is_version_2 in cgroup_folders("memory", root):
+        limit, usage, cache = _VERSION_2_FILES if is_version_2 else _VERSION_1_FILES
+        try:
+            free = int((folder / limit).read_text()) - int((folder / usage).read_text())
+        except (OSError, ValueError):
+            continue  # not visible from inside the container, or "max"
+        stat = folder / "memory.stat"
+        words = stat.read_text().split() if stat.exists() else []
+        room.append(free + (int(words[words.index(cache) + 1]) if cache in words else 0))
     return room

@@ -11,12 +11,37 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import islice, pairwise, starmap
 from typing import TypeVar
 
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+from solver.cgroups import cpu_quota
+
+
+def available_cores() -> int:
+    """Count the cores that this process may use, by its affinity and its container's quota."""
+    cores = (
+        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    )
+    return min(cores, cpu_quota() or cores)
+
+
+CORES = available_cores()
 
 IN_HAND = 2 * CORES
 """The most pieces that `in_pieces` has handed out and not yet yielded."""
 
 _T = TypeVar("_T")
+
+
+_threads = CORES
+
+
+def use_threads(count: int | None) -> None:
+    """Set how many threads this process works on. None stands for one on each core."""
+    global _threads
+    _threads = count or CORES
+
+
+def thread_count() -> int:
+    """Return what `use_threads` has set."""
+    return _threads
 
 
 def in_pieces(work: Callable[[int, int], _T], bounds: Iterable[int]) -> Iterator[_T]:
@@ -30,7 +55,7 @@ def in_pieces(work: Callable[[int, int], _T], bounds: Iterable[int]) -> Iterator
     if len(first) < 2:
         yield from starmap(work, first)
         return
-    with ThreadPoolExecutor(CORES) as pool:
+    with ThreadPoolExecutor(min(CORES, _threads)) as pool:
         pending = deque(pool.submit(work, *piece) for piece in first)
         while pending:
             yield pending.popleft().result()

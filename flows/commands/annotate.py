@@ -20,7 +20,6 @@ from ..arrays import texts, to_arrow
 from ..errors import RunError, UsageError, describe
 from ..output.columns import added_fields, answer_columns, input_fields
 from ..output.exports import EXPORTS, Table
-from ..parallel import in_order
 from ..reading.names import unique_names
 from ..reading.rows import Batch, Reason, Rows
 from ..reading.validation import RowCounts, ValidatedBatch, Validator
@@ -58,7 +57,7 @@ def annotate(input: str, output: str | None, given: dict[str, Any], moves: bool 
             columns = _cells(validated, rows, table) + _answers(validated, solver, moves, progress)
             return export.prepare(columns, batch), RowCounts.of(validated)
 
-        for prepared, counted in stack.enter_context(closing(in_order(annotated, rows.batches))):
+        for prepared, counted in stack.enter_context(closing(rows.map(annotated))):
             export.write(prepared)
             counts.add(counted)
     for note in found.notes:

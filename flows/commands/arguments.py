@@ -66,7 +66,10 @@ def _add_options(parser: argparse.ArgumentParser, names: Container[str]) -> None
         if option.name in names:
             details: dict[str, Any] = {"help": option.metadata["about"].replace("%", "%%")}
             if value := option.metadata["value"]:
-                details |= {"metavar": value, "type": {"NUMBER": int, "SECONDS": float}.get(value)}
+                details |= {
+                    "metavar": value,
+                    "type": {"NUMBER": int, "COUNT": int, "SECONDS": float}.get(value),
+                }
             else:
                 details |= {"action": "store_true", "default": None}
             if option.default == ():

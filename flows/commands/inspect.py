@@ -10,7 +10,6 @@ from solver import PLAYERS, Solver
 
 from ..arrays import take
 from ..errors import printable
-from ..parallel import in_order
 from ..reading.arrow_types import as_text
 from ..reading.decimal_marks import OTHER_MARK
 from ..reading.detected import DetectedFormat
@@ -39,13 +38,12 @@ def inspect(input: str, given: dict[str, Any], json: bool) -> None:
             suggestions.narrow(validated)
             return validated
 
-        for validated in in_order(look_at, rows.batches):
+        for validated in rows.map(look_at):
             first += _first_rows(validated, len(rows.schema), _FIRST_ROWS - len(first))
-        assert content.format
-        usual_encoding = "utf-8" if content.format.is_text else None
+        usual_encoding = "utf-8" if content.format().is_text else None
         facts = {
-            "format": content.format.name,
-            "packed": content.is_packed,
+            "format": content.format().name,
+            "packed": content.is_compressed,
             "encoding": found.format.encoding or usual_encoding,
             **_layout(found.format),
             "decimal_mark": found.format.decimal_mark

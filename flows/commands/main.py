@@ -1,7 +1,6 @@
 """The ``divsub`` command. Each subcommand imports only what it needs, when it runs."""
 
 import argparse
-import ctypes
 import gc
 import os
 import signal
@@ -9,13 +8,15 @@ import sys
 from importlib import import_module
 
 from ..errors import UsageError, describe, printable, show_traceback_if_asked
-from ..runners.signals import unmasked
 from ..settings import OPTIONS
+from ..tuning import tune_process
 from .arguments import parse_arguments
 
 
 def _dispatch(parsed: argparse.Namespace) -> int:
     """Call the subcommand: the function of its name, in the file of its name."""
+    from ..runners.signals import unmasked
+
     arguments = dict(vars(parsed))
     name = arguments.pop("command")
     if name in ("run", "serve", "inspect", "annotate"):
@@ -28,25 +29,10 @@ def _dispatch(parsed: argparse.Namespace) -> int:
         return command(**arguments) or 0
 
 
-def _reuse_freed_memory() -> None:
-    """Have glibc give the room of one block to the next, whichever thread or library asks.
-
-    Fresh pages cost a tenth of a run's time, and separate heaps a third of its memory.
-    """
-    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
-        trim_threshold, mmap_threshold, most_arenas = -1, -3, -8
-        mallopt(trim_threshold, 256 << 20)
-        mallopt(mmap_threshold, 32 << 20)
-        mallopt(most_arenas, (len(os.sched_getaffinity(0)) + 1) // 2)
-        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
-
-
 def main() -> int:
     """Run the command line, and return its exit status."""
     arguments = parse_arguments(sys.argv[1:])
-    # Imports make millions of objects and no garbage; looking for some costs a tenth of a run.
-    gc.set_threshold(200_000, 20, 100)
-    _reuse_freed_memory()
+    tune_process(getattr(arguments, "threads", None))
     signal.signal(signal.SIGTERM, lambda sign, _: sys.exit(128 + sign))  # so that drafts go
     try:
         status = _dispatch(arguments)

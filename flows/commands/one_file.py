@@ -54,7 +54,9 @@ def one_file(name: str, options: ReadingOptions) -> Iterator[OneFile]:
             path, is_pipe = copy.name, True
         try:
             stamp = storage.stamp(path)
-            content = stack.enter_context(Content(path, name, options.format, guess=is_pipe))
+            content = stack.enter_context(
+                Content(path, name, options.format, stamp.size, guess=is_pipe)
+            )
             found = detect(content, options)
             request = Request(options, found.format)
             yield OneFile(content, found, stack.enter_context(content.rows(request)))

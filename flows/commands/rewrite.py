@@ -7,9 +7,8 @@ from ..deliveries.paths import REJECTS, RESULTS
 from ..deliveries.provenance import FOOTER_KEY
 from ..deliveries.stored import existing_output, hash_of_data, our_paths, read_file
 from ..errors import RunError, describe
-from ..parallel import in_order
 from ..parquet.metadata import read_footer
-from ..parquet.writer import EncodedRows, FileWriter, RowGroupEncoder
+from ..parquet.writer import EncodedRows, FileWriter, plan_file
 from ..reading.content import Content
 from ..reading.detected import DetectedFormat
 from ..reading.rows import Batch, Request
@@ -47,18 +46,18 @@ def _rewrite_file(path: str, output: str) -> None:
 
     request = Request(ReadingOptions(column=("n", "line")), DetectedFormat())
     with (
-        Content(path, path, "parquet") as content,
+        Content(path, path, "parquet", provenance.data_bytes) as content,
         content.rows(request) as rows,
         storage.draft(path, output, 4 * provenance.data_bytes) as draft,
     ):
-        encoder = RowGroupEncoder(rows.schema, dict(enumerate(rows.stored or [])))
+        plan = plan_file(rows.schema, dict(enumerate(rows.stored or [])))
 
         def encode(batch: Batch) -> EncodedRows:
             columns = batch.columns(range(len(rows.schema)))
-            return EncodedRows(len(columns[0]), encoder.encode(dict(enumerate(columns))))
+            return EncodedRows(len(columns[0]), plan.chunks(plan.encode(dict(enumerate(columns)))))
 
-        writer = FileWriter(draft.write, encoder)
-        for encoded in in_order(encode, rows.batches):
+        writer = FileWriter(draft.write, plan)
+        for encoded in rows.map(encode):
             writer.add(encoded)
         record["loaded_at"] = provenance.loaded_at
         record["data_bytes"] = writer.data_bytes

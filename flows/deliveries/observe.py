@@ -93,12 +93,12 @@ class Observation:
         settings = self._settings.for_input(*source.paths)
         each = Input(source, settings.result_options(), settings.append)
         try:
-            stamp = storage.stamp(source.path)
+            stamp = self._found.listings.stamp(source.path) or storage.stamp(source.path)
             fingerprint = self._known_fingerprint(source.path, stamp)
             is_known = fingerprint is not None
             own = [result.provenance for result in self._results_at.get(source.path, [])]
             if not is_known and any(provenance.size == stamp.size for provenance in own):
-                fingerprint = _hash_content(source.path, source.name)
+                fingerprint = _hash_content(source.path, source.name, stamp.size)
                 is_known = any(provenance.fingerprint == fingerprint for provenance in own)
             must_wait = not is_known and not source.named and self._is_unsettled(source.path, stamp)
         except (OSError, FileError) as error:
@@ -126,7 +126,8 @@ class Observation:
     def _is_unsettled(self, path: str, stamp: Stamp) -> bool:
         settle = self._settings.settle
         return (
-            bool(settle and storage_for(path).age(path) < settle) or path in self._being_written()
+            bool(settle and storage_for(path).age(path, stamp) < settle)
+            or path in self._being_written()
         )
 
     def _compare_contents(self) -> Stored:
@@ -173,7 +174,10 @@ class Observation:
             if storage.resolve(path) != path or stamp.size != provenance.size:
                 return True
             fingerprint = self._known_fingerprint(path, stamp) or self.seen.cached(
-                path, stamp, "fingerprint", partial(_hash_content, path, provenance.name)
+                path,
+                stamp,
+                "fingerprint",
+                partial(_hash_content, path, provenance.name, stamp.size),
             )
         except (FileNotFoundError, NotADirectoryError, FileError):
             return True
@@ -221,10 +225,10 @@ class Observation:
         self.seen.save(is_needed)
 
 
-def _hash_content(path: str, name: str) -> str | None:
+def _hash_content(path: str, name: str, size: int) -> str | None:
     """Return a file's fingerprint, or None if it cannot be decompressed: the survey reports why."""
     try:
-        with Content(path, name, None) as content:
+        with Content(path, name, None, size) as content:
             return content.fingerprint()
     except Exception as error:
         if is_transient(error):

@@ -7,6 +7,7 @@ and finds a result whose footer is damaged, with no manifest to keep in step.
 import os
 import re
 from collections.abc import Container, Iterator
+from functools import lru_cache
 from itertools import count
 from posixpath import basename, dirname, normpath, relpath
 
@@ -24,6 +25,7 @@ OUTPUT_ENTRIES = (RESULTS, REJECTS, SUPERSEDED, SUMMARY)
 
 OURS = re.compile(r"(?s)(?P<before_key>.*)\.(?P<key>[0-9a-f]{16})\.parquet(\.pending)?")
 
+_SPECIAL_TO_READERS = re.compile(r"[][*?{}\\:#]")
 _HIVE_FOLDER = re.compile(r"\w[\w .-]*=.*")
 
 
@@ -69,7 +71,13 @@ def relative_place(source: str, output: str) -> str | None:
     """Return the input's path relative to the output folder, if they are on one kind of storage."""
     if source.startswith("s3://") != output.startswith("s3://"):
         return None
-    return relpath(f"/{source}", f"/{output}")
+    folder, _, name = source.rpartition("/")
+    return f"{_relative_folder(folder, output)}/{name}".removeprefix("./")
+
+
+@lru_cache(maxsize=256)
+def _relative_folder(folder: str, output: str) -> str:
+    return relpath(f"/{folder}", f"/{output}")
 
 
 def resolve_place(place: str, output: str) -> str:
@@ -102,15 +110,22 @@ def hive_folders(path: str) -> tuple[str, ...]:
 
 def mirrored(root: str, name: str, key: str) -> str:
     """Return the path below ``results/`` for the input ``name`` below ``root``."""
-    names = map(_plain, filter(None, [*hive_folders(f"{root}/"), *name.split("/")[:-1]]))
+    folder, _, file = name.rpartition("/")
+    stem = _plain(file.replace("=", "_").replace("%", "_"))
+    return f"{_mirrored_folder(root, folder)}{stem}.{key}.parquet"
+
+
+@lru_cache(maxsize=256)
+def _mirrored_folder(root: str, folder: str) -> str:
+    names = map(_plain, filter(None, [*hive_folders(f"{root}/"), *folder.split("/")]))
     # Spark calls its folders x.parquet, which a glob would take for files.
-    folders = (re.sub(r"\.(parquet)$", r"_\1", folder) for folder in names)
-    stem = _plain(basename(name).replace("=", "_").replace("%", "_"))
-    return "/".join([*folders, f"{stem}.{key}.parquet"])
+    return "".join(re.sub(r"\.parquet$", "_parquet", name) + "/" for name in names)
 
 
 def clear_of(path: str, columns: Container[str]) -> str:
     """Rename the ``key=value`` folders that readers would let overwrite one of ``columns``."""
+    if "=" not in path:
+        return path
     parts = (part.partition("=") for part in path.split("/"))
     return "/".join(
         f"{key}_input={value}" if equals and key.casefold() in columns else key + equals + value
@@ -120,5 +135,7 @@ def clear_of(path: str, columns: Container[str]) -> str:
 
 def _plain(name: str) -> str:
     """Return a name that no reader will hide, expand as a glob or fail to open."""
-    name = re.sub(r"[][*?{}\\:#]", "_", "".join(c if c.isprintable() else "_" for c in name))
+    if not name.isprintable():
+        name = "".join(char if char.isprintable() else "_" for char in name)
+    name = _SPECIAL_TO_READERS.sub("_", name)
     return name.lstrip("._").encode()[:200].decode(errors="ignore") or "unnamed"

@@ -1,6 +1,5 @@
 """Read what an output folder holds, from the footers of its files."""
 
-import io
 import json
 import os
 from dataclasses import replace
@@ -62,15 +61,12 @@ def read_metadata(path: str) -> pq.FileMetaData | None:
 
     An I/O error is raised instead: a file that cannot be opened just now may well be sound.
     """
-    with storage_for(path).open(path) as file:
-        size = file.seek(0, io.SEEK_END)
-        file.seek(max(size - _TAIL_BYTES, 0))
-        tail = file.read()
-        if not tail.endswith(MAGIC) or footer_length(tail) > size:
-            return None
-        if footer_length(tail) > len(tail):
-            file.seek(size - footer_length(tail))
-            tail = file.read()
+    storage = storage_for(path)
+    tail = storage.tail(path, _TAIL_BYTES)
+    if not tail.endswith(MAGIC):
+        return None
+    if footer_length(tail) > len(tail) == _TAIL_BYTES:
+        tail = storage.tail(path, footer_length(tail))
     try:
         return pq.read_metadata(pa.BufferReader(tail))
     except (pa.ArrowException, OSError):

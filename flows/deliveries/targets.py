@@ -7,6 +7,7 @@ from ..output.columns import REJECTS_SCHEMA, reserved_names
 from .facts import Input, Stored, StoredFile
 from .paths import REJECTS, RESULTS, clear_of, key_in, keys_of, mirrored
 
+_REJECTS_COLUMNS = set(REJECTS_SCHEMA.names)
 _SPARE_KEYS = 4
 """Moves leave gaps among the keys of one path, so a search looks this much further."""
 
@@ -51,5 +52,5 @@ class Targets:
         result_path = f"{self._output}/{RESULTS}/{result}"
         if old_rejects and key_in(old_rejects.path) == key:
             return result_path, old_rejects.path
-        rejects = clear_of(mirrored(source.root, source.name, key), REJECTS_SCHEMA.names)
+        rejects = clear_of(mirrored(source.root, source.name, key), _REJECTS_COLUMNS)
         return result_path, f"{self._output}/{REJECTS}/{rejects}"

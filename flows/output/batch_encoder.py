@@ -1,4 +1,8 @@
-"""Turn one batch of an input into a row group of its result, and one of its rejects."""
+"""Turn the batches of an input into row groups of its result and its rejects.
+
+This takes two steps. `BatchEncoder` encodes all that does not need the table, so the survey can do
+that step while it has the rows parsed. `WinnerEncoder` then adds the winners.
+"""
 
 from functools import cache
 from typing import NamedTuple
@@ -7,16 +11,18 @@ import pyarrow as pa
 
 from solver import Solver
 from solver.progress import Progress
+from solver.rules import Positions
 
-from ..arrays import take, to_arrow
+from ..arrays import Indices, take, to_arrow
 from ..deliveries.provenance import Provenance
-from ..parquet.writer import EncodedRows, RowGroupEncoder
-from ..reading.rows import Batch, Rows
+from ..parquet.writer import Chunks, EncodedColumns, EncodedRows, FilePlan, plan_file
+from ..reading.rows import Rows
 from ..reading.validation import RowCounts, ValidatedBatch, Validator
 from ..reports.counts import WinCounts
 from ..settings import Settings
 from .columns import (
     REJECTS_SCHEMA,
+    added_fields,
     answer_columns,
     constant_columns,
     lineage_columns,
@@ -24,15 +30,24 @@ from .columns import (
     result_schema,
 )
 
-
-@cache
-def rejects_encoder() -> RowGroupEncoder:
-    """Return the one that all files share."""
-    return RowGroupEncoder(REJECTS_SCHEMA, repeating=[0, 4])
+_SMALL_INPUT_BYTES = 64 << 10
+"""So small an input is not sampled, as dictionaries would save it little."""
 
 
 class EncodedBatch(NamedTuple):
-    """A batch, ready to be written. There is no group without rows."""
+    """A batch with all but its winners."""
+
+    counts: RowCounts
+    positions: Positions
+    lines: Indices
+    """The lines of the good rows. Empty without ``--lineage``."""
+    columns: list[EncodedColumns]
+    rejects: list[EncodedColumns]
+    copied: Chunks
+
+
+class SolvedBatch(NamedTuple):
+    """A batch that is ready to be written. A row group without rows is None."""
 
     result: EncodedRows | None
     rejects: EncodedRows | None
@@ -40,58 +55,100 @@ class EncodedBatch(NamedTuple):
     wins: WinCounts
 
 
+@cache
+def rejects_plan() -> FilePlan:
+    """Return the plan that all rejects files share."""
+    repeating = [REJECTS_SCHEMA.get_field_index(name) for name in ("source", "reason")]
+    return plan_file(REJECTS_SCHEMA, repeating=repeating)
+
+
 class BatchEncoder:
-    """Joins the batches of one input, on any thread."""
+    """Encodes the input's own columns and its rejects, on any thread."""
 
     def __init__(
-        self,
-        rows: Rows,
-        settings: Settings,
-        footer: Provenance,
-        solver: Solver,
-        progress: Progress,
+        self, rows: Rows, validator: Validator, settings: Settings, source: str, input_bytes: int
     ) -> None:
-        self._rows, self._settings, self._footer = rows, settings, footer
-        self._solver, self._progress = solver, progress
-        validator = Validator(rows, settings)
-        self._check = validator.validate
-        self._absent = range(len(rows.schema), len(rows.schema) + len(validator.missing))
-        """The result's columns that only ``--types`` has. Those that divsub adds come next."""
+        self._rows = rows
+        self._source = source
+        self._has_lineage = settings.lineage
+        self._missing = range(len(rows.schema), len(rows.schema) + len(validator.missing))
+        """The result's columns that only ``--types`` has."""
         changed = set(validator.declared)
         if rows.schema.field(rows.n_index).type != pa.int64():
             changed.add(rows.n_index)
         stored = {at: column for at, column in enumerate(rows.stored or []) if at not in changed}
         schema = result_schema(rows, validator, settings)
-        repeating = constant_columns(schema, settings)
-        self.encoder = RowGroupEncoder(schema, stored, rows.sample, repeating)
+        sample = rows.sample if input_bytes > _SMALL_INPUT_BYTES else None
+        self.plan = plan_file(schema, stored, sample, constant_columns(schema, settings))
 
-    def join(self, batch: Batch) -> EncodedBatch:
-        validated, settings, footer = self._check(batch), self._settings, self._footer
+    def encode(self, validated: ValidatedBatch, counts: RowCounts) -> EncodedBatch:
+        batch = validated.batch
         positions = validated.positions
-        wins, added = answer_columns(self._solver, positions, settings.moves, self._progress)
-        if settings.lineage:
-            added += lineage_columns(footer.source, batch.lines(validated.good), footer.loaded_at)
-        result = self._result(validated, added) if len(positions) else None
-        rejects = self._rejects(validated) if len(validated.bad) else None
-        return EncodedBatch(result, rejects, RowCounts.of(validated), WinCounts.of(positions, wins))
+        all_good = len(positions) == len(validated.reasons)
+        copied = self.plan.copy(batch.stored) if batch.stored and all_good else {}
+        columns = self.plan.encode(self._columns(validated, copied)) if len(positions) else []
+        rejects = []
+        if len(validated.bad):
+            rejects = rejects_plan().encode(
+                dict(enumerate(reject_columns(self._source, validated)))
+            )
+        lines = batch.lines(validated.good) if self._has_lineage else positions[:0]
+        return EncodedBatch(counts, positions, lines, columns, rejects, copied)
 
-    def _result(self, validated: ValidatedBatch, added: list[pa.Array]) -> EncodedRows:
-        count, n_index = len(validated.positions), self._rows.n_index
-        all_good = count == len(validated.reasons)
-        stored = validated.batch.stored
-        copied = self.encoder.copy(stored) if stored and all_good else {}
+    def _columns(self, validated: ValidatedBatch, copied: Chunks) -> dict[int, pa.Array]:
+        """Return the good rows of the columns that are not copied."""
+        count = len(validated.positions)
+        n_index = self._rows.n_index
         others = [at for at in range(len(self._rows.schema)) if at not in copied and at != n_index]
-        columns = dict(zip(others, validated.columns(others), strict=True))
-        if not all_good:
+        columns = {}
+        for at in others:
+            if self.plan.columns[at].dictionary and at not in validated.converted:
+                columns[at] = validated.batch.labels(at)
+        others = [at for at in others if columns.get(at) is None]
+        columns.update(zip(others, validated.columns(others), strict=True))
+        if count < len(validated.reasons):
             good = validated.good
             columns = {at: take(column, good) for at, column in columns.items()}
         if n_index not in copied:
             columns[n_index] = to_arrow(validated.positions)
-        for at in self._absent:
-            columns[at] = pa.nulls(count, self.encoder.schema[at].type)
-        columns.update(enumerate(added, self._absent.stop))
-        return EncodedRows(count, copied | self.encoder.encode(columns))
+        for at in self._missing:
+            columns[at] = pa.nulls(count, self.plan.schema.field(at).type)
+        return columns
 
-    def _rejects(self, validated: ValidatedBatch) -> EncodedRows:
-        columns = dict(enumerate(reject_columns(self._footer.source, validated)))
-        return EncodedRows(len(validated.bad), rejects_encoder().encode(columns))
+
+class WinnerEncoder:
+    """Adds the winners to the batches of one input, on any thread."""
+
+    def __init__(
+        self,
+        plan: FilePlan,
+        settings: Settings,
+        provenance: Provenance,
+        solver: Solver,
+        progress: Progress,
+    ) -> None:
+        self._plan = plan
+        self._settings = settings
+        self._provenance = provenance
+        self._solver = solver
+        self._progress = progress
+        added = added_fields(moves=settings.moves, lineage=settings.lineage)
+        self._first_added = len(plan.schema) - len(added)
+
+    def solve(self, batch: EncodedBatch) -> SolvedBatch:
+        positions = batch.positions
+        wins, added = answer_columns(self._solver, positions, self._settings.moves, self._progress)
+        if self._settings.lineage:
+            provenance = self._provenance
+            added += lineage_columns(provenance.source, batch.lines, provenance.loaded_at)
+        result = None
+        if len(positions):
+            answers = self._plan.encode(dict(enumerate(added, self._first_added)))
+            chunks = batch.copied | self._plan.chunks([*batch.columns, *answers])
+            result = EncodedRows(len(positions), chunks)
+        rejects = None
+        if batch.rejects:
+            rejects = EncodedRows(
+                batch.counts.reasons.total(), rejects_plan().chunks(batch.rejects)
+            )
+        return SolvedBatch(result, rejects, batch.counts, WinCounts.of(positions, wins))

@@ -2,6 +2,7 @@
 
 import re
 from datetime import datetime
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
@@ -38,6 +39,7 @@ def added_fields(*, moves: bool, lineage: bool) -> list[pa.Field]:
     return [WINNER, *(MOVE_FIELDS if moves else []), *(_LINEAGE_FIELDS if lineage else [])]
 
 
+@cache
 def reserved_names(*, lineage: bool) -> set[str]:
     """Return the columns that a ``key=value`` folder in ``results/`` must not be named after."""
     return {field.name for field in (N, *added_fields(moves=True, lineage=lineage))}

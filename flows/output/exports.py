@@ -12,7 +12,7 @@ import polars as pl
 import pyarrow as pa
 
 from ..errors import RunError
-from ..parquet.writer import EncodedRows, FileWriter, RowGroupEncoder
+from ..parquet.writer import EncodedRows, FileWriter, plan_file
 from ..reading.arrow_types import as_text
 from ..reading.rows import Batch, Rows
 
@@ -75,12 +75,16 @@ def _parquet(file: BinaryIO, table: Table) -> Iterator[Export]:
         if table.schema[index].type == rows.schema[index].type
     }
     schema = table.schema.with_metadata(rows.schema.metadata or {})
-    encoder = RowGroupEncoder(schema, stored, rows.sample)
-    writer = FileWriter(file.write, encoder)
+    plan = plan_file(schema, stored, rows.sample)
+    writer = FileWriter(file.write, plan)
 
     def prepare(columns: list[pa.Array], _: Batch) -> EncodedRows | None:
         count = len(columns[0])
-        return EncodedRows(count, encoder.encode(dict(enumerate(columns)))) if count else None
+        return (
+            EncodedRows(count, plan.chunks(plan.encode(dict(enumerate(columns)))))
+            if count
+            else None
+        )
 
     yield Export(prepare, lambda encoded: writer.add(encoded) if encoded else None)
     writer.finish()

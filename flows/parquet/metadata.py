@@ -7,6 +7,7 @@ such as the offset of a page index or a Bloom filter, is dropped.
 
 import io
 from collections.abc import Iterator
+from dataclasses import make_dataclass
 from typing import Any, BinaryIO, NamedTuple
 
 from thrift.protocol.TBase import TBase
@@ -67,11 +68,6 @@ _I64 = (TType.I64, None)
 _BYTES = (TType.STRING, "BINARY")
 
 
-class _Struct(TBase):  # type: ignore[misc]
-    def __init__(self, **values: Any) -> None:
-        self.__dict__.update(values)
-
-
 def _struct(**fields: tuple[int, _Type]) -> _Type:
     """Declare a Thrift struct by each field's number and type. A field that is not set is None."""
     by_number = {
@@ -79,7 +75,15 @@ def _struct(**fields: tuple[int, _Type]) -> _Type:
         for name, (number, (kind, details)) in fields.items()
     }
     spec = tuple(by_number.get(number) for number in range(max(by_number, default=0) + 1))
-    made = type("Struct", (_Struct,), {"thrift_spec": spec, **dict.fromkeys(fields)})
+    made = make_dataclass(
+        "Struct",
+        [(name, Any, None) for name in fields],
+        bases=(TBase,),
+        namespace={"thrift_spec": spec},
+        repr=False,
+        eq=False,
+        slots=True,  # a footer may have millions of these
+    )
     return TType.STRUCT, [made, spec]
 
 
@@ -92,9 +96,12 @@ def _list(item: _Type) -> _Type:
     return TType.LIST, (*item, False)
 
 
+_EMPTY = _struct()
+
+
 def _one_of(*numbers: int) -> dict[str, tuple[int, _Type]]:
     """Declare the cases of a union that have no fields of their own."""
-    return {f"case_{number}": (number, _struct()) for number in numbers}
+    return {f"case_{number}": (number, _EMPTY) for number in numbers}
 
 
 _TIME = _struct(in_utc=(1, _BOOL), unit=(2, _struct(**_one_of(1, 2, 3))))
@@ -103,10 +110,10 @@ _LOGICAL_TYPE = _struct(
     time=(7, _TIME),
     timestamp=(8, _TIME),
     integer=(10, _struct(bits=(1, _I8), signed=(2, _BOOL))),
-    float16=(15, _struct()),
-    variant=(16, _struct()),
-    geometry=(17, _struct()),
-    geography=(18, _struct()),
+    float16=(15, _EMPTY),
+    variant=(16, _EMPTY),
+    geometry=(17, _EMPTY),
+    geography=(18, _EMPTY),
     **_one_of(1, 2, 3, 4, 6, 11, 12, 13, 14),
 )
 _SCHEMA_ELEMENT = _struct(
@@ -151,7 +158,7 @@ _FOOTER = _struct(
     key_values=(5, _list(_KEY_VALUE)),
     created_by=(6, _BYTES),
     column_orders=(7, _list(_struct(**_one_of(1, 2)))),
-    encryption=(8, _struct()),
+    encryption=(8, _EMPTY),
 )
 _PAGE_HEADER = _struct(
     type=(1, _I32),

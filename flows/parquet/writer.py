@@ -1,8 +1,8 @@
 """Write a Parquet file from column chunks, each encoded on any thread or copied from an input."""
 
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Collection, Mapping
 from copy import copy
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple, Protocol
 
 import pyarrow as pa
@@ -20,7 +20,7 @@ from .metadata import (
     leaves_by_column,
     parse_footer,
 )
-from .plan import can_copy, has_statistics, is_text, plan_column
+from .plan import ColumnPlan, can_copy, has_statistics, is_text, plan_column
 
 _WRITING = {
     "compression": "zstd",
@@ -28,7 +28,7 @@ _WRITING = {
     "store_decimal_as_integer": True,
     # With plain and dictionary encoding, which are the defaults, this is what all readers share.
     "data_page_version": "1.0",
-    "data_page_size": 1 << 18,
+    "data_page_size": 1 << 20,
     "max_rows_per_page": 1 << 17,
     "write_batch_size": 1 << 13,
 }
@@ -57,83 +57,145 @@ class EncodedRows(NamedTuple):
     chunks: Chunks
 
 
-class RowGroupEncoder:
-    """Plans the columns of one file, and makes its row groups. Threads may share one."""
+class EncodedColumns(NamedTuple):
+    """Some columns of one row group, as a Parquet file that PyArrow wrote."""
 
-    def __init__(
-        self,
-        schema: pa.Schema,
-        stored: Mapping[int, StoredColumn] = {},
-        sample: Callable[[int], pa.Array | None] = lambda column: None,
-        repeating: Container[int] = (),
-    ) -> None:
-        """``stored`` has the columns that come unchanged from a Parquet input.
+    indices: list[int]
+    file: memoryview
 
-        ``sample`` returns the first values of any other column, if they are known.
-        ``repeating`` has the columns that are known to have few different values.
-        """
-        sink = pa.BufferOutputStream()
-        pq.ParquetWriter(sink, schema, **_WRITING).close()
-        self.schema = schema
-        self.footer = parse_footer(memoryview(sink.getvalue()))
+
+def plan_file(
+    schema: pa.Schema,
+    stored: Mapping[int, StoredColumn] = {},
+    sample: Callable[[int], pa.Array | None] | None = None,
+    repeating: Collection[int] = (),
+) -> "FilePlan":
+    """Decide how each column of a file is written.
+
+    ``stored`` has the columns that come unchanged from a Parquet input. ``sample`` returns the
+    first values of any other column. ``repeating`` has those that are known to have few values.
+    """
+    serialized = schema.serialize().to_pybytes()
+    if not stored and not sample:
+        return _plan_from_schema(serialized, tuple(repeating))
+    return _planned(serialized, stored, sample, repeating)
+
+
+@lru_cache(maxsize=16)
+def _plan_from_schema(schema: bytes, repeating: tuple[int, ...]) -> "FilePlan":
+    """Many small files share one schema, and then one plan."""
+    return _planned(schema, {}, None, repeating)
+
+
+def _planned(
+    serialized: bytes,
+    stored: Mapping[int, StoredColumn],
+    sample: Callable[[int], pa.Array | None] | None,
+    repeating: Collection[int],
+) -> "FilePlan":
+    schema, empty_file = _empty_file(serialized)
+    footer = parse_footer(empty_file)
+    columns = []
+    for index, leaves in enumerate(leaves_by_column(footer)):
+        first_values = partial(sample, index) if sample else lambda: None
+        plan = plan_column(schema.field(index), leaves, stored.get(index), first_values)
+        columns.append(plan._replace(dictionary=True) if index in repeating else plan)
+        if index in stored:
+            _keep_time_zones(stored[index].leaves, leaves)
+    return _shared_plan(serialized, footer_bytes(footer), tuple(columns))
+
+
+@lru_cache(maxsize=16)
+def _empty_file(serialized: bytes) -> tuple[pa.Schema, bytes]:
+    """Return a schema, and the file without rows that PyArrow writes for it."""
+    schema = pa.ipc.read_schema(pa.py_buffer(serialized))
+    sink = pa.BufferOutputStream()
+    pq.ParquetWriter(sink, schema, **_WRITING).close()
+    return schema, sink.getvalue().to_pybytes()
+
+
+@lru_cache(maxsize=16)
+def _shared_plan(schema: bytes, footer: bytes, columns: tuple[ColumnPlan, ...]) -> "FilePlan":
+    return FilePlan(schema, footer, columns)
+
+
+class FilePlan:
+    """The schema and the column plans of one file, by which any thread can make its row groups."""
+
+    def __init__(self, schema: bytes, footer: bytes, columns: tuple[ColumnPlan, ...]) -> None:
+        self._arguments = schema, footer, columns
+        self.schema = pa.ipc.read_schema(pa.py_buffer(schema))
+        self.footer = parse_footer(footer)
         self.leaves = leaves_by_column(self.footer)
-        self.plans = []
-        for index, field in enumerate(schema):
-            plan = plan_column(field, self.leaves[index], stored.get(index), partial(sample, index))
-            self.plans.append(plan._replace(dictionary=True) if index in repeating else plan)
-        for index, column in stored.items():
-            _keep_time_zones(column.leaves, self.leaves[index])
+        self.columns = columns
+        self._options = lru_cache(maxsize=8)(self._pyarrow_options)
+        self._limits = [
+            _NUMBER_DICTIONARY_BYTES
+            if plan.dictionary and not any(map(is_text, leaves))
+            else _TEXT_DICTIONARY_BYTES
+            for plan, leaves in zip(columns, self.leaves, strict=True)
+        ]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _shared_plan, self._arguments
 
     def copy(self, row_group: StoredRowGroup) -> Chunks:
         """Return the input's chunks that can go into the file as they are."""
         copied = {}
-        for index, plan in enumerate(self.plans):
+        for index, plan in enumerate(self.columns):
             chunks = row_group.chunks(index) if plan.copy else None
             if chunks and all(map(partial(can_copy, plan=plan), chunks, self.leaves[index])):
                 copied[index] = chunks
         row_group.verify(list(copied))
         return copied
 
-    def encode(self, columns: Mapping[int, pa.Array]) -> Chunks:
+    def encode(self, columns: Mapping[int, pa.Array]) -> list[EncodedColumns]:
         """Encode some columns of a row group. A dictionary array must not repeat a value."""
-        by_limit: dict[int, dict[int, pa.Array]] = {}
-        for index, column in columns.items():
-            may_give_up = self.plans[index].dictionary and not any(map(is_text, self.leaves[index]))
-            limit = _NUMBER_DICTIONARY_BYTES if may_give_up else _TEXT_DICTIONARY_BYTES
-            by_limit.setdefault(limit, {})[index] = column
-        encoded = {}
-        for limit, some in by_limit.items():
-            chunks = iter(chunks_in(self._write_with_pyarrow(some, limit)))
-            for index in some:
-                encoded[index] = [next(chunks) for _ in self.leaves[index]]
+        by_limit: dict[int, list[int]] = {}
+        for index in columns:
+            by_limit.setdefault(self._limits[index], []).append(index)
+        encoded = []
+        for limit, indices in by_limit.items():
+            arrays = [columns[index] for index in indices]
+            schema, options = self._options(tuple(indices))
+            table = pa.Table.from_arrays(arrays, schema=_with_types(schema, arrays))
+            sink = pa.BufferOutputStream()
+            pq.write_table(table, sink, len(table), dictionary_pagesize_limit=limit, **options)
+            encoded.append(EncodedColumns(indices, memoryview(sink.getvalue()).cast("B")))
         return encoded
 
-    def _write_with_pyarrow(self, columns: dict[int, pa.Array], limit: int) -> memoryview:
-        """Return a Parquet file of one row group, with these columns."""
+    def _pyarrow_options(self, indices: tuple[int, ...]) -> tuple[pa.Schema, dict[str, Any]]:
+        """Return the schema and the options with which PyArrow writes these columns."""
         fields = []
         with_dictionary = []
         with_statistics = []
-        for index, column in columns.items():
+        for index in indices:
             # PyArrow takes its options by column name, and the real names may repeat.
-            fields.append(self.schema.field(index).with_name(f"c{index}").with_type(column.type))
+            fields.append(self.schema.field(index).with_name(f"c{index}"))
             paths = [b".".join([b"c%d" % index, *leaf.path[1:]]) for leaf in self.leaves[index]]
-            if self.plans[index].dictionary:
+            if self.columns[index].dictionary:
                 with_dictionary += paths
-            if self.plans[index].statistics:
+            if self.columns[index].statistics:
                 with_statistics += paths
-        table = pa.Table.from_arrays(list(columns.values()), schema=pa.schema(fields))
-        sink = pa.BufferOutputStream()
-        pq.write_table(
-            table,
-            sink,
-            row_group_size=len(table),
-            store_schema=False,
-            use_dictionary=with_dictionary,
-            write_statistics=with_statistics,
-            dictionary_pagesize_limit=limit,
-            **_WRITING,
-        )
-        return memoryview(sink.getvalue()).cast("B")
+        options = {"use_dictionary": with_dictionary, "write_statistics": with_statistics}
+        return pa.schema(fields), _WRITING | options | {"store_schema": False}
+
+    def chunks(self, encoded: list[EncodedColumns]) -> Chunks:
+        """Return the chunks of columns that `encode` has encoded."""
+        by_column = {}
+        for indices, file in encoded:
+            chunks = iter(chunks_in(file))
+            for index in indices:
+                by_column[index] = [next(chunks) for _ in self.leaves[index]]
+        return by_column
+
+
+def _with_types(schema: pa.Schema, arrays: list[pa.Array]) -> pa.Schema:
+    """Text may come dictionary-encoded or not, whatever the schema says."""
+    types = [array.type for array in arrays]
+    if types == schema.types:
+        return schema
+    return pa.schema(map(pa.Field.with_type, schema, types))
 
 
 def _keep_time_zones(theirs: list[Leaf], ours: list[Leaf]) -> None:
@@ -149,11 +211,9 @@ def _keep_time_zones(theirs: list[Leaf], ours: list[Leaf]) -> None:
 class FileWriter:
     """One Parquet file, written a row group at a time."""
 
-    def __init__(
-        self, write: Callable[[bytes | memoryview], object], encoder: RowGroupEncoder
-    ) -> None:
+    def __init__(self, write: Callable[[bytes | memoryview], object], plan: FilePlan) -> None:
         self._sink = write
-        self._encoder = encoder
+        self._plan = plan
         self._row_groups: list[Any] = []
         self.rows = 0
         self.data_bytes = 0
@@ -169,7 +229,7 @@ class FileWriter:
     def add(self, encoded: EncodedRows) -> None:
         """Write a row group. Its chunks stay together, as readers may fetch it as one range."""
         columns = []
-        for index, leaves in enumerate(self._encoder.leaves):
+        for index, leaves in enumerate(self._plan.leaves):
             for leaf, (metadata, pages) in zip(leaves, encoded.chunks[index], strict=True):
                 shift = self.data_bytes - byte_range(metadata).start
                 metadata.path = leaf.path
@@ -177,7 +237,7 @@ class FileWriter:
                 dictionary = metadata.dictionary_offset
                 metadata.dictionary_offset = dictionary + shift if dictionary else None
                 metadata.sizes = None
-                if not self._encoder.plans[index].statistics:
+                if not self._plan.columns[index].statistics:
                     metadata.statistics = None
                 columns.append(ColumnChunk(offset=0, metadata=metadata))
                 self._write(pages)
@@ -193,7 +253,7 @@ class FileWriter:
             if not all(has_statistics(chunk.metadata) for chunk in chunks):
                 for chunk in chunks:
                     chunk.metadata.statistics = None
-        footer = copy(self._encoder.footer)
+        footer = copy(self._plan.footer)
         footer.rows = self.rows
         footer.row_groups = self._row_groups
         added = [KeyValue(key=key, value=value) for key, value in key_values.items()]

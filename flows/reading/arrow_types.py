@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..arrays import take, texts, to_arrow, to_numpy
+from ..arrays import dictionary_array, take, texts, to_arrow, to_numpy
 
 _MOST_DECIMAL_DIGITS = 38
 """Of what Polars, DuckDB and Spark hold exactly."""
@@ -70,14 +70,7 @@ def converted(array: pa.Array, to: pa.DataType) -> pa.Array:
         if not pa.types.is_dictionary(to):
             return converted(array.dictionary, to).take(array.indices)
         values = converted(array.dictionary, to.value_type)
-        indices = array.indices
-        # Arrow lets a dictionary hold a null or repeat a value. Parquet's readers do not.
-        distinct = values.dictionary_encode()
-        if len(distinct.dictionary) < len(values):
-            values = distinct.dictionary
-            indices = distinct.indices.take(indices)
-        indices = indices.cast(to.index_type)
-        return pa.DictionaryArray.from_arrays(indices, values, ordered=to.ordered, safe=False)
+        return dictionary_array(array.indices, values, ordered=to.ordered)
     if kind == pa.binary(_INTERVAL.size) and to == pa.string():
         return texts([value and _interval_text(value) for value in array.to_pylist()])
     if not kind.num_fields:

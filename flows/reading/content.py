@@ -1,4 +1,4 @@
-"""An input's content: unpacked, and hashed as it is read."""
+"""An input's content: decompressed, and hashed as it is read."""
 
 import bz2
 import io
@@ -6,8 +6,10 @@ import lzma
 import re
 import shutil
 import tempfile
+import threading
 import zipfile
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from posixpath import basename
@@ -23,14 +25,14 @@ from ..storage.checksum import Digest
 from .formats import FORMATS, Format, format_of, is_delivery
 from .rows import Batch, Request, Rows
 
-_UNPACKERS: dict[bytes, Callable[[BinaryIO], Any]] = {
+_DECOMPRESSORS: dict[bytes, Callable[[BinaryIO], Any]] = {
     rb"\x1f\x8b\x08": partial(pa.CompressedInputStream, compression="gzip"),
     rb"\x28\xb5\x2f\xfd": partial(pa.CompressedInputStream, compression="zstd"),
     rb"[\x50-\x5f]\x2a\x4d\x18": partial(pa.CompressedInputStream, compression="zstd"),
     rb"BZh[1-9](1AY&SY|\x17rE8P\x90)": bz2.BZ2File,
     rb"\xfd7zXZ\0": lzma.LZMAFile,
 }
-"""By a file's first bytes, since names lie in both directions."""
+"""By a file's first bytes, as a name may have an extension too many or too few."""
 
 _SIGNATURES = {
     b"PAR1": "parquet",
@@ -41,7 +43,17 @@ _SIGNATURES = {
 }
 
 _NO_MEMBER = re.compile(r"(^|/)(\.[^./]|__MACOSX)|/$")
-"""Folders and hidden files, in an archive."""
+"""Matches the folders and hidden files of an archive."""
+
+
+_START_BYTES = 256
+_HASHED_AT_A_TIME = 1 << 20
+_READ_AT_ONCE = 1 << 20
+"""A file up to this size is fetched whole, in one request."""
+
+
+def _decompressor(start: bytes) -> Callable[[BinaryIO], Any] | None:
+    return next((each for sign, each in _DECOMPRESSORS.items() if re.match(sign, start)), None)
 
 
 class _Hashing(io.RawIOBase):
@@ -61,37 +73,69 @@ class Content(ExitStack):
     """What a file holds. Streams that are opened on it close with it."""
 
     def __init__(
-        self, path: str, name: str, given_format: str | None, *, guess: bool = False
+        self, path: str, name: str, given_format: str | None, size: int, *, guess: bool = False
     ) -> None:
-        """With ``guess``, the first bytes tell the format where the name does not."""
+        """``size`` is the stored file's. With ``guess``, its first bytes may tell its format."""
         super().__init__()
-        self._path, self._storage = path, storage_for(path)
-        self._given, self._guess = given_format, guess
-        self._name = self._member = basename(name)
-        """The second is of the file inside, once an archive has been opened."""
-        self._unpack = self._unpacker()
-        self._reported = 0
+        self._path = path
+        self._storage = storage_for(path)
+        self._given = given_format
+        self._guess = guess
+        self._name = basename(name)
+        self._member = self._name
+        """The name of the file inside, once an archive has been opened."""
+        self._whole = self._storage.read(path) if size <= _READ_AT_ONCE else None
         self._files: list[BinaryIO] = []
         self._hashing: list[_Hashing] = []
-        self.format: Format | None = None
-        """Set by `rows`."""
-        self.size = 0
-        """Unpacked. Set by `fingerprints`."""
-
-    def _unpacker(self) -> Callable[[BinaryIO], Any] | None:
-        with self._storage.open(self._path) as file:
-            start = file.read(10)
+        self._reported = 0
+        self._stored_start = self._open_stored().read(_START_BYTES)
         by_name = self._only_member if self._name.lower().endswith(".zip") else None
-        return next((u for sign, u in _UNPACKERS.items() if re.match(sign, start)), by_name)
+        self._decompress = _decompressor(self._stored_start) or by_name
+        self._decompressed_start = None if self._decompress else self._stored_start
+        self.size = 0
+        """The decompressed size. `fingerprint` sets it."""
 
     @property
-    def is_packed(self) -> bool:
-        return self._unpack is not None
+    def is_compressed(self) -> bool:
+        return self._decompress is not None
+
+    @property
+    def is_in_memory(self) -> bool:
+        return self._whole is not None
+
+    def _start(self) -> bytes:
+        """Return the first bytes of the decompressed content."""
+        if self._decompressed_start is None:
+            self._decompressed_start = self._open().read(_START_BYTES)
+            if _decompressor(self._decompressed_start):
+                raise FileError("it is compressed twice; decompress it once")
+        return self._decompressed_start
+
+    def format(self) -> Format:
+        """Return the format, from ``--format`` or else from the name."""
+        start = self._start()
+        found = format_of(self._member, self._given)
+        if self._guess and not found:
+            is_json = re.match(rb"(\xef\xbb\xbf)?\s*[{[]", start)
+            found = format_of("", _SIGNATURES.get(start[:4]) or ("json" if is_json else "csv"))
+        if found is None:
+            raise FileError(
+                "its name shows no format that divsub reads. If it has one, give --format "
+                f"{'|'.join(each.name for each in FORMATS)}; otherwise convert it, or skip it with "
+                "--exclude"
+            )
+        return found
+
+    def _open_stored(self, *, through: bool = False) -> BinaryIO:
+        if self._whole is None:
+            self._files.append(self.enter_context(self._storage.open(self._path, through=through)))
+        else:
+            self._files.append(io.BytesIO(self._whole))
+        return self._files[-1]
 
     def _open(self, *, through: bool = False) -> Any:
-        file: Any = self.enter_context(self._storage.open(self._path, through=through))
-        self._files.append(file)
-        return self.enter_context(self._unpack(file)) if self._unpack else file
+        file = self._open_stored(through=through)
+        return self.enter_context(self._decompress(file)) if self._decompress else file
 
     def _open_through(self) -> Any:
         return self._open(through=True)
@@ -102,20 +146,39 @@ class Content(ExitStack):
         data = [member for member in files if is_delivery(basename(member.filename))] or files
         if len(data) != 1:
             names = first_few([member.filename for member in data], 5)
-            raise FileError(f"it is an archive of {len(data)} data files ({names}); unpack it")
+            raise FileError(f"it is an archive of {len(data)} data files ({names}); extract it")
         if data[0].flag_bits & 1:
-            raise FileError("it is protected by a password; unpack it")
+            raise FileError("it is protected by a password; extract it")
         self._member = basename(data[0].filename)
         return archive.open(data[0])
 
-    def _open_text(self) -> BinaryIO:
+    def _open_hashing(self) -> BinaryIO:
         self._hashing.append(_Hashing(self._open_through()))
         return self._hashing[-1]  # type: ignore[return-value]
+
+    @contextmanager
+    def hashing_in_background(self) -> Iterator[None]:
+        """Hash the content on another thread, so that `fingerprint` has nothing left to read."""
+        stream = _Hashing(self.enter_context(self._storage.open(self._path, through=True)))
+        self._hashing.append(stream)
+        stopped = threading.Event()
+
+        def read_all() -> None:
+            while not stopped.is_set() and stream.read(_HASHED_AT_A_TIME):
+                pass
+
+        with ThreadPoolExecutor(1) as pool:
+            reading = pool.submit(read_all)
+            try:
+                yield
+                reading.result()
+            finally:
+                stopped.set()
 
     def fingerprint(self) -> str:
         """Return the content's hash. Only what no reader has read yet is read."""
         stream = max(self._hashing or [_Hashing(self._open_through())], key=lambda each: each.size)
-        while stream.read(1 << 18):
+        while stream.read(_HASHED_AT_A_TIME):
             pass
         self.size = stream.size
         return stream.digest.hexdigest()
@@ -136,32 +199,22 @@ class Content(ExitStack):
 
     @contextmanager
     def _open_rows(self, request: Request) -> Iterator[Rows]:
-        start = self._open().read(256)
-        if any(re.match(sign, start) for sign in _UNPACKERS):
-            raise FileError("it is packed twice; unpack it once")
+        start = self._start()
+        kind = self.format()
         binary = _SIGNATURES.get(start[:4])
-        self.format = format_of(self._member, self._given)
-        if self._guess and not self.format:
-            is_json = re.match(rb"(\xef\xbb\xbf)?\s*[{[]", start)
-            self.format = format_of("", binary or ("json" if is_json else "csv"))
-        if self.format is None:
-            raise FileError(
-                "its format is unknown, or is none that divsub reads; convert it, pass it over "
-                f"with --exclude, or give --format {'|'.join(each.name for each in FORMATS)}"
-            )
-        if self.format.is_text and not start and self._name.startswith("part-"):
+        if kind.is_text and not start and self._name.startswith("part-"):
             # Spark writes such parts. Any other empty file is more likely a failed export.
             yield Rows(pa.schema([("n", pa.string())]), 0, iter(()), request.detected)
-        elif self.format.is_text:
+        elif kind.is_text:
             if binary and b"\0" in start:
                 real = "a zip archive or xlsx" if binary == "xlsx" else binary
                 raise FileError(f"it is not text, but {real}; rename it, or give --format")
-            open_stream = self._open_text if request.is_detecting else self._open_through
-            yield self.format.read(open_stream, request)
-        elif self.is_packed:  # these formats are read by jumping about
+            open_stream = self._open_hashing if request.is_detecting else self._open_through
+            yield kind.read(open_stream, request)
+        elif self.is_compressed:  # these formats are not read from start to end
             with tempfile.NamedTemporaryFile() as copy:
-                shutil.copyfileobj(self._open_text(), copy)
+                shutil.copyfileobj(self._open_hashing(), copy)
                 copy.flush()
-                yield self.format.read(lambda: self.enter_context(open(copy.name, "rb")), request)  # noqa: SIM115
+                yield kind.read(lambda: self.enter_context(open(copy.name, "rb")), request)  # noqa: SIM115
         else:
-            yield self.format.read(self._open, request)
+            yield kind.read(self._open, request)

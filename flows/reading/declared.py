@@ -1,23 +1,32 @@
 """``--types``: turn other columns into the declared types, exactly or not at all."""
 
 import re
-from collections.abc import Iterator
-from decimal import Decimal, InvalidOperation
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from ..arrays import Mask, to_mask
+from ..arrays import Mask, matches, string_parts, to_mask
 from ..types_option import Declared
 from .arrow_types import as_text
 from .decimal_marks import Clue
-from .numerals import judge_shapes
-from .rows import Notation
+from .numerals import Shapes, judge_shapes
+from .rows import Notation, Reason
 
-_TRUE, _FALSE = ["true", "t", "yes", "y", "1"], ["false", "f", "no", "n", "0"]
-_ISO = r"(?-u)^\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?( ?(Z|UTC|[-+]\d\d(:?\d\d)?))?)?$"
+ISO_TIME = r"^\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?( ?(Z|UTC|[-+]\d\d(:?\d\d)?))?)?$"
+FLOAT_DIGITS = 15
+"""A float keeps any number of this many digits, unless that is near the ends of its range."""
+
+_NUMERIC_FORMAT = re.compile(r"(%[dmYHMS]|[-/.: T])+")
+_TYPES = {
+    "text": pa.string(),
+    "int": pa.int64(),
+    "float": pa.float64(),
+    "bool": pa.bool_(),
+    "date": pa.date32(),
+    "timestamp": pa.timestamp("us"),
+}
 
 
 class Converted(NamedTuple):
@@ -32,14 +41,7 @@ def arrow_type(declared: Declared) -> pa.DataType:
     """Return the type that a column gets in the result."""
     if declared.kind == "decimal":
         return pa.decimal128(declared.precision, declared.scale)
-    return {
-        "text": pa.string(),
-        "int": pa.int64(),
-        "float": pa.float64(),
-        "bool": pa.bool_(),
-        "date": pa.date32(),
-        "timestamp": pa.timestamp("us"),
-    }[declared.kind]
+    return _TYPES[declared.kind]
 
 
 def convert(
@@ -47,144 +49,77 @@ def convert(
 ) -> Converted:
     """Convert a column of any type, by way of its text. An empty cell is null, and no misfit."""
     kind = arrow_type(declared)
-    clues: frozenset[Clue] = frozenset()
-    if column.type == kind or declared.kind == "text":
-        same = column if column.type == kind else as_text(column)
-        return Converted(same, np.zeros(len(column), bool), clues)
+    no_misfits = np.zeros(len(column), bool)
+    if column.type == kind:
+        return Converted(column, no_misfits, frozenset())
+    written = as_text(column)
+    if declared.kind == "text":
+        return Converted(written, no_misfits, frozenset())
     plain = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
     if plain not in (pa.string(), pa.large_string()):
-        numeric, declared = np.ones(len(column), bool), declared._replace(format=None)
-    written = as_text(column)
-    text = pl.Series("text", written).str.strip_chars()
-    if declared.kind == "bool":
-        words = dict.fromkeys(_TRUE, True) | dict.fromkeys(_FALSE, False)
-        values = text.str.to_lowercase().replace_strict(
-            words, default=None, return_dtype=pl.Boolean
-        )
-    elif declared.kind in ("date", "timestamp"):
-        values = _times(text, declared)
-    else:
-        numbers, clues = _plain_numbers(written, numeric, notation)
-        values = _floats(numbers, text) if declared.kind == "float" else _exact(numbers, declared)
-    misfits = values.is_null() & (text.str.len_bytes() > 0).fill_null(False)
-    return Converted(values.to_arrow().cast(kind), to_mask(misfits.to_arrow()), clues)
+        numeric = np.ones(len(column), bool)
+        declared = declared._replace(format=None)
+    is_number = declared.kind in ("int", "decimal", "float")
+    shapes = judge_shapes(written, numeric, notation) if is_number else None
+    clues = shapes.clues if shapes else frozenset()
+
+    values = _cast_if_all_regular(written, declared, shapes)
+    if values is not None:
+        return Converted(values, no_misfits, clues)
+    from .loose_values import convert_loosely
+
+    values, misfits = convert_loosely(written, declared, shapes)
+    return Converted(values.cast(kind), to_mask(misfits), clues)
 
 
-def _plain_numbers(
-    written: pa.Array, numeric: Mask | None, notation: Notation
-) -> tuple[pl.Series, frozenset[Clue]]:
-    """Return numbers without grouping and with a decimal point, by the rules for N; else null."""
-    shapes = judge_shapes(written, numeric, notation)
-    text = pl.Series("text", shapes.text)
+def _cast_if_all_regular(
+    text: pa.Array, declared: Declared, shapes: Shapes | None
+) -> pa.Array | None:
+    """Cast a column whose cells all fit as programs write them. Return None for any other.
 
-    def where(holds: list[bool]) -> pl.Series:
-        return pl.Series(np.array(holds, bool)[shapes.indices])
-
-    if not all(shape.is_plain or shape.reason for shape in shapes.judged):
-        signed = text.str.replace("\u2212", "-", literal=True)
-        text = signed.str.replace_all(r"[^\d+\-eE]", "")
-        for mark in ".,":
-            if any(has_mark := [shape.mark == mark for shape in shapes.judged]):
-                marked = signed.str.replace_all(rf"[^\d+\-eE{mark}]", "")
-                text = marked.str.replace(",", ".", literal=True).zip_with(where(has_mark), text)
-    is_no_number = where([bool(shape.reason) for shape in shapes.judged])
-    return text.set(is_no_number, None), shapes.clues
-
-
-def _floats(numbers: pl.Series, text: pl.Series) -> pl.Series:
-    values = numbers.cast(pl.Float64, strict=False)
-    # A float keeps any 15 digits, unless the number is near the ends of its range.
-    may_change = (numbers.str.len_bytes() > 15) | numbers.str.contains(r"[eE][-+]?\d{3}")
-    if may_change.any():
-        rows = (may_change & (values.cast(pl.String) != numbers)).arg_true()
-        changed = [
-            row
-            for row, text in zip(rows, numbers.gather(rows), strict=True)
-            if not _survives_as_float(text)
-        ]
-        values = values.scatter(changed, None)
-    if values.null_count() > text.null_count():
-        words = text.str.contains(r"(?i)^[-+]?(nan|inf|infinity)$").fill_null(False)
-        values = text.cast(pl.Float64, strict=False).zip_with(words, values)
-    return values
-
-
-def _survives_as_float(text: str) -> bool:
-    """Return whether a number comes back when its float is printed with as many digits.
-
-    >>> _survives_as_float("0.10000000000000001"), _survives_as_float("9.007199254740993e15")
-    (True, False)
+    This takes microseconds, where each of the Polars calls in `loose_values` takes a millisecond.
     """
-    mantissa = text.lower().partition("e")[0].lstrip("+-")
-    if "." in mantissa:
-        mantissa = mantissa.rstrip("0")
-    digits = len(mantissa.replace(".", "").lstrip("0"))
+    kind = arrow_type(declared)
     try:
-        return not digits or Decimal(f"{float(text):.{digits - 1}e}") == Decimal(text)
-    except InvalidOperation:  # its exponent is past any limit
-        return False
+        if shapes:
+            return _cast_numbers(text, kind, shapes)
+        if declared.format:
+            return _parse_times(text, kind, declared.format)
+        if declared.kind == "timestamp" and (
+            matches(text, ISO_TIME).sum() + text.null_count < len(text)
+        ):
+            return None
+        return text.cast(kind)
+    except pa.ArrowInvalid:
+        return None
 
 
-def _exact(numbers: pl.Series, declared: Declared) -> pl.Series:
-    """Polars would round, so further decimals must be zeros."""
-    if declared.kind == "int":
-        values = numbers.cast(pl.Int64, strict=False)
-        if values.null_count() == numbers.null_count():
-            return values
-    if len(rows := numbers.str.contains_any(["e", "E"]).arg_true()):
-        short = numbers.gather(rows).str.extract(r"^(.*[eE][-+]?0*\d\d?)$")
-        numbers = numbers.scatter(rows, [text and f"{Decimal(text):f}" for text in short])
-    has_more = numbers.str.contains(rf"\.[0-9]{{{declared.scale}}}0*[1-9]").fill_null(False)
-    kind = pl.Decimal(declared.precision or 19, declared.scale)
-    values = numbers.set(has_more, None).cast(kind, strict=False)
-    return values.cast(pl.Int64, strict=False) if declared.kind == "int" else values
+def _cast_numbers(text: pa.Array, kind: pa.DataType, shapes: Shapes) -> pa.Array | None:
+    for shape in shapes.judged:
+        if shape.reason not in (0, Reason.EMPTY) or not shape.is_plain:
+            return None
+    data, offsets = string_parts(text)
+    longest = np.diff(offsets).max(initial=0)
+    has_exponent = b"e" in data[offsets[0] : offsets[-1]].tobytes().lower()
+    if not pa.types.is_floating(kind):
+        return None if has_exponent or longest > 18 else text.cast(kind)
+    values = text.cast(kind)
+    if longest <= FLOAT_DIGITS and not has_exponent:
+        return values
+    return values if values.cast(pa.string()).equals(text) else None
 
 
-def _times(text: pl.Series, declared: Declared) -> pl.Series:
-    """Read times, and turn those with an offset into UTC. Each distinct text is parsed once."""
-    distinct = text.unique().drop_nulls()
-    is_past_microseconds = distinct.str.contains(r":[0-9]{2}[.,][0-9]{6}0*[1-9]")
-    distinct = distinct.filter((distinct != "") & ~is_past_microseconds)
-    times = pl.Series(dtype=pl.Datetime("us")).extend_constant(None, len(distinct))
-    for reading in _readings(distinct, declared.format):
-        if not (times := times.fill_null(reading)).null_count():
-            break
-    if declared.kind == "date":
-        times = times.dt.date().set((times != times.dt.truncate("1d")).fill_null(False), None)
-    return text.replace_strict(distinct, times, default=None).cast(times.dtype)
-
-
-def _readings(text: pl.Series, form: str | None) -> Iterator[pl.Series]:
-    """Yield the times that each allowed form gives, the first choice first."""
-
-    def parsed(source: pl.Series, form: str) -> pl.Series:
-        times = source.str.to_datetime(form, time_unit="us", strict=False, cache=False)
-        return _without_second_60(times, source, form).dt.replace_time_zone(None)
-
-    if form:
-        times = parsed(text, form)
-        yield times.set((times.dt.year() < 1000).fill_null(False), None)  # %Y takes "24" as 24
-        # A sheet's real dates are ISO, which only a format that starts as it does can rival.
-        if form.startswith("%Y-%d"):
-            return
-    iso = text.set(~text.str.contains(_ISO), None)
-    yield parsed(iso, "%Y-%m-%d")
-    iso = iso.str.replace(r" ?(Z|UTC)$", "").str.replace("T", " ").str.replace(r" ([-+])", "$1")
-    for clock in ("%H:%M:%S%.f", "%H:%M:%S%.f%#z", "%H:%M", "%H:%M%#z"):
-        yield parsed(iso, f"%Y-%m-%d {clock}")
-
-
-def _without_second_60(times: pl.Series, text: pl.Series, form: str) -> pl.Series:
-    """Polars takes second 60 for the next minute. It is the seconds if 59 there gives second 59."""
-    if not re.search("%[-_0]?[STXrc+]", form):
-        return times
-    suspects = ((times.dt.second() == 0) & text.str.contains("60", literal=True)).arg_true()
-    trials = {
-        written[: found.start()] + "59" + written[found.end() :]: row
-        for row, written in zip(suspects, text.gather(suspects), strict=True)
-        for found in re.finditer("60", written)
-    }
-    if not trials:
-        return times
-    tried = pl.Series(list(trials)).str.to_datetime(form, time_unit="us", strict=False, cache=False)
-    return times.scatter(pl.Series(list(trials.values())).filter(tried.dt.second() == 59), None)
+def _parse_times(text: pa.Array, kind: pa.DataType, form: str) -> pa.Array | None:
+    """PyArrow's parser takes 30 February, so the times must print as they were written."""
+    has_clock = re.search("%[HMS]", form)
+    if not _NUMERIC_FORMAT.fullmatch(form) or (has_clock and kind == pa.date32()):
+        return None
+    if not all(part in form for part in ("%Y", "%m", "%d")):
+        return None
+    distinct = text.dictionary_encode()
+    times = pc.strptime(distinct.dictionary, form, "s")
+    if not pc.strftime(times, form).equals(distinct.dictionary):
+        return None
+    if len(times) and pc.min(pc.year(times)).as_py() < 1000:
+        return None
+    return times.cast(kind).take(distinct.indices)

@@ -8,13 +8,12 @@ rows are read, the pass is made again.
 import re
 from contextlib import closing
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from solver.plan import Spread
 from solver.progress import Progress, silent
 
 from ..errors import FileError, first_few, printable
-from ..parallel import in_order
 from ..settings import ReadingOptions
 from .content import Content
 from .decimal_marks import Marks, decide_marks, notes_on_marks, undecided
@@ -55,22 +54,41 @@ class _Pass:
     counts: RowCounts = field(default_factory=RowCounts)
 
 
+class BatchKeeper(Protocol):
+    """Keeps something of each batch, so that the file need not be parsed again."""
+
+    def start(self, rows: Rows, validator: Validator) -> None:
+        """Begin a pass, and drop what was kept of any earlier one."""
+
+    def prepare(self, validated: ValidatedBatch, counts: RowCounts) -> Any:
+        """Work on one batch, on any thread."""
+
+    def add(self, prepared: Any, /) -> None:
+        """Take what that gave, in the order of the batches."""
+
+
 class _Measured(NamedTuple):
     validated: ValidatedBatch
     evidence: Evidence
     spread: Spread
     counts: RowCounts
     total: int
+    prepared: Any
 
 
 def detect(
-    content: Content, options: ReadingOptions, progress: Progress = silent, *, only_n: bool = False
+    content: Content,
+    options: ReadingOptions,
+    progress: Progress = silent,
+    *,
+    only_n: bool = False,
+    keeper: BatchKeeper | None = None,
 ) -> Detection:
     """Read a file to its end, and tell ``progress`` of the bytes. ``only_n`` makes it quicker."""
     detected = DetectedFormat(decimal_mark=options.decimal_mark)
     while True:
         with content.rows(Request(options, detected, True, only_n), progress) as rows:
-            found = _make_pass(rows, options)
+            found = _make_pass(rows, options, keeper)
         detected, read_again = _decide(found, options)
         if not read_again and found.totals.is_possible and not detected.total_lines:
             detected = replace(detected, total_lines=_total_lines(content, options, detected))
@@ -84,28 +102,35 @@ def detect(
     return Detection(detected, found.spread, found.counts, column, missing, notes)
 
 
-def _make_pass(rows: Rows, options: ReadingOptions) -> _Pass:
+def _make_pass(rows: Rows, options: ReadingOptions, keeper: BatchKeeper | None) -> _Pass:
     found = _Pass(rows, Validator(rows, options), SecondHeaderSearch(rows, options))
     bounded = Spread.if_dense(rows.ceilings) if rows.ceilings else None
     if bounded:
         found.spread = bounded
         return found
 
+    if keeper:
+        keeper.start(rows, found.validator)
+
     def measure(batch: Batch) -> _Measured:
         validated = found.validator.validate(batch)
+        counts = RowCounts.of(validated)
         return _Measured(
             validated,
             evidence=batch.evidence() + Evidence(validated.clues),
             spread=Spread.of(validated.positions),
-            counts=RowCounts.of(validated),
+            counts=counts,
             total=exact_sum(validated.positions) if batch.cells else 0,
+            prepared=keeper.prepare(validated, counts) if keeper else None,
         )
 
-    with closing(in_order(measure, rows.batches)) as batches:
+    with closing(rows.map(measure)) as batches:
         for measured in batches:
             found.evidence += measured.evidence
             found.spread += measured.spread
             found.counts.add(measured.counts)
+            if keeper:
+                keeper.add(measured.prepared)
             if measured.validated.batch.cells:
                 found.headers.add(measured.validated)
                 found.totals.add(measured.validated, measured.total, measured.spread.largest)
@@ -152,7 +177,7 @@ def _total_lines(
     content: Content, options: ReadingOptions, detected: DetectedFormat
 ) -> tuple[int, ...]:
     with content.rows(Request(options, detected, False, not options.types)) as rows:
-        return find_totals(in_order(Validator(rows, options).validate, rows.batches))
+        return find_totals(rows.map(Validator(rows, options).validate))
 
 
 def _refuse_failed_export(found: _Pass, options: ReadingOptions) -> None:

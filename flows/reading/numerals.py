@@ -126,7 +126,8 @@ class Shapes(NamedTuple):
 
 def judge_shapes(text: pa.Array, numeric: Mask | None, notation: Notation) -> Shapes:
     """Judge strings. ``numeric`` marks those that stand for a number of the format's own."""
-    if b"\xef\xbc" in string_parts(text)[0].tobytes():  # how full-width characters begin
+    data, offsets = string_parts(text)
+    if b"\xef\xbc" in data[offsets[0] : offsets[-1]].tobytes():  # how full-width characters begin
         import pyarrow.compute as pc
 
         for plain in "0123456789+-.,":

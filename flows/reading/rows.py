@@ -1,21 +1,24 @@
 """What every reader is asked for and what it returns, whatever the format."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from itertools import chain, islice
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from ..arrays import Indices, Mask
+from ..parallel import in_order
 from ..parquet.chunks import StoredColumn
 from ..parquet.writer import StoredRowGroup
 from ..settings import ReadingOptions
 from .decimal_marks import Marks
 from .detected import DetectedFormat, Evidence
+
+_T = TypeVar("_T")
 
 Reasons = NDArray[np.uint8]
 
@@ -86,6 +89,8 @@ class Batch:
     """Return the line or row numbers of some rows."""
     records: Callable[[Indices], pa.Array]
     """Return the original text of some rows."""
+    size: int
+    """Roughly the bytes that it takes while it is worked on."""
     faults: Reasons | None = None
     """What is wrong with each row as a whole, such as too many fields."""
     numeric: Callable[[int], Mask | None] = lambda column: None
@@ -94,6 +99,8 @@ class Batch:
     """Return all cells of one row. Only CSV and sheets have this, as people lay those out."""
     after_gap: Callable[[], Mask] | None = None
     """In those formats, return where a row follows an empty one."""
+    labels: Callable[[int], pa.Array | None] = lambda column: None
+    """Return a column as a dictionary array, if the reader has a quick way to do that."""
     evidence: Callable[[], Evidence] = Evidence
     empty_rows: int = 0
     short_rows: int = 0
@@ -122,6 +129,10 @@ class Rows:
     def notation(self) -> Notation:
         marks = Marks(self.detected.decimal_mark, self.detected.thousands_mark)
         return self.format_notation._replace(marks=marks)
+
+    def map(self, work: Callable[[Batch], _T]) -> Generator[_T, None, None]:
+        """Yield ``work`` of each batch in order, using all threads."""
+        return in_order(work, self.batches, lambda batch: batch.size)
 
     def sample(self, index: int) -> pa.Array | None:
         """Return a column of the first batch. Call this before `batches` is used."""

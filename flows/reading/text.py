@@ -20,6 +20,8 @@ MAX_RECORD_BYTES = 32 << 20
 
 CR, LF = b"\r\n"
 
+_PIECE_BYTES = 1 << 20
+"""Text is read, hashed and checked in pieces that stay in the processor's cache."""
 _START_BYTES = 4096
 """UTF-16 and UTF-32 show by a NUL among this many first bytes."""
 _ENCODING_BYTES = 4 << 20
@@ -56,7 +58,7 @@ def whole_lines(pieces: Iterator[bytes], wanted: Callable[[], int] = lambda: 0) 
             size += len(piece)
             # A CR at the very end may be the first half of CR LF.
             cut = piece.rfind(LF) + 1 or piece.rfind(CR, 0, -1) + 1
-            is_enough = 2 * size > max(BLOCK_BYTES, 2 * wanted())
+            is_enough = size >= max(BLOCK_BYTES, wanted())
             if (is_enough and cut) or size > 2 * MAX_RECORD_BYTES + BLOCK_BYTES:
                 yield b"".join([*held, memoryview(piece)[: cut or None]])
                 piece = piece[cut:] if cut else b""
@@ -74,8 +76,7 @@ def whole_lines(pieces: Iterator[bytes], wanted: Callable[[], int] = lambda: 0) 
 
 def _no_longer_than_a_block(pieces: Iterator[bytes]) -> Iterator[bytes]:
     for piece in pieces:
-        size = BLOCK_BYTES + 4  # a piece may start with the last character of the one before
-        yield from (piece[start : start + size] for start in range(0, len(piece), size))
+        yield from (piece[at : at + BLOCK_BYTES] for at in range(0, len(piece), BLOCK_BYTES))
 
 
 class _BadByteError(Exception):
@@ -196,13 +197,13 @@ def _transcoded(decoder: codecs.IncrementalDecoder, piece: bytes) -> tuple[bytes
 
 def _whole_characters(stream: BinaryIO) -> Iterator[bytes]:
     """Yield pieces that end where a character does, if they are UTF-8."""
-    size = max(BLOCK_BYTES, _START_BYTES + 4)
+    size = max(min(BLOCK_BYTES, _PIECE_BYTES), _START_BYTES + 4)
     rest = b""
     while piece := rest + stream.read(size):
         cut = _LAST_CHARACTER.search(piece, len(piece) - 4) if len(piece) >= size else None
         rest = cut[0] if cut else b""
         yield piece[: cut.start()] if cut else piece
-        size = BLOCK_BYTES
+        size = min(BLOCK_BYTES, _PIECE_BYTES)
 
 
 def _is_utf8(data: bytes) -> bool:

@@ -28,14 +28,18 @@ class WinCounts:
 
     @classmethod
     def of(cls, positions: Positions, jon_wins: Mask) -> "WinCounts":
-        wins, smaller = cls(largest=int(positions.max(initial=0))), np.zeros(2, np.int64)
+        wins = cls(largest=int(positions.max(initial=0)))
+        rows_so_far = 0
+        jon_so_far = 0
         for size in range(len(SIZES)):
-            last = wins.largest < 1000 ** (size + 1)
-            below = np.ones_like(jon_wins) if last else positions < 1000 ** (size + 1)
-            jon = np.count_nonzero(below & jon_wins)
-            wins.counts[size] = (np.count_nonzero(below) - jon, jon) - smaller
-            smaller += wins.counts[size]
-            if last:
+            is_last = wins.largest < 1000 ** (size + 1)
+            below = None if is_last else positions < 1000 ** (size + 1)
+            rows = len(positions) if below is None else int(np.count_nonzero(below))
+            jon = int(np.count_nonzero(jon_wins if below is None else below & jon_wins))
+            wins.counts[size] = (rows - jon) - (rows_so_far - jon_so_far), jon - jon_so_far
+            rows_so_far = rows
+            jon_so_far = jon
+            if is_last:
                 break
         return wins
 
@@ -123,4 +127,8 @@ class Summary:
         return 1 if self.files_failed else 3 if self.rejects_outstanding else 0
 
     def to_json(self) -> str:
-        return json.dumps(self, default=vars, indent=2) + "\n"
+        """Return JSON with a line for each field and each file. ``indent`` would be far slower."""
+        encode = json.JSONEncoder(default=vars).encode
+        fields = {name: encode(value) for name, value in vars(self).items() if name != "files"}
+        fields["files"] = "[" + ",".join(f"\n    {encode(file)}" for file in self.files) + "\n  ]"
+        return "{" + ",".join(f'\n  "{name}": {value}' for name, value in fields.items()) + "\n}\n"

@@ -1,7 +1,7 @@
 """A `Runner` that sends the files to a Dask cluster. Only paths and counts travel."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -37,6 +37,9 @@ class _ClusterRunner(TaskRunner):
     def __init__(self, terminal: Display, dask: DaskTaskRunner) -> None:
         super().__init__(terminal)
         self._dask = dask
+
+    def start_helpers(self, sizes: list[int], until: ExitStack) -> None:
+        """The workers are the helpers."""
 
     def build(self, table: SharedTable) -> None:
         """Leave it to each worker process, when its first file comes."""

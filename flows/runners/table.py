@@ -16,6 +16,11 @@ class SharedTable:
         self._solver: Solver | None = None
         self._lock = threading.Lock()
 
+    @property
+    def is_cheap_to_copy(self) -> bool:
+        """Whether each helper process may build its own: 32 MiB, in some milliseconds."""
+        return self.limit <= 2**28
+
     def solver(self, progress: Progress = silent) -> Solver:
         with self._lock:
             if self._solver is None:

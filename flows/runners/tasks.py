@@ -1,7 +1,6 @@
 """A `Runner` whose stages are Prefect tasks."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any, TypeVar, cast
 
 from prefect import State, Task
@@ -9,12 +8,10 @@ from prefect.cache_policies import NO_CACHE
 from prefect.runtime import flow_run
 from prefect.states import Failed
 
-from solver.progress import Progress
-
 from ..errors import describe, printable
 from ..reports.counts import FileReport
 from ..reports.progress import Display
-from .local import Group, Outcomes, Runner, run_group
+from .local import Group, Outcomes, Runner
 from .tracking import TrackedDisplay
 
 _T = TypeVar("_T")
@@ -30,8 +27,7 @@ class TaskRunner(Runner):
     def _call(self, name: str, work: Callable[[], _T]) -> _T:
         return cast(_T, outcomes_of(_task(name, name)(lambda: [work()], return_state=True))[0])
 
-    def _call_group(self, stage: str, group: Group, progress: Progress) -> Outcomes:
-        work = partial(run_group, group, progress)
+    def _call_group(self, stage: str, group: Group, work: Callable[[], Outcomes]) -> Outcomes:
         return outcomes_of(group_task(stage, group)(work, return_state=True))
 
 

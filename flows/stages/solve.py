@@ -1,8 +1,9 @@
 """Stream one input, join the winners on, and commit the result."""
 
+from collections.abc import Generator
 from contextlib import ExitStack, closing
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from solver.progress import Progress
@@ -12,18 +13,20 @@ from ..deliveries.apply import Commit
 from ..deliveries.paths import relative_place
 from ..deliveries.provenance import Provenance
 from ..errors import FileError
-from ..output.batch_encoder import BatchEncoder, rejects_encoder
+from ..output.batch_encoder import BatchEncoder, SolvedBatch, WinnerEncoder, rejects_plan
 from ..output.columns import column_types
 from ..parallel import in_order
+from ..parquet.writer import FilePlan
 from ..reading.content import Content
-from ..reading.rows import Request
-from ..reading.validation import RowCounts
+from ..reading.rows import Batch, Request
+from ..reading.validation import RowCounts, Validator
 from ..reports.counts import FileReport, WinCounts
-from ..runners.local import Step
+from ..runners.local import Step, Uncommitted
 from ..runners.table import SharedTable
 from ..settings import Settings
 from ..storage import storage_for
 from .failures import failure_report, strict_failure
+from .staging import StagedBatch
 from .survey import Survey
 
 
@@ -54,42 +57,95 @@ def solve_step(write: Write, survey: Survey, run: Run) -> Step[Solved | FileRepo
     return Step(each.source.name, each.stamp.size, work, survey.found.spread.count, failed)
 
 
-def solve_file(write: Write, survey: Survey, run: Run, progress: Progress) -> Solved | FileReport:
-    """Write the file's result and rejects. Unless all goes well, nothing is published."""
+def solve_file(
+    write: Write, survey: Survey, run: Run, progress: Progress
+) -> Uncommitted[Solved | FileReport] | FileReport:
+    """Write the drafts of the file's result and rejects. Unless all goes well, they are removed."""
     source = write.input.source
-    settings = run.settings.for_input(*source.paths)
     provenance = _provenance(write, survey, run)
     counts = RowCounts()
     wins = WinCounts()
     most_bytes = 4 * survey.content_bytes + 64 * survey.found.spread.count
-    with ExitStack() as stack:
-        content = stack.enter_context(Content(source.path, source.name, settings.format))
-        rows = stack.enter_context(content.rows(Request(settings, survey.found.format)))
-        encoder = BatchEncoder(rows, settings, provenance, run.table.solver(), progress)
-        commit = stack.enter_context(Commit(write, run.output, most_bytes))
-        result = commit.start_result(encoder.encoder)
+    with ExitStack() as drafts, ExitStack() as reading:
+        plan, batches = _solved_batches(write, survey, run, provenance, progress, reading)
+        commit = drafts.enter_context(Commit(write, run.output, most_bytes))
+        result = commit.start_result(plan)
         rejects = None
-        for batch in stack.enter_context(closing(in_order(encoder.join, rows.batches))):
+        for batch in reading.enter_context(closing(batches)):
             if batch.result:
                 result.add(batch.result)
             if batch.rejects:
-                rejects = rejects or commit.start_rejects(rejects_encoder())
+                rejects = rejects or commit.start_rejects(rejects_plan())
                 rejects.add(batch.rejects)
             counts.add(batch.counts)
             wins.add(batch.wins)
         # The survey may have trusted the file's own statistics.
-        failure = strict_failure(source.path, settings, counts, [])
+        failure = strict_failure(source.path, run.settings, counts, [])
         if failure:
             return failure
         _check_whole(write, counts, result.rows, rejects.rows if rejects else 0)
-        commit.publish(replace(provenance, rows_solved=counts.good, reasons=dict(counts.reasons)))
+        commit.finish(replace(provenance, rows_solved=counts.good, reasons=dict(counts.reasons)))
 
+        def publish() -> Solved:
+            commit.publish()
+            if survey.staged:
+                survey.staged.remove()
+            return _solved(write, survey, plan, counts, wins)
+
+        return Uncommitted(publish, drafts.pop_all())
+
+
+def _solved(
+    write: Write, survey: Survey, plan: FilePlan, counts: RowCounts, wins: WinCounts
+) -> Solved:
     is_new = isinstance(write, Load)
-    report = FileReport(source.path, "replaced" if write.overwrites else "new", write.result_path)
+    report = FileReport(
+        write.input.path, "replaced" if write.overwrites else "new", write.result_path
+    )
     report.count(counts, wins, is_new=is_new)
     report.rejects = write.rejects_path if counts.reasons else None
     report.notes = [*survey.found.notes, *write.notes]
-    return Solved(report, column_types(encoder.encoder.schema) if is_new and counts.good else {})
+    return Solved(report, _column_types(plan) if is_new and counts.good else {})
+
+
+@lru_cache(maxsize=16)
+def _column_types(plan: FilePlan) -> dict[str, str]:
+    return column_types(plan.schema)
+
+
+def _solved_batches(
+    write: Write,
+    survey: Survey,
+    run: Run,
+    provenance: Provenance,
+    progress: Progress,
+    stack: ExitStack,
+) -> tuple[FilePlan, Generator[SolvedBatch, None, None]]:
+    """Return the result's plan and its row groups: from what is staged, or else from the input."""
+    source = write.input.source
+    settings = run.settings.for_input(*source.paths)
+    solver = run.table.solver()
+    staged = survey.staged
+    if staged and staged.is_available():
+        winners = WinnerEncoder(staged.plan, settings, provenance, solver, progress)
+
+        def solve_staged(batch: StagedBatch) -> SolvedBatch:
+            return winners.solve(staged.read(batch))
+
+        return staged.plan, in_order(solve_staged, staged.batches, lambda b: 4 * sum(b.sizes))
+
+    size = write.input.stamp.size
+    content = stack.enter_context(Content(source.path, source.name, settings.format, size))
+    rows = stack.enter_context(content.rows(Request(settings, survey.found.format)))
+    validator = Validator(rows, settings)
+    encoder = BatchEncoder(rows, validator, settings, source.path, size)
+    winners = WinnerEncoder(encoder.plan, settings, provenance, solver, progress)
+
+    def solve(batch: Batch) -> SolvedBatch:
+        validated = validator.validate(batch)
+        return winners.solve(encoder.encode(validated, RowCounts.of(validated)))
+
+    return encoder.plan, rows.map(solve)
 
 
 def _provenance(write: Write, survey: Survey, run: Run) -> Provenance:

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from posixpath import basename, dirname, join
 from typing import NamedTuple
 
-from ..storage import overlapped, storage_for
+from ..storage import Stamp, overlapped, storage_for
 from ..storage.base import Entry
 from ..storage.retry import is_transient
 
@@ -80,6 +80,12 @@ class Listings:
     def __init__(self) -> None:
         self.entries: dict[str, dict[str, Entry]] = {}
         self.searches: dict[str, list[_Search]] = {}
+
+    def stamp(self, path: str) -> Stamp | None:
+        """Return a file's stamp, if its folder's listing had that."""
+        folder, _, name = path.rpartition("/")
+        entry = self.entries.get(folder, {}).get(name)
+        return entry.stamp if entry else None
 
     def lacks(self, path: str) -> bool:
         """Return whether a file is missing, and would have been found if it were there."""

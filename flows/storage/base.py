@@ -24,6 +24,8 @@ class Entry(NamedTuple):
     name: str
     is_folder: bool
     is_link: bool = False
+    stamp: Stamp | None = None
+    """Its stamp, where a listing gives that for free."""
 
 
 class Draft(NamedTuple):
@@ -31,6 +33,8 @@ class Draft(NamedTuple):
 
     write: Callable[[bytes | memoryview], object]
     publish: Callable[[], None]
+    flush: Callable[[], None] = lambda: None
+    """Start to store all that has been written, so that ``publish`` need not wait as long."""
 
 
 class Storage(Protocol):
@@ -56,7 +60,7 @@ class Storage(Protocol):
     def stamp(self, path: str) -> Stamp:
         """Return a file's `Stamp`. Any write after this call changes it."""
 
-    def age(self, path: str) -> float:
+    def age(self, path: str, stamp: Stamp) -> float:
         """Return the seconds since a file was last written."""
 
     def open_for_writing(self) -> set[str]:
@@ -68,6 +72,12 @@ class Storage(Protocol):
     def open(self, path: str, *, through: bool = False) -> BinaryIO:
         """Open a file to read: ``through`` to its end, or else here and there."""
 
+    def read(self, path: str) -> bytes:
+        """Return a whole file, in one request."""
+
+    def tail(self, path: str, count: int) -> bytes:
+        """Return a file's last ``count`` bytes, or all of a shorter file, in one request."""
+
     def draft(self, path: str, output: str, most_bytes: int = 0) -> AbstractContextManager[Draft]:
         """Start a file below ``output``. It leaves no trace unless it is published."""
 
@@ -76,6 +86,9 @@ class Storage(Protocol):
 
     def move(self, path: str, to: str) -> None:
         """Rename a file."""
+
+    def sync(self, folder: str) -> None:
+        """Make the renames into a folder outlast a loss of power. A copy needs no such call."""
 
     def remove(self, path: str) -> None:
         """Remove a file, if it is there."""

@@ -7,7 +7,8 @@ import stat
 import time
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO, Literal
 
@@ -70,7 +71,7 @@ class LocalStorage:
             time.sleep(left / _SECOND)
         return Stamp(status.st_size, status.st_mtime_ns, f"{status.st_ino}:{status.st_ctime_ns}")
 
-    def age(self, path: str) -> float:
+    def age(self, path: str, stamp: Stamp) -> float:
         status = os.stat(path)
         return time.time() - min(status.st_mtime, status.st_ctime)  # the first may be set ahead
 
@@ -88,47 +89,41 @@ class LocalStorage:
     def open(self, path: str, *, through: bool = False) -> BinaryIO:
         return open(path, "rb")
 
+    def read(self, path: str) -> bytes:
+        with self.open(path) as file:
+            return file.read()
+
+    def tail(self, path: str, count: int) -> bytes:
+        with self.open(path) as file:
+            file.seek(max(file.seek(0, os.SEEK_END) - count, 0))
+            return file.read()
+
     @contextmanager
     def draft(self, path: str, output: str, most_bytes: int = 0) -> Iterator[Draft]:
         aside = f"{output}/{WORK_FOLDER}/{uuid.uuid4().hex}.draft"
-        try:
-            with open(aside, "xb") as file:
-                sent = 0
-
-                def write(data: bytes | memoryview) -> None:
-                    nonlocal sent
-                    file.write(data)
-                    if psutil.LINUX and (waiting := file.tell() - sent) >= _WRITE_BEHIND_BYTES:
-                        # This starts the disk's work, which the last sync would otherwise await.
-                        os.posix_fadvise(file.fileno(), sent, waiting, os.POSIX_FADV_DONTNEED)
-                        sent += waiting
-
-                def publish() -> None:
-                    file.flush()
-                    os.fsync(file.fileno())
-                    self.move(aside, path)
-                    with suppress(OSError):  # some mounts set no times; `as_published` then says no
-                        now = time.time_ns() // _MILLISECOND * _MILLISECOND
-                        os.utime(file.fileno(), ns=(now, now))
-
-                yield Draft(write, publish)
-        finally:
-            self.remove(aside)
+        with _DraftFile(aside) as file:
+            yield Draft(file.write, partial(file.publish, self.move, path), file.flush)
 
     def copy(self, path: str, to: str, output: str) -> None:
         with self.open(path) as file, self.draft(to, output) as draft:
             while block := file.read(1 << 20):
                 draft.write(block)
             draft.publish()
+        self.sync(os.path.dirname(to))
 
     def move(self, path: str, to: str) -> None:
-        os.makedirs(os.path.dirname(to), exist_ok=True)
-        os.replace(path, to)
-        folder = os.open(os.path.dirname(to), os.O_RDONLY)
         try:
-            os.fsync(folder)
+            os.replace(path, to)
+        except FileNotFoundError:
+            os.makedirs(os.path.dirname(to), exist_ok=True)
+            os.replace(path, to)
+
+    def sync(self, folder: str) -> None:
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
         finally:
-            os.close(folder)
+            os.close(descriptor)
 
     def remove(self, path: str) -> None:
         with suppress(FileNotFoundError):
@@ -140,11 +135,52 @@ class LocalStorage:
         work.mkdir(parents=True, exist_ok=True)
         with locked(work / "lock", on_wait) as waited:
             _clear_drafts(work)
-            yield waited
-            _clear_drafts(work)  # of a Dask worker that died
+            try:
+                yield waited
+            finally:
+                _clear_drafts(work)  # staging files, and the drafts of workers that died
 
 
 def _clear_drafts(work: Path) -> None:
     for leftover in work.iterdir():
         if re.fullmatch(r"[0-9a-f]{32}\.draft", leftover.name):
             leftover.unlink(missing_ok=True)
+
+
+class _DraftFile(ExitStack):
+    """A file in the work folder. Unless it is published, it is removed on exit."""
+
+    def __init__(self, path: str) -> None:
+        super().__init__()
+        self._path = path
+        self._is_published = False
+        self.callback(self._remove_unless_published)
+        self._file = self.enter_context(open(path, "xb", buffering=1 << 16))  # noqa: SIM115
+        self._size = 0
+        self._sent = 0
+
+    def write(self, data: bytes | memoryview) -> None:
+        self._size += self._file.write(data)
+        if self._size - self._sent >= _WRITE_BEHIND_BYTES:
+            self.flush()
+
+    def flush(self) -> None:
+        """Start the disk's work, which the last sync would otherwise wait for."""
+        self._file.flush()
+        if psutil.LINUX:
+            os.posix_fadvise(self._file.fileno(), self._sent, 0, os.POSIX_FADV_DONTNEED)
+        self._sent = self._size
+
+    def publish(self, move: Callable[[str, str], None], target: str) -> None:
+        self._file.flush()
+        os.fsync(self._file.fileno())
+        move(self._path, target)
+        self._is_published = True
+        with suppress(OSError):  # some mounts set no times, and `as_published` then says no
+            now = time.time_ns() // _MILLISECOND * _MILLISECOND
+            os.utime(self._file.fileno(), ns=(now, now))
+
+    def _remove_unless_published(self) -> None:
+        if not self._is_published:
+            with suppress(FileNotFoundError):
+                os.remove(self._path)

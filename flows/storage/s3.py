@@ -3,12 +3,14 @@
 Nothing here asks about a bucket as a whole, which credentials for one prefix may not do.
 """
 
+import errno
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, BinaryIO, ClassVar, Literal, cast
 
 import s3fs
+from fsspec.asyn import sync
 
 from .base import WORK_FOLDER, Draft, Entry, Stamp
 from .lease import Lease
@@ -20,6 +22,12 @@ _SMALLEST_PART = 16 << 20
 def _bucket_and_key(url: str) -> tuple[str, str]:
     bucket, _, key = url.removeprefix("s3://").partition("/")
     return bucket, key
+
+
+def _stamp(size: int, details: dict[str, Any]) -> Stamp:
+    """A listing may give fractions of a second, and a request for one object does not."""
+    modified = int(details["LastModified"].timestamp()) * 10**9
+    return Stamp(size, modified, details["ETag"].strip('"'))
 
 
 class S3Storage:
@@ -62,7 +70,10 @@ class S3Storage:
     def children(self, folder: str) -> list[Entry]:
         entries, page = [], self._list(folder)
         while True:
-            entries += [Entry(o["Key"].split("/")[-1], False) for o in page.get("Contents", [])]
+            entries += [
+                Entry(o["Key"].split("/")[-1], False, stamp=_stamp(o["Size"], o))
+                for o in page.get("Contents", [])
+            ]
             entries += [
                 Entry(p["Prefix"].split("/")[-2], True) for p in page.get("CommonPrefixes", [])
             ]
@@ -72,11 +83,10 @@ class S3Storage:
 
     def stamp(self, path: str) -> Stamp:
         details = self._call("head_object", path)
-        modified = int(details["LastModified"].timestamp()) * 10**9
-        return Stamp(details["ContentLength"], modified, details["ETag"].strip('"'))
+        return _stamp(details["ContentLength"], details)
 
-    def age(self, path: str) -> float:
-        return time.time() - self.stamp(path).modified / 10**9
+    def age(self, path: str, stamp: Stamp) -> float:
+        return time.time() - stamp.modified / 10**9
 
     def open_for_writing(self) -> set[str]:
         return set()
@@ -87,6 +97,24 @@ class S3Storage:
     def open(self, path: str, *, through: bool = False) -> BinaryIO:
         ahead = 8 << 20 if through else 1 << 16  # what is read ahead is lost at each jump
         return cast(BinaryIO, self._s3.open(path, "rb", block_size=ahead, cache_type="readahead"))
+
+    def read(self, path: str) -> bytes:
+        return self._get(path)
+
+    def tail(self, path: str, count: int) -> bytes:
+        try:
+            return self._get(path, Range=f"bytes=-{count}")
+        except OSError as error:
+            if error.errno == errno.EINVAL and not self.stamp(path).size:
+                return b""  # some services have no range of an empty object
+            raise
+
+    def _get(self, path: str, **arguments: Any) -> bytes:
+        body = self._call("get_object", path, **arguments)["Body"]
+        try:
+            return cast(bytes, sync(self._s3.loop, body.read))
+        finally:
+            body.close()
 
     @contextmanager
     def draft(self, path: str, output: str, most_bytes: int = 0) -> Iterator[Draft]:
@@ -112,6 +140,9 @@ class S3Storage:
     def move(self, path: str, to: str) -> None:
         self.copy(path, to)
         self.remove(path)
+
+    def sync(self, folder: str) -> None:
+        """The service has stored whatever it has acknowledged."""
 
     def remove(self, path: str) -> None:
         self._confirm_claim(path)

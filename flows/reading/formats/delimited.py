@@ -17,7 +17,8 @@ from ..rows import BATCH_CELLS, Batch, Notation, Opener, Reason, Reasons, Reques
 from ..text import MAX_RECORD_BYTES, Utf8Text, check_length, whole_lines
 from .delimited_layout import find_layout, split_cells
 from .dialect_checks import block_evidence, open_quote_evidence
-from .splitter import BACKSLASH, PLAIN, Split, as_array, cut, span, split
+from .labels import cut_labels
+from .splitter import BACKSLASH, PLAIN, Split, as_array, cut, cut_columns, span, split
 
 _BLOCK_BYTES_A_COLUMN = 16 << 10
 """A block becomes a row group, and a wide row group needs many rows to be worth its metadata."""
@@ -47,6 +48,11 @@ def read_delimited(open_stream: Opener, request: Request) -> Rows:
         Notation(spaces_group=header.spaces_group),
         encoding=lambda: text.encoding,
     )
+
+
+def _size_of(block: bytes) -> int:
+    """A block is held as text, as the places of its cells, as columns, and encoded."""
+    return 5 * len(block)
 
 
 def _after(pieces: Iterator[bytes], offset: int) -> Iterator[bytes]:
@@ -96,7 +102,9 @@ class _BlockReader:
         empty_rows = self._layout.empty_rows
         unfinished = b""
         open_quote_line = 0
-        for block, found in in_order(self._split, chain(blocks, [b""] * bool(empty_rows))):
+        for block, found in in_order(
+            self._split, chain(blocks, [b""] * bool(empty_rows)), _size_of
+        ):
             if unfinished:
                 block, found = self._split(unfinished + block)
             while True:
@@ -125,7 +133,9 @@ class _BlockReader:
         data = as_array(block)
 
         def columns(indices: Sequence[int]) -> list[pa.Array]:
-            return [cut(data, found.spans[at - self._kept.start], self._dialect) for at in indices]
+            return cut_columns(
+                data, found.spans, np.array(indices, np.int64) - self._kept.start, self._dialect
+            )
 
         def lines(rows: Indices) -> Indices:
             return found.lines[rows].astype(np.int64) + place.line
@@ -164,9 +174,11 @@ class _BlockReader:
             columns,
             lines,
             lambda rows: _records(block, found, rows),
+            _size_of(block),
             faults,
             cells=cells,
             after_gap=after_gap,
+            labels=lambda at: cut_labels(data, found.spans[at - self._kept.start], self._dialect),
             evidence=evidence,
             empty_rows=found.empty_rows,
             short_rows=short_rows,

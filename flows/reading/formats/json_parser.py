@@ -70,6 +70,7 @@ def parse(
         columns=lambda indices: list(map(values.column, indices)),
         lines=records.lines.take,
         records=records.as_written,
+        size=records.size(),
         faults=faults,
         numeric=lambda index: ~values.quoted[index],
         empty_rows=records.empty_rows,

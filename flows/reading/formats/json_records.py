@@ -48,7 +48,9 @@ def _batches(blocks: Iterator[Records], keys: tuple[str, ...], n_index: int) -> 
     batch_rows = max(BATCH_CELLS // len(keys), 1)
     parts = (part for records in blocks for part in records.parts(batch_rows))
     sparseness = _Sparseness(len(keys))
-    for records, batch, new_keys in in_order(partial(parse, keys=keys, n_index=n_index), parts):
+    for records, batch, new_keys in in_order(
+        partial(parse, keys=keys, n_index=n_index), parts, Records.size
+    ):
         sparseness.check(records, new_keys)
         batch.evidence = partial(Evidence, new_keys=tuple(new_keys))
         yield batch

@@ -37,6 +37,10 @@ class Records(NamedTuple):
     in_array: bool
     empty_rows: int = 0
 
+    def size(self) -> int:
+        """Estimate the bytes that these take while they are parsed."""
+        return 6 * int(self.stops[-1] - self.starts[0]) if len(self.lines) else 0
+
     def chosen(self, rows: slice | Indices) -> "Records":
         return Records(
             self.text, self.starts[rows], self.stops[rows], self.lines[rows], self.in_array

@@ -1,6 +1,7 @@
 """Parquet. A row group of a usual size is fetched in one piece, so that it can be copied."""
 
 import io
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -8,6 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from ...errors import FileError
 from ...parquet.chunks import Chunk, byte_range, text_bytes
 from ...parquet.metadata import Encoding, PhysicalType
 from ..rows import Opener, Request, Rows
@@ -79,7 +81,7 @@ def _parts(file: ParquetInput, columns: range) -> Iterator[Part]:
         is_small = row_group.rows < _FEW_ROWS and size < _FEW_BYTES
         has_enough = small_rows >= 8 * _FEW_ROWS or small_bytes >= BATCH_BYTES
         if small and (has_enough or not is_small):
-            yield _Fetched(file, small, columns).as_part()
+            yield _Fetched(file, small, columns).as_part(small_bytes)
             small = []
             small_rows = 0
             small_bytes = 0
@@ -92,9 +94,9 @@ def _parts(file: ParquetInput, columns: range) -> Iterator[Part]:
         elif max(size, 32 * row_group.rows) > MAX_GROUP_BYTES:
             yield from _streamed(file, index, columns, rows_that_fit(row_group.rows, size))
         else:
-            yield _Fetched(file, [index], columns).as_part()
+            yield _Fetched(file, [index], columns).as_part(size)
     if small:
-        yield _Fetched(file, small, columns).as_part()
+        yield _Fetched(file, small, columns).as_part(small_bytes)
 
 
 def _decoded_bytes(chunk: Any) -> int:
@@ -115,8 +117,8 @@ def _streamed(file: ParquetInput, group: int, columns: range, rows: int) -> Iter
     buffer_size = min(1 << 20, BATCH_BYTES // len(columns))
     repeating = file.with_repeating_dictionary(file.stream, [group], columns)
     decoder = file.decoder(file.stream, [group], columns, repeating, buffer_size)
-    for arrays in decoder.batches(group, columns, rows, use_threads=True):
-        yield Part(len(arrays[columns[0]]), partial(read, arrays))
+    for arrays in decoder.batches([group], columns, rows, use_threads=True):
+        yield Part(len(arrays[columns[0]]), BATCH_BYTES, partial(read, arrays))
 
 
 class _Fetched:
@@ -135,8 +137,8 @@ class _Fetched:
         self._decoded: dict[int, pa.Array] = {}
         self._repeats: dict[int, bool] = {}
 
-    def as_part(self) -> Part:
-        return Part(self._rows, self.columns, self if len(self._groups) == 1 else None)
+    def as_part(self, size: int) -> Part:
+        return Part(self._rows, size, self.columns, self if len(self._groups) == 1 else None)
 
     def columns(self, columns: Sequence[int]) -> list[pa.Array]:
         pieces: dict[int, list[pa.Array]] = {}
@@ -147,11 +149,14 @@ class _Fetched:
         return [self._decoded[column] for column in columns]
 
     def verify(self, columns: list[int]) -> None:
-        for _ in self._decode(columns, 1 << 16):
-            pass
+        # Wrong text does no harm here, so a repeated value is looked for only if decoding fails.
+        try:
+            deque(self._decode(columns, 1 << 16, may_repeat=False), maxlen=0)
+        except FileError:
+            deque(self._decode(columns, 1 << 16), maxlen=0)
 
     def chunks(self, column: int) -> list[Chunk] | None:
-        if self._repeats_a_value(column):
+        if column in self._file.categorical and self._repeats_a_value(column):
             return None
         found = self._file.chunks(self._groups, [column])
         return [Chunk(metadata, self._window.view(byte_range(metadata))) for _, metadata in found]
@@ -162,17 +167,22 @@ class _Fetched:
             self._repeats[column] = bool(found)
         return self._repeats[column]
 
-    def _decode(self, columns: Sequence[int], batch_rows: int) -> Iterator[tuple[int, pa.Array]]:
+    def _decode(
+        self, columns: Sequence[int], batch_rows: int, *, may_repeat: bool = True
+    ) -> Iterator[tuple[int, pa.Array]]:
         """Yield the pieces of those columns that have not been decoded yet."""
         missing = sorted(set(columns) - self._decoded.keys())
         if not missing:
             return
-        repeating = set(filter(self._repeats_a_value, missing))
+        repeating = set(filter(self._repeats_a_value, missing)) if may_repeat else set()
         decoder = self._file.decoder(self._window, self._groups, missing, repeating)
         for first in range(0, len(missing), _COLUMNS_AT_A_TIME):
             some = missing[first : first + _COLUMNS_AT_A_TIME]
-            for group in self._groups:
-                for arrays in decoder.batches(group, some, batch_rows):
+            # Each row group has a dictionary of its own, and PyArrow cannot join nested ones.
+            has_dictionary = self._file.dictionary_leaves(self._groups, some)
+            runs = [[group] for group in self._groups] if has_dictionary else [self._groups]
+            for groups in runs:
+                for arrays in decoder.batches(groups, some, batch_rows):
                     for column, array in arrays.items():
                         yield column, self._file.checked(column, array)
 

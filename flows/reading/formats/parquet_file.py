@@ -73,7 +73,7 @@ class ParquetInput:
             for column, field in enumerate(opened.schema_arrow)
         ]
         self.schema = pa.schema(fields, opened.schema_arrow.metadata)
-        self._categorical = {
+        self.categorical = {
             column for column, field in enumerate(fields) if "dictionary<" in str(field.type)
         }
 
@@ -131,12 +131,12 @@ class ParquetInput:
             raise FileError(cause) from None
         return array
 
-    def _dictionary_leaves(self, groups: Sequence[int], columns: Sequence[int]) -> set[int]:
+    def dictionary_leaves(self, groups: Sequence[int], columns: Sequence[int]) -> set[int]:
         """Return the leaves that are decoded to dictionary arrays."""
         leaves = {
             leaf for leaf, chunk in self.chunks(groups, columns) if stays_in_dictionary(chunk)
         }
-        for column in self._categorical.intersection(columns):
+        for column in self.categorical.intersection(columns):
             leaves.update(self.leaf_numbers[column])
         return leaves
 
@@ -148,7 +148,7 @@ class ParquetInput:
         PyArrow drops the repeat when it decodes to a dictionary array, and so gives rows the wrong
         text. The array's dictionary is then shorter than the page says.
         """
-        leaves = self._dictionary_leaves(groups, columns)
+        leaves = self.dictionary_leaves(groups, columns)
         if not leaves:
             return set()
         reader = self._reader(source, self.metadata, leaves, 1 << 16)
@@ -180,16 +180,16 @@ class ParquetInput:
     ) -> "Decoder":
         """Prepare to decode some columns. The text of the ``expanded`` ones gets no dictionary."""
         others = [column for column in columns if column not in expanded]
-        leaves = self._dictionary_leaves(groups, others)
+        leaves = self.dictionary_leaves(groups, others)
         usual = self._reader(source, self.metadata, leaves, buffer_size)
-        if not expanded & self._categorical:
+        if not expanded & self.categorical:
             return Decoder(self, usual, None, set())
         # PyArrow follows the Arrow schema in the footer, so these need a footer without it.
         footer = copy(self.footer)
         footer.key_values = None
         metadata = pq.read_metadata(pa.BufferReader(MAGIC + footer_bytes(footer)))
         plain = self._reader(source, metadata, set(), buffer_size)
-        return Decoder(self, usual, plain, expanded & self._categorical)
+        return Decoder(self, usual, plain, expanded & self.categorical)
 
     def _reader(self, source: Any, metadata: Any, dictionaries: set[int], buffer_size: int) -> Any:
         reader = pq.ParquetReader()
@@ -212,14 +212,19 @@ class Decoder(NamedTuple):
     plain_columns: set[int]
 
     def batches(
-        self, group: int, columns: Sequence[int], batch_rows: int, *, use_threads: bool = False
+        self,
+        groups: Sequence[int],
+        columns: Sequence[int],
+        batch_rows: int,
+        *,
+        use_threads: bool = False,
     ) -> Iterator[dict[int, pa.Array]]:
-        """Yield a row group's columns, some rows at a time, and check that no row is missing."""
+        """Yield columns of these row groups in batches, and check that no row is missing."""
         file = self.file
 
         def read(reader: Any, chosen: list[int]) -> Iterator[dict[int, pa.Array]]:
-            leaves = [leaf for leaf, _ in file.chunks([group], chosen)]
-            for batch in reader.iter_batches(batch_rows, [group], leaves, use_threads=use_threads):
+            leaves = [leaf for leaf, _ in file.chunks(groups[:1], chosen)]
+            for batch in reader.iter_batches(batch_rows, groups, leaves, use_threads=use_threads):
                 yield dict(zip(chosen, batch.columns, strict=True))
 
         usual = [column for column in columns if column not in self.plain_columns]
@@ -233,14 +238,14 @@ class Decoder(NamedTuple):
                 count += len(arrays[columns[0]])
                 yield arrays
         except OSError as error:
-            codecs = {chunk.codec for _, chunk in file.chunks([group], columns)}
+            codecs = {chunk.codec for _, chunk in file.chunks(groups, columns)}
             if Codec.HADOOP_LZ4 in codecs and not is_transient(error):
                 raise FileError(
                     "PyArrow cannot read its lz4 compression, which is Hadoop's and Spark's; "
                     "write it with snappy, zstd or lz4_raw"
                 ) from error
             raise
-        expected = file.footer.row_groups[group].rows
+        expected = sum(file.footer.row_groups[group].rows for group in groups)
         if count != expected:
             raise FileError(
                 f"it is damaged: a row group has {count:,} rows, and not {expected:,}; export it "

@@ -112,7 +112,7 @@ def _int96_values(file: ParquetInput, column: int) -> Iterator[Any]:
     groups = range(len(file.footer.row_groups))
     decoder = file.decoder(file.stream, groups, [column], set(), buffer_size=1 << 20)
     for group in groups:
-        for arrays in decoder.batches(group, [column], BATCH_ROWS):
+        for arrays in decoder.batches([group], [column], BATCH_ROWS):
             for leaf, array in zip(file.leaves[column], _leaf_arrays(arrays[column]), strict=True):
                 if leaf.element.type == PhysicalType.INT96:
                     yield to_numpy(array.drop_null().view(pa.int64()))

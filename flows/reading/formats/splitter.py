@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from solver.kernels import Int, U, Words, inline, kernel, load_word, store_word, trailing_zeros
 
-from ...arrays import Bytes, Indices, Offsets, strings
+from ...arrays import Bytes, Indices, Mask, Offsets, strings
 
 DELIMITERS = b",;\t|"
 NONE = -1
@@ -31,6 +31,8 @@ MISSING, PLAIN, _QUOTED, _ESCAPED = range(4)
 """The kinds of cell. The last two still hold escapes: with doubled quotes, and without."""
 
 _STRIDE = 24
+_ROWS_AT_A_TIME = 256
+_FIRST_COLUMN = np.zeros(1, np.int64)
 _signed: Any = np.int64
 
 Spans = NDArray[np.int64]
@@ -98,9 +100,25 @@ def as_plain(spans: Spans) -> Spans:
 
 
 def cut(data: Bytes, spans: Spans, dialect: Dialect = Dialect()) -> pa.Array:  # noqa: B008
-    """Return cells as strings, with their escapes undone; null where one is missing."""
-    text, offsets, present = _gather(data, spans, dialect)
-    return strings(text, offsets, None if present.all() else present)
+    """Return cells as strings, with their escapes undone. A missing cell is null."""
+    return cut_columns(data, spans.reshape(1, len(spans)), _FIRST_COLUMN, dialect)[0]
+
+
+def cut_columns(data: Bytes, spans: Spans, columns: Indices, dialect: Dialect) -> list[pa.Array]:
+    """Return what `cut` would for some columns of ``spans``, in one pass over the text."""
+    if not len(columns):
+        return []
+    text, offsets, present, has_missing = _gather(data, spans, columns, dialect)
+    rows = spans.shape[1]
+    whole = strings(text, offsets)
+    return [
+        strings(text, offsets[first : first + rows + 1], present[first : first + rows])
+        if is_incomplete
+        else whole.slice(first, rows)
+        for first, is_incomplete in zip(
+            range(0, len(offsets), rows + 1), has_missing.tolist(), strict=True
+        )
+    ]
 
 
 def split(data: Bytes, dialect: Dialect, columns: range, most_rows: int) -> Split:
@@ -111,31 +129,56 @@ def split(data: Bytes, dialect: Dialect, columns: range, most_rows: int) -> Spli
 
 @kernel
 def _gather(
-    data: Bytes, spans: Spans, dialect: Dialect
-) -> tuple[Bytes, Offsets, NDArray[np.bool_]]:
-    size = _STRIDE
-    for cell in spans:
-        size += (cell & 0xFFFFFFFF) >> 2
-    text, offsets = np.empty(size, np.uint8), np.empty(len(spans) + 1, np.int32)
-    present, to = np.empty(len(spans), np.bool_), U(0)
-    offsets[0] = 0
-    for row, cell in enumerate(spans):
-        start, length, kind = U(cell >> 32), U((cell & 0xFFFFFFFF) >> 2), cell & 3
-        if kind > PLAIN:
-            length = _unescape(data, start, start + length, kind, dialect, text, to) - to
-        elif start + length + U(_STRIDE) <= U(len(data)):
-            done = U(0)  # a fixed size is quicker, and the next cell overwrites the excess
-            while True:
-                for at in (done, done + U(8), done + U(16)):
-                    store_word(text, to + at, load_word(data, start + at))
-                if (done := done + U(_STRIDE)) >= length:
-                    break
-        else:
-            for byte in range(length):
-                text[to + byte] = data[start + byte]
-        to += length
-        offsets[row + 1], present[row] = to, kind != MISSING
-    return text, offsets, present
+    data: Bytes, spans: Spans, columns: Indices, dialect: Dialect
+) -> tuple[Bytes, Offsets, Mask, Mask]:
+    """Copy the cells of each column together. Each column has one offset more than it has rows."""
+    rows = spans.shape[1]
+    offsets = np.empty(len(columns) * (rows + 1), np.int32)
+    present = np.empty(len(offsets), np.bool_)
+    has_missing = np.zeros(len(columns), np.bool_)
+    size = 0
+    for index, column in enumerate(columns):
+        offsets[index * (rows + 1)] = size
+        for row in range(rows):
+            size += (spans[U(column), U(row)] & 0xFFFFFFFF) >> 2
+        size += _STRIDE
+    text = np.empty(size, np.uint8)
+
+    # A few rows at a time, so that their text is still in the cache for the next column.
+    for first_row in range(0, rows, _ROWS_AT_A_TIME):
+        for index, column in enumerate(columns):
+            place = U(index * (rows + 1) + first_row)
+            to = U(offsets[place])
+            is_incomplete = False
+            for row in range(first_row, min(first_row + _ROWS_AT_A_TIME, rows)):
+                cell = spans[U(column), U(row)]
+                to = _copy_cell(data, cell, dialect, text, to)
+                present[place] = cell & 3 != MISSING
+                is_incomplete |= cell & 3 == MISSING
+                place += U(1)
+                offsets[place] = to
+            has_missing[index] |= is_incomplete
+    return text, offsets, present, has_missing
+
+
+@inline
+def _copy_cell(data: Bytes, cell: Int, dialect: Dialect, text: Bytes, to: Int) -> Int:
+    """Copy a cell to ``text[to:]``, and return where it ends there."""
+    start = U(cell >> 32)
+    length = U((cell & 0xFFFFFFFF) >> 2)
+    if cell & 3 > PLAIN:
+        return _unescape(data, start, start + length, cell & 3, dialect, text, to)
+    if start + length + U(_STRIDE) > U(len(data)):
+        for byte in range(length):
+            text[to + byte] = data[start + byte]
+        return to + length
+    done = U(0)  # a fixed size is quicker, and the next cell overwrites the excess
+    while True:
+        for at in (done, done + U(8), done + U(16)):
+            store_word(text, to + at, load_word(data, start + at))
+        done += U(_STRIDE)
+        if done >= length:
+            return to + length
 
 
 @inline

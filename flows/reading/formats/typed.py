@@ -52,6 +52,8 @@ class Part(NamedTuple):
     """Some rows of a typed file."""
 
     rows: int
+    size: int
+    """Its bytes in memory, once decoded."""
     columns: Columns
     """Return some columns, each as `joined` gives it."""
     stored: StoredRowGroup | None = None
@@ -61,7 +63,7 @@ class Part(NamedTuple):
         def columns(indices: Sequence[int]) -> list[pa.Array]:
             return [joined([batch.column(index) for batch in batches]) for index in indices]
 
-        return cls(sum(map(len, batches)), columns)
+        return cls(sum(map(len, batches)), sum(batch.nbytes for batch in batches), columns)
 
 
 def typed_rows(
@@ -91,7 +93,7 @@ def typed_rows(
         for part in parts(n_index):
             read = partial(columns, part, first)
             lines, records = partial(np.add, first + 1), partial(_records, read, names)
-            yield Batch(read, lines, records, stored=part.stored)
+            yield Batch(read, lines, records, 2 * part.size + 32 * part.rows, stored=part.stored)
             first += part.rows
 
     notes = [

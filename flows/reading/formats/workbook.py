@@ -203,6 +203,7 @@ def _batch(held: Sequence[_Row], width: int, last: int, totals: list[int]) -> Ba
         lambda indices: list(map(column, indices)),
         numbers.take,
         records,
+        100 * len(rows) * len(cells),
         faults,
         lambda index: np.array([type(cell) is float for cell in cells[index]]),
         cells=lambda row: _cells(rows[row]),

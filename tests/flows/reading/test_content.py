@@ -43,8 +43,8 @@ def test_a_wrapped_file_is_read(site, name):
         ("sales.csv.20260301", b"n\n6\n", "--exclude"),
         ("a.zip", archive(**{"a.csv": "n\n6\n", "b.csv": "n\n7\n"}), "2 data files (a.csv, b.csv)"),
         ("a.csv.bz2", bz2.compress(b"n\n6\n")[:-4], "ended before"),
-        ("a.csv.gz", gzip.compress(gzip.compress(b"n\n6\n")), "packed twice"),
-        ("a.zip", archive(**{"a.csv.gz": gzip.compress(b"n\n6\n")}), "packed twice"),
+        ("a.csv.gz", gzip.compress(gzip.compress(b"n\n6\n")), "compressed twice"),
+        ("a.zip", archive(**{"a.csv.gz": gzip.compress(b"n\n6\n")}), "compressed twice"),
     ],
     ids=lambda value: str(value)[:12],
 )

@@ -128,3 +128,20 @@ def test_a_mistaken_declaration_is_refused(types):
 def test_strict_fails_a_file_that_lacks_a_declared_column(site):
     report = site.solve("a.csv", "n,amuont\n6,5\n", types="amount=int", strict=True)
     assert ("--strict forbids: amount" in report.error, site.rows()) == (True, [])
+
+
+NUMBERS = st.from_regex(r"[-+]?[0-9]{0,20}\.?[0-9]{0,4}(e-?[0-9]{1,3})?", fullmatch=True)
+CLOCK = r"([T ][012][0-9](:[056][0-9](:[056]0(\.[0-9]{1,7})?)?)?Z?)?"
+DAYS = st.from_regex(r"[02][09][02][489]-[01][0-3]-[023][0-9]" + CLOCK, fullmatch=True)
+WRITTEN = {
+    **dict.fromkeys(["int", "float", "decimal(5,2)", "decimal(38,3)"], NUMBERS),
+    **dict.fromkeys(["date", "timestamp", "date:%Y-%d-%m", "timestamp:%Y-%d-%m %H:%M:%S"], DAYS),
+    "bool": st.sampled_from(["true", "FALSE", "1", "0", "y", "01", ""]),
+}
+
+
+@pytest.mark.parametrize("kind", WRITTEN)
+@given(st.data())
+def test_a_cell_gets_the_same_value_whatever_stands_beside_it(kind, data):
+    cell = data.draw(WRITTEN[kind])
+    assert converted(kind, [cell, None], ".")[0] == converted(kind, [cell, "odd"], ".")[0]

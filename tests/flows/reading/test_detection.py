@@ -6,7 +6,6 @@ from unittest.mock import patch
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from divsub import parallel
 from divsub.reading import text
 from tests.site import Site
 
@@ -35,10 +34,9 @@ def outcome(name, content, block_bytes, threads, **options):
         patch("divsub.reading.formats.delimited_layout.HEAD_ROWS", 3),
         patch("divsub.reading.formats.json_records.HEAD_ROWS", 3),
         patch.object(text, "_START_BYTES", 16),
-        patch.object(parallel, "CORES", threads),
     ):
         site = Site(root)
-        report = site.solve(name, content, **options)
+        report = site.solve(name, content, threads=threads, **options)
         counts = report.rows_empty, report.rows_short, report.first_rejects
         rejects = site.rejects("line", "value", "record", "reason")
         return site.rows(), rejects, report.notes, report.error, counts

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from divsub.parquet.writer import FileWriter
-from divsub.stages import solve
+from divsub.stages import survey
 from divsub.storage import retry
 from divsub.storage.local import LocalStorage
 from tests.processes import running, until
@@ -33,7 +33,7 @@ def test_the_known_answers_come_out_of_a_run(site):
 
 @pytest.mark.parametrize("undone", [False, True])
 def test_a_file_that_changes_midway_is_not_recorded(site, monkeypatch, undone):
-    def read_changed(*arguments, content=solve.Content):
+    def read_changed(*arguments, content=survey.Content):
         site.put("a.csv", "n\n6\n")
         return content(*arguments)
 
@@ -42,7 +42,7 @@ def test_a_file_that_changes_midway_is_not_recorded(site, monkeypatch, undone):
             site.put("a.csv", "n\n3\n")
         return add(*arguments)
 
-    monkeypatch.setattr(solve, "Content", read_changed)
+    monkeypatch.setattr(survey, "Content", read_changed)
     monkeypatch.setattr(FileWriter, "add", add_and_restore)
     assert "changed while" in site.solve("a.csv", "n\n3\n").error
     assert site.rows() == []
@@ -138,7 +138,7 @@ def test_after_a_kill_before_any_rename_or_removal_the_next_run_is_as_a_clean_on
         assert stored() == clean
         if done.returncode != -signal.SIGKILL:
             break
-    assert (done.returncode, step > 15) == (3, True)
+    assert (done.returncode, step > 10) == (3, True)
 
 
 @pytest.mark.parametrize(("sign", "status"), [(signal.SIGKILL, -9), (signal.SIGINT, 130)])

@@ -78,10 +78,8 @@ def test_a_bucket_is_read_written_and_skipped_by_etag(site, bucket, monkeypatch)
     assert (run().exit_status, bucket.positions()) == (3, [3, 6])
     assert json.loads(bucket.get("out/summary.json"))["files_solved"] == 2
 
-    opened, open_object = [], S3Storage.open
-    monkeypatch.setattr(
-        S3Storage, "open", lambda s, url, **how: opened.append(url) or open_object(s, url, **how)
-    )
+    opened, read = [], S3Storage.read
+    monkeypatch.setattr(S3Storage, "read", lambda s, url: opened.append(url) or read(s, url))
     assert run().files_skipped == 2
     assert not [url for url in opened if "/in/" in url]
 
@@ -257,12 +255,29 @@ def test_the_run_ends_once_s3_is_gone(site, bucket, monkeypatch, caplog):
     gone = s3fs.S3FileSystem(**closed, config_kwargs={"retries": {"max_attempts": 0}})
     gone.retries = 1
 
-    def open_and_lose(self, path, **_):
+    def read_and_lose(self, path):
         monkeypatch.setattr(s3fs, "S3FileSystem", lambda **_: gone)
-        return gone.open(path)
+        return gone.cat_file(path)
 
-    monkeypatch.setattr(S3Storage, "open", open_and_lose)
+    monkeypatch.setattr(S3Storage, "read", read_and_lose)
     monkeypatch.setattr(retry, "DELAYS", (0,))
     with pytest.raises(RunError, match="S3 does not answer"):
         site.run(f"{bucket.url}/in")
     assert 0 < caplog.text.count("trying again") < 10
+
+
+def test_a_small_file_takes_three_requests_and_an_idle_run_one(site, bucket, monkeypatch):
+    requests, call = [], s3fs.S3FileSystem._call_s3
+
+    async def counted(self, method, *arguments, **details):
+        if "a.csv" in details.get("Key", ""):
+            requests.append(method)
+        return await call(self, method, *arguments, **details)
+
+    monkeypatch.setattr(s3fs.S3FileSystem, "_call_s3", counted)
+    monkeypatch.setattr(s3fs.S3FileSystem, "call_s3", sync_wrapper(counted))
+    bucket.put("in/a.csv", "n\n3\n")
+    for expected in (["get_object", "head_object", "put_object"], ["get_object"]):
+        requests.clear()
+        assert site.run(f"{bucket.url}/in", output=f"{bucket.url}/out").exit_status == 0
+        assert requests == expected
