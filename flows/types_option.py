@@ -40,7 +40,8 @@ def parse_types(types: str | None) -> tuple[Declared, ...]:
     >>> [entry.kind for entry in parse_types("amount=decimal(12,2), day=date:%b %d, %Y")]
     ['decimal', 'date']
     """
-    entries, rest = [], types or ""
+    entries = []
+    rest = types or ""
     while rest:
         match = _TYPE.match(rest)
         if not match:
@@ -49,7 +50,8 @@ def parse_types(types: str | None) -> tuple[Declared, ...]:
                 "float, decimal(P,S), bool, date, timestamp, date:FORMAT or timestamp:FORMAT"
             )
         kind = (match["simple"] or match["time"] or "decimal").lower()
-        precision, scale = int(match["precision"] or 0), int(match["scale"] or 0)
+        precision = int(match["precision"] or 0)
+        scale = int(match["scale"] or 0)
         if kind == "decimal" and not max(scale, 1) <= precision <= 38:
             raise UsageError("decimal(P,S) has 1 to 38 digits P, of which S are decimals")
         if match["format"]:

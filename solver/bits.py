@@ -50,7 +50,8 @@ def read_bit(words: Words, at: Int) -> Int:
 @inline
 def read_word(words: Words, at: Int) -> Int:
     """Return the 64 bits from bit ``at`` on. ``words`` needs one spare word at its end."""
-    index, shift = U(at) >> U(6), U(at) & U(63)
+    index = U(at) >> U(6)
+    shift = U(at) & U(63)
     return words[index] >> shift | words[index + U(1)] << U(1) << (U(63) - shift)
 
 
@@ -68,7 +69,8 @@ def stretch(losing: Int, divisor: Int, phase: Int) -> Int:
     ``divisor * j`` on. ``phase`` must leave 64 stretched bits, as any below ``divisor`` does.
     """
     piece = _PIECES[divisor - 2]
-    stretched, mask = _STRETCHED[divisor - 2], U((1 << piece) - 1)
+    stretched = _STRETCHED[divisor - 2]
+    mask = U((1 << piece) - 1)
     blocked = stretched[losing & mask] >> U(phase)
     for at in range(piece, stretched_cells(divisor), piece):
         blocked |= stretched[losing >> U(at) & mask] << (U(at * divisor) - U(phase))

@@ -38,7 +38,8 @@ def count_wins(first: SupportsIndex, last: SupportsIndex, *, progress: Progress 
     >>> count_wins(1, 1000)
     Wins(jon=821, arya=179)
     """
-    low, high = as_position(first), as_position(last)
+    low = as_position(first)
+    high = as_position(last)
     if low > high:
         raise ValueError(f"the range is empty: its first N, {low}, is above its last, {high}")
     # A table pays only for a range that holds its own quotients. But it always spans two pieces,

@@ -46,7 +46,8 @@ class Spread:
         largest, counts = np.array(ceilings, np.int64).T
         if table_cost(int(largest.max())) > _MEASURE_COST * counts.sum():
             return None
-        spread, lengths = cls(), [n.bit_length() for n in largest.tolist()]
+        spread = cls()
+        lengths = [n.bit_length() for n in largest.tolist()]
         np.add.at(spread.counts, lengths, counts)
         np.add.at(spread.apart, lengths, counts)
         np.maximum.at(spread.maxima, lengths, largest)

@@ -92,7 +92,8 @@ class Solver:
         self, positions: Positions, progress: Progress, *, moves: bool
     ) -> NDArray[np.uint8]:
         """Return `look_up`'s answers, with those past the table put right."""
-        answers, looked_up = look_up(self._table, self._limit, positions, moves), len(positions)
+        answers = look_up(self._table, self._limit, positions, moves)
+        looked_up = len(positions)
         if positions.max(initial=0) > self._limit:
             beyond = np.flatnonzero(positions > self._limit)
             distinct, inverse = np.unique(positions[beyond], return_inverse=True)
@@ -109,12 +110,14 @@ def _choose_moves(
     move = np.empty(len(positions), np.int8)
     next_n = np.empty(len(positions), np.int64)
     for i, n in enumerate(positions):
-        best, smallest = -1, n
+        best = -1
+        smallest = n
         for index in range(8):
             left = n - (index + 2) if index < 4 else n // (index - 2)
             better = (winning[i] >> index & 1) & (left < smallest)
             best, smallest = (index, left) if better else (best, smallest)
-        move[i], next_n[i] = best, smallest if winning[i] else -1
+        move[i] = best
+        next_n[i] = smallest if winning[i] else -1
     return move, next_n
 
 

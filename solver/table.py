@@ -51,7 +51,8 @@ def build_table(limit: int, progress: Progress) -> Words:
     """Return the losing bits of 0 to ``limit``, followed by a spare word."""
     table = np.zeros(table_bytes(limit) // 8, U)
     table[0] = _first_word()
-    known, words = 1, len(table) - 1
+    known = 1
+    words = len(table) - 1
 
     def fill_piece(start: int, stop: int) -> int:
         # No search for a reset can fail here: the first word has one.
@@ -137,14 +138,17 @@ def fill(run: Words, start: int, quotients: Quotients, floor: int) -> bool:
 
     The run of quotients for the divisor d begins at word ``floor // d``.
     """
-    blocked, still_open = np.empty(CHUNK_WORDS, U), np.empty(LANES, U)
+    blocked = np.empty(CHUNK_WORDS, U)
+    still_open = np.empty(LANES, U)
     while len(run):
         if start % GROUP or len(run) < GROUP:
-            lanes, length = 1, min(len(run), GROUP - start % GROUP)
+            lanes = 1
+            length = min(len(run), GROUP - start % GROUP)
             for step in range(length):
                 blocked[step] = _blocked_word(quotients, floor, start + step)
         else:
-            lanes, length = LANES, min(len(run), CHUNK_WORDS) // GROUP * GROUP // LANES
+            lanes = LANES
+            length = min(len(run), CHUNK_WORDS) // GROUP * GROUP // LANES
             _block_groups(blocked[: lanes * length], quotients, floor, start)
         for lane in range(lanes):
             still_open[lane] = _open_at(quotients, floor, start + lane * length)
@@ -155,7 +159,8 @@ def fill(run: Words, start: int, quotients: Quotients, floor: int) -> bool:
                 if lane < lanes:
                     at = U(lane * length + step)
                     run[at], still_open[lane] = subtract(blocked[at], still_open[lane])
-        run, start = run[lanes * length :], start + lanes * length
+        run = run[lanes * length :]
+        start = start + lanes * length
     return True
 
 
@@ -194,7 +199,8 @@ def look_up(table: Words, limit: int, positions: Positions, moves: bool) -> NDAr
 
     Positions past ``limit`` get a meaningless answer.
     """
-    answers, size = np.empty(len(positions), np.uint8), 1 << _INDEX_BITS
+    answers = np.empty(len(positions), np.uint8)
+    size = 1 << _INDEX_BITS
     if limit <= _NEAR_TABLE:
         for i in range(len(positions)):
             answers[i] = _answer(table, min(positions[i], limit), moves)

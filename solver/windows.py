@@ -73,7 +73,8 @@ def solve_beyond(
     def solve_piece(start: int, stop: int) -> int:
         apart = np.count_nonzero(np.diff(positions[start:stop]) > NEIGHBOURS)
         batch = min(BATCH, stop - start) if 2 * apart > stop - start else 1
-        at, span = start, FIRST_SPAN
+        at = start
+        span = FIRST_SPAN
         while at < stop:
             if span > MAX_SPAN:
                 raise UndecidedError(
@@ -148,26 +149,34 @@ def _deepen(windows: _Windows, n: Int, i: Int, slot: Int, top: Int, blocked: Wor
     Return False if a window would outgrow that.
     """
     table, limit, ks, _, losing, certain = windows
-    span, end = 64 * len(blocked), U(n) // U(ks[i])
-    blocked[0], first_depth = top, 1
+    span = 64 * len(blocked)
+    end = U(n) // U(ks[i])
+    blocked[0] = top
+    first_depth = 1
     while end > limit:
         # From the top down, the cells whose four quotients are all certain.
-        children, trusted, shallowest = _children(windows, i), span, i
+        children = _children(windows, i)
+        trusted = span
+        shallowest = i
         for k in range(2, 6):
             reach: Int = k * certain[children[k - 2], slot] - (k - 1)
             if reach < trusted:
-                trusted, shallowest = reach, children[k - 2]
+                trusted = reach
+                shallowest = children[k - 2]
         for depth in range(first_depth, (trusted + 63) >> 6):
             blocked[U(depth)] = _blocked_word(losing, children, slot, end, depth)
             cells = _down_to_reset(blocked[U(depth)], depth, trusted)
             if cells > certain[i, slot]:
-                still_open, certain[i, slot] = ALL_OPEN, cells
+                still_open = ALL_OPEN
+                certain[i, slot] = cells
                 for word in range(depth, -1, -1):
                     losing[U(word), i, slot], still_open = subtract(blocked[U(word)], still_open)
                 return True
         if shallowest == i:
             return False
-        i, end, first_depth = shallowest, U(n) // U(ks[shallowest]), 0
+        i = shallowest
+        end = U(n) // U(ks[shallowest])
+        first_depth = 0
     known = certain[i, slot]
     if known == span:
         return False
@@ -183,7 +192,9 @@ def _list_stale(windows: _Windows, ns: Positions, shared_ends: Positions, stale:
     One that ends in the same place for all of this batch and the last is still good, and what it
     was made from need not be looked at.
     """
-    count, last, i = 0, U(0), U(0)
+    count = 0
+    last = U(0)
+    i = U(0)
     while i <= last:
         k = windows.ks[i]
         end = np.int64(U(ns[-1]) // U(k))
@@ -201,7 +212,8 @@ def _list_stale(windows: _Windows, ns: Positions, shared_ends: Positions, stale:
 @inline
 def _read_tops(windows: _Windows, ns: Positions, i: Int, count: Int) -> None:
     """Read the top word of window i from the table, for the first ``count`` of ``ns``."""
-    k, soon = U(windows.ks[i]), U(windows.ks[max(i, U(2)) - U(2)])
+    k = U(windows.ks[i])
+    soon = U(windows.ks[max(i, U(2)) - U(2)])
     for slot in range(count):
         prefetch(windows.table, U(ns[slot]) // soon >> U(6))
         # A window that would begin below 0 is needed only by larger positions of the batch.
@@ -223,17 +235,22 @@ def _solve(
 ) -> int:
     """Set each position's `winning_moves`. Return how many were set before ``span`` ran out."""
     count = min(len(ks), np.searchsorted(ks, 5 * (positions[-1] // limit)) + 1)
-    losing, certain = np.empty((span // 64, count, batch), U), np.empty((count, batch), np.int16)
+    losing = np.empty((span // 64, count, batch), U)
+    certain = np.empty((count, batch), np.int16)
     windows = _Windows(table, U(limit), ks, children, losing, certain)
-    shared_ends, stale = np.full(count, -1), np.empty(count, np.uint32)
-    tops, shallow, blocked = np.empty(batch, U), np.empty(batch, U), np.empty(span // 64, U)
+    shared_ends = np.full(count, -1)
+    stale = np.empty(count, np.uint32)
+    tops = np.empty(batch, U)
+    shallow = np.empty(batch, U)
+    blocked = np.empty(span // 64, U)
 
     for first in range(0, len(positions), batch):
         ns = positions[first : first + batch]
         in_table = len(ns)
         for turn in range(_list_stale(windows, ns, shared_ends, stale) - 1, -1, -1):
             i = U(stale[U(turn)])
-            k, four = U(ks[i]), _children(windows, i)
+            k = U(ks[i])
+            four = _children(windows, i)
             while in_table and U(ns[U(in_table - 1)]) // k > windows.limit:
                 in_table -= 1
             _read_tops(windows, ns, i, in_table)
@@ -255,7 +272,8 @@ def _solve(
 
         # Windows 0 to 4 end at n, n // 2, ..., n // 5.
         for index, n in enumerate(ns):
-            at, step = 64 * index + 63, 64 * batch
+            at = 64 * index + 63
+            step = 64 * batch
             quotients = (at + step, at + 2 * step, at + 3 * step, at + 4 * step)
             moves[first + index] = winning_moves(losing.ravel(), n, at, quotients)
     return len(positions)

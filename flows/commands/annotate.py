@@ -37,14 +37,17 @@ def annotate(input: str, output: str | None, given: dict[str, Any], moves: bool 
     if suffix not in EXPORTS or "://" in (output or ""):
         raise UsageError(f"--output is a local file that ends in {', '.join(EXPORTS)}")
     with suppress(OSError):
-        read, written = os.stat(0 if input == "-" else input), os.stat(output or 1)
+        read = os.stat(0 if input == "-" else input)
+        written = os.stat(output or 1)
         if os.path.samestat(read, written) and os.path.isfile(output or 1):
             raise UsageError("the output is the input itself; choose another name")
-    display, counts = TerminalDisplay(), RowCounts()
+    display = TerminalDisplay()
+    counts = RowCounts()
     with ExitStack() as stack:
         file = stack.enter_context(_whole_file(output)) if output else sys.stdout.buffer
         opened = stack.enter_context(one_file(input, options))
-        rows, found = opened.rows, opened.found
+        rows = opened.rows
+        found = opened.found
         solver = Solver(plan_table(found.spread, default_memory()))
         validator = Validator(rows, options)
         table = _table(opened, validator, moves, typed=suffix != ".csv", is_printed=not output)
@@ -72,7 +75,8 @@ def annotate(input: str, output: str | None, given: dict[str, Any], moves: bool 
 def _table(
     opened: OneFile, validator: Validator, moves: bool, *, typed: bool, is_printed: bool
 ) -> Table:
-    rows, counts = opened.rows, opened.found.counts
+    rows = opened.rows
+    counts = opened.found.counts
     fields = input_fields(rows, validator)[: len(rows.schema)] if typed else list(rows.schema)
     added = [*added_fields(moves=moves, lineage=False), pa.field("reason", pa.string())]
     added = [field.with_nullable(True) for field in added]
@@ -85,13 +89,15 @@ def _table(
 
 def _cells(validated: ValidatedBatch, rows: Rows, table: Table) -> list[pa.Array]:
     """Return the input's columns. What a broken row holds beyond them goes into the last one."""
-    batch, width = validated.batch, len(rows.schema)
+    batch = validated.batch
+    width = len(rows.schema)
     columns = batch.columns(range(width))
     broken = np.isin(validated.reasons, [Reason.TOO_MANY_FIELDS, Reason.MALFORMED_JSON])
     if broken.any():
         import pyarrow.compute as pc
 
-        at, delimiter = np.flatnonzero(broken), rows.detected.character("delimiter") or ","
+        at = np.flatnonzero(broken)
+        delimiter = rows.detected.character("delimiter") or ","
         rest = batch.records(at)
         if batch.cells:
             rest = texts([delimiter.join(batch.cells(row)[width - 1 :]) for row in at.tolist()])

@@ -9,7 +9,8 @@ from .numbers import parse_positions
 def explain(number: str, play: bool) -> None:
     """Print the winner, and then every legal move or else one whole game."""
     n = int(parse_positions([number])[0])
-    outcomes, winner = solver.explain(n), solver.winner(n)
+    outcomes = solver.explain(n)
+    winner = solver.winner(n)
     print(f"{n}: {winner} wins")
     if not outcomes:
         print("  Jon cannot move." if n == 0 else "  By definition: the game is over at 1.")

@@ -31,7 +31,8 @@ def inspect(input: str, given: dict[str, Any], json: bool) -> None:
     with one_file(input, options) as (content, found, rows):
         validator = Validator(rows, options)
         suggestions = TypeSuggestions(rows)
-        counts, first = found.counts, list[dict[str, Any]]()
+        counts = found.counts
+        first = list[dict[str, Any]]()
 
         def look_at(batch: Batch) -> ValidatedBatch:
             validated = validator.validate(batch)

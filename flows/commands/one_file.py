@@ -51,7 +51,8 @@ def one_file(name: str, options: ReadingOptions) -> Iterator[OneFile]:
             pipe = sys.stdin.buffer if name == "-" else stack.enter_context(open(name, "rb"))
             shutil.copyfileobj(pipe, copy)
             copy.flush()
-            path, is_pipe = copy.name, True
+            path = copy.name
+            is_pipe = True
         try:
             stamp = storage.stamp(path)
             content = stack.enter_context(

@@ -28,7 +28,8 @@ def run(given: dict[str, Any], no_tracking: bool, json: bool) -> int:
     settings = load_settings(given)
     if settings.dask and no_tracking:
         raise UsageError("--dask works through Prefect, so it cannot go with --no-tracking")
-    display, warnings = TerminalDisplay(), logging.Handler(logging.WARNING)
+    display = TerminalDisplay()
+    warnings = logging.Handler(logging.WARNING)
     warnings.emit = lambda record: display.say(printable(record.getMessage()))  # type: ignore[method-assign]
     logging.getLogger("divsub").addHandler(warnings)
     if no_tracking:

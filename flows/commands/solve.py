@@ -25,7 +25,9 @@ _LONGEST_LINE = 1 << 16
 
 def solve(numbers: Sequence[str]) -> int:
     """Print each N with its winner, and return the exit status."""
-    solver, status, line = StreamSolver(), 0, 1
+    solver = StreamSolver()
+    status = 0
+    line = 1
 
     def answer(positions: Positions) -> None:
         sys.stdout.buffer.write(_answer_lines(positions, solver.jon_wins(positions)))
@@ -48,7 +50,8 @@ def solve(numbers: Sequence[str]) -> int:
 def _input_lines() -> Iterator[pa.Array]:
     """Yield whole lines of standard input as soon as they arrive."""
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder("utf-8")("replace"), True)
-    rest, more = b"", True
+    rest = b""
+    more = True
     while more:
         block = os.read(sys.stdin.fileno(), BLOCK_BYTES)
         more = bool(block)

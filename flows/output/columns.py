@@ -82,7 +82,8 @@ def answer_columns(
         wins = move >= 0
         extra = [_labels(move, _MOVE_NAMES, wins), to_arrow(next_n, wins)]
     else:
-        wins, extra = solver.jon_wins(positions, progress=progress), []
+        wins = solver.jon_wins(positions, progress=progress)
+        extra = []
     return wins, [_labels(wins, _PLAYER_NAMES), *extra]
 
 
@@ -101,7 +102,8 @@ def lineage_columns(source: str, lines: Indices, loaded_at: str) -> list[pa.Arra
 
 def reject_columns(source: str, validated: ValidatedBatch) -> list[pa.Array]:
     """Return a batch's bad rows, in `REJECTS_SCHEMA`."""
-    batch, rows = validated.batch, validated.bad
+    batch = validated.batch
+    rows = validated.bad
     return [
         _labels(np.zeros_like(rows), texts([source])),
         to_arrow(batch.lines(rows)),

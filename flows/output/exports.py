@@ -16,7 +16,9 @@ from ..parquet.writer import EncodedRows, FileWriter, plan_file
 from ..reading.arrow_types import as_text
 from ..reading.rows import Batch, Rows
 
-MAX_SHEET_ROWS, _MAX_SHEET_COLUMNS, _MAX_CELL_CHARACTERS = 1 << 20, 1 << 14, 32_767
+MAX_SHEET_ROWS = 1 << 20
+_MAX_SHEET_COLUMNS = 1 << 14
+_MAX_CELL_CHARACTERS = 32_767
 
 _FORMULA_START = r"^\s*[-+=@]"
 _HARMLESS = r"^\s*(-+|[-+]?[\d.,' _]*([eE][-+]?\d+)?)\s*$"
@@ -136,7 +138,8 @@ def _xlsx(file: BinaryIO, table: Table) -> Iterator[Export]:
         book = xlsxwriter.Workbook(
             file, {"constant_memory": True, "tmpdir": folder, "use_zip64": True}
         )
-        sheet, numbers = book.add_worksheet(table.input.detected.sheet), count()
+        sheet = book.add_worksheet(table.input.detected.sheet)
+        numbers = count()
         all_digits = book.add_format({"num_format": "0"})
         write(iter([tuple(table.schema.names)]))
         yield Export(prepare, write)

@@ -80,7 +80,8 @@ def converted(array: pa.Array, to: pa.DataType) -> pa.Array:
         return pa.StructArray.from_arrays(children, fields=list(to), mask=array.is_null())
     if pa.types.is_list_view(kind) or pa.types.is_large_list_view(kind):
         sizes = array.value_lengths().fill_null(0).to_numpy()
-        offsets, values = to_arrow(np.r_[0, np.cumsum(sizes)]), array.flatten()
+        offsets = to_arrow(np.r_[0, np.cumsum(sizes)])
+        values = array.flatten()
         values = converted(values, to.value_type)
         return pa.LargeListArray.from_arrays(offsets, values, to, mask=array.is_null())
     buffers = array.buffers()[: to.num_buffers]

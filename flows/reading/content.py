@@ -60,7 +60,9 @@ class _Hashing(io.RawIOBase):
     """Passes reads on, and keeps their hash."""
 
     def __init__(self, stream: BinaryIO) -> None:
-        self._stream, self.digest, self.size = stream, Digest(), 0
+        self._stream = stream
+        self.digest = Digest()
+        self.size = 0
 
     def read(self, size: int = -1) -> bytes:
         data = self._stream.read(size)

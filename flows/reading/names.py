@@ -10,8 +10,11 @@ def unique_names(names: Iterable[str], reserved: Iterable[str] = ()) -> list[str
     >>> unique_names(["Winner", "a", "A", "winner_input"], ["winner"])
     ['Winner_input_2', 'a', 'A_2', 'winner_input']
     """
-    names, ours = list(names), set(reserved)
-    original, used, unique = {name.casefold() for name in names}, set(ours), []
+    names = list(names)
+    ours = set(reserved)
+    original = {name.casefold() for name in names}
+    used = set(ours)
+    unique = []
     repeats: Counter[str] = Counter()
     for name in names:
         stem = new = f"{name}_input" if name.casefold() in ours else name

@@ -69,7 +69,9 @@ def _judge(shape: str, numeric: bool, notation: Notation) -> Shape:
     if not match or (group and group == match["mark"]):
         return Shape(Reason.NOT_A_NUMBER)
     written = shape[match.start("whole") : max(match.end("whole"), match.end("fraction"))]
-    mark, decimals, exponent = match["mark"], len(match["fraction"] or ""), match["exponent"]
+    mark = match["mark"]
+    decimals = len(match["fraction"] or "")
+    exponent = match["exponent"]
     clues = frozenset() if numeric else _clues(mark, decimals, group or None)
     if group == " " and not notation.spaces_group:
         return Shape(Reason.AMBIGUOUS)
@@ -168,8 +170,10 @@ def _read_plain(data: Bytes, offsets: Offsets) -> tuple[Positions, Reasons]:
     values = np.empty(len(offsets) - 1, np.int64)
     reasons = np.zeros(len(values), np.uint8)
     for row in range(len(values)):
-        start, stop = U(offsets[row]), U(offsets[row + 1])
-        value, at = U(0), start
+        start = U(offsets[row])
+        stop = U(offsets[row + 1])
+        value = U(0)
+        at = start
         while at < stop and _is_digit(data[at]):
             value = U(10) * value + U(data[at]) - U(_ZERO)
             at += U(1)
@@ -207,14 +211,17 @@ def _evaluate(
     for row, kind in enumerate(kinds):
         reason, negative, digits, decimals, exponent_sign, exact_to, may_be_float = rules[kind]
         # The digits so far are `value * 10**zeros`.
-        value, zeros, exponent = 0, 0, 0
+        value = 0
+        zeros = 0
+        exponent = 0
         for at in range(U(offsets[row]), U(offsets[row + 1])):
             if _is_digit(data[at]):
                 digit: Int = np.int64(data[at]) - _ZERO
                 if digits <= 0:
                     exponent = min(10 * exponent + digit, 1 << 40)
                 elif digit:
-                    value, zeros = _append(value, zeros + 1, digit), 0
+                    value = _append(value, zeros + 1, digit)
+                    zeros = 0
                 else:
                     zeros += 1
                 digits -= 1

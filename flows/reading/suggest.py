@@ -54,9 +54,11 @@ class TypeSuggestions:
         for index, possible in self._possible.items():
             if not possible:
                 continue
-            (column,), numeric = validated.batch.columns([index]), validated.batch.numeric(index)
+            (column,) = validated.batch.columns([index])
+            numeric = validated.batch.numeric(index)
             if len(good) < len(column):
-                column, numeric = take(column, good), None if numeric is None else numeric[good]
+                column = take(column, good)
+                numeric = None if numeric is None else numeric[good]
             if numeric is None and len(column[:_SAMPLE_ROWS].unique()) < 0.9 * _SAMPLE_ROWS:
                 column = column.unique()
             if any(matches(cells, r"\S").any() for cells in (column[:1], column)):

@@ -44,7 +44,8 @@ class WinCounts:
         return wins
 
     def add(self, other: "WinCounts") -> None:
-        self.counts, self.largest = self.counts + other.counts, max(self.largest, other.largest)
+        self.counts = self.counts + other.counts
+        self.largest = max(self.largest, other.largest)
 
 
 @dataclass
@@ -76,11 +77,14 @@ class FileReport:
 
     def count(self, rows: RowCounts, wins: WinCounts, *, is_new: bool) -> None:
         """Take the counts of a file that was solved."""
-        self.rows_solved, self.rows_empty, self.rows_short = rows.good, rows.empty, rows.short
+        self.rows_solved = rows.good
+        self.rows_empty = rows.empty
+        self.rows_short = rows.short
         self.rows_rejected = self.rejects_outstanding = rows.reasons.total()
         self.rows_read = self.rows_solved + self.rows_rejected
         self.rejects_new = self.rows_rejected if is_new else 0
-        self.reasons, self.first_rejects = dict(rows.reasons), rows.first_rejects
+        self.reasons = dict(rows.reasons)
+        self.first_rejects = rows.first_rejects
         self.largest_n = wins.largest if rows.good else None
         self.winners_by_size = {
             size: dict(zip(PLAYERS[::-1], counts[::-1], strict=True))

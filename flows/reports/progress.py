@@ -33,17 +33,22 @@ class Display:
     @contextmanager
     def bar(self, stage: str, total: int) -> Iterator[Progress]:
         """Yield a function that adds to the work done, from any thread."""
-        lock, done, first = threading.Lock(), 0, 0
+        lock = threading.Lock()
+        done = 0
+        first = 0
         start = shown = time.monotonic()
 
         def advance(count: int) -> None:
             nonlocal done, first, start, shown
             with lock:
-                done, now = done + count, time.monotonic()
+                done = done + count
+                now = time.monotonic()
                 if not first:  # this far may have been mostly compiling, which would skew the rate
-                    first, start = done, now
+                    first = done
+                    start = now
                 elif done > first and now - shown >= self.interval:
-                    shown, left = now, max(total - done, 0)
+                    shown = now
+                    left = max(total - done, 0)
                     self.show(stage, done / (done + left), left * (now - start) / (done - first))
 
         try:

@@ -117,7 +117,8 @@ def _bad_rows(summary: Summary) -> Iterator[str]:
     yield f"Bad rows: {listed(summary.reasons)}{of_earlier_runs}"
     rows = ((file.source, row) for file in summary.files for row in file.first_rejects)
     for source, row in islice(rows, SHOWN_REJECTS):
-        why, value = printable(row["reason"]), printable(row["value"], 60)
+        why = printable(row["reason"])
+        value = printable(row["value"], 60)
         yield f"  {short(source)}:{row['line']}: {why}: {value}"
     yield from (f"  {line}" for line in advice(summary.reasons))
 

@@ -54,7 +54,8 @@ class TrackedDisplay(Display):
 
     @contextmanager
     def bar(self, stage: str, total: int) -> Iterator[Progress]:
-        self._share, ended = 0.0, threading.Event()
+        self._share = 0.0
+        ended = threading.Event()
         arguments = (self._publish, stage, ended)
         publisher = threading.Thread(target=copy_context().run, args=arguments, daemon=True)
         publisher.start()
@@ -78,7 +79,8 @@ class TrackedDisplay(Display):
 @contextmanager
 def logged_to_run() -> Iterator[None]:
     """Copy the log "divsub" to the run's log, also from threads that know of no run."""
-    this_run, handler = flow_run.id, APILogHandler()
+    this_run = flow_run.id
+    handler = APILogHandler()
 
     def claim(record: logging.LogRecord) -> bool:
         unclaimed = not hasattr(record, "flow_run_id")  # by another run or task in this process

@@ -83,7 +83,8 @@ def _expand(
 ) -> Iterator[tuple[str, Found, bool]]:
     """Yield an argument's files, each with its root and whether the argument named it."""
     storage = storage_for(argument)
-    root, pattern = storage.absolute(argument), ""
+    root = storage.absolute(argument)
+    pattern = ""
     kind = storage.kind(root)
     if kind == "file":
         if not _excluded(root, settings):
@@ -91,7 +92,8 @@ def _expand(
         return
     if not kind and (wildcard := re.search(r"[*?[]", argument)):
         start = argument.rfind("/", 0, wildcard.start()) + 1
-        root, pattern = storage.absolute(argument[:start] or "."), argument[start:]
+        root = storage.absolute(argument[:start] or ".")
+        pattern = argument[start:]
     from_inside = f"{storage.resolve(root)}/".startswith(f"{output}/")
 
     def is_skipped(found: Found) -> bool:

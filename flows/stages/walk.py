@@ -32,7 +32,8 @@ class Glob:
 
     def __init__(self, pattern: str) -> None:
         self._parts = [*(part for part in pattern.split("/") if part not in ("", ".")), "**"]
-        self.start, self.end = self._widened({0}), len(self._parts)
+        self.start = self._widened({0})
+        self.end = len(self._parts)
 
     def _widened(self, steps: set[int]) -> _Steps:
         for at, part in enumerate(self._parts):
@@ -106,15 +107,18 @@ def walk(
     root: str, pattern: str, is_skipped: Callable[[Found], bool], listed: Listings
 ) -> Iterator[Found]:
     """Yield what ``pattern`` matches, and all that is below it. Add each folder to ``listed``."""
-    glob, top = Glob(pattern), storage_for(root).resolve(root)
+    glob = Glob(pattern)
+    top = storage_for(root).resolve(root)
     level: list[_Visit] = [(Found("", top), glob.start)]
     links: list[_Visit] = []
     seen: set[tuple[str, _Steps]] = set()
     while level or links:
         if not level:  # links wait, so that a folder is known by its own name where it can be
-            level, links = links, []
+            level = links
+            links = []
         distinct = {(folder.path, steps): (folder, steps) for folder, steps in reversed(level)}
-        visits, level = [visit for key, visit in distinct.items() if key not in seen], []
+        visits = [visit for key, visit in distinct.items() if key not in seen]
+        level = []
         seen.update(distinct)
         listings = overlapped(_listing, [folder for folder, _ in visits], top)
         for (folder, steps), entries in zip(visits, listings, strict=True):
@@ -127,7 +131,8 @@ def walk(
             if upward := glob.up(steps):
                 level.append((Found(dirname(folder.name), dirname(folder.path)), upward))
             for entry in entries:
-                found, reached = _child(folder, entry), glob.down(steps, entry.name)
+                found = _child(folder, entry)
+                reached = glob.down(steps, entry.name)
                 leads_up = entry.is_link and f"{top}/".startswith(join(found.path, ""))
                 if not reached or leads_up or is_skipped(found):
                     continue

@@ -21,8 +21,11 @@ class Lease:
     """The object names its holder in its metadata. It stays when it is let go, naming nobody."""
 
     def __init__(self, call: Callable[..., Any], url: str) -> None:
-        self._call, self._url = call, url
-        self._holder, self._etag, self._renewed = uuid.uuid4().hex, "", 0.0
+        self._call = call
+        self._url = url
+        self._holder = uuid.uuid4().hex
+        self._etag = ""
+        self._renewed = 0.0
         self._refused_etag = ""
         self._refusals = 0
         self._writing = threading.Lock()
@@ -30,7 +33,8 @@ class Lease:
     @contextmanager
     def held(self, on_wait: Callable[[], None]) -> Iterator[bool]:
         """Take the lease and keep it renewed. Yield whether that took waiting."""
-        waited, done = False, threading.Event()
+        waited = False
+        done = threading.Event()
         while not with_retries(self._take):
             if not waited:
                 on_wait()
@@ -87,7 +91,8 @@ class Lease:
         return self._write(IfMatch=etag) or self._write(IfMatch=etag.strip('"'))
 
     def _write(self, **condition: str) -> bool:
-        started, content = time.time(), uuid.uuid4().hex.encode()  # a new ETag each time
+        started = time.time()
+        content = uuid.uuid4().hex.encode()  # a new ETag each time
         metadata = {"holder": self._holder} if self._holder else {}
         try:
             done = self._call("put_object", self._url, Body=content, Metadata=metadata, **condition)
@@ -98,5 +103,6 @@ class Lease:
             if answer.get("HTTPStatusCode") in (409, 412):
                 return False
             raise
-        self._etag, self._renewed = done["ETag"], started
+        self._etag = done["ETag"]
+        self._renewed = started
         return True

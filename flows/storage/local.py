@@ -17,7 +17,8 @@ import psutil
 from ..errors import FileError
 from .base import WORK_FOLDER, Draft, Entry, Stamp
 
-_SECOND, _MILLISECOND = 10**9, 10**6
+_SECOND = 10**9
+_MILLISECOND = 10**6
 _TICK = 11 * _MILLISECOND
 """The most that a file's clock lags behind, where it keeps fractions of a second."""
 _COARSEST_TICK = 2 * _SECOND

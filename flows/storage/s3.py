@@ -68,7 +68,8 @@ class S3Storage:
         return None
 
     def children(self, folder: str) -> list[Entry]:
-        entries, page = [], self._list(folder)
+        entries = []
+        page = self._list(folder)
         while True:
             entries += [
                 Entry(o["Key"].split("/")[-1], False, stamp=_stamp(o["Size"], o))

@@ -10,11 +10,16 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import BinaryIO, NamedTuple
 
-_DICTIONARIES, _BATCHES = 2, 3  # of a Footer
-_KIND, _HEADER, _BODY_LENGTH = 1, 2, 3  # of a Message
+_DICTIONARIES = 2
+_BATCHES = 3  # of a Footer
+_KIND = 1
+_HEADER = 2
+_BODY_LENGTH = 3  # of a Message
 _DATA = 1  # of a DictionaryBatch
-_BUFFERS, _COMPRESSION = 2, 3  # of a RecordBatch
-_DICTIONARY_BATCH, _RECORD_BATCH = 2, 3  # the kinds of Message
+_BUFFERS = 2
+_COMPRESSION = 3  # of a RecordBatch
+_DICTIONARY_BATCH = 2
+_RECORD_BATCH = 3  # the kinds of Message
 
 
 def batch_sizes(file: BinaryIO, *, has_footer: bool) -> Iterator[int]:
@@ -37,9 +42,11 @@ def _message(file: BinaryIO, at: int, end: int) -> tuple[int, int]:
     """Return the unpacked size of the message at ``at``, and where it ends."""
     at += 4 * (_number(file, at, "<i", end) == -1)  # a marker that the oldest files lack
     length = _number(file, at, "<I", end)
-    message, body = _Table.root(_read(file, at + 4, length, end)), at + 4 + length
+    message = _Table.root(_read(file, at + 4, length, end))
+    body = at + 4 + length
     size = stored = message.number(_BODY_LENGTH, "<Q")
-    kind, batch = message.number(_KIND, "B"), message.child(_HEADER)
+    kind = message.number(_KIND, "B")
+    batch = message.child(_HEADER)
     batch = batch.child(_DATA) if kind == _DICTIONARY_BATCH else batch
     if kind in (_DICTIONARY_BATCH, _RECORD_BATCH) and batch.place(_COMPRESSION):
         # A packed buffer starts with its unpacked size, or with -1 if packing did not pay.
@@ -74,7 +81,8 @@ class _Table(NamedTuple):
 
     def place(self, field: int) -> int:
         """Return where a field is, or 0 if it is absent."""
-        index, slot = self.at - self._unpack("<i", self.at), 4 + 2 * field
+        index = self.at - self._unpack("<i", self.at)
+        slot = 4 + 2 * field
         offset = self._unpack("<H", index + slot) if slot < self._unpack("<H", index) else 0
         return offset and self.at + offset
 

@@ -179,7 +179,8 @@ def _lenient_members(text: str) -> dict[str | None, Any] | None:
         value, stop = LENIENT.raw_decode(text, start)
         return value, start, _SPACE.match(text, stop).end()  # type: ignore[union-attr]
 
-    found, at = {}, 0
+    found = {}
+    at = 0
     while parsed and text[at] != "}":
         key, _, colon = next_value(at)
         _, start, at = next_value(colon)

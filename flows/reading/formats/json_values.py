@@ -79,9 +79,11 @@ def cut_flat_objects(records: Records, keys: tuple[str, ...]) -> Values | None:
     """
     if (text := records.objects()) is None:
         return None
-    starts, stops = records.starts - records.starts[0], records.stops - records.starts[0]
+    starts = records.starts - records.starts[0]
+    stops = records.stops - records.starts[0]
     as_csv = text - (text == _COLON) * np.uint8(_COLON - _COMMA)
-    as_csv[starts], as_csv[stops - 1] = _SPACE, _COMMA
+    as_csv[starts] = _SPACE
+    as_csv[stops - 1] = _COMMA
     found = split(as_csv, _AS_CSV, range(2 * len(keys)), len(starts))
     if not np.array_equal(found.stops, stops) or (found.fields != 2 * len(keys) + 1).any():
         return None
@@ -94,7 +96,8 @@ def cut_flat_objects(records: Records, keys: tuple[str, ...]) -> Values | None:
         quoted[:] = text.take(first - 1) == QUOTE
         spans[:] = as_plain(spans)  # JSON has more escapes than CSV, so `column` undoes them all
         if not quoted.all():
-            first_byte, last_byte = text.take(first), text.take(end - 1)
+            first_byte = text.take(first)
+            last_byte = text.take(end - 1)
             is_nested = (first_byte == ord("[")) | (first_byte == ord("{"))
             is_padded = (first_byte <= QUOTE) | (last_byte <= QUOTE)
             if ((is_nested | is_padded) & ~quoted).any():

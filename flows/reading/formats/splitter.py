@@ -24,7 +24,8 @@ BACKSLASH = ord("\\")
 
 _CR, _LF, _SPACE, _TAB = b"\r\n \t"
 _FILLERS = (_SPACE, _TAB, *DELIMITERS)
-_FILLER, _SPECIAL = 1, 2
+_FILLER = 1
+_SPECIAL = 2
 """The classes of byte, besides 0. A row of nothing but fillers is empty."""
 
 MISSING, PLAIN, _QUOTED, _ESCAPED = range(4)
@@ -197,7 +198,8 @@ def _unescape(
     while at < stop:
         at += U(_escapes(data, at, dialect) or (kind == _QUOTED and data[at] == dialect.quote))
         text[to] = data[at]
-        at, to = at + U(1), to + U(1)
+        at = at + U(1)
+        to = to + U(1)
     return to
 
 
@@ -223,17 +225,20 @@ def _past_spaces(data: Bytes, at: Int, dialect: Dialect) -> Int:
 @inline
 def _closing_quote(data: Bytes, at: Int, dialect: Dialect) -> tuple[Int, Int, Int]:
     """Return the quote that closes the one at ``at``, the lines in between, and the cell's kind."""
-    lines, kind = 0, PLAIN
+    lines = 0
+    kind = PLAIN
     at += 1
     while at < len(data):
         byte = data[U(at)]
         if byte == dialect.quote:
             if at + 1 == len(data) or data[U(at + 1)] != dialect.quote:
                 break
-            kind, at = _QUOTED, at + 1
+            kind = _QUOTED
+            at = at + 1
         elif byte <= _CR or byte == dialect.escape:
             if _escapes(data, at, dialect):
-                kind, at = _QUOTED, at + 1
+                kind = _QUOTED
+                at = at + 1
             lines += _ends_line(data, at)
             if lines and not dialect.quotes_span_lines:
                 break
@@ -244,10 +249,12 @@ def _closing_quote(data: Bytes, at: Int, dialect: Dialect) -> tuple[Int, Int, In
 @inline
 def _bare_end(data: Bytes, at: Int, dialect: Dialect) -> tuple[Int, Int, Int]:
     """Return where a cell without quotes ends, the lines in between, and its kind."""
-    lines, kind = 0, PLAIN
+    lines = 0
+    kind = PLAIN
     while at < len(data) and not _ends(data[U(at)], dialect):
         if dialect.escapes_outside_quotes and _escapes(data, at, dialect):
-            kind, at = _ESCAPED, at + 1
+            kind = _ESCAPED
+            at = at + 1
             at += data[U(at)] == _CR and not _ends_line(data, at)
             lines += _ends_line(data, at)
         at += 1
@@ -260,7 +267,9 @@ def _unusual_cell(data: Bytes, start: Int, dialect: Dialect) -> tuple[Int, Int, 
 
     The line breaks are -1 where there is no telling where the cell ends.
     """
-    opening, search_from, stray = _past_spaces(data, start, dialect), start, False
+    opening = _past_spaces(data, start, dialect)
+    search_from = start
+    stray = False
     if opening < len(data) and data[U(opening)] == dialect.quote:
         closing, lines, kind = _closing_quote(data, opening, dialect)
         after = _past_spaces(data, min(closing + 1, len(data)), dialect)
@@ -270,7 +279,8 @@ def _unusual_cell(data: Bytes, start: Int, dialect: Dialect) -> tuple[Int, Int, 
                 return _span(opening + 1, closing, kind), after, lines, False
             if lines or closing == len(data):
                 return 0, after, -1, True
-            search_from, stray = after, True  # the cell stays as written
+            search_from = after
+            stray = True  # the cell stays as written
     end, lines, kind = _bare_end(data, search_from, dialect)
     if lines and end == len(data) and _ends_line(data, end - 1):  # it goes on in the next block
         return 0, end, -1, False
@@ -292,11 +302,15 @@ def _has_escaped_quote(data: Bytes, start: Int, stop: Int, dialect: Dialect) -> 
 @kernel
 def _cell_ends(data: Bytes, delimiter: Int) -> tuple[Words, int]:
     """Return a bit for each byte, set where a cell may end and past the last; and the line ends."""
-    words, flags = np.empty(len(data) // 64 + 2, U), np.empty(4096, np.uint8)
-    packed, eights, line_ends = words.view(np.uint8), flags.view(U), 0
+    words = np.empty(len(data) // 64 + 2, U)
+    flags = np.empty(4096, np.uint8)
+    packed = words.view(np.uint8)
+    eights = flags.view(U)
+    line_ends = 0
     between = np.uint8(_LF if delimiter == NONE else delimiter)
     for start in range(0, 64 * len(words), len(flags)):
-        piece, count = data[start : start + len(flags)], np.uint16(0)
+        piece = data[start : start + len(flags)]
+        count = np.uint16(0)
         for at in range(len(piece)):
             is_line_end = (piece[at] == np.uint8(_LF)) | (piece[at] == np.uint8(_CR))
             flags[at] = is_line_end | (piece[at] == between)
@@ -312,7 +326,8 @@ def _cell_ends(data: Bytes, delimiter: Int) -> tuple[Words, int]:
 @kernel
 def places_of(data: Bytes, byte: Int) -> Indices:
     """Return where a byte is: several times as quick as NumPy, where that is every few bytes."""
-    places, count = np.empty(len(data) + 1, np.int32), 0
+    places = np.empty(len(data) + 1, np.int32)
+    count = 0
     for word, pending in enumerate(_cell_ends(data, byte)[0]):
         while pending:
             at = 64 * word + _signed(trailing_zeros(pending))
@@ -334,21 +349,37 @@ def _split(
         classes[_LF if byte == NONE else byte] = _SPECIAL
     ends, line_ends = _cell_ends(data, dialect.delimiter)
     most = min(most, line_ends + 1)
-    spans, records = np.empty((count, most), np.int64), np.empty((5, most), np.int32)
-    starts, stops, field_counts = records[0], records[1], records[4]
-    first_lines, last_lines = records[2], records[3]
+    spans = np.empty((count, most), np.int64)
+    records = np.empty((5, most), np.int32)
+    starts = records[0]
+    stops = records[1]
+    field_counts = records[4]
+    first_lines = records[2]
+    last_lines = records[3]
 
-    size, row, used, line, empty = len(data), 0, 0, 0, 0
-    open_quote, open_stop, escaped_quote = -1, 0, -1
-    word, pending = 0, ends[0]  # the cell ends from `at` on, in the word that holds it
+    size = len(data)
+    row = 0
+    used = 0
+    line = 0
+    empty = 0
+    open_quote = -1
+    open_stop = 0
+    escaped_quote = -1
+    word = 0
+    pending = ends[0]  # the cell ends from `at` on, in the word that holds it
     while row < most and used < size:
-        at, fields, last_line, blank = used, 0, line, True
+        at = used
+        fields = 0
+        last_line = line
+        blank = True
         while True:
             if at < size and not classes[data[U(at)]]:
                 while not pending:
                     word += 1
                     pending = ends[U(word)]
-                start, at, blank = at, 64 * word + _signed(trailing_zeros(pending)), False
+                start = at
+                at = 64 * word + _signed(trailing_zeros(pending))
+                blank = False
                 cell = _span(start, at, PLAIN)
             else:
                 start = at
@@ -378,14 +409,20 @@ def _split(
         else:
             for missing in range(max(fields - first, 0), count):
                 spans[U(missing), U(row)] = MISSING
-            starts[U(row)], stops[U(row)], field_counts[U(row)] = used, at, fields
-            first_lines[U(row)], last_lines[U(row)] = line, last_line
+            starts[U(row)] = used
+            stops[U(row)] = at
+            field_counts[U(row)] = fields
+            first_lines[U(row)] = line
+            last_lines[U(row)] = last_line
             row += 1
-        used, line = min(at + 1, size), last_line + 1
+        used = min(at + 1, size)
+        line = last_line + 1
         if at < size and not _ends_line(data, at):
-            used, word = at + 2, (at + 1) >> 6
+            used = at + 2
+            word = (at + 1) >> 6
             pending = ends[U(word)] >> U((at + 1) & 63) << U((at + 1) & 63)
             pending &= pending - U(1)
     is_broken = open_quote >= 0 and open_stop < size
-    spans, records = spans[:, :row], records[:, :row]
+    spans = spans[:, :row]
+    records = records[:, :row]
     return spans, records, used, line, empty, open_quote, open_stop, is_broken, escaped_quote

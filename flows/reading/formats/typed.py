@@ -73,7 +73,8 @@ def typed_rows(
     request: Request,
 ) -> Rows:
     """Return the rows of a file with this schema. ``parts`` is told the index of N."""
-    stored_width, fields = len(schema), [_storable_field(field) for field in schema]
+    stored_width = len(schema)
+    fields = [_storable_field(field) for field in schema]
     index = _pandas_index(schema)
     if index and index[0] not in schema.names and len(index[1]) == count_rows():
         fields.append(pa.field(index[0], pa.int64()))
@@ -92,7 +93,8 @@ def typed_rows(
         first = 0
         for part in parts(n_index):
             read = partial(columns, part, first)
-            lines, records = partial(np.add, first + 1), partial(_records, read, names)
+            lines = partial(np.add, first + 1)
+            records = partial(_records, read, names)
             yield Batch(read, lines, records, 2 * part.size + 32 * part.rows, stored=part.stored)
             first += part.rows
 

@@ -88,13 +88,17 @@ def _list(names: list[str]) -> str:
 
 def _sheet_with_n(sheets: Iterator[CalamineSheet], options: ReadingOptions) -> CalamineSheet:
     """Return the one sheet with the N column's name, else with numbers, else with anything."""
-    best, tied, chosen = (False, False, False), [], None
+    best = (False, False, False)
+    tied = []
+    chosen = None
     for sheet in sheets:
         head = _head(sheet, options)
         has_name = named_row(head, options.column) is not None
         has_numbers = has_name or any(line.has_data for line in head)
         if chosen is None or (has_name, has_numbers, bool(head)) > best:
-            best, tied, chosen = (has_name, has_numbers, bool(head)), [sheet.name], sheet
+            best = (has_name, has_numbers, bool(head))
+            tied = [sheet.name]
+            chosen = sheet
         elif (has_name, has_numbers, bool(head)) == best and head:
             tied.append(sheet.name)
     if chosen is None or len(tied) > 1:
@@ -144,14 +148,16 @@ def _with_merged_cells(sheet: CalamineSheet, header: Header) -> tuple[Header, in
 
     A column is named by all that stands over it, from the top down.
     """
-    row, left_edge = header.skipped[-1].number - 1, (sheet.start or (0, 0))[1]
+    row = header.skipped[-1].number - 1
+    left_edge = (sheet.start or (0, 0))[1]
     ranges = sheet.merged_cell_ranges
     spanned = [
         at for (top, _), (bottom, _) in ranges if top <= row <= bottom for at in (top, bottom)
     ]
     if not spanned:
         return header, row + 1
-    first, last = min(spanned), max(spanned)
+    first = min(spanned)
+    last = max(spanned)
     grid = [list(map(_text, cells)) for _, cells in islice(_all_rows(sheet), first, last + 1)]
     for (top, left), (bottom, right) in ranges:
         if first <= top < first + len(grid) and 0 <= left - left_edge < sheet.width:
@@ -170,7 +176,8 @@ def _batches(
     """Yield the rows after the line ``last``."""
     rows = _filled_rows(sheet, last)
     while True:
-        held, size = list[_Row](), 0
+        held = list[_Row]()
+        size = 0
         for row in rows:
             held.append(row)
             size += sum([len(cell) for cell in row[1] if type(cell) is str])
@@ -181,11 +188,13 @@ def _batches(
         batch = _batch(held, width, last, totals)
         batch.empty_rows += empty_rows
         yield batch
-        last, empty_rows = held[-1][0], 0
+        last = held[-1][0]
+        empty_rows = 0
 
 
 def _batch(held: Sequence[_Row], width: int, last: int, totals: list[int]) -> Batch:
-    numbers, rows = np.array([row[0] for row in held]), [row[1] for row in held]
+    numbers = np.array([row[0] for row in held])
+    rows = [row[1] for row in held]
     cells = list(zip(*rows, strict=True))
 
     @cache

@@ -66,7 +66,8 @@ class Package:
                 columns, rows = _extent(xml)
                 if max(width, columns) * max(height, rows) > MAX_CELLS:
                     columns, rows = _extent(_EMPTY_ELEMENT.sub(b"", xml))
-                width, height = max(width, columns), max(height, rows)
+                width = max(width, columns)
+                height = max(height, rows)
                 if width * height > MAX_CELLS:
                     raise FileError(f"a sheet spans more than the limit of {MAX_CELLS:,} cells")
                 # Each cell gets its own copy of a text that the workbook stores once.
