@@ -1,6 +1,7 @@
-"""Files of N in, winners out. Start reading at `pipeline`.
+"""Read files of N and write their winners as Parquet. Start reading at `pipeline`.
 
-Each name is imported on first use, as Prefect and Numba take seconds that ``--help`` cannot spare.
+Each name is imported on first use. Prefect and Numba take seconds to import, and ``--help`` should
+not wait for them.
 """
 
 from importlib import import_module

@@ -1,4 +1,4 @@
-"""Zero-copy passage between NumPy and Arrow.
+"""Convert between NumPy and Arrow arrays without copying.
 
 `pyarrow.array` and `to_numpy` import pandas where it is installed, which would be a third of a
 small run's time.
@@ -38,7 +38,7 @@ def to_numpy(array: pa.Array) -> NDArray[Any]:
 
 
 def to_mask(array: pa.Array) -> Mask:
-    """Return booleans that have no nulls."""
+    """Return a boolean Arrow array, which must have no nulls, as a NumPy array."""
     return to_numpy(array.cast(pa.uint8())).view(np.bool_)
 
 
@@ -49,7 +49,7 @@ def strings(data: Bytes, offsets: Offsets, valid: Mask | None = None) -> pa.Arra
 
 
 def string_parts(array: pa.Array) -> tuple[Bytes, Offsets]:
-    """Return the arguments that `strings` would make ``array`` from, read-only."""
+    """Return a string array's buffers, read-only. This is the inverse of `strings`."""
     _, offsets, data = array.buffers()
     bounds = np.frombuffer(
         memoryview(offsets).toreadonly(), np.int32, array.offset + len(array) + 1
@@ -58,7 +58,7 @@ def string_parts(array: pa.Array) -> tuple[Bytes, Offsets]:
 
 
 def texts(values: Sequence[str | None]) -> pa.Array:
-    """Return Python strings as an array. What is not valid Unicode is spelled out."""
+    """Return Python strings as an array, with backslash escapes for invalid Unicode."""
     encoded = [value.encode("utf-8", "backslashreplace") if value else b"" for value in values]
     offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
     valid = np.array([value is not None for value in values]) if None in values else None

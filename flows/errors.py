@@ -1,4 +1,4 @@
-"""What can go wrong, and how it is put to the user."""
+"""The kinds of error, and how an error is worded for the user."""
 
 import os
 import re
@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 
 class UsageError(ValueError):
-    """The settings make no sense, so nothing was tried."""
+    """The settings are invalid, so nothing was tried."""
 
 
 class RunError(Exception):
@@ -37,7 +37,7 @@ def show_traceback_if_asked() -> None:
 
 
 def printable(text: str, limit: int | None = None) -> str:
-    """Return ``text`` with control characters spelled out, cut to ``limit`` characters."""
+    """Return ``text`` with control characters escaped, cut to ``limit`` characters."""
     if limit is not None and len(text) > limit:
         text = text[: limit - 3] + "..."
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)

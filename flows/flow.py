@@ -37,7 +37,7 @@ def divsub_flow(**parameters: Any) -> Any:
 
     The run ends as Completed, as CompletedWithRejects, or as Failed with `FilesFailed` raised.
     """
-    caller = tracking.CALLER.get()  # through its module, as this function gets pickled
+    caller = tracking.CALLER.get()  # imported as a module, because this function gets pickled
     with tracking.logged_to_run():
         try:
             summary = _solve(settings_from(parameters), caller.display)

@@ -42,7 +42,8 @@ class _Budget:
     def is_spent(self, batches: int, size: int) -> bool:
         """Return whether a stream must finish a batch before it starts another."""
         threads = thread_count()
-        # One stream may feed another, and do little itself, so threads are shared out twice over.
+        # One stream may only feed another and use little processor time, so each gets twice its
+        # share of the threads.
         most_batches = min(threads, max(2 * threads // self._streams, 1))
         return batches > most_batches or (batches > 1 and size > BUDGET_BYTES // self._streams)
 
@@ -53,10 +54,11 @@ _BUDGET = _Budget()
 def in_order(
     work: Callable[[_T], _U], items: Iterable[_T], size_of: Callable[[_T], int]
 ) -> Generator[_U, None, None]:
-    """Yield ``work`` of each item, with more of them under way. A lone item takes no thread.
+    """Yield ``work(item)`` for each item in order, while threads work on the next items.
 
-    ``size_of`` estimates the memory that an item takes while it is worked on. ``items`` is drawn by
-    the caller's thread. ``work`` must not call this function in its turn.
+    ``size_of`` estimates the memory that an item takes while it is worked on. The caller's thread
+    reads ``items``, and also does the work if there is only one. ``work`` must not call this
+    function.
     """
     under_way: deque[tuple[Future[_U], int]] = deque()
     held: list[_T] = []
@@ -69,7 +71,8 @@ def in_order(
                     held.append(next(source))
                 except StopIteration:
                     break
-                except Exception as raised:  # the items before it come first, as in a plain loop
+                # Yield the earlier results first, as a plain loop would.
+                except Exception as raised:
                     error = raised
                     break
                 if len(held) > 1 or under_way:

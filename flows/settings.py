@@ -1,4 +1,4 @@
-"""What a run is asked to do. The command line and the flow's parameters are both made from here."""
+"""The settings of a run. The command line and the flow's parameters are generated from these."""
 
 import os
 import re
@@ -172,14 +172,15 @@ class Settings(ReadingOptions):
     def result_options(self) -> dict[str, Any]:
         """Return the options that shape a result, as JSON would give them back.
 
-        Those at their default are left out, so a release that adds one solves nothing again.
+        Options at their default are omitted. A release that adds an option then does not cause
+        every file to be solved again.
         """
-        return {
-            option.name: list(value) if isinstance(value, tuple) else value
-            for option in fields(self)
-            if option.metadata.get("shapes_result")
-            and (value := getattr(self, option.name)) != option.default
-        }
+        options = {}
+        for option in fields(self):
+            value = getattr(self, option.name)
+            if option.metadata.get("shapes_result") and value != option.default:
+                options[option.name] = list(value) if isinstance(value, tuple) else value
+        return options
 
 
 OPTIONS = {option.name: option for option in fields(Settings) if option.metadata}
@@ -188,7 +189,7 @@ READING_OPTIONS = [option.name for option in fields(ReadingOptions)]
 
 
 def parameter_type(option: Field[Any]) -> Any:
-    """Return the type that a caller may give for an option. One value may stand for a list."""
+    """Return the type that a caller may give for an option. A list may be given as one value."""
     return list[str] | str if option.type == tuple[str, ...] else option.type
 
 
@@ -212,7 +213,7 @@ def location(path: str | os.PathLike[str]) -> str:
     if not text:
         raise UsageError("a path is empty")
     if url := re.match(r"(\w+)://([^/]*)", text):
-        # These messages leave the URL out: it may hold a secret.
+        # These messages do not quote the URL, because it may hold a secret.
         if url[1] != "s3":
             raise UsageError(f"{url[1]}:// is not supported; give a path or an s3:// URL")
         if not re.fullmatch(r"[\w.-]+", url[2]) or re.search(r"(?i)[?&](x-amz-|sig)", text):

@@ -1,4 +1,4 @@
-"""Settings for a process that divsub has to itself: the command line, and its helpers."""
+"""Tune a process that only runs divsub: the command line, or one of its helper processes."""
 
 import ctypes
 import gc
@@ -12,16 +12,18 @@ _MOST_ARENAS = 4
 
 
 def tune_process(threads: int | None) -> None:
-    """Call this before NumPy, PyArrow or Polars is imported."""
+    """Tune garbage collection, thread pools and malloc. Call this before importing NumPy."""
     if threads and threads > 0:
         os.environ.setdefault("POLARS_MAX_THREADS", str(threads))
-    # Imports make millions of objects and no garbage; looking for some costs a tenth of a run.
+    # Imports create millions of objects and no garbage. Collecting during them would take a tenth
+    # of a short run.
     gc.set_threshold(200_000, 20, 100)
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # nothing uses them, and they spin
+    # Nothing uses BLAS, and its idle threads take processor time.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     mallopt = getattr(ctypes.CDLL(None), "mallopt", None) if sys.platform == "linux" else None
     if mallopt:
-        # Have glibc give the room of one block to the next, whichever thread or library asks.
-        # Fresh pages cost a tenth of a run's time, and separate heaps a third of its memory.
+        # Make glibc reuse freed memory across threads and libraries. Fetching fresh pages takes a
+        # tenth of a run's time, and a heap for each thread adds a third to its memory.
         mallopt(_M_TRIM_THRESHOLD, 256 << 20)
         mallopt(_M_MMAP_THRESHOLD, 32 << 20)
         cores = threads or len(os.sched_getaffinity(0))

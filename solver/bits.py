@@ -16,7 +16,7 @@ if list(MOVES) != [(operation, k) for operation in ("subtract", "divide") for k 
     )
 
 _PIECES = (11, 11, 9, 7)
-"""Bits that one look-up stretches 2, 3, 4 or 5 times: few, so that the tables stay in the cache."""
+"""How many bits one look-up stretches, for each divisor. Few, so the tables stay in the cache."""
 
 
 def _stretched(divisor: int, piece: int) -> Words:
@@ -28,7 +28,7 @@ def _stretched(divisor: int, piece: int) -> Words:
 
 
 def _subtraction() -> NDArray[np.uint32]:
-    """Tabulate 16 unblocked bits -> their losses, then the 16 next positions that stay open."""
+    """Tabulate, for any 16 unblocked bits, their losses and which of the next 16 stay open."""
     unblocked = np.arange(1 << 16, dtype=np.uint32) | np.uint32(0xFFFF0000)
     for i in range(16):
         unblocked &= ~((unblocked >> i & 1) * np.uint32(0b111100 << i))

@@ -42,8 +42,8 @@ def count_wins(first: SupportsIndex, last: SupportsIndex, *, progress: Progress 
     high = as_position(last)
     if low > high:
         raise ValueError(f"the range is empty: its first N, {low}, is above its last, {high}")
-    # A table pays only for a range that holds its own quotients. But it always spans two pieces,
-    # so that no run beyond it comes near 0.
+    # A table is only worth building for a range that contains its own quotients. It always covers
+    # two pieces, so that no run beyond it comes near 0.
     useful = (
         min(high // 2, LARGEST_TABLE, largest_limit(default_memory())) if low < high // 2 else 0
     )
@@ -56,7 +56,7 @@ def count_wins(first: SupportsIndex, last: SupportsIndex, *, progress: Progress 
             raise UndecidedError(f"N from {start} to {stop - 1} are undecided: no reset was found")
         return stop - start, _count_losing(run, start % 64, -stop % 64)
 
-    arya = int(low <= 1 <= high)  # the one win of hers that is no losing position
+    arya = int(low <= 1 <= high)  # Arya also wins from 1, which is not marked as losing
     for done, losing in in_pieces(count_piece, chain(range(low, high + 1, PIECE), [high + 1])):
         arya += losing
         progress(done)
@@ -90,7 +90,7 @@ def _solve_run(
 
 @kernel
 def _count_losing(run: Words, skip_low: int, skip_high: int) -> int:
-    """Count the set bits of ``run``, but for some at either end."""
+    """Count the set bits of ``run``, ignoring some at each end."""
     count = 0
     for index in range(len(run)):
         count += count_ones(run[index])

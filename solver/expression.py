@@ -21,7 +21,7 @@ def winner_expr(column: "str | pl.Expr") -> "pl.Expr":
     >>> frame.with_columns(winner=winner_expr("n"))["winner"].to_list()
     ['Jon', None, 'Arya']
     """
-    import polars as pl  # here, so that `import solver` stays quick without it
+    import polars as pl  # imported late, so that `import solver` stays quick
 
     players = pl.Series(PLAYERS)
     solver = StreamSolver()

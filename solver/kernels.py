@@ -1,6 +1,7 @@
 """How Numba is used: compiling, caching, and the integer types of kernels.
 
-Numba mixes signed and unsigned integers into floats, hence the `U` around all that meets a word.
+Numba turns a mix of signed and unsigned integers into a float. So every number that is combined
+with a 64-bit word is wrapped in `U`.
 """
 
 from collections.abc import Callable
@@ -32,8 +33,8 @@ _F = TypeVar("_F", bound=Callable[..., Any])
 def kernel(function: _F) -> _F:
     """Compile ``function`` on first use, cache it on disk, and run it without the GIL.
 
-    Numba checks a cached kernel against its own file only. So the name that it is cached under
-    holds a hash of all that it may draw on: the files in its folder, and those of the solver.
+    Numba only notices changes to a cached kernel's own file. So the cache key includes a hash of
+    every file that the kernel may call into: those in its folder, and those of the solver.
     """
     folder = Path(function.__code__.co_filename).parent
     function.__qualname__ += f"_{_hash_of_sources(function.__module__, folder)}"
@@ -52,7 +53,7 @@ def _hash_of_sources(module: str, folder: Path) -> str:
 def inline(function: _F) -> _F:
     """Compile ``function`` into each kernel that calls it, where its constants can fold.
 
-    It may not make arrays: counting references to them would cost more than its own work.
+    The function must not create arrays, because reference counting would cost more than its work.
     """
     options: dict[str, Any] = {"forceinline": True, "error_model": "numpy", "_nrt": False}
     return cast(_F, numba.njit(**options)(function))
@@ -62,7 +63,7 @@ def _prefetch(typing_context: Any, array: Any, index: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         data = context.make_array(array)(context, builder, arguments[0]).data
         address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
-        # LLVM's flags for: to be read, to be kept close, data and not code.
+        # LLVM's flags: prefetch for reading, keep in all cache levels, and use the data cache.
         operands = [address, *map(cgutils.int32_t, (0, 3, 1))]
         shape = ir.FunctionType(ir.VoidType(), [operand.type for operand in operands])
         hint = builder.module.declare_intrinsic("llvm.prefetch", [address.type], shape)

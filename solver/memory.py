@@ -16,7 +16,7 @@ def default_memory() -> int:
 
 def available_memory(root: Path = Path("/")) -> int:
     """Return the bytes this process can still take, within its container and ``ulimit -v``."""
-    import psutil  # here, so that a start with a small table does not wait for it
+    import psutil  # imported late, because a small table does not need it
 
     room = [psutil.virtual_memory().available]
     if psutil.LINUX:

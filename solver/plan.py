@@ -18,7 +18,7 @@ _POSITION_COST = 0.045
 _WINDOW_COST = 8.0
 _MEASURE_COST = 5.0
 _BEYOND_COST = 60.0
-"""To pick out, sort and put back one position past the table, even a repeated one."""
+"""The cost to select, sort and put back one position past the table, even a repeated one."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Spread:
 
     counts: Positions = field(default_factory=lambda: np.zeros(64, np.int64))
     apart: Positions = field(default_factory=lambda: np.zeros(64, np.int64))
-    """Roughly, the positions that are no repeat or neighbour of another."""
+    """Roughly how many positions are neither a repeat nor a neighbour of another."""
     maxima: Positions = field(default_factory=lambda: np.zeros(64, np.int64))
 
     @classmethod
@@ -39,9 +39,10 @@ class Spread:
 
     @classmethod
     def if_dense(cls, ceilings: list[tuple[int, int]]) -> Self | None:
-        """Stand in for groups of positions, each given as its largest and its count.
+        """Estimate the spread of groups of positions, each given as its largest and its count.
 
-        Return None unless a table for the largest costs less than a look at them all.
+        Return None unless a table that covers the largest costs less than reading all the
+        positions.
         """
         largest, counts = np.array(ceilings, np.int64).T
         if table_cost(int(largest.max())) > _MEASURE_COST * counts.sum():
@@ -71,7 +72,7 @@ class Spread:
         return int(self.maxima.max())
 
     def count_beyond(self, limit: int) -> int:
-        """Count the positions whose bit length has one past ``limit``: an upper bound."""
+        """Return an upper bound for the number of positions past ``limit``."""
         return int(self.counts[self.maxima > limit].sum())
 
 

@@ -1,9 +1,9 @@
-"""How long work says that it is moving."""
+"""The callback through which long work reports its progress."""
 
 from collections.abc import Callable
 
 Progress = Callable[[int], None]
-"""Told how many more units of work are done. It may raise to stop the work."""
+"""Called with the units of work done since the last call. It may raise to stop the work."""
 
 
 def silent(count: int) -> None:

@@ -35,7 +35,8 @@ class BestMoves(NamedTuple):
 class Solver:
     """Exact answers for every N from 0 to 2^63-1. Threads may share one.
 
-    It holds a table of ``table_limit / 8`` bytes. The limit changes the speed, never an answer.
+    The solver holds a table of ``table_limit / 8`` bytes. The limit changes the speed, never an
+    answer.
 
     >>> Solver(table_limit=1000).jon_wins([0, 1, 3, 6, 10**18]).tolist()
     [False, False, True, False, True]
@@ -91,7 +92,7 @@ class Solver:
     def _answer(
         self, positions: Positions, progress: Progress, *, moves: bool
     ) -> NDArray[np.uint8]:
-        """Return `look_up`'s answers, with those past the table put right."""
+        """Return `look_up`'s answers, using windows for the positions past the table."""
         answers = look_up(self._table, self._limit, positions, moves)
         looked_up = len(positions)
         if positions.max(initial=0) > self._limit:
@@ -124,7 +125,7 @@ def _choose_moves(
 class StreamSolver:
     """Answer batches whose positions are not known in advance.
 
-    The table is replaced by a larger one once the windows that it left have cost more than that.
+    A larger table is built once the time spent on windows exceeds the time to build it.
     """
 
     def __init__(self) -> None:

@@ -13,7 +13,7 @@ LANES = 12
 """Runs of words that one thread fills in turn, so that the processor overlaps their look-ups."""
 
 GROUP = 60
-"""Words that every divisor, and the lanes, split evenly."""
+"""A number of words that divides evenly by every divisor and by `LANES`."""
 
 CHUNK_WORDS = 128 * GROUP
 """Words whose blocked positions are made in one go: 60 KiB."""
@@ -22,7 +22,7 @@ PIECE_WORDS = 1 << 19
 """The most words that a thread takes at a time: 4 MiB, a few milliseconds."""
 
 SERIAL_WORDS = IN_HAND << 16
-"""Words that are filled before threads start, as pieces of them would be too short to pay."""
+"""Words that are filled on one thread, because so few are not worth sharing out."""
 
 _INDEX_BITS = 20
 """Look-ups are ordered 2^20 at a time. That leaves room for the positions of a 2 TiB table."""
@@ -31,7 +31,7 @@ _NEAR_TABLE = 2**26
 """Up to here a table stays close to the processor, and look-ups may come in any order."""
 
 _AHEAD = 64
-"""How many look-ups early a word is asked for."""
+"""How many look-ups ahead a word is prefetched."""
 
 Quotients = tuple[Words, Words, Words, Words]
 """Runs of solved words: those that division by 2, 3, 4 and 5 leads to."""
@@ -59,11 +59,12 @@ def build_table(limit: int, progress: Progress) -> Words:
         fill(table[start:stop], start, (table, table, table, table), 0)
         return stop - start
 
-    # Division from [a, 2a) reads only below a. While that is little, one thread doubles it.
+    # Positions in [a, 2a) divide only into positions below a. While a is small, one thread doubles
+    # the table.
     while known < min(words, SERIAL_WORDS):
         known += fill_piece(known, min(2 * known, words))
     progress(64 * (known - 1))
-    # Then pieces grow so slowly that those in hand lie within one doubling, and none need wait.
+    # After that, the pieces in progress all lie within one doubling, so none depends on another.
     bounds = [known]
     while (end := bounds[-1]) < words:
         bounds.append(min(end + min(end // (2 * IN_HAND), PIECE_WORDS), words))
@@ -73,7 +74,7 @@ def build_table(limit: int, progress: Progress) -> Words:
 
 
 def _first_word() -> int:
-    """Solve 0 to 63 from the rules: they divide into their own word, and 1 is no loss."""
+    """Solve 0 to 63 directly. They divide into their own word, and 1 is not a losing position."""
     losing = {0}
     for n in range(FIRST_PLAYABLE, 64):
         if not any(move.apply(n) in losing for move in MOVES):

@@ -34,7 +34,7 @@ _threads = CORES
 
 
 def use_threads(count: int | None) -> None:
-    """Set how many threads this process works on. None stands for one on each core."""
+    """Set how many threads this process works on. None means one for each core."""
     global _threads
     _threads = count or CORES
 
@@ -47,8 +47,8 @@ def thread_count() -> int:
 def in_pieces(work: Callable[[int, int], _T], bounds: Iterable[int]) -> Iterator[_T]:
     """Yield ``work(start, stop)`` for each pair of neighbouring bounds, in order.
 
-    A piece begins only when all but the last `IN_HAND` up to it are done, so there may be any
-    number. An interrupt waits for those in hand, so keep them short.
+    At most `IN_HAND` consecutive pieces are in progress at a time, so there may be any number of
+    pieces. An interrupt waits for those in progress, so keep each short.
     """
     pieces = pairwise(bounds)
     first = list(islice(pieces, IN_HAND))

@@ -189,8 +189,8 @@ def _deepen(windows: _Windows, n: Int, i: Int, slot: Int, top: Int, blocked: Wor
 def _list_stale(windows: _Windows, ns: Positions, shared_ends: Positions, stale: Indices) -> Int:
     """List the windows to be solved for ``ns``, and return how many they are.
 
-    One that ends in the same place for all of this batch and the last is still good, and what it
-    was made from need not be looked at.
+    A window that ends in the same place for every position of this batch and the last is still
+    valid. The windows that it was made from need no check either.
     """
     count = 0
     last = U(0)
@@ -259,7 +259,8 @@ def _solve(
                 tops[slot] = _blocked_word(losing, four, slot, U(ns[slot]) // k, 0)
             shallow_count = 0
             for slot in range(U(in_table), U(len(ns))):
-                # Starting as if no loss came before can spoil only the cells below the reset.
+                # This starts as if no loss came before. Only the cells below the reset can be wrong
+                # as a result.
                 losing[0, i, slot], _ = subtract(tops[slot], ALL_OPEN)
                 certain[i, slot] = cells = _down_to_reset(tops[slot], 0, 64)
                 shallow[U(shallow_count)] = slot

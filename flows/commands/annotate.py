@@ -19,7 +19,7 @@ from solver.progress import Progress
 from ..arrays import texts, to_arrow
 from ..errors import RunError, UsageError, describe
 from ..output.columns import added_fields, answer_columns, input_fields
-from ..output.exports import EXPORTS, Table
+from ..output.exports import EXPORTS, ExportLayout
 from ..reading.names import unique_names
 from ..reading.rows import Batch, Reason, Rows
 from ..reading.validation import RowCounts, ValidatedBatch, Validator
@@ -50,14 +50,15 @@ def annotate(input: str, output: str | None, given: dict[str, Any], moves: bool 
         found = opened.found
         solver = Solver(plan_table(found.spread, default_memory()))
         validator = Validator(rows, options)
-        table = _table(opened, validator, moves, typed=suffix != ".csv", is_printed=not output)
-        export = stack.enter_context(EXPORTS[suffix](file, table))
-        beside_rows = Display() if file.isatty() else display  # a bar would run into them
+        layout = _layout(opened, validator, moves, typed=suffix != ".csv", is_printed=not output)
+        export = stack.enter_context(EXPORTS[suffix](file, layout))
+        # A progress bar would be mixed into the rows.
+        beside_rows = Display() if file.isatty() else display
         progress = stack.enter_context(beside_rows.bar("annotate", found.spread.count))
 
         def annotated(batch: Batch) -> tuple[object, RowCounts]:
             validated = validator.validate(batch)
-            columns = _cells(validated, rows, table) + _answers(validated, solver, moves, progress)
+            columns = _cells(validated, rows, layout) + _answers(validated, solver, moves, progress)
             return export.prepare(columns, batch), RowCounts.of(validated)
 
         for prepared, counted in stack.enter_context(closing(rows.map(annotated))):
@@ -72,9 +73,9 @@ def annotate(input: str, output: str | None, given: dict[str, Any], moves: bool 
     return 3 if counts.reasons else 0
 
 
-def _table(
+def _layout(
     opened: OneFile, validator: Validator, moves: bool, *, typed: bool, is_printed: bool
-) -> Table:
+) -> ExportLayout:
     rows = opened.rows
     counts = opened.found.counts
     fields = input_fields(rows, validator)[: len(rows.schema)] if typed else list(rows.schema)
@@ -84,11 +85,11 @@ def _table(
     schema = pa.schema([*map(pa.Field.with_name, fields, names), *added])
     delimiter = rows.detected.character("delimiter") or ","
     count = opened.found.spread.count + counts.reasons.total() + len(counts.total_lines)
-    return Table(schema, rows, count, delimiter if is_printed or delimiter == ";" else ",")
+    return ExportLayout(schema, rows, count, delimiter if is_printed or delimiter == ";" else ",")
 
 
-def _cells(validated: ValidatedBatch, rows: Rows, table: Table) -> list[pa.Array]:
-    """Return the input's columns. What a broken row holds beyond them goes into the last one."""
+def _cells(validated: ValidatedBatch, rows: Rows, layout: ExportLayout) -> list[pa.Array]:
+    """Return the input's columns. A row's extra fields are added to its last column."""
     batch = validated.batch
     width = len(rows.schema)
     columns = batch.columns(range(width))
@@ -103,7 +104,7 @@ def _cells(validated: ValidatedBatch, rows: Rows, table: Table) -> list[pa.Array
             rest = texts([delimiter.join(batch.cells(row)[width - 1 :]) for row in at.tolist()])
         columns[-1] = pc.replace_with_mask(columns[-1], to_arrow(broken), rest)
     for index, converted in validated.converted.items():
-        if table.schema[index].type == converted.type:
+        if layout.schema[index].type == converted.type:
             columns[index] = converted
     return columns
 

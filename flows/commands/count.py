@@ -8,7 +8,7 @@ from .numbers import parse_positions
 
 
 def count(first: str, last: str) -> None:
-    """Print a line for each player: the name, the wins and their share, parted by tabs."""
+    """Print a tab-separated line for each player: the name, the wins and their share."""
     start, end = parse_positions([first, last]).tolist()
     if start > end:
         raise UsageError("FIRST must not be larger than LAST")

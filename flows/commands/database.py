@@ -20,7 +20,7 @@ def choose_database(usual_url: str, home: Path) -> Path | None:
     found = asyncio.run(_revision(url))
     needed = _latest_revision(url)
     created = home / "divsub-created-database"
-    """It holds the revision at which divsub left a database that it created."""
+    """The file that records the schema revision of a database that divsub created."""
     is_ours = found is None or (created.exists() and created.read_text() == found)
     if found != needed and not is_ours:
         return own

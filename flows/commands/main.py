@@ -14,7 +14,7 @@ from .arguments import parse_arguments
 
 
 def _dispatch(parsed: argparse.Namespace) -> int:
-    """Call the subcommand: the function of its name, in the file of its name."""
+    """Call the subcommand. For example, ``count`` is the function `count` in ``count.py``."""
     from ..runners.signals import unmasked
 
     arguments = dict(vars(parsed))
@@ -33,19 +33,20 @@ def main() -> int:
     """Run the command line, and return its exit status."""
     arguments = parse_arguments(sys.argv[1:])
     tune_process(getattr(arguments, "threads", None))
-    signal.signal(signal.SIGTERM, lambda sign, _: sys.exit(128 + sign))  # so that drafts go
+    # So that unfinished files are removed.
+    signal.signal(signal.SIGTERM, lambda sign, _: sys.exit(128 + sign))
     try:
         status = _dispatch(arguments)
         sys.stdout.flush()
     except KeyboardInterrupt:
         print("divsub: interrupted", file=sys.stderr)
         return 128 + signal.SIGINT
-    except BrokenPipeError:  # as under `| head`
+    except BrokenPipeError:  # the reader has gone, as with `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE
     except Exception as error:
         show_traceback_if_asked()
         print(f"divsub: {printable(describe(error))}", file=sys.stderr)
         return 2 if isinstance(error, UsageError) else 1
-    gc.freeze()  # spares the last collection on the way out
+    gc.freeze()  # skips the slow garbage collection at exit
     return status

@@ -14,7 +14,7 @@ from ..reading.rows import Notation, Reason
 
 
 def complaint(text: str, reason: int) -> str:
-    """Say why a text is no N."""
+    """Return a message that says why a text is not a valid N."""
     return (
         f"{printable(text.strip(), 60)!r} is {Reason(reason).label}; "
         f"N is a whole number from 0 to {MAX_N}, in plain digits if in doubt"

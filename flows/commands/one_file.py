@@ -65,5 +65,5 @@ def one_file(name: str, options: ReadingOptions) -> Iterator[OneFile]:
                 raise FileError("it changed while it was being read")
         except (RunError, BrokenPipeError, SystemError):
             raise
-        except Exception as error:  # each library has its own for a file that is not what it claims
+        except Exception as error:  # each library raises its own type of error for a bad file
             raise FileError(f"{name}: {describe(error)}") from error

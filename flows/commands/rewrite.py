@@ -28,7 +28,8 @@ def rewrite(output: str) -> int:
         for path in paths:
             try:
                 _rewrite_file(path, output)
-            except Exception as error:  # each library has its own for a damaged file
+            # Each library raises its own type of error for a damaged file.
+            except Exception as error:
                 display.say(f"{short(path)} is left as it was: {describe(error)}")
                 failed += 1
     print(f"Rewrote {counted(len(paths) - failed, 'file')}")

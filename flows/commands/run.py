@@ -45,7 +45,7 @@ def _report(summary: Summary, as_json: bool) -> int:
 
 
 def _run_tracked(parameters: dict[str, Any], display: Display, as_json: bool) -> Summary:
-    """Run the flow. The outcome is the data's, whatever becomes of the server meanwhile."""
+    """Run the flow. The exit status reflects the data, even if the server fails meanwhile."""
     for log in ("HANDLERS_CONSOLE", "INTERNAL"):  # Prefect's log goes to the server alone
         os.environ.setdefault(f"PREFECT_LOGGING_{log}_LEVEL", "CRITICAL")
     logging.raiseExceptions = False
@@ -81,7 +81,7 @@ def _run_tracked(parameters: dict[str, Any], display: Display, as_json: bool) ->
 
 
 def _leave(outcome: Summary | BaseException, display: Display, as_json: bool) -> None:
-    """End the process now. Prefect would try for minutes, and again as Python exits."""
+    """Exit at once. Otherwise Prefect would try to reach the server for minutes."""
     status = 1
     with suppress(OSError):
         display.say(_UNRECORDED)

@@ -1,8 +1,8 @@
 """A Prefect server for users who have none.
 
-It is a thread of this process. Prefect's own temporary server is a child process, which is slower
-to start, takes no password and outlives a killed parent. Nothing here imports Prefect at the top,
-since some settings count only if they are made before that.
+The server runs as a thread of this process. Prefect's own temporary server is a child process,
+which is slower to start, takes no password and outlives a killed parent. This module imports
+Prefect late, because some of its settings only take effect if they are made before the import.
 """
 
 import os
@@ -23,7 +23,7 @@ from ..storage.local import locked
 _NO_USAGE_REPORTS = {"DO_NOT_TRACK": "1", "PREFECT_SERVER_ANALYTICS_ENABLED": "false"}
 
 _SHORT_LIVED = {
-    # Few, large writes; the last is made on the way out.
+    # Write to the database in few, large batches. The last batch is written at exit.
     "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "500",
     "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_BATCH_SIZE": "500",
     "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
@@ -40,9 +40,9 @@ class OwnServer(NamedTuple):
 
 @contextmanager
 def prefect_server(*, lasting: bool) -> Iterator[OwnServer | None]:
-    """Make sure of a server: the user's (None is yielded), or else one of our own.
+    """Start a server and yield it, or yield None if the user has configured one.
 
-    A ``lasting`` one has the UI and the scheduler.
+    A ``lasting`` server also runs the UI and the scheduler.
     """
     os.environ.update(_NO_USAGE_REPORTS)
     from prefect.context import refresh_global_settings_context
@@ -67,7 +67,7 @@ def prefect_server(*, lasting: bool) -> Iterator[OwnServer | None]:
         f"http://127.0.0.1:{listener.getsockname()[1]}", settings.home / "divsub-password"
     )
     with ExitStack() as running:
-        # Two first starts would race to make the database, and the password.
+        # Without the lock, two first starts would both create the database and the password.
         with locked(settings.home / "divsub.lock"):
             secret = _kept_secret(own.password_file) if lasting else _new_secret()
             os.environ.update(
@@ -99,7 +99,8 @@ def prefect_server(*, lasting: bool) -> Iterator[OwnServer | None]:
 
 def _listen(port: int) -> socket.socket:
     """Listen on loopback: on ``port`` if it is free, else on any."""
-    # Only if the protocol is named does asyncio turn off Nagle's 40 ms wait on each answer.
+    # asyncio turns off Nagle's algorithm, a 40 ms wait on each answer, only if the protocol is
+    # named.
     listener = socket.socket(socket.AF_INET, socket.SOCK_STREAM, socket.IPPROTO_TCP)
     listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
     try:
@@ -147,7 +148,8 @@ def _serving(listener: socket.socket, *, ephemeral: bool) -> Iterator[None]:
                 "and --no-tracking does without it"
             )
         time.sleep(0.01)
-    # The migrations put the working folder first, where any `flows` package would hide ours.
+    # Prefect's migrations put the working folder first on sys.path, where another package called
+    # `flows` would hide ours.
     sys.path[:] = import_path
     try:
         yield

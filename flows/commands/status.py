@@ -133,7 +133,7 @@ def _totals(held: dict[str, Any]) -> Iterator[str]:
 
 
 def _attention(held: dict[str, Any], most: int | None) -> Iterator[str]:
-    """Yield what needs a look: at most so many lines of each kind, the latest first."""
+    """Yield the lines on results that need attention: a few of each kind, the latest first."""
     files = held["files"][::-1]
     kinds = [
         [

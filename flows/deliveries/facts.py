@@ -12,11 +12,11 @@ class Source(NamedTuple):
     """Where an input was found."""
 
     path: str
-    """Its resolved path, by which it is known."""
+    """The resolved path, which identifies the input."""
     root: str
     """The folder that its argument names, or starts from."""
     name: str
-    """Its path below ``root``, with links not followed."""
+    """The path below ``root``, with links not followed."""
     named: bool
     """Whether an argument is this very file."""
     dataset: str | None = None
@@ -24,7 +24,7 @@ class Source(NamedTuple):
 
     @property
     def paths(self) -> tuple[str, str]:
-        """Its path as it was found, and resolved. A ``[[files]]`` section may match either."""
+        """The path as it was found, and resolved. A ``[[files]]`` section may match either."""
         return join(self.root, self.name), self.path
 
 
@@ -39,13 +39,13 @@ class Input:
     state: Literal["ready", "waiting", "failed"] = "ready"
     stamp: Stamp = Stamp(0, 0, "")  # noqa: RUF009
     modified: int | None = None
-    """Its modification time, on storage where a moved file keeps that."""
+    """The modification time, on storage where a moved file keeps it."""
     marker: int | None = None
     """The modification time of its dataset's ``_SUCCESS``."""
     fingerprint: str | None = None
     """The hash of its content, once that is known."""
     column: str | None = None
-    """Its N column, once it has been surveyed."""
+    """The name of the N column, once the input has been surveyed."""
     has_rows: bool = True
     error: str | None = None
 

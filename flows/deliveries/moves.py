@@ -29,7 +29,7 @@ class _Name(NamedTuple):
 
 
 class _Trace(NamedTuple):
-    """What an old path and a new one have in common after a move. None stands for "not kept"."""
+    """What an old path and a new one have in common after a move. None means "not kept"."""
 
     fingerprint: str | None
     partitions: tuple[str, ...]

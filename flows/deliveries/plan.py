@@ -241,8 +241,9 @@ def _supersede_displaced(
         after = frozenset([match.input.path])
         if match.same and match.replaced:
             supersedes.append(Supersede(match.replaced.file, match.replaced.rejects, after))
-        while isinstance(action, Load) and (damaged := targets.take_damaged(match.input)):
-            supersedes.append(Supersede(damaged, None, after))
+        if isinstance(action, Load):
+            while damaged := targets.take_damaged(match.input):
+                supersedes.append(Supersede(damaged, None, after))
     return supersedes
 
 

@@ -59,7 +59,7 @@ def our_paths(folder: str) -> list[str]:
 def read_metadata(path: str) -> pq.FileMetaData | None:
     """Return a file's Parquet footer, or None if that is damaged.
 
-    An I/O error is raised instead: a file that cannot be opened just now may well be sound.
+    An I/O error is raised instead, because a file that cannot be opened now may still be intact.
     """
     storage = storage_for(path)
     tail = storage.tail(path, _TAIL_BYTES)

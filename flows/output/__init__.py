@@ -1,1 +1,1 @@
-"""What is stored: its paths, its columns, its Parquet and its footers."""
+"""The columns of results, their encoding in batches, and the ways to export or query them."""

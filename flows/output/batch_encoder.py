@@ -31,11 +31,11 @@ from .columns import (
 )
 
 _SMALL_INPUT_BYTES = 64 << 10
-"""So small an input is not sampled, as dictionaries would save it little."""
+"""An input below this size is not sampled, because dictionaries would save little."""
 
 
 class EncodedBatch(NamedTuple):
-    """A batch with all but its winners."""
+    """An encoded batch that only lacks the winners."""
 
     counts: RowCounts
     positions: Positions

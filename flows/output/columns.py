@@ -1,4 +1,4 @@
-"""The columns of results and rejects: declared here, and filled here."""
+"""Define the columns of results and rejects, and compute their values."""
 
 import re
 from datetime import datetime
@@ -19,7 +19,7 @@ from ..settings import Settings
 
 _LABELS = pa.dictionary(pa.int32(), pa.string())
 N = pa.field("n", pa.int64())
-"""Never null. It is declared as most writers declare it, so that their chunks can be copied."""
+"""N is never null. It is nullable, as in most inputs, so that their chunks can be copied."""
 WINNER = pa.field("winner", _LABELS, nullable=False)
 MOVE_FIELDS = [pa.field("move", _LABELS), pa.field("next_n", pa.int64())]
 _SOURCE = pa.field("source", pa.string())
@@ -114,7 +114,7 @@ def reject_columns(source: str, validated: ValidatedBatch) -> list[pa.Array]:
 
 
 def column_types(schema: pa.Schema) -> dict[str, str]:
-    """Return each column's type in words, leaving out what is only a matter of layout."""
+    """Return each column's type as text, ignoring storage details such as dictionary encoding."""
 
     def words(kind: pa.DataType) -> str:
         plain = kind.value_type if pa.types.is_dictionary(kind) else kind

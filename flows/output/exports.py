@@ -22,12 +22,12 @@ _MAX_CELL_CHARACTERS = 32_767
 
 _FORMULA_START = r"^\s*[-+=@]"
 _HARMLESS = r"^\s*(-+|[-+]?[\d.,' _]*([eE][-+]?\d+)?)\s*$"
-"""Dashes, or a number with a sign."""
+"""Text that starts like a formula and is none: only dashes, or a signed number."""
 _SHEET_NUMBER = r"^-?(0|[1-9]\d*)(\.\d+)?$"
 
 
-class Table(NamedTuple):
-    """What is to be written."""
+class ExportLayout(NamedTuple):
+    """The columns of an export, and what a writer must know about them."""
 
     schema: pa.Schema
     input: Rows
@@ -39,9 +39,9 @@ class Export(NamedTuple):
     """Takes a table batch by batch."""
 
     prepare: Callable[[list[pa.Array], Batch], Any]
-    """Do all that any thread can, given a batch's columns."""
+    """Convert a batch's columns. Any thread may call this."""
     write: Callable[[Any], object]
-    """Write what that gave, in order."""
+    """Write what `prepare` returned. Calls must be in the order of the batches."""
 
 
 def _as_frame(columns: list[pa.Array]) -> pl.DataFrame:
@@ -49,8 +49,8 @@ def _as_frame(columns: list[pa.Array]) -> pl.DataFrame:
 
 
 @contextmanager
-def _csv(file: BinaryIO, table: Table) -> Iterator[Export]:
-    """CSV has no way to say "text", so an apostrophe goes before what would be a formula."""
+def _csv(file: BinaryIO, layout: ExportLayout) -> Iterator[Export]:
+    """Write CSV. Text that a spreadsheet would run as a formula gets an apostrophe in front."""
     on_terminal = file.isatty()
 
     def as_csv(frame: pl.DataFrame) -> memoryview:
@@ -61,22 +61,22 @@ def _csv(file: BinaryIO, table: Table) -> Iterator[Export]:
             if on_terminal:
                 column = column.str.replace_all(r"[\p{Cc}--[\t\n]]", "\ufffd")
             frame = frame.with_columns(column)
-        frame.write_csv(text := io.BytesIO(), include_header=False, separator=table.delimiter)
+        frame.write_csv(text := io.BytesIO(), include_header=False, separator=layout.delimiter)
         return text.getbuffer()
 
-    file.write(as_csv(pl.DataFrame([table.schema.names], orient="row")))
+    file.write(as_csv(pl.DataFrame([layout.schema.names], orient="row")))
     yield Export(lambda columns, _: as_csv(_as_frame(columns)), file.write)
 
 
 @contextmanager
-def _parquet(file: BinaryIO, table: Table) -> Iterator[Export]:
-    rows = table.input
+def _parquet(file: BinaryIO, layout: ExportLayout) -> Iterator[Export]:
+    rows = layout.input
     stored = {
         index: column
         for index, column in enumerate(rows.stored or [])
-        if table.schema[index].type == rows.schema[index].type
+        if layout.schema[index].type == rows.schema[index].type
     }
-    schema = table.schema.with_metadata(rows.schema.metadata or {})
+    schema = layout.schema.with_metadata(rows.schema.metadata or {})
     plan = plan_file(schema, stored, rows.sample)
     writer = FileWriter(file.write, plan)
 
@@ -93,26 +93,26 @@ def _parquet(file: BinaryIO, table: Table) -> Iterator[Export]:
 
 
 @contextmanager
-def _xlsx(file: BinaryIO, table: Table) -> Iterator[Export]:
-    """A number becomes a number if a sheet can hold all its digits. All else is text."""
+def _xlsx(file: BinaryIO, layout: ExportLayout) -> Iterator[Export]:
+    """Write a workbook. A number is stored as one only if a sheet keeps all its digits."""
     import xlsxwriter
 
-    if table.rows >= MAX_SHEET_ROWS or len(table.schema) > _MAX_SHEET_COLUMNS:
+    if layout.rows >= MAX_SHEET_ROWS or len(layout.schema) > _MAX_SHEET_COLUMNS:
         raise RunError(
             f"a sheet holds {MAX_SHEET_ROWS - 1:,} rows of {_MAX_SHEET_COLUMNS:,} columns, and "
-            f"this table has {table.rows:,} of {len(table.schema):,}; write .csv or .parquet"
+            f"this table has {layout.rows:,} of {len(layout.schema):,}; write .csv or .parquet"
         )
 
     def cells(index: int, column: pa.Array, batch: Batch) -> list[Any]:
         text = pl.Series(as_text(column))
         typed = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
-        numeric = batch.numeric(index) if index < len(table.input.schema) else None
-        if index == table.input.n_index or any(is_kind(column.type) for is_kind in typed):
+        numeric = batch.numeric(index) if index < len(layout.input.schema) else None
+        if index == layout.input.n_index or any(is_kind(column.type) for is_kind in typed):
             numeric = np.ones(len(column), bool)
         if numeric is None:
             return text.to_list()
         kept = text.str.replace(r"^[-0.]*", "").str.count_matches(r"\d") <= 15
-        if index == table.input.n_index and column.type == pa.string():
+        if index == layout.input.n_index and column.type == pa.string():
             kept &= ~text.str.contains(".", literal=True)  # as written, it may be ambiguous
         is_number = (pl.Series(numeric) & kept & text.str.contains(_SHEET_NUMBER)).fill_null(False)
         return [
@@ -138,15 +138,15 @@ def _xlsx(file: BinaryIO, table: Table) -> Iterator[Export]:
         book = xlsxwriter.Workbook(
             file, {"constant_memory": True, "tmpdir": folder, "use_zip64": True}
         )
-        sheet = book.add_worksheet(table.input.detected.sheet)
+        sheet = book.add_worksheet(layout.input.detected.sheet)
         numbers = count()
         all_digits = book.add_format({"num_format": "0"})
-        write(iter([tuple(table.schema.names)]))
+        write(iter([tuple(layout.schema.names)]))
         yield Export(prepare, write)
         book.close()
 
 
-EXPORTS: dict[str, Callable[[BinaryIO, Table], AbstractContextManager[Export]]] = {
+EXPORTS: dict[str, Callable[[BinaryIO, ExportLayout], AbstractContextManager[Export]]] = {
     ".csv": _csv,
     ".xlsx": _xlsx,
     ".parquet": _parquet,

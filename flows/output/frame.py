@@ -14,8 +14,9 @@ from ..storage import overlapped
 def scan_results(output: str | os.PathLike[str]) -> pl.LazyFrame:
     """Return a lazy frame over all results in an output folder or under an ``s3://`` URL.
 
-    It has every column that any result has, null where one lacks it. Where a column's types differ,
-    it gets one that holds all its values exactly, or else it becomes text.
+    The frame has every column that any result has, with nulls for the results that lack it. If a
+    column's type differs between results, it gets a type that holds all its values exactly, or else
+    becomes text.
     """
     folder = existing_output(output)
     if not (paths := our_paths(f"{folder}/{RESULTS}")):
@@ -44,7 +45,7 @@ def scan_results(output: str | os.PathLike[str]) -> pl.LazyFrame:
 
 
 def _common_type(kinds: set[pl.DataType]) -> pl.DataType:
-    """Polars' own choice would put large integers and decimals into floats, and round them."""
+    """Return a type that holds all these exactly. Polars would choose floats, which round."""
     kinds = kinds - {pl.Null()} or kinds
     if len(kinds) == 1:
         return kinds.pop()
@@ -58,8 +59,9 @@ def _common_type(kinds: set[pl.DataType]) -> pl.DataType:
     decimals = [kind for kind in kinds if isinstance(kind, pl.Decimal)]
     if len(decimals) == len(kinds):
         scale = max(kind.scale for kind in decimals)
-        if (precision := scale + max((k.precision or 38) - k.scale for k in decimals)) <= 38:
-            return pl.Decimal(precision, scale)
+        whole_digits = max((kind.precision or 38) - kind.scale for kind in decimals)
+        if whole_digits + scale <= 38:
+            return pl.Decimal(whole_digits + scale, scale)
     return pl.String()
 
 

@@ -1,1 +1,1 @@
-"""Read any supported input as batches of rows. `formats` is the way in."""
+"""Read any supported input as batches of rows. `formats` chooses the reader."""

@@ -12,7 +12,7 @@ import pyarrow as pa
 from ..arrays import dictionary_array, take, texts, to_arrow, to_numpy
 
 _MOST_DECIMAL_DIGITS = 38
-"""Of what Polars, DuckDB and Spark hold exactly."""
+"""The widest decimal that Polars, DuckDB and Spark hold exactly."""
 
 _INTERVAL = struct.Struct("<3I")
 
@@ -43,7 +43,7 @@ def _storable_leaf(kind: pa.DataType) -> pa.DataType:
     if pa.types.is_dictionary(kind):
         values = storable(kind.value_type)
         if values in (pa.string(), pa.large_string(), pa.binary(), pa.large_binary()):
-            # Small indices may fit each batch, and not all of them together.
+            # Small indices may be enough for each batch, and too small for all batches together.
             return pa.dictionary(pa.int32(), values, kind.ordered)
         return values.value_type if pa.types.is_dictionary(values) else values
     if pa.types.is_decimal(kind):
@@ -90,7 +90,7 @@ def converted(array: pa.Array, to: pa.DataType) -> pa.Array:
 
 
 def _interval_text(stored: bytes) -> str:
-    """Spell out one of Parquet's intervals, in words that SQL casts back.
+    """Return a Parquet interval as text that SQL can cast back to an interval.
 
     >>> _interval_text(_INTERVAL.pack(0, 3, 0)), _interval_text(_INTERVAL.pack(14, 0, 1500))
     ('3 days', '14 months 1500 milliseconds')
@@ -111,13 +111,13 @@ def as_text(array: pa.Array) -> pa.Array:
     try:
         return array.cast(pa.string())
     except (pa.ArrowNotImplementedError, pa.ArrowInvalid):  # nested, or bytes that are no text
-        # Python's own times have neither nanoseconds nor the same range.
+        # Python's datetime has no nanoseconds, and a smaller range.
         timeless = with_leaves(array.type, lambda t: pa.string() if pa.types.is_temporal(t) else t)
         values = converted(array, timeless).to_pylist()
-        return texts([None if value is None else _spelled_out(value) for value in values])
+        return texts([None if value is None else _value_text(value) for value in values])
 
 
-def _spelled_out(value: Any) -> str:
+def _value_text(value: Any) -> str:
     if isinstance(value, list | dict):
-        return json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=_spelled_out)
+        return json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=_value_text)
     return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)

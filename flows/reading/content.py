@@ -32,7 +32,7 @@ _DECOMPRESSORS: dict[bytes, Callable[[BinaryIO], Any]] = {
     rb"BZh[1-9](1AY&SY|\x17rE8P\x90)": bz2.BZ2File,
     rb"\xfd7zXZ\0": lzma.LZMAFile,
 }
-"""By a file's first bytes, as a name may have an extension too many or too few."""
+"""The decompressor for a file's first bytes. The name is not used, because it may be wrong."""
 
 _SIGNATURES = {
     b"PAR1": "parquet",
@@ -57,7 +57,7 @@ def _decompressor(start: bytes) -> Callable[[BinaryIO], Any] | None:
 
 
 class _Hashing(io.RawIOBase):
-    """Passes reads on, and keeps their hash."""
+    """A stream that hashes the bytes as they are read."""
 
     def __init__(self, stream: BinaryIO) -> None:
         self._stream = stream
@@ -72,12 +72,12 @@ class _Hashing(io.RawIOBase):
 
 
 class Content(ExitStack):
-    """What a file holds. Streams that are opened on it close with it."""
+    """The decompressed content of a file. Closing it closes the streams opened on it."""
 
     def __init__(
         self, path: str, name: str, given_format: str | None, size: int, *, guess: bool = False
     ) -> None:
-        """``size`` is the stored file's. With ``guess``, its first bytes may tell its format."""
+        """``size`` is the size on disk. ``guess`` lets the first bytes decide the format."""
         super().__init__()
         self._path = path
         self._storage = storage_for(path)
@@ -178,7 +178,7 @@ class Content(ExitStack):
                 stopped.set()
 
     def fingerprint(self) -> str:
-        """Return the content's hash. Only what no reader has read yet is read."""
+        """Return the content's hash, reading only the bytes that have not been hashed yet."""
         stream = max(self._hashing or [_Hashing(self._open_through())], key=lambda each: each.size)
         while stream.read(_HASHED_AT_A_TIME):
             pass
@@ -205,7 +205,7 @@ class Content(ExitStack):
         kind = self.format()
         binary = _SIGNATURES.get(start[:4])
         if kind.is_text and not start and self._name.startswith("part-"):
-            # Spark writes such parts. Any other empty file is more likely a failed export.
+            # Spark writes empty part files. Any other empty file is more likely a failed export.
             yield Rows(pa.schema([("n", pa.string())]), 0, iter(()), request.detected)
         elif kind.is_text:
             if binary and b"\0" in start:

@@ -21,7 +21,7 @@ class Clue(NamedTuple):
 
 
 class Marks(NamedTuple):
-    """The decision. A mark that is neither of the two is ambiguous before three digits."""
+    """A file's decimal and thousands marks. Any other mark before three digits is ambiguous."""
 
     decimal: str | None = None
     thousands: str | None = None
@@ -59,7 +59,7 @@ def undecided(clues: Set[Clue]) -> list[str]:
 
 
 def notes_on_marks(clues: Set[Clue], marks: Marks) -> list[str]:
-    """Tell the user how such numbers were read."""
+    """Return notes that say how numbers such as ``1,000`` were read."""
     texts = {
         "decimal": "have three decimals, as other numbers show; --decimal-mark overrides this",
         "thousands": "are read as thousands; --decimal-mark overrides this",

@@ -47,7 +47,7 @@ def arrow_type(declared: Declared) -> pa.DataType:
 def convert(
     column: pa.Array, declared: Declared, numeric: Mask | None, notation: Notation
 ) -> Converted:
-    """Convert a column of any type, by way of its text. An empty cell is null, and no misfit."""
+    """Convert a column of any type through its text. An empty cell becomes null."""
     kind = arrow_type(declared)
     no_misfits = np.zeros(len(column), bool)
     if column.type == kind:
@@ -75,7 +75,7 @@ def convert(
 def _cast_if_all_regular(
     text: pa.Array, declared: Declared, shapes: Shapes | None
 ) -> pa.Array | None:
-    """Cast a column whose cells all fit as programs write them. Return None for any other.
+    """Cast a column whose cells are all in the standard form, or return None.
 
     This takes microseconds, where each of the Polars calls in `loose_values` takes a millisecond.
     """
@@ -110,7 +110,7 @@ def _cast_numbers(text: pa.Array, kind: pa.DataType, shapes: Shapes) -> pa.Array
 
 
 def _parse_times(text: pa.Array, kind: pa.DataType, form: str) -> pa.Array | None:
-    """PyArrow's parser takes 30 February, so the times must print as they were written."""
+    """Parse times, and check that they print back the same, because PyArrow accepts 30 February."""
     has_clock = re.search("%[HMS]", form)
     if not _NUMERIC_FORMAT.fullmatch(form) or (has_clock and kind == pa.date32()):
         return None

@@ -19,14 +19,14 @@ class TextLayout(NamedTuple):
     data_line: int
     """The number of the line after the header."""
     empty_rows: int
-    """Those above the header."""
+    """The number of empty rows above the header."""
     usual_fields: int
-    """More than there are columns, if most rows end in a delimiter."""
+    """The usual number of fields in a row. It exceeds the columns if rows end in a delimiter."""
 
 
 @dataclass(frozen=True)
 class DetectedFormat:
-    """All that is decided about a file before it is solved. Every block is read by it alike."""
+    """How a file is read. This is decided before solving, and applies to all blocks."""
 
     encoding: str | None = None
     """None for ASCII, and for a format that is not text."""
@@ -35,17 +35,17 @@ class DetectedFormat:
     header: Header | None = None
     layout: TextLayout | None = None
     filled_fields: int = 0
-    """Unnamed columns at the end of the header are dropped, except among this many first ones."""
+    """How many columns are known to have values. Unnamed columns after those are dropped."""
     keys: tuple[str, ...] = ()
     """The keys of JSON records, in the order of their first appearance."""
     int96_unit: str | None = None
     decimal_mark: str | None = None
     """The mark that makes ``1,000`` or ``1.000`` equal to 1."""
     thousands_mark: str | None = None
-    """The mark that makes it equal to 1000."""
+    """The mark that makes ``1,000`` or ``1.000`` equal to 1000."""
     total_lines: tuple[int, ...] = ()
     notes: tuple[str, ...] = ()
-    """What the reader has to tell the user about the above."""
+    """The notes for the user on these decisions."""
 
     def character(self, name: str) -> str | None:
         """Return the ``delimiter``, the ``quote`` or the ``escape``, if the file has one."""
@@ -61,19 +61,19 @@ class Evidence:
     """
 
     clues: frozenset[Clue] = frozenset()
-    """To the decimal mark."""
+    """What the numbers show about the decimal mark."""
     new_keys: tuple[str, ...] = ()
     filled_fields: int = 0
     """How far a row's values reach into unnamed columns that were dropped."""
     has_quoted_comma: bool = False
     """Whether a file of one column quotes a cell for its comma, as comma-delimited files do."""
     escaped_quote_line: int | None = None
-    """A backslash and a quote, in a cell whose quotes make no sense."""
+    """The line of a backslash before a quote, in a cell whose quotes do not match."""
     open_quote_line: int | None = None
     open_quote_bytes: int = 0
     """The length of the record that has that quote, as far as it was read."""
     escaped_break_line: int | None = None
-    """A backslash at the end of a line that is short, or is followed by a short one."""
+    """The line that ends in a backslash, where it or the next line has too few fields."""
     escaped_null_line: int | None = None
     has_double_backslash: bool = False
     multiline_rows: int = 0

@@ -64,7 +64,7 @@ class BatchKeeper(Protocol):
         """Work on one batch, on any thread."""
 
     def add(self, prepared: Any, /) -> None:
-        """Take what that gave, in the order of the batches."""
+        """Take the result of `prepare`. Calls come in the order of the batches."""
 
 
 class _Measured(NamedTuple):
@@ -181,7 +181,7 @@ def _total_lines(
 
 
 def _refuse_failed_export(found: _Pass, options: ReadingOptions) -> None:
-    """Fail a file that has neither the N column's name nor a number: it is an error message."""
+    """Fail a file without the N column's name and without a number, such as an error message."""
     counts = found.counts
     if counts.good or not counts.reasons:
         return

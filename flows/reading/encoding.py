@@ -1,4 +1,4 @@
-"""Tell the encoding of a text."""
+"""Detect the encoding of a text."""
 
 import re
 
@@ -20,7 +20,7 @@ def sample_words(first_line: bytes, text: bytes) -> bytes:
 
 
 def is_mostly_utf8(sample: bytes) -> bool:
-    """Return whether half of the words past ASCII are UTF-8, which seldom happens by chance."""
+    """Return whether half of the non-ASCII words are valid UTF-8, which is rare by chance."""
     words = [word.decode(errors="replace") for word in sample.split() if not word.isascii()]
     return 2 * sum("\ufffd" not in word for word in words) >= len(words)
 

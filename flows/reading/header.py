@@ -15,10 +15,10 @@ HEAD_ROWS = 200
 _DATA = re.compile(
     r"(?i)\W*\d(?!.*\s[^\W\d]{2})|(na|n/a|#n/a|nan|null|none|true|false|-?inf)$|#\w+(/0)?[!?]$"
 )
-"""A number, even a bad one, or what stands in for one; but not a title such as "2024 results"."""
+"""Matches a number, even an invalid one, or a placeholder. A title like "2024 results" is none."""
 
 _NUMBER = re.compile(r"[-+]?\d+(\W\d{3})*([.,]\d*)?([eE][-+]?\d+)?")
-"""A number and not, say, a date."""
+"""Matches a number, but not a date."""
 
 
 class Line(NamedTuple):
@@ -51,11 +51,11 @@ class Header(NamedTuple):
     """Where the data starts, and what its columns are called."""
 
     splitting: int
-    """Which of the ways to split the lines was right."""
+    """The index of the way to split lines, such as a delimiter, that gave this header."""
     skipped: list[Line]
-    """The title lines and the header."""
+    """The number of lines to skip: the title lines and the header."""
     fields: int
-    """The header's fields, with any unnamed ones at its end that are no columns."""
+    """The number of fields in the header, counting the unnamed ones at its end."""
     names: list[str]
     n_index: int
     spaces_group: bool
@@ -89,9 +89,9 @@ def check_width(count: int) -> None:
 
 
 def columns_named(names: Sequence[str], wanted: Sequence[str]) -> list[int]:
-    """Return the indices of the names that could be meant by the first of ``wanted`` that is there.
+    """Return the indices of the columns that match a wanted name, trying the names in order.
 
-    Without any wanted name, that is n.
+    If no name is wanted, the name is ``n``.
     """
     folded = [name.strip().casefold() for name in names]
     for name in wanted or ["n"]:
@@ -120,7 +120,7 @@ def choose_column(names: Sequence[str], wanted: Sequence[str]) -> int:
 def find_header(
     splittings: Sequence[Sequence[Line]], options: ReadingOptions, filled_fields: int = 0
 ) -> Header:
-    """Find the header in a file's first lines, given once for each way to split them.
+    """Find the header in a file's first lines. Each candidate delimiter gives one list of lines.
 
     Under ``--header-line``, they start at that line. ``filled_fields`` is how many columns are
     known to have values, whether the header names them or not.
@@ -158,7 +158,7 @@ def named_row(lines: Sequence[Line], wanted: Sequence[str]) -> int | None:
 
 
 def _is_data(lines: Sequence[Line], row: int, index: int) -> bool:
-    """Below lines as wide as its own, an "n" can be a bad value, or a yes-or-no column's "no"."""
+    """Return whether a row with "n" is data, such as a "no" below lines of the same width."""
     line = lines[row]
     peers = [above for above in lines[:row] if above.width >= line.width]
     if any(peer.has_number(0) and peer.has_number(index) for peer in peers):
@@ -171,7 +171,7 @@ def _is_data(lines: Sequence[Line], row: int, index: int) -> bool:
 
 
 def _is_title(lines: Sequence[Line], row: int, index: int, wanted: Sequence[str]) -> bool:
-    """The name stands in a title if a wider table with that name starts before any N."""
+    """Return whether a row with N's name is a title: a wider header follows before any number."""
     width = lines[row].width
     for later in range(row + 1, len(lines)):
         line = lines[later]
@@ -185,7 +185,7 @@ def _is_title(lines: Sequence[Line], row: int, index: int, wanted: Sequence[str]
 def _unnamed_header(
     splittings: Sequence[Sequence[Line]], options: ReadingOptions, filled_fields: int
 ) -> Header:
-    """Take the line above the first number as the header, and split it as widely as it goes."""
+    """Take the line above the first number as the header, split into the most fields possible."""
     found = []
     for splitting, lines in enumerate(splittings):
         if options.header_line is not None:
@@ -237,7 +237,7 @@ def _header(
         for line in skipped
         if guessed
     ]
-    # Under no header, or one like "id value", spaces may well part several numbers.
+    # With no header, or with one like "id value", spaces may separate several numbers.
     spaces_group = named or len(names) > 1 or (bool(skipped) and " " not in names[0])
     n_index = choose_column(names, options.column)
     return Header(splitting, list(skipped), len(cells), names, n_index, spaces_group, notes)

@@ -87,7 +87,7 @@ def _survives_as_float(text: str) -> bool:
 
 
 def _exact(numbers: pl.Series, declared: Declared) -> pl.Series:
-    """Polars would round, so further decimals must be zeros."""
+    """Convert to an integer or a decimal. Extra decimals must be zeros, as Polars would round."""
     if declared.kind == "int":
         values = numbers.cast(pl.Int64, strict=False)
         if values.null_count() == numbers.null_count():
@@ -125,7 +125,8 @@ def _readings(text: pl.Series, form: str | None) -> Iterator[pl.Series]:
     if form:
         times = parsed(text, form)
         yield times.set((times.dt.year() < 1000).fill_null(False), None)  # %Y takes "24" as 24
-        # A sheet's real dates are ISO, which only a format that starts as it does can rival.
+        # A sheet's date cells arrive as ISO text. They are accepted too, unless the declared format
+        # also starts with the year, and could read them differently.
         if form.startswith("%Y-%d"):
             return
     iso = text.set(~text.str.contains(f"(?-u){ISO_TIME}"), None)
@@ -136,7 +137,10 @@ def _readings(text: pl.Series, form: str | None) -> Iterator[pl.Series]:
 
 
 def _without_second_60(times: pl.Series, text: pl.Series, form: str) -> pl.Series:
-    """Polars takes second 60 for the next minute. It is the seconds if 59 there gives second 59."""
+    """Turn times with second 60 into null, because Polars reads them as the next minute.
+
+    A "60" is in the seconds if putting 59 in its place gives a time with second 59.
+    """
     if not re.search("%[-_0]?[STXrc+]", form):
         return times
     suspects = ((times.dt.second() == 0) & text.str.contains("60", literal=True)).arg_true()

@@ -1,11 +1,11 @@
-"""Column names that no reader confuses."""
+"""Make column names unique."""
 
 from collections import Counter
 from collections.abc import Iterable
 
 
 def unique_names(names: Iterable[str], reserved: Iterable[str] = ()) -> list[str]:
-    """Rename what clashes in any letter case, as SQL engines would see it.
+    """Rename the columns whose names clash. Letter case is ignored, as in SQL engines.
 
     >>> unique_names(["Winner", "a", "A", "winner_input"], ["winner"])
     ['Winner_input_2', 'a', 'A_2', 'winner_input']

@@ -21,7 +21,7 @@ from .decimal_marks import OTHER_MARK, Clue
 from .rows import Notation, Reason, Reasons
 
 _DISPLAY_FORM_FROM = 10**11
-"""From here on, a spreadsheet shows six digits and ``E+``, and saves what it shows."""
+"""From this size, a spreadsheet displays and saves only six digits, as in ``1.23457E+11``."""
 
 _PADDING = r"[\s\u200b\ufeff]*"
 _NUMBER = re.compile(
@@ -41,12 +41,12 @@ _FULL_WIDTH_SHIFT = 0xFEE0
 
 
 class Shape(NamedTuple):
-    """What a number's punctuation says. `_evaluate` takes the fields before ``mark``."""
+    """How a number is punctuated. `_evaluate` uses the fields that come before ``mark``."""
 
     reason: int = 0
     negative: bool = False
     digits: int = 0
-    """Before the exponent."""
+    """The number of digits before the exponent."""
     decimals: int = 0
     exponent_sign: int = 0
     exact_to: int = MAX_N
@@ -57,7 +57,7 @@ class Shape(NamedTuple):
     is_plain: bool = True
     """Whether any program reads it alike: no padding, no grouping, and a point for a mark."""
     clues: frozenset[Clue] = frozenset()
-    """What it shows of the file's decimal mark."""
+    """What the number shows about the file's decimal mark."""
 
 
 @lru_cache(maxsize=4096)
@@ -113,13 +113,13 @@ def _clues(mark: str | None, decimals: int, group: str | None) -> frozenset[Clue
 
 
 class Shapes(NamedTuple):
-    """Strings, judged by their shapes."""
+    """Strings, each with the `Shape` that it has."""
 
     text: pa.Array
-    """With full-width characters made plain."""
+    """The strings, with full-width characters replaced by their ASCII forms."""
     judged: list[Shape]
     indices: Indices
-    """Into ``judged``, for each string."""
+    """For each string, the index of its shape in ``judged``."""
 
     @property
     def clues(self) -> frozenset[Clue]:
@@ -127,9 +127,10 @@ class Shapes(NamedTuple):
 
 
 def judge_shapes(text: pa.Array, numeric: Mask | None, notation: Notation) -> Shapes:
-    """Judge strings. ``numeric`` marks those that stand for a number of the format's own."""
+    """Find each string's shape. ``numeric`` marks those that the format stores as numbers."""
     data, offsets = string_parts(text)
-    if b"\xef\xbc" in data[offsets[0] : offsets[-1]].tobytes():  # how full-width characters begin
+    # The first byte of a full-width character.
+    if b"\xef\xbc" in data[offsets[0] : offsets[-1]].tobytes():
         import pyarrow.compute as pc
 
         for plain in "0123456789+-.,":
@@ -166,7 +167,7 @@ def _is_digit(byte: Int) -> Int:
 
 @kernel
 def _read_plain(data: Bytes, offsets: Offsets) -> tuple[Positions, Reasons]:
-    """Read the usual case, digits and nothing else, and refuse words. The rest is `_UNREAD`."""
+    """Read plain digits, and reject words. Every other string is marked `_UNREAD`."""
     values = np.empty(len(offsets) - 1, np.int64)
     reasons = np.zeros(len(values), np.uint8)
     for row in range(len(values)):
@@ -180,7 +181,7 @@ def _read_plain(data: Bytes, offsets: Offsets) -> tuple[Positions, Reasons]:
         values[row] = value
         if at < stop or not U(0) < stop - start <= U(19) or value > U(MAX_N):
             reasons[row] = _UNREAD
-            # Words have as many shapes as there are rows, so they must not get as far as that.
+            # Words are rejected here, because nearly every word would have a shape of its own.
             for rest in range(at, stop):
                 lower = data[rest] | 0x20
                 if ord("a") <= lower <= ord("z") and lower != ord("e"):

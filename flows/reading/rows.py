@@ -30,7 +30,7 @@ BATCH_CELLS = 1 << 21
 
 
 class Reason(IntEnum):
-    """Why a row is not solved. 0 stands for a good row."""
+    """Why a row is not solved. A good row has the reason 0."""
 
     EMPTY = 1
     NOT_A_NUMBER = 2
@@ -60,7 +60,7 @@ class Notation(NamedTuple):
     spaces_group: bool = True
     """Whether ``100 200`` can only be one number."""
     floats_exact_below: int = 2**53
-    """From here on, a value that the format holds as a float may have been rounded."""
+    """The size from which a value that the format stores as a float may have been rounded."""
     integers_are_floats: bool = False
 
 
@@ -94,11 +94,11 @@ class Batch:
     faults: Reasons | None = None
     """What is wrong with each row as a whole, such as too many fields."""
     numeric: Callable[[int], Mask | None] = lambda column: None
-    """Return where a column's text stands for a value that the format stores as a number."""
+    """Return which cells of a text column the format stores as numbers."""
     cells: Callable[[int], list[str]] | None = None
-    """Return all cells of one row. Only CSV and sheets have this, as people lay those out."""
+    """Return all cells of one row. Only CSV and sheets have this."""
     after_gap: Callable[[], Mask] | None = None
-    """In those formats, return where a row follows an empty one."""
+    """Return which rows follow an empty row. Only CSV and sheets have this."""
     labels: Callable[[int], pa.Array | None] = lambda column: None
     """Return a column as a dictionary array, if the reader has a quick way to do that."""
     evidence: Callable[[], Evidence] = Evidence
@@ -116,7 +116,7 @@ class Rows:
     batches: Iterator[Batch]
     detected: DetectedFormat
     format_notation: Notation = field(default_factory=Notation)
-    """How the format as such writes numbers."""
+    """How the format itself writes numbers, before anything is detected."""
     encoding: Callable[[], str | None] = lambda: None
     """Return the encoding of a text, once its batches have been read."""
     ceilings: list[tuple[int, int]] | None = None

@@ -16,7 +16,7 @@ _OF_A_HEADER = [Reason.NOT_A_NUMBER, Reason.TOO_MANY_FIELDS, Reason.TOO_FEW_FIEL
 
 
 class SecondHeaderSearch:
-    """Takes the batches of a file in order. docs/inputs.md states the rules."""
+    """Searches a file's batches, in order, for a second header. docs/inputs.md has the rules."""
 
     def __init__(self, rows: Rows, options: ReadingOptions) -> None:
         self._header = rows.detected.header
@@ -32,7 +32,7 @@ class SecondHeaderSearch:
         self._gap_since_good_row = False
         self._last_cells: list[str] = []
         self._waiting: tuple[Line, bool] | None = None
-        """The last row and whether a gap is above it, if it depends on the row below."""
+        """The last row and whether a gap is above it, if the next batch must decide on that row."""
 
     def refuse_second_header(self) -> None:
         if self._found and self._header:
@@ -118,7 +118,7 @@ class SecondHeaderSearch:
     def _check_words(
         self, line: Line, has_gap_above: bool, validated: ValidatedBatch, row_below: int
     ) -> None:
-        """Take a row of words for a header if a table goes on below it."""
+        """Treat a row of words as a header if a table continues below it."""
         if validated.reasons[row_below]:
             return
         assert validated.batch.after_gap

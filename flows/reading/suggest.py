@@ -17,7 +17,7 @@ _NUMBERS = [
     Declared("", "float"),
 ]
 _FITS_ALL_BELOW = 10**12
-"""A larger number may fit one of those types, and have too many digits for the next."""
+"""Numbers below this fit all wider types. A larger one may have too many digits for some."""
 _FAMILIES = [
     _NUMBERS,
     [Declared("", "bool")],
@@ -28,11 +28,11 @@ _FAMILIES = [
         for order in (("%d", "%m", "%Y"), ("%m", "%d", "%Y"))
     ),
 ]
-"""Within one, each type takes what the one before it takes, and so need not be tried on that."""
+"""Groups of types in which each accepts all that the one before it accepts."""
 _CANDIDATES = [candidate for family in _FAMILIES for candidate in family]
 _SAMPLE_ROWS = 2000
 _CODE = r"^\s*(-?0\d|\+|\d{19,}\s*$|\d+[eE]\d+\s*$)"
-"""Such as 007 or a phone number: as a number, it would lose something."""
+"""Matches a code, such as 007 or a phone number, which would change if stored as a number."""
 
 
 class TypeSuggestions:

@@ -23,9 +23,9 @@ CR, LF = b"\r\n"
 _PIECE_BYTES = 1 << 20
 """Text is read, hashed and checked in pieces that stay in the processor's cache."""
 _START_BYTES = 4096
-"""UTF-16 and UTF-32 show by a NUL among this many first bytes."""
+"""A NUL among this many first bytes indicates UTF-16 or UTF-32."""
 _ENCODING_BYTES = 4 << 20
-"""Other encodings are told from this many bytes, from the first that is not ASCII."""
+"""Other encodings are detected from this many bytes, starting at the first non-ASCII byte."""
 _CONTEXT_BYTES = 256
 
 _LAST_CHARACTER = re.compile(rb"[\xc0-\xff][\x80-\xbf]*\Z")
@@ -90,7 +90,7 @@ class Utf8Text:
         self._open_stream = open_stream
         self._check = request.is_detecting
         self.encoding = request.options.encoding or request.detected.encoding
-        """Known from the first byte that is not ASCII on."""
+        """The encoding, which is set when the first non-ASCII byte is read."""
 
     def pieces(self) -> Iterator[bytes]:
         try:
@@ -166,12 +166,14 @@ class Utf8Text:
 def _window(context: bytes, piece: bytes, pieces: Iterator[bytes]) -> tuple[bytes, list[bytes]]:
     """Return the bytes that decide the encoding, and the pieces that were read to get them."""
     first_accent = int(np.argmax(np.frombuffer(piece, np.uint8) >= 0x80))
-    before = (context + piece[max(first_accent - _CONTEXT_BYTES, 0) : first_accent])[
-        -_CONTEXT_BYTES:
-    ]
+    context += piece[max(first_accent - _CONTEXT_BYTES, 0) : first_accent]
+    before = context[-_CONTEXT_BYTES:]
     read = [piece]
     size = len(piece) - first_accent
-    while size < _ENCODING_BYTES and (more := next(pieces, b"")):
+    while size < _ENCODING_BYTES:
+        more = next(pieces, b"")
+        if not more:
+            break
         read.append(more)
         size += len(more)
     return before + b"".join(read)[first_accent : first_accent + _ENCODING_BYTES], read
@@ -207,7 +209,7 @@ def _whole_characters(stream: BinaryIO) -> Iterator[bytes]:
 
 
 def _is_utf8(data: bytes) -> bool:
-    """Check without the GIL, and at several times the speed of `bytes.decode`."""
+    """Return whether bytes are UTF-8. This releases the GIL, and is faster than `bytes.decode`."""
     whole = strings(np.frombuffer(data, np.uint8), np.array([0, len(data)], np.int32))
     try:
         whole.validate(full=True)

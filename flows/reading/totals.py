@@ -45,7 +45,8 @@ def find_totals(batches: Iterable[ValidatedBatch]) -> tuple[int, ...]:
     data has, such as "sum" in a column of operations, marks no total.
     """
     totals: list[int] = []
-    last_row: list[int] = []  # the line of the latest row, if it is a total only as the last row
+    # The latest row's line, if that row counts as a total only when it is the last.
+    last_row: list[int] = []
     labels_of_data = {""}
     overall = 0
     since_total = 0

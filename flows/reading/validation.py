@@ -140,7 +140,7 @@ class Validator:
         return ValidatedBatch(batch, n_index, positions, reasons, bad, clues, converted, misfits)
 
     def _mark_unsplit_fields(self, batch: Batch, reasons: Reasons) -> None:
-        """A file of one column is not split, so a delimiter in a bad N means a further field."""
+        """In a one-column file, a bad N with a delimiter in it counts as too many fields."""
         detected = self._rows.detected
         if detected.layout and not detected.character("delimiter") and reasons.any():
             rows = np.flatnonzero(reasons == Reason.NOT_A_NUMBER)
@@ -148,7 +148,7 @@ class Validator:
             reasons[rows[has_more]] = Reason.TOO_MANY_FIELDS
 
     def _mark_repeated_headers(self, batch: Batch, positions: Positions, reasons: Reasons) -> None:
-        """Where the N column has a name such as 2025, a repeat of the header has a valid N."""
+        """Reject repeats of the header, which look valid if N's column is named, say, 2025."""
         header = self._rows.detected.header
         if not (header and header.cells and batch.cells):
             return
@@ -174,7 +174,7 @@ def _column(batch: Batch, index: int, is_broken: Mask | None) -> pa.Array:
 
 @dataclass
 class RowCounts:
-    """The rows of some validated batches."""
+    """The counts of rows in some validated batches."""
 
     good: int = 0
     empty: int = 0

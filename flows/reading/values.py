@@ -16,10 +16,10 @@ _TEXT = (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
 
 
 class Values(NamedTuple):
-    """A column of N, read."""
+    """The positions and reasons that were read from a column of N."""
 
     positions: Positions
-    """Arbitrary where there is a reason."""
+    """The N of each row. The value is arbitrary in a row that has a reason."""
     reasons: Reasons
     clues: frozenset[Clue] = frozenset()
     """What the column's text shows of the decimal mark."""
@@ -60,7 +60,7 @@ def _floats(column: pa.Array) -> Values:
         Reason.NOT_A_NUMBER: ~np.isfinite(floats),
         Reason.NEGATIVE: floats < 0,
         Reason.TOO_LARGE: floats >= 2.0**63,
-        # From here on, the type has no room for odd numbers: 2^53 in 64 bits, 2^24 in 32.
+        # From this size the type cannot hold odd numbers: 2^53 for float64, 2^24 for float32.
         Reason.POSSIBLY_ROUNDED: floats >= 2.0 ** (np.finfo(narrow.dtype).nmant + 1),
         Reason.FRACTIONAL: floats != np.floor(floats),
     }

@@ -1,1 +1,1 @@
-"""What a run did, counted and put into words."""
+"""The counts of a run, and their display as text and Markdown."""

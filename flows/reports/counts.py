@@ -1,4 +1,4 @@
-"""What became of each input and of the whole run, counted. docs/outputs.md describes each field."""
+"""The counts for each input and for the whole run. docs/outputs.md describes each field."""
 
 import json
 from dataclasses import dataclass, field

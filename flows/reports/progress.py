@@ -17,18 +17,18 @@ _LOG_INTERVAL = 10.0
 
 
 class Display:
-    """Shows nothing. A subclass is told of a stage's progress every ``interval`` seconds."""
+    """The base class, which shows nothing. `show` is called every ``interval`` seconds."""
 
     interval = float("inf")
 
     def say(self, message: str) -> None:
-        """Tell the user why nothing is moving."""
+        """Tell the user what the run is waiting for."""
 
     def show(self, stage: str, share: float, seconds_left: float) -> None:
         """Show a stage that is under way."""
 
     def finish(self, stage: str) -> None:
-        """End the showing of a stage."""
+        """Stop showing a stage that has ended."""
 
     @contextmanager
     def bar(self, stage: str, total: int) -> Iterator[Progress]:
@@ -43,7 +43,7 @@ class Display:
             with lock:
                 done = done + count
                 now = time.monotonic()
-                if not first:  # this far may have been mostly compiling, which would skew the rate
+                if not first:  # the time so far may be mostly compiling, which would skew the rate
                     first = done
                     start = now
                 elif done > first and now - shown >= self.interval:
@@ -88,7 +88,7 @@ class TerminalDisplay(Display):
 
 
 def _started_bar(stage: str) -> "rich.progress.Progress":
-    from rich import console, progress  # here, as most runs end before a bar is due
+    from rich import console, progress  # imported late, because most runs end before a bar is shown
 
     bar = progress.Progress(
         progress.TextColumn("{task.description}", markup=False),

@@ -90,7 +90,7 @@ def outcome(file: FileReport) -> str:
 
 
 def remarks(file: FileReport) -> Iterator[str]:
-    """Yield what else there is to say of a file, the weightiest first."""
+    """Yield the remarks on a file, the most important first."""
     if file.duplicate_of:
         loaded = "left out" if file.status == "duplicate" else "loaded too; see --skip-duplicates"
         yield f"a duplicate of {short(file.duplicate_of)}, {loaded}"

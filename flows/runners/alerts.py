@@ -29,7 +29,7 @@ def _failed(summary: Summary, *, only_new: bool = False) -> list[_Named]:
 
 
 def _needing_attention(summary: Summary) -> list[_Named]:
-    """Return what is worth a look in a run that is otherwise green."""
+    """Return the files that need attention although they did not fail."""
     named = []
     for file in summary.files:
         if file.duplicate_of and not file.repeated:

@@ -39,10 +39,10 @@ class _ClusterRunner(TaskRunner):
         self._dask = dask
 
     def start_helpers(self, sizes: list[int], until: ExitStack) -> None:
-        """The workers are the helpers."""
+        """Start no helper processes, because the Dask workers do that job."""
 
     def build(self, table: SharedTable) -> None:
-        """Leave it to each worker process, when its first file comes."""
+        """Build nothing here. Each worker process builds the table when its first file arrives."""
 
     def memory(self) -> int:
         client = self._dask.client
@@ -78,7 +78,7 @@ class _ClusterRunner(TaskRunner):
 
 
 def _run_on_worker(group: Group) -> Outcomes:
-    """Run a group, but give up once the driver has gone: its lock has gone with it."""
+    """Run a group, but stop if the driver has gone, because the output is then no longer locked."""
     worker = get_worker()
     task = worker.state.tasks[worker.get_current_task()]
 
@@ -113,6 +113,6 @@ def cluster_runner(address: str, terminal: Display) -> Iterator[TaskRunner]:
         ).items():
             if fault:
                 raise RunError(f"the worker {worker} cannot reach {api_url} ({fault}); {advice}")
-        # Or a worker's first task would fail if the server had gone away by then.
+        # Otherwise a worker's first task would fail if the server had stopped by then.
         with temporary_settings({PREFECT_CLIENT_SERVER_VERSION_CHECK_ENABLED: False}):
             yield _ClusterRunner(terminal, dask)

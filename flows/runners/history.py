@@ -35,10 +35,10 @@ def drop_unfit_runs(deployment: str, parameters: set[str]) -> None:
 
 
 def bury_dead_runs(deployment: str) -> None:
-    """Undo what a killed ``serve`` leaves, which would cancel every later run.
+    """Mark the runs of a killed ``serve`` as crashed. Otherwise every later run is cancelled.
 
-    The one slot of the deployment is in the database, but the lease that would free it died with
-    the server.
+    A dead run still holds the deployment's only concurrency slot in the database. The lease that
+    would free the slot was lost with the server.
     """
     with get_client(sync_client=True) as client, suppress(ObjectNotFound):
         for run in _runs(client, deployment, "PENDING RUNNING CANCELLING"):
@@ -50,7 +50,7 @@ def bury_dead_runs(deployment: str) -> None:
 
 
 def keep_short(deployment: str) -> None:
-    """Keep deleting old runs, as Prefect's vacuum would for every flow in the database."""
+    """Delete this deployment's old runs regularly. Prefect's vacuum would affect every flow."""
     vacuum = get_current_settings().server.services.db_vacuum
     ended = "COMPLETED FAILED CANCELLED CRASHED"
     while True:

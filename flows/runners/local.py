@@ -23,11 +23,11 @@ from .table import SharedTable
 
 SMALL_FILE_BYTES = 1 << 20
 MOST_GROUPS = 50
-"""Past this many small files, several share a task: one costs Prefect more than a small file."""
+"""Above this many small files, several share a task, because a task costs more than a file."""
 FILES_PER_PROCESS = 200
 """A helper process takes about as long to start as this many small files take to solve."""
 MOST_HELPERS = 7
-"""Each takes about 150 MB."""
+"""The most helper processes. Each takes about 150 MB."""
 _MOST_LARGE_AT_ONCE = 6
 _OVERLAPPED_STEPS = 8
 _COMMITTED_TOGETHER = 32
@@ -36,7 +36,7 @@ _T = TypeVar("_T")
 
 
 class Uncommitted(NamedTuple, Generic[_T]):
-    """A step's work that is done, but for its commit."""
+    """A step whose files are written, but not yet committed."""
 
     commit: Callable[[], _T]
     drafts: ExitStack
@@ -75,7 +75,7 @@ class Runner:
         with self._timed(stage):
             try:
                 return self._call(stage, lambda: with_retries(unmasked()(work)))
-            except OSError as error:  # S3's may say no more than "Forbidden"
+            except OSError as error:  # an error from S3 may say no more than "Forbidden"
                 raise RunError(f"the stage '{stage}' failed: {describe(error)}") from error
 
     def each(self, stage: str, steps: Sequence[Step[_T]]) -> list[_T | FileReport]:
@@ -91,7 +91,7 @@ class Runner:
         return [by_step[id(step)] for step in steps]
 
     def start_helpers(self, sizes: list[int], until: ExitStack) -> None:
-        """Start helper processes, if so many of these files are small that it pays."""
+        """Start helper processes, if there are enough small files to make up for their start."""
         small = sum(size < SMALL_FILE_BYTES for size in sizes)
         wanted = min(small // FILES_PER_PROCESS, thread_count(), MOST_HELPERS + 1) - 1
         until.callback(self._stop_helpers)
@@ -121,7 +121,8 @@ class Runner:
             return self._call_group(stage, group, partial(run_group, group, progress))
 
         idle: queue.SimpleQueue[Helper | None] = queue.SimpleQueue()
-        # None stands for this process. A helper has two places, so that its next group is at hand.
+        # None means this process. Each helper is listed twice, so that its next group is already
+        # queued.
         places = [None, *self._helpers, *self._helpers]
         for helper in places:
             idle.put(helper)
@@ -174,7 +175,7 @@ def _run_in(helper: Helper | None, group: Group, progress: Progress) -> Outcomes
 def run_group(group: Group, progress: Progress) -> Outcomes:
     """Run some steps, a few at a time: first the work of each, and then the commits.
 
-    The disk then writes their files together, and the processor does not wait for each.
+    The disk then writes the files of several steps together, which is faster than waiting for each.
     """
     outcomes = []
     for start in range(0, len(group), _COMMITTED_TOGETHER):
@@ -212,7 +213,8 @@ def _commit(prepared: tuple[Step[Any], Any], progress: Progress) -> Any:
     unused = [first_outcome]
 
     def attempt() -> Any:
-        outcome = unused.pop() if unused else step.work(progress)  # a further try starts over
+        # A retry starts from the beginning.
+        outcome = unused.pop() if unused else step.work(progress)
         if not isinstance(outcome, Uncommitted):
             return outcome
         with outcome.drafts:
@@ -225,13 +227,13 @@ def _or_failure(step: Step[Any], work: Callable[[], Any], progress: Progress) ->
     """Return what ``work`` gives, with retries, or else the step's report of its failure."""
 
     def attempt() -> Any:
-        progress(0)  # which raises if the run was stopped during the wait before this try
+        progress(0)  # this raises if the run was stopped while it waited to retry
         return work()
 
     try:
         return with_retries(attempt)
     except RunError:
         raise
-    except Exception as error:  # each library has its own for a file that is not what it claims
+    except Exception as error:  # each library raises its own type of error for a bad file
         show_traceback_if_asked()
         return step.failed(describe(error))

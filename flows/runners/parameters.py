@@ -20,7 +20,7 @@ _MOST_RECORDED = 100
 
 def flow_of_settings(function: Callable[..., Any]) -> Flow[..., Any]:
     """Make the flow "divsub", with a described parameter for each field of `Settings`."""
-    # None stands for "not given", so that the settings file or the default applies.
+    # None means "not given", so that the settings file or the default applies.
     parameters = [
         Parameter(
             option.name,

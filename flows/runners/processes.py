@@ -92,7 +92,7 @@ def _send(message: bytes, pipe: IO[bytes]) -> None:
 def serve() -> None:
     """Do the work that the parent sends, until it closes the pipe or dies."""
     answers = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # nothing that a library prints may get among the answers
+    os.dup2(2, 1)  # keep what libraries print out of the pipe
     use_threads(1)
     requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
 
@@ -101,7 +101,7 @@ def serve() -> None:
             while True:
                 requests.put(pickle.load(sys.stdin.buffer))
         finally:
-            os._exit(1)  # at once, as the lock on the output has gone with the parent
+            os._exit(1)  # exit at once: without the parent, the output is not locked
 
     threading.Thread(target=receive, daemon=True).start()
     while True:

@@ -1,4 +1,4 @@
-"""Let Ctrl-C and SIGTERM stop a run, and never pass for a fault in a file.
+"""Let Ctrl-C and SIGTERM stop a run, without being mistaken for an error in a file.
 
 Python raises a signal's exception in the main thread, wherever that is. Libraries swallow it or
 wrap it: out of a Numba kernel it comes as a `SystemError`.
@@ -20,9 +20,9 @@ _T = TypeVar("_T")
 def in_threads(
     work: Callable[[_Item, Progress], _T], items: Sequence[_Item], at_once: int, progress: Progress
 ) -> list[_T]:
-    """Return ``work`` of each item, while this thread only waits and so takes a signal cleanly.
+    """Return ``work(item)`` for each item. This thread only waits, so it receives signals cleanly.
 
-    After a signal or an error, the work in hand is stopped when it next reports progress.
+    After a signal or an error, running work stops when it next reports progress.
     """
     stopped = threading.Event()
 
@@ -35,7 +35,7 @@ def in_threads(
     try:
         futures = [pool.submit(copy_context().run, work, item, unless_stopped) for item in items]
         pending = set(futures)
-        while pending:  # with a timeout: once Polars is imported, Ctrl-C ends no other wait
+        while pending:  # poll, because Ctrl-C cannot interrupt a plain wait once Polars is imported
             done, pending = wait(pending, 0.1, FIRST_EXCEPTION)
             for future in done:
                 future.result()
@@ -47,7 +47,7 @@ def in_threads(
 
 @contextmanager
 def unmasked() -> Iterator[None]:
-    """Raise the signal behind an error in its place, for work that stays on the main thread."""
+    """If a library has wrapped a signal's exception in another error, raise the original."""
     try:
         yield
     except Exception as error:

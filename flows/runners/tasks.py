@@ -32,12 +32,12 @@ class TaskRunner(Runner):
 
 
 def failed_with(error: Exception) -> State[Any]:
-    """Return the state to end on. If raised, ``error`` would be stored whole, credentials too."""
+    """Return a failed state. Raising ``error`` would store it whole, with any credentials in it."""
     return Failed(message=printable(describe(error), 5000), data=error)
 
 
 def _perform(work: Callable[[], Outcomes]) -> Any:
-    """Do a task's work, which comes bound, or Prefect would walk through all its arguments."""
+    """Run a task's work. Its arguments are bound already, so Prefect does not inspect them all."""
     try:
         outcomes = work()
     except Exception as error:

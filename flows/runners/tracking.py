@@ -1,4 +1,4 @@
-"""A flow run's dealings with the Prefect server. Trouble here never holds up or fails the data."""
+"""Report to the Prefect server. A server fault never delays or fails the work on the data."""
 
 import logging
 import threading
@@ -25,7 +25,7 @@ _log = logging.getLogger("divsub")
 
 
 class Caller(NamedTuple):
-    """Where a caller wants to be told of progress, and of the outcome before the server is."""
+    """A caller's display, and its callback for the outcome, called before the server is told."""
 
     display: Display = Display()
     ended: Callable[[Summary | BaseException], None] = lambda outcome: None
@@ -110,7 +110,7 @@ def outlive_lease() -> None:
     A server forgets its leases when it restarts, and the lock on the output keeps runs apart.
     """
     run: Any = get_run_context()
-    if run.flow_run.deployment_id:  # a calling flow's slot is its own affair
+    if run.flow_run.deployment_id:  # the slot of a calling flow is not changed
         renew = run.client.renew_concurrency_lease
         run.client.renew_concurrency_lease = or_warn("renew the deployment's slot")(renew)
 

@@ -1,1 +1,1 @@
-"""The steps of `pipeline`, one to a file."""
+"""The stages of `pipeline` that read inputs and write outputs. `deliveries` has the plan."""

@@ -25,16 +25,16 @@ _TABLES = {
     "_spark_metadata": "the output of a Spark stream",
     "metadata": "an Iceberg table",
 }
-"""By the folder that says which of the files beside it still count."""
+"""Table formats, by the name of the folder whose log says which data files are current."""
 
 
 @dataclass
 class Discovery:
-    """What the inputs turned out to hold."""
+    """The files and folders that the input arguments led to."""
 
     sources: list[Source] = field(default_factory=list)
     ignored: list[str] = field(default_factory=list)
-    """Files that hold no data, going by their names."""
+    """The files whose names show that they hold no data."""
     refused: dict[str, str] = field(default_factory=dict)
     """Folders that cannot be listed or must not be read, each with the cause."""
     listings: Listings = field(default_factory=Listings)
@@ -56,9 +56,11 @@ def discover(settings: Settings) -> Discovery:
             name = basename(found.name)
             if found.error:
                 discovery.refused[found.path] = describe(found.error)
-            elif f"{found.path}/".startswith(ours):
                 continue
-            elif not named and (table := folders.table_around(dirname(found.path))):
+            if f"{found.path}/".startswith(ours):
+                continue
+            table = None if named else folders.table_around(dirname(found.path))
+            if table:
                 discovery.refused[table[0]] = (
                     f"it is {table[1]}, whose files include rows that no longer count; export the "
                     "table, or pass it over with --exclude"
@@ -90,7 +92,8 @@ def _expand(
         if not _excluded(root, settings):
             yield dirname(root), Found(basename(root), storage.resolve(root)), True
         return
-    if not kind and (wildcard := re.search(r"[*?[]", argument)):
+    wildcard = re.search(r"[*?[]", argument)
+    if wildcard and not kind:
         start = argument.rfind("/", 0, wildcard.start()) + 1
         root = storage.absolute(argument[:start] or ".")
         pattern = argument[start:]
@@ -131,7 +134,7 @@ def _excluded(path: str, settings: Settings) -> bool:
 
 
 class _Folders:
-    """What kind of thing a folder is, going by what it holds."""
+    """Recognises folders that are divsub outputs or tables, from the names in them."""
 
     def __init__(self, listings: Listings) -> None:
         self.listings = listings

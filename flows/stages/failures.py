@@ -1,4 +1,4 @@
-"""Report that a run publishes nothing for a file."""
+"""Build the report of a file that failed."""
 
 from ..errors import RunError, describe, first_few
 from ..reading.validation import RowCounts

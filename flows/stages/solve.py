@@ -149,7 +149,7 @@ def _solved_batches(
 
 
 def _provenance(write: Write, survey: Survey, run: Run) -> Provenance:
-    """Return all but the counts. A delivery keeps its load time when it is solved again."""
+    """Return the provenance without counts. A delivery that is solved again keeps its load time."""
     each = write.input
     return Provenance(
         source=each.path,

@@ -42,7 +42,7 @@ class Room(NamedTuple):
 
     folder: str
     memory: int
-    """The bytes that it may keep in memory, which spares a small input the file."""
+    """The bytes that the input may keep in memory. A small input then needs no staging file."""
 
 
 def rooms(folder: str, sizes: list[int], *, in_memory: bool) -> list[Room]:

@@ -21,7 +21,7 @@ from .staging import Room, Staged, Stager
 
 @dataclass(frozen=True)
 class Survey:
-    """What the later stages must know of an input that can be solved."""
+    """What the later stages need to know about an input that can be solved."""
 
     fingerprint: str
     content_bytes: int

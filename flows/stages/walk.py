@@ -1,4 +1,4 @@
-"""List the files below a folder that match a glob. Links are followed, and lead nowhere twice."""
+"""List the files below a folder that match a glob. Links are followed, to each folder once."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -15,9 +15,9 @@ class Found(NamedTuple):
     """A file, or a folder that could not be listed."""
 
     name: str
-    """Below the root, with links not followed."""
+    """The path below the root, with links not followed."""
     path: str
-    """Resolved."""
+    """The path with all links followed."""
     error: OSError | None = None
 
 
@@ -37,7 +37,7 @@ class Glob:
 
     def _widened(self, steps: set[int]) -> _Steps:
         for at, part in enumerate(self._parts):
-            if at in steps and part == "**":  # it may stand for no folder at all
+            if at in steps and part == "**":  # `**` may match no folder at all
                 steps.add(at + 1)
         return frozenset(steps)
 
@@ -113,7 +113,7 @@ def walk(
     links: list[_Visit] = []
     seen: set[tuple[str, _Steps]] = set()
     while level or links:
-        if not level:  # links wait, so that a folder is known by its own name where it can be
+        if not level:  # links come last, so that a folder is found under its own name if possible
             level = links
             links = []
         distinct = {(folder.path, steps): (folder, steps) for folder, steps in reversed(level)}

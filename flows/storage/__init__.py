@@ -16,14 +16,14 @@ _U = TypeVar("_U")
 def storage_for(location: str) -> Storage:
     """Return the storage that holds a path or an ``s3://`` URL."""
     if location.startswith("s3://"):
-        from .s3 import S3Storage  # half a second that local runs need not spend
+        from .s3 import S3Storage  # imported late: it takes half a second
 
         return S3Storage()
     return LocalStorage()
 
 
 def overlapped(work: Callable[[_T], _U], items: Iterable[_T], *locations: str) -> list[_U]:
-    """Return ``work`` of each item, several at a time if that pays at any of ``locations``."""
+    """Return ``work(item)`` for each item, with several at a time if a location is remote."""
     threads = max(storage_for(location).requests_at_once for location in locations)
     if threads == 1:
         return list(map(work, items))

@@ -5,11 +5,11 @@ from contextlib import AbstractContextManager
 from typing import BinaryIO, Literal, NamedTuple, Protocol
 
 WORK_FOLDER = ".divsub"
-"""In an output folder: the lock and, locally, the drafts."""
+"""The folder in an output that holds the lock and, on a local disk, unfinished files."""
 
 
 class Stamp(NamedTuple):
-    """What can be learnt of a file without reading it."""
+    """A file's size, time and version, which are known without reading it."""
 
     size: int
     modified: int
@@ -25,7 +25,7 @@ class Entry(NamedTuple):
     is_folder: bool
     is_link: bool = False
     stamp: Stamp | None = None
-    """Its stamp, where a listing gives that for free."""
+    """The file's stamp, if the listing includes it."""
 
 
 class Draft(NamedTuple):
@@ -34,28 +34,28 @@ class Draft(NamedTuple):
     write: Callable[[bytes | memoryview], object]
     publish: Callable[[], None]
     flush: Callable[[], None] = lambda: None
-    """Start to store all that has been written, so that ``publish`` need not wait as long."""
+    """Start writing to the disk now, so that ``publish`` has less to wait for."""
 
 
 class Storage(Protocol):
-    """Paths are strings, with ``/`` between their parts."""
+    """A place that holds files. Paths are strings, with ``/`` as the separator."""
 
     moves_keep_times: bool
     """Whether a moved file keeps its modification time."""
     requests_at_once: int
-    """How many small operations are worth overlapping."""
+    """How many small requests are worth running at the same time."""
 
     def absolute(self, path: str) -> str:
-        """Return a path that holds from any working folder, with its last link not followed."""
+        """Return an absolute path. If the path ends in a symbolic link, that is not followed."""
 
     def resolve(self, path: str) -> str:
-        """Return the one name of a file, however it was reached."""
+        """Return a file's canonical path, with all links followed."""
 
     def kind(self, path: str) -> Literal["file", "folder"] | None:
         """Return what is at ``path``, if anything."""
 
     def children(self, folder: str) -> list[Entry]:
-        """List a folder, in a fixed order. A bucket has any folder that it is asked for."""
+        """List a folder, in a fixed order. On S3, a folder that does not exist is empty."""
 
     def stamp(self, path: str) -> Stamp:
         """Return a file's `Stamp`. Any write after this call changes it."""
@@ -67,10 +67,10 @@ class Storage(Protocol):
         """Return the files that some process is writing, as far as can be told."""
 
     def as_published(self, path: str) -> bool:
-        """Return whether a draft's bytes are known, without reading them, to be as they were."""
+        """Return whether the stamp alone proves that a file is unchanged since it was published."""
 
     def open(self, path: str, *, through: bool = False) -> BinaryIO:
-        """Open a file to read: ``through`` to its end, or else here and there."""
+        """Open a file for reading: in sequence if ``through`` is set, else at random offsets."""
 
     def read(self, path: str) -> bytes:
         """Return a whole file, in one request."""
@@ -88,10 +88,10 @@ class Storage(Protocol):
         """Rename a file."""
 
     def sync(self, folder: str) -> None:
-        """Make the renames into a folder outlast a loss of power. A copy needs no such call."""
+        """Make the renames into a folder survive a power loss. A copy needs no such call."""
 
     def remove(self, path: str) -> None:
         """Remove a file, if it is there."""
 
     def claim(self, output: str, on_wait: Callable[[], None]) -> AbstractContextManager[bool]:
-        """Keep other runs out of ``output``, and yield whether there was one to wait for."""
+        """Lock ``output`` against other runs, and yield whether this run had to wait."""

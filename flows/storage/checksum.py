@@ -1,4 +1,4 @@
-"""The one hash: of inputs, to know them again, and of outputs, to see damage."""
+"""The hash that recognises an input again, and that detects damage to an output."""
 
 from typing import BinaryIO
 
@@ -10,7 +10,7 @@ __all__ = ["Digest", "checksum"]
 def checksum(file: BinaryIO, size: int) -> str:
     """Return the hash of the next ``size`` bytes."""
     digest = Digest()
-    while size and (block := file.read(min(size, 1 << 20))):
+    while block := file.read(min(size, 1 << 20)):
         digest.update(block)
         size -= len(block)
     return digest.hexdigest()

@@ -1,4 +1,4 @@
-"""A lock on S3: an object that is only written on condition, and expires unless it is renewed."""
+"""A lock on S3: an object that is written conditionally, and expires unless it is renewed."""
 
 import threading
 import time
@@ -18,7 +18,7 @@ _MOST_REFUSALS = 3
 
 
 class Lease:
-    """The object names its holder in its metadata. It stays when it is let go, naming nobody."""
+    """The lock object's metadata names its holder. A released lock stays, and names nobody."""
 
     def __init__(self, call: Callable[..., Any], url: str) -> None:
         self._call = call
@@ -43,7 +43,7 @@ class Lease:
 
         def keep_renewed() -> None:
             while not done.wait(LEASE_SECONDS / _RENEWALS):
-                with suppress(Exception):  # `confirm` decides, when it matters
+                with suppress(Exception):  # `confirm` checks the lease before the next commit
                     self._take(only_if_ours=True)
 
         renewer = threading.Thread(target=keep_renewed, daemon=True)
@@ -52,7 +52,7 @@ class Lease:
             yield waited
         finally:
             done.set()
-            with self._writing, suppress(Exception):  # it expires in any case
+            with self._writing, suppress(Exception):  # the lease expires by itself
                 self._holder = ""
                 self._replace(self._etag)
 
@@ -68,7 +68,7 @@ class Lease:
                 return True
             found = self._call("head_object", self._url)
             holder = {key.lower(): value for key, value in found["Metadata"].items()}.get("holder")
-            # Both times are the service's, so no two clocks need agree.
+            # Both times come from the service, so the clocks of the machines need not agree.
             now = parsedate_to_datetime(found["ResponseMetadata"]["HTTPHeaders"]["date"][:29])
             free = not holder or (now - found["LastModified"]).total_seconds() > LEASE_SECONDS
             ours = holder == self._holder

@@ -20,7 +20,7 @@ from .base import WORK_FOLDER, Draft, Entry, Stamp
 _SECOND = 10**9
 _MILLISECOND = 10**6
 _TICK = 11 * _MILLISECOND
-"""The most that a file's clock lags behind, where it keeps fractions of a second."""
+"""The most that a file's timestamps lag behind the clock, if they have fractions of a second."""
 _COARSEST_TICK = 2 * _SECOND
 _WRITE_BEHIND_BYTES = 16 << 20
 
@@ -30,7 +30,7 @@ def locked(path: str | Path, on_wait: Callable[[], None] = lambda: None) -> Iter
     """Hold a lock file, and yield whether that took waiting. A process that dies lets go."""
     with open(path, "a") as file:
         waited = False
-        while True:  # in short sleeps: once Polars is imported, Ctrl-C ends no blocked call
+        while True:  # poll, because Ctrl-C cannot interrupt a blocked call once Polars is imported
             with suppress(BlockingIOError):
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 break
@@ -66,7 +66,8 @@ class LocalStorage:
         status = os.stat(path)
         if not stat.S_ISREG(status.st_mode):
             raise FileError("it is not a regular file, and an input is read more than once")
-        # A second write within one tick of the clock would leave the same stamp, so outwait it.
+        # A second write within one tick of the clock would leave the same stamp, so wait for the
+        # next tick.
         tick = _TICK if status.st_ctime_ns % _SECOND else _COARSEST_TICK
         if 0 < (left := status.st_ctime_ns + tick - time.time_ns()) <= 2 * tick:
             time.sleep(left / _SECOND)
@@ -74,15 +75,16 @@ class LocalStorage:
 
     def age(self, path: str, stamp: Stamp) -> float:
         status = os.stat(path)
-        return time.time() - min(status.st_mtime, status.st_ctime)  # the first may be set ahead
+        # Mtime may have been set to the future.
+        return time.time() - min(status.st_mtime, status.st_ctime)
 
     def open_for_writing(self) -> set[str]:
         files = (f for p in psutil.process_iter(["open_files"]) for f in p.info["open_files"] or [])
         return {file.path for file in files if getattr(file, "mode", "r") != "r"}
 
     def as_published(self, path: str) -> bool:
-        # `draft` sets the modification time to a whole millisecond, which leaves the change time
-        # within a tick of it. A later write spoils the first, and setting it back the second.
+        # `draft` sets mtime to a whole millisecond, which leaves ctime within a tick of it. A write
+        # changes mtime, and restoring mtime changes ctime.
         status = os.stat(path)
         gap = abs(status.st_ctime_ns - status.st_mtime_ns)
         return status.st_mtime_ns % _MILLISECOND == 0 and 0 < gap < _TICK
@@ -166,7 +168,7 @@ class _DraftFile(ExitStack):
             self.flush()
 
     def flush(self) -> None:
-        """Start the disk's work, which the last sync would otherwise wait for."""
+        """Start writing to the disk now, so that the final sync has less to wait for."""
         self._file.flush()
         if psutil.LINUX:
             os.posix_fadvise(self._file.fileno(), self._sent, 0, os.POSIX_FADV_DONTNEED)
@@ -177,7 +179,7 @@ class _DraftFile(ExitStack):
         os.fsync(self._file.fileno())
         move(self._path, target)
         self._is_published = True
-        with suppress(OSError):  # some mounts set no times, and `as_published` then says no
+        with suppress(OSError):  # some mounts cannot set times; `as_published` then returns False
             now = time.time_ns() // _MILLISECOND * _MILLISECOND
             os.utime(self._file.fileno(), ns=(now, now))
 

@@ -1,4 +1,4 @@
-"""Try again after an I/O error that may pass."""
+"""Try again after a transient I/O error."""
 
 import errno
 import logging
@@ -22,8 +22,8 @@ _T = TypeVar("_T")
 
 
 def is_transient(error: Exception) -> bool:
-    """Tell a network or device fault from bad data, a full disk or a refusal."""
-    # By name, so that local runs need not import the S3 client to know its errors.
+    """Return whether an error is a network or device fault, which a retry may fix."""
+    # Errors are matched by name, so that local runs need not import the S3 client.
     names = {kind.__name__ for kind in type(error).__mro__}
     return bool(names & {"ConnectionError", "HTTPClientError", "TimeoutError"}) or (
         isinstance(error, OSError) and error.errno in _PASSING

@@ -25,7 +25,7 @@ def _bucket_and_key(url: str) -> tuple[str, str]:
 
 
 def _stamp(size: int, details: dict[str, Any]) -> Stamp:
-    """A listing may give fractions of a second, and a request for one object does not."""
+    """Return a stamp in whole seconds, because only listings have fractions of a second."""
     modified = int(details["LastModified"].timestamp()) * 10**9
     return Stamp(size, modified, details["ETag"].strip('"'))
 
@@ -35,10 +35,10 @@ class S3Storage:
     requests_at_once = 16
 
     _leases: ClassVar[dict[str, Lease]] = {}
-    """Of the outputs that this process has claimed."""
+    """The leases of the outputs that this process has locked."""
 
     def __init__(self) -> None:
-        # A listing kept from an earlier run would hide new objects. R2 takes only even parts.
+        # A cached listing would hide new objects. Cloudflare R2 needs upload parts of equal size.
         self._s3 = s3fs.S3FileSystem(use_listings_cache=False, fixed_upload_size=True)
 
     def _call(self, method: str, url: str, **arguments: Any) -> Any:
@@ -93,10 +93,10 @@ class S3Storage:
         return set()
 
     def as_published(self, path: str) -> bool:
-        return True  # the service guards its bytes
+        return True  # the service protects stored objects from damage
 
     def open(self, path: str, *, through: bool = False) -> BinaryIO:
-        ahead = 8 << 20 if through else 1 << 16  # what is read ahead is lost at each jump
+        ahead = 8 << 20 if through else 1 << 16  # read-ahead would be wasted at each seek
         return cast(BinaryIO, self._s3.open(path, "rb", block_size=ahead, cache_type="readahead"))
 
     def read(self, path: str) -> bytes:
@@ -107,7 +107,7 @@ class S3Storage:
             return self._get(path, Range=f"bytes=-{count}")
         except OSError as error:
             if error.errno == errno.EINVAL and not self.stamp(path).size:
-                return b""  # some services have no range of an empty object
+                return b""  # some services refuse a range request on an empty object
             raise
 
     def _get(self, path: str, **arguments: Any) -> bytes:
@@ -124,13 +124,13 @@ class S3Storage:
 
         def publish() -> None:
             self._confirm_claim(path)
-            file.close()  # an upload is invisible until this, its last request
+            file.close()  # the upload becomes visible only with this request
 
         try:
             yield Draft(file.write, publish)
         finally:
             if not file.closed or file.buffer is not None:
-                file.closed = True  # or collecting it would publish it
+                file.closed = True  # otherwise garbage collection would complete the upload
                 with suppress(Exception):
                     file.discard()
 
@@ -143,7 +143,7 @@ class S3Storage:
         self.remove(path)
 
     def sync(self, folder: str) -> None:
-        """The service has stored whatever it has acknowledged."""
+        """Do nothing, because S3 has stored every write that it has acknowledged."""
 
     def remove(self, path: str) -> None:
         self._confirm_claim(path)

@@ -47,7 +47,7 @@ _NO_DELIVERY = {
     "partial uploads": r"\.(te?mp|part|partial|filepart|crdownload|download|uploading|_copying_)",
     "logs": r"\.log([.-][\d.-]+)?",
 }
-"""The endings of the names of files that are known to be no delivery."""
+"""Files whose names end like this are ignored: they are known not to be data."""
 
 
 def without_compression(name: str) -> str:
@@ -56,7 +56,7 @@ def without_compression(name: str) -> str:
 
 
 def format_of(name: str, given: str | None = None) -> Format | None:
-    """Return the format that is ``given``, or else the one that a file's name stands for."""
+    """Return the format that is ``given``, or else the one that the file's extension names."""
     if given:
         return next((each for each in FORMATS if each.name == given), None)
     _, dot, extension = without_compression(name).lower().rpartition(".")
@@ -64,7 +64,7 @@ def format_of(name: str, given: str | None = None) -> Format | None:
 
 
 def is_delivery(name: str, given_format: str | None = None) -> bool:
-    """Return whether a file that is found in a folder is to be read, or else to fail.
+    """Return whether a file in a folder counts as data. If it does, it is read or it fails.
 
     >>> is_delivery("0000_part_00"), is_delivery("a.csv.bak"), is_delivery("a.log", "json")
     (True, False, True)

@@ -53,7 +53,7 @@ def read_arrow(open_stream: Opener, request: Request) -> Rows:
 
 
 def _validate(batch: pa.RecordBatch) -> None:
-    """Check offsets and values, which PyArrow's reader takes on trust."""
+    """Check offsets and values, which PyArrow's reader does not check."""
     batch.validate()
     for name, column in zip(batch.schema.names, batch.columns, strict=True):
         try:

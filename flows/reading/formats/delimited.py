@@ -51,7 +51,7 @@ def read_delimited(open_stream: Opener, request: Request) -> Rows:
 
 
 def _size_of(block: bytes) -> int:
-    """A block is held as text, as the places of its cells, as columns, and encoded."""
+    """Estimate a block's memory: its text, its cell offsets, its columns and its encoding."""
     return 5 * len(block)
 
 
@@ -97,7 +97,7 @@ class _BlockReader:
         return block, split(as_array(block), self._dialect, self._kept, most_rows)
 
     def batches(self, blocks: Iterator[bytes]) -> Iterator[Batch]:
-        """Split blocks on all cores, each as if a record began there. If none did, split again."""
+        """Split blocks in parallel. A block that starts inside a record is split again."""
         place = _Place(self._layout.data_line)
         empty_rows = self._layout.empty_rows
         unfinished = b""
@@ -195,8 +195,8 @@ class _BlockReader:
             empty_field = rf'\x{self._dialect.delimiter:02x} *("")? *'
             return matches(_records(block, found, rows), rf"({empty_field}){{{min(count, 1000)}}}$")
 
-        # Empty fields at the end are harmless if the header or most rows have them. In one row
-        # alone they may be real cells, pushed along by a delimiter in an earlier cell.
+        # Empty fields at the end are harmless if the header or most rows have them. If only one row
+        # has them, a stray delimiter may have shifted its cells.
         is_long = found.fields > width
         for fields in np.unique(found.fields[is_long]).tolist():
             if fields <= max(usual, self._header.fields):

@@ -54,7 +54,7 @@ def find_layout(
     header = find_header(splittings, options, detected.filled_fields)
     chosen = splittings[header.splitting]
     above = split(as_array(head), chosen.dialect, range(0), len(header.skipped))
-    # Typed by hand, every delimiter has a space after it.
+    # In a file that is typed by hand, every delimiter may have a space after it.
     later_names = header.cells[1 : len(header.names)]
     dialect = chosen.dialect._replace(
         # In a file of one column, a comma can be part of a number.
@@ -77,7 +77,7 @@ def _byte(option: str) -> int:
 
 
 def _quoting(options: ReadingOptions, backslash_escapes: bool) -> Dialect:
-    """Return all but the delimiter. Spark escapes only within quotes, and MySQL everywhere."""
+    """Return the quote and escape rules. Spark escapes only within quotes, and MySQL everywhere."""
     quote = _byte(options.quote or '"')
     if options.escape is None:
         return Dialect(quote=quote, escape=BACKSLASH if backslash_escapes else NONE)
@@ -109,7 +109,7 @@ def _first_rows(
 ) -> tuple[bytes, list["_FirstRows"]]:
     """Read on until `HEAD_ROWS` rows are whole under each delimiter that occurs in them."""
     while True:
-        # Delimiters that do not occur all split the text alike, so one of them stands for all.
+        # Delimiters that do not occur all split the text alike, so only one of them is tried.
         absent = [byte for byte in delimiters if byte == NONE or byte not in head]
         tried = [byte for byte in delimiters if byte not in absent[1:]]
         splittings = [_FirstRows(head, line, dialect._replace(delimiter=byte)) for byte in tried]
@@ -152,7 +152,7 @@ class _FirstRows(Sequence[Line]):
         return delimiter != NONE and self._data.find(delimiter, 0, self.found.used) >= 0
 
     def usual_fields(self, header: Header) -> int:
-        """Return the fields of most rows, if those end in empty ones that no column has."""
+        """Return the usual number of fields, if most rows end in extra empty ones."""
         width = len(header.names)
         fields = self.found.fields[len(header.skipped) :]
         if header.fields == 1 or 2 * np.count_nonzero(fields > width) <= len(fields):

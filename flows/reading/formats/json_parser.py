@@ -20,13 +20,13 @@ from ...errors import FileError, printable
 from ..rows import Batch, Reason
 from ..text import LF
 from .json_text import Records
-from .json_values import LENIENT, QUOTE, Values, cut_flat_objects
+from .json_values import LENIENT, QUOTE, JsonValues, cut_flat_objects
 
 BARE = None
 """The key of a record that is no object."""
 
 _RECORDS_AT_A_TIME = 512
-"""One odd record sends only so many the slow way, and other threads get the GIL in between."""
+"""A small number, so that one odd record slows few others, and other threads get the GIL."""
 
 _ABSENT = msgspec.Raw(b"")
 _SPACE = re.compile(r"[ \t\r\n]*")
@@ -65,7 +65,7 @@ def parse(
     values = _flat_values(records, keys)
     if not values:
         laid_out = b"".join(map(lay_out, records.parts(_RECORDS_AT_A_TIME)))
-        values = Values.of_lines(laid_out, len(keys))
+        values = JsonValues.of_lines(laid_out, len(keys))
     batch = Batch(
         columns=lambda indices: list(map(values.column, indices)),
         lines=records.lines.take,
@@ -92,9 +92,9 @@ def _lay_out_bare(records: Records, width: int) -> bytes | None:
     return b"\n".join([*numbers, b""])
 
 
-def _flat_values(records: Records, keys: tuple[str, ...]) -> Values | None:
-    """Return the values of sound, flat objects that all have just these keys, in this order."""
-    sample = records.chosen(slice(_RECORDS_AT_A_TIME))  # other records mostly show at once
+def _flat_values(records: Records, keys: tuple[str, ...]) -> JsonValues | None:
+    """Return the values of valid, flat objects that all have exactly these keys, in this order."""
+    sample = records.chosen(slice(_RECORDS_AT_A_TIME))  # the first record usually rules this out
     values = cut_flat_objects(sample, keys)
     if values and len(records.lines) > len(sample.lines):
         values = cut_flat_objects(records, keys)
@@ -109,7 +109,7 @@ def _flat_values(records: Records, keys: tuple[str, ...]) -> Values | None:
 @lru_cache(maxsize=8)
 def _lines_decoder(keys: tuple[str, ...]) -> Callable[[Any], list[Any]] | None:
     if any(re.search(r'["\\\0-\x1f\ud800-\udfff]', key) for key in keys):
-        return None  # msgspec has no field of such a name
+        return None  # msgspec cannot declare a field with such a name
     names = {f"key_{index}": key for index, key in enumerate(keys)}
     fields = [(name, msgspec.Raw, _ABSENT) for name in names]
     row = msgspec.defstruct("Row", fields, rename=names, forbid_unknown_fields=True, gc=False)
@@ -119,7 +119,7 @@ def _lines_decoder(keys: tuple[str, ...]) -> Callable[[Any], list[Any]] | None:
 def _lay_out_together(records: Records, keys: tuple[str, ...]) -> bytes | None:
     """Return each record's values under ``keys``, a line each, if all are valid objects.
 
-    None may have another key, or a key twice.
+    No object may have any other key, or the same key twice.
     """
     lines = records.objects()
     decode = _lines_decoder(keys)
@@ -130,7 +130,7 @@ def _lay_out_together(records: Records, keys: tuple[str, ...]) -> bytes | None:
     except msgspec.DecodeError:
         return None
     laid_out = _ONE_A_LINE(chain.from_iterable(map(msgspec.structs.astuple, rows)))
-    # msgspec takes the last of a repeated key, which leaves the other's quotes unaccounted for.
+    # msgspec keeps only the last value of a repeated key. Counting the quotes reveals the lost one.
     values = np.frombuffer(laid_out, np.uint8)
     is_end = values == LF
     filled_lines = np.count_nonzero(is_end[1:] > is_end[:-1])
@@ -145,7 +145,7 @@ def _one_by_one(records: Records, n_key: str) -> Iterator[dict[Any, Any] | None]
         try:
             found = members(record)
         except ValueError:
-            if records.in_array:  # with no line ends to go by, rows may have run together
+            if records.in_array:  # an array has no line ends, so a bad item may hide several rows
                 item = printable(record.decode(), 60)
                 place = f"in the item {item!r}" if item else "by a comma too many"
                 raise FileError(f"the JSON array is broken at line {line:,}, {place}") from None
@@ -170,7 +170,7 @@ def members(record: bytes) -> dict[str | None, Any] | None:
 
 
 def _lenient_members(text: str) -> dict[str | None, Any] | None:
-    """Take what msgspec will not: NaN and Infinity as Python writes them, and tabs in strings."""
+    """Parse what msgspec refuses: Python's NaN and Infinity, and tabs in strings."""
     if not isinstance(parsed := LENIENT.decode(text), dict):
         return {BARE: msgspec.Raw(text.encode())}
 

@@ -20,20 +20,20 @@ _START_BYTES = 1 << 20
 SHAPE = "divsub needs JSON Lines, or an array of numbers or objects; in pandas, orient='records'"
 
 _ARRAY_OPENING = re.compile(rb'\s*\[(?![^\r\n]*\][ \t]*[\r\n]+[{["\d])')
-"""An opening bracket, but not of a first line that is whole and has more lines after it."""
+"""Matches the start of an array, but not of JSON Lines whose first record is an array."""
 
 _STRUCTURE = bytes(byte in b'"[]{},' for byte in range(256))
 _STEP = np.array([(byte in b"[{") - (byte in b"]}") for byte in range(256)], np.int8)
 
 
 class Records(NamedTuple):
-    """Records, each on a line of ``text``. A line break within one is a CR there."""
+    """JSON records, one on each line of ``text``. A line break inside a record is stored as CR."""
 
     text: bytes
     starts: Indices
     stops: Indices
     lines: Indices
-    """In the file."""
+    """The line number of each record in the file."""
     in_array: bool
     empty_rows: int = 0
 
@@ -47,7 +47,7 @@ class Records(NamedTuple):
         )
 
     def parts(self, size: int) -> Iterator["Records"]:
-        """Yield at most ``size`` at a time. The first part is always there, for the empty rows."""
+        """Yield at most ``size`` records at a time. The first part also counts the empty rows."""
         yield self.chosen(slice(size))._replace(empty_rows=self.empty_rows)
         for start in range(size, len(self.lines), size):
             yield self.chosen(slice(start, start + size))
@@ -60,9 +60,9 @@ class Records(NamedTuple):
         return texts([record.strip().replace(b"\r", b"\n").decode() for record in records])
 
     def objects(self) -> Bytes | None:
-        """Return their lines, if each starts and ends as an object does.
+        """Return the records' lines, if each starts with ``{`` and ends with ``}``.
 
-        No JSON value holds ``}`` and ``{`` in a row, so none can then span two lines.
+        Valid JSON never has ``}`` followed by ``{``, so no value can then span two lines.
         """
         data = np.frombuffer(self.text, np.uint8)
         in_braces = (data[self.starts] == ord("{")) & (data[self.stops - 1] == ord("}"))

@@ -1,4 +1,4 @@
-"""JSON values as columns of text, cut from where they lie."""
+"""Turn JSON values into columns of text, without making a Python object for each."""
 
 import json
 from typing import NamedTuple, Self
@@ -29,7 +29,7 @@ LENIENT = json.JSONDecoder(strict=False, parse_int=str, parse_float=str)
 _AS_CSV = Dialect(_COMMA, QUOTE, _BACKSLASH, spaced=True)
 
 
-class Values(NamedTuple):
+class JsonValues(NamedTuple):
     """The values of some records, by key and then by row."""
 
     text: Bytes
@@ -38,7 +38,7 @@ class Values(NamedTuple):
 
     @classmethod
     def of_lines(cls, laid_out: bytes, width: int) -> Self:
-        """Take a value a line, row after row. An absent value's line is empty."""
+        """Read one value from each line, row after row. An absent value's line is empty."""
         text = np.frombuffer(laid_out, np.uint8)
         stops = places_of(text, LF)
         starts = np.append(0, stops + 1)[:-1]
@@ -52,7 +52,8 @@ class Values(NamedTuple):
         """Return strings without their quotes and escapes, null as null, and the rest as it is."""
         column = cut(self.text, self.spans[index])
         data, offsets = string_parts(column)
-        if _BACKSLASH not in (text := data[: offsets[-1]].tobytes()) and CR not in text:
+        text = data[: offsets[-1]].tobytes()
+        if _BACKSLASH not in text and CR not in text:
             return column
         import pyarrow.compute as pc
 
@@ -71,11 +72,11 @@ class Values(NamedTuple):
         return choices.take(to_arrow(indices, self.spans[index] != MISSING))
 
 
-def cut_flat_objects(records: Records, keys: tuple[str, ...]) -> Values | None:
+def cut_flat_objects(records: Records, keys: tuple[str, ...]) -> JsonValues | None:
     """Return the values of flat objects that all have these keys in this order, or else None.
 
-    With commas for its colons, such an object is a line of CSV: a key, a value, a key, and so on.
-    Whether it is sound JSON is not looked at.
+    If its colons are replaced by commas, such an object is a line of CSV: a key, a value, a key,
+    and so on. This does not check that it is valid JSON.
     """
     if (text := records.objects()) is None:
         return None
@@ -88,7 +89,7 @@ def cut_flat_objects(records: Records, keys: tuple[str, ...]) -> Values | None:
     if not np.array_equal(found.stops, stops) or (found.fields != 2 * len(keys) + 1).any():
         return None
 
-    values = Values(text, found.spans[1::2], np.empty((len(keys), len(starts)), bool))
+    values = JsonValues(text, found.spans[1::2], np.empty((len(keys), len(starts)), bool))
     for key, names, spans, quoted in zip(keys, found.spans[::2], *values[1:], strict=True):
         if not cut(text, names).equals(pa.repeat(texts([key])[0], len(names))):
             return None

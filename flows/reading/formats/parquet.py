@@ -149,7 +149,8 @@ class _Fetched:
         return [self._decoded[column] for column in columns]
 
     def verify(self, columns: list[int]) -> None:
-        # Wrong text does no harm here, so a repeated value is looked for only if decoding fails.
+        # The values are not used here, so a dictionary is checked for repeats only if decoding
+        # fails.
         try:
             deque(self._decode(columns, 1 << 16, may_repeat=False), maxlen=0)
         except FileError:

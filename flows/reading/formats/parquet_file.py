@@ -279,7 +279,7 @@ def _checked_footer(stream: BinaryIO) -> Any:
         raise FileError(_ENCRYPTED)
     try:
         footer = read_footer(stream) if magic == MAGIC else None
-    except Exception as error:  # Thrift has many, for bytes that are no footer
+    except Exception as error:  # Thrift raises many types of error for a bad footer
         if is_transient(error):
             raise
         footer = None

@@ -1,9 +1,9 @@
 """Split delimited text into records and cells.
 
-This is ours because a reject needs its line and its original text, and because no row may vanish.
-Tried on PyArrow 27 and Polars 2.2: PyArrow's reader lets an open quote swallow later rows, and
-counts records, not lines. Polars' fails on ``5" nail``, gives no rows for CR line ends, and passes
-an overlong line when only some columns are selected.
+divsub has its own splitter because a reject needs its line and its original text, and because no
+row may be lost. In PyArrow 27, an open quote swallows later rows, and errors count records and not
+lines. Polars 2.2 fails on ``5" nail``, gives no rows for CR line ends, and accepts a line with too
+many fields when only some columns are selected.
 """
 
 from typing import Any, NamedTuple
@@ -18,7 +18,7 @@ from ...arrays import Bytes, Indices, Mask, Offsets, strings
 
 DELIMITERS = b",;\t|"
 NONE = -1
-"""In a `Dialect`, for a character that it does not have."""
+"""The value in a `Dialect` for a character that it does not have."""
 
 BACKSLASH = ord("\\")
 
@@ -56,7 +56,7 @@ class Split(NamedTuple):
     """The whole records at the start of a text. Lines count from 0 there."""
 
     spans: Spans
-    """Of the columns that were asked for, by column and then by row."""
+    """The cells of the requested columns, by column and then by row."""
     starts: Offsets
     stops: Offsets
     lines: Offsets
@@ -71,7 +71,7 @@ class Split(NamedTuple):
     open_quote_stop: int
     """Where the search for its closing quote ended."""
     is_broken: bool
-    """Whether that was before the end of the text, so that no further text could close it."""
+    """Whether the search ended before the end of the text, so more text cannot close the quote."""
     escaped_quote: int
     """The line of the first cell that has a backslash before a stray quote, or -1."""
 
@@ -319,13 +319,14 @@ def _cell_ends(data: Bytes, delimiter: Int) -> tuple[Words, int]:
         line_ends += int(count)
         bits = packed[start // 8 : (start + len(flags)) // 8]
         for at in range(len(bits)):
-            bits[at] = eights[at] * U(0x0102040810204080) >> U(56)  # gathers each lowest bit
+            # Multiplying by this collects the lowest bit of each byte.
+            bits[at] = eights[at] * U(0x0102040810204080) >> U(56)
     return words, line_ends
 
 
 @kernel
 def places_of(data: Bytes, byte: Int) -> Indices:
-    """Return where a byte is: several times as quick as NumPy, where that is every few bytes."""
+    """Return the offsets of a byte. For a frequent byte, this is much faster than NumPy."""
     places = np.empty(len(data) + 1, np.int32)
     count = 0
     for word, pending in enumerate(_cell_ends(data, byte)[0]):

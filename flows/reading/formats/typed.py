@@ -25,7 +25,7 @@ Columns = Callable[[Sequence[int]], list[pa.Array]]
 
 
 def rows_that_fit(rows: int, size: int) -> int:
-    """Return a batch's rows, if so many ``rows`` take ``size`` bytes."""
+    """Return how many rows fit in a batch, given that ``rows`` rows take ``size`` bytes."""
     return min(BATCH_BYTES * rows // max(size, 1) + 1, BATCH_ROWS)
 
 
@@ -53,7 +53,7 @@ class Part(NamedTuple):
 
     rows: int
     size: int
-    """Its bytes in memory, once decoded."""
+    """The bytes that the rows take in memory, once decoded."""
     columns: Columns
     """Return some columns, each as `joined` gives it."""
     stored: StoredRowGroup | None = None

@@ -63,7 +63,7 @@ def read_workbook(open_stream: Opener, request: Request) -> Rows:
 
 
 def _open(open_stream: Opener) -> tuple[CalamineWorkbook, Package | None]:
-    """Open xlsx, or else the older container: that of xls, and of any encrypted workbook."""
+    """Open an xlsx file, or else an OLE file, which holds xls or an encrypted workbook."""
     if open_stream().read(2) != b"PK":
         try:
             return CalamineWorkbook.from_filelike(open_stream()), None
@@ -73,13 +73,13 @@ def _open(open_stream: Opener) -> tuple[CalamineWorkbook, Package | None]:
                 raise FileError("it is protected by a password; save a copy without one") from None
             raise FileError("it is no workbook; if it is text, give --format csv") from None
     package = Package(open_stream())
-    package.look_through()
+    package.scan()
     if not package.has_uncalculated_formulas:
         try:
             return CalamineWorkbook.from_filelike(open_stream()), package
         except calamine.CalamineError:
-            pass  # it refuses some archives that Excel opens
-    return CalamineWorkbook.from_filelike(package.repacked()), package
+            pass  # calamine refuses some archives that Excel opens
+    return CalamineWorkbook.from_filelike(package.rewritten()), package
 
 
 def _list(names: list[str]) -> str:
@@ -87,7 +87,7 @@ def _list(names: list[str]) -> str:
 
 
 def _sheet_with_n(sheets: Iterator[CalamineSheet], options: ReadingOptions) -> CalamineSheet:
-    """Return the one sheet with the N column's name, else with numbers, else with anything."""
+    """Return the only sheet that names the N column, else that has numbers, else that has cells."""
     best = (False, False, False)
     tied = []
     chosen = None
@@ -146,7 +146,7 @@ def _head(sheet: CalamineSheet, options: ReadingOptions) -> list[Line]:
 def _with_merged_cells(sheet: CalamineSheet, header: Header) -> tuple[Header, int]:
     """Widen a header to the cells merged with it, and return its last line too.
 
-    A column is named by all that stands over it, from the top down.
+    A column's name joins the header cells above it, from the top down.
     """
     row = header.skipped[-1].number - 1
     left_edge = (sheet.start or (0, 0))[1]

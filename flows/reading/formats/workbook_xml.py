@@ -1,4 +1,4 @@
-"""Look through an xlsx file's XML for what calamine would not tell, or could not bear."""
+"""Scan an xlsx file's XML for what calamine does not report, or would run out of memory on."""
 
 import io
 import re
@@ -11,15 +11,15 @@ import numpy as np
 
 from ...errors import FileError
 
-MAX_UNPACKED_BYTES = 512 << 20
+MAX_DECOMPRESSED_BYTES = 512 << 20
 MAX_CELLS = 40_000_000
-"""In the rectangle from A1 to a sheet's last row and column, which is held empty cells and all."""
+"""The most cells from A1 to a sheet's last row and column. calamine stores the empty ones too."""
 
 # calamine takes a formula without a value for an empty cell or for 0, so it is made text.
 _FORMULA = rb'<c( r="\w+")(?: s="\d+"| cm="\d+"| t="n")*><f[^>]*?(?:/>|>([^<]*)</f>)'
 _NO_VALUE = re.compile(_FORMULA + rb"(?:<v ?/>|<v></v>)?</c>")
 _STAND_IN_VALUE = re.compile(_FORMULA + rb"(?:<v ?/>|<v>0?</v>)?</c>")
-"""In a workbook that asks to be calculated on opening, as those from XlsxWriter do."""
+"""Matches the placeholder value of a formula that XlsxWriter and others leave uncalculated."""
 
 _EMPTY_ELEMENT = re.compile(rb"<row [^>]*>(?:<c [^>]*/>)*</row>|<(?:row|c) [^>]*/>")
 _SHARED_TEXT_END = re.compile(rb"</(?:\w+:)?si>|<(?:\w+:)?si ?/>")
@@ -43,7 +43,7 @@ class Package:
         return b"".join(map(self._archive.read, names))
 
     def _pieces(self, name: str) -> Iterator[bytes]:
-        """Yield a part, cut between rows. Reading it proves its stated size and its checksum."""
+        """Yield a part in pieces that end between rows. This verifies its size and checksum."""
         rest = b""
         with self._archive.open(name) as part:
             while block := part.read(4 << 20):
@@ -51,7 +51,7 @@ class Package:
                 yield whole + end
         yield rest
 
-    def look_through(self) -> None:
+    def scan(self) -> None:
         """Refuse a workbook past the limits, and note what its sheets have."""
         ends = (end.end() for end in _SHARED_TEXT_END.finditer(self._part("sharedstrings.xml")))
         shared = np.diff(np.fromiter(ends, np.int64), prepend=0)
@@ -75,7 +75,7 @@ class Package:
                     used = np.array(_SHARED_CELL.findall(xml), "S18").astype(np.int64)
                     check_size(text := text + shared.take(used, mode="clip").sum())
 
-    def repacked(self) -> BinaryIO:
+    def rewritten(self) -> BinaryIO:
         """Return the workbook in a new, regular archive, with uncalculated formulas as text."""
         stream = io.BytesIO()
         with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as copy:
@@ -108,16 +108,17 @@ class Package:
         return [int(re.findall(r"\d+", table.attrib["ref"])[-1]) for table in declared]
 
 
-def check_size(unpacked: int) -> None:
-    """Refuse a workbook of so many bytes."""
-    if unpacked > MAX_UNPACKED_BYTES:
+def check_size(decompressed: int) -> None:
+    """Refuse a workbook that decompresses to more than the limit."""
+    if decompressed > MAX_DECOMPRESSED_BYTES:
         raise FileError(
-            f"it unpacks to more than the limit of {MAX_UNPACKED_BYTES >> 20} MiB; save it as CSV"
+            f"it unpacks to more than the limit of {MAX_DECOMPRESSED_BYTES >> 20} MiB; "
+            "save it as CSV"
         )
 
 
 def _extent(xml: bytes) -> tuple[int, int]:
-    """Return at least the last column and the last row that some XML of a sheet has."""
+    """Return upper bounds for the last column and the last row in some of a sheet's XML."""
     letters = set(re.findall(rb' r="([A-Z]{2,})\d', xml)) or {b"Z"}
     width = max(sum(26**i * (c - 64) for i, c in enumerate(ref[::-1])) for ref in letters)
     return width, max(map(int, re.findall(rb'row r="(\d+)', xml)), default=0)

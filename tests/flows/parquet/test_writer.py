@@ -127,7 +127,7 @@ def test_text_that_is_not_utf8_is_not_copied(site):
     )
 
 
-def test_long_repeated_text_is_never_spelled_out(site):
+def test_long_repeated_text_is_never_expanded(site):
     indices = np.repeat([0, 1], 100_000).astype(np.int32)
     text = pa.DictionaryArray.from_arrays(indices, ["short", "long" * 50_000])  # 20 GB in all
     content = parquet({"store_schema": False}, n=np.arange(-1, 199_999), text=text)
@@ -138,7 +138,7 @@ def test_long_repeated_text_is_never_spelled_out(site):
     )
 
 
-def test_long_repeats_before_a_dictionary_overflows_are_not_spelled_out_either(site):
+def test_long_repeats_before_a_dictionary_overflows_are_not_expanded_either(site):
     long = RANDOM.bytes(40_000).hex()
     text = [long] * 1000 + [f"{row:050}" for row in range(100_000)]
     content = parquet(n=np.arange(len(text)), text=text)

@@ -71,7 +71,7 @@ def test_workbooks_past_the_limits_or_cut_short_fail(site, monkeypatch):
     book.save(file := io.BytesIO())
     assert "40,000,000 cells" in site.solve("a.xlsx", file.getvalue()).error
     assert "not a zip file" in site.solve("a.xlsx", file.getvalue()[:-100]).error
-    monkeypatch.setattr(workbook_xml, "MAX_UNPACKED_BYTES", 1000)
+    monkeypatch.setattr(workbook_xml, "MAX_DECOMPRESSED_BYTES", 1000)
     assert "unpacks to more" in site.solve("a.xlsx", xlsx(a=[["n"]])).error
 
 
