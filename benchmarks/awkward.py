@@ -65,7 +65,7 @@ def nothing_to_do(folder, awkward):
 CASES = {
     "a million rows, one with a 3 MB cell": large_cell,
     "2,000 columns, with a last row group of one row": small_last_group,
-    "text that turns long and repeated, 4 GB if spelled out": long_repeated_text,
+    "text that turns long and repeated, 4 GB if expanded": long_repeated_text,
     "JSON Lines with 19,000 sparse keys, refused": sparse_keys,
     "2,000 new `data.csv` after 2,000 equal archived ones": same_names,
     "nothing to do for 5 million rows, against 5": nothing_to_do,

@@ -21,9 +21,9 @@ class FileError(Exception):
 def describe(error: BaseException) -> str:
     """Return the cause of ``error`` on one line, without the credentials of any URL in it."""
     if isinstance(error, MemoryError):
-        return f"out of memory ({error})"
+        return f"out of memory ({error}); give a lower --memory or --threads"
     if type(error).__name__ == "BadZipFile":
-        return f"it is cut short or damaged, as a zip archive ({error})"
+        return f"it is a zip archive that is cut short or damaged ({error}); copy it again"
     text = error.strerror if isinstance(error, OSError) and error.strerror else str(error)
     if isinstance(error, OSError) and error.strerror and error.filename:
         text += f": {error.filename}"

@@ -32,19 +32,26 @@ class ReadingOptions:
     """How to read an input, where the file itself does not say."""
 
     column: tuple[str, ...] = _reading(
-        "the N column; several names are tried in order (default: n, or the only one)", "NAME", ()
+        "the column that holds N; repeat it to try several names in order "
+        "(default: n, or the only column)",
+        "NAME",
+        (),
     )
     sheet: str | None = _reading("the sheet to read in workbooks", "NAME")
     encoding: str | None = _reading("the encoding of text files (default: detected)", "NAME")
     format: str | None = _reading(
         f"read every file as one of {', '.join(FORMATS)}, whatever its extension", "NAME"
     )
-    delimiter: str | None = _reading("what parts cells: a character, or tab", "CHAR")
-    quote: str | None = _reading('what encloses a cell: a character, or none (default: ")', "CHAR")
-    escape: str | None = _reading(
-        "what makes the next character plain text, such as a backslash; or none", "CHAR"
+    delimiter: str | None = _reading("the character that separates fields, or tab", "CHAR")
+    quote: str | None = _reading(
+        'the character that encloses a field, or none (default: ")', "CHAR"
     )
-    header_line: int | None = _reading("the header's line, or 0 if there is none", "NUMBER")
+    escape: str | None = _reading(
+        "the character that escapes the next one, such as a backslash, or none", "CHAR"
+    )
+    header_line: int | None = _reading(
+        "the line number of the header, or 0 if there is none", "NUMBER"
+    )
     pad_short_lines: bool = _option(
         "fill the end of a line that has too few fields with nulls, and do not reject it",
         shapes_result=True,
@@ -54,7 +61,7 @@ class ReadingOptions:
     )
     types: str | None = _reading(
         "the types of other columns: text, int, float, decimal(P,S), bool, date or timestamp; "
-        "the last two may add a format, as in day=date:%d/%m/%Y",
+        "a date or timestamp may add a format, as in day=date:%d/%m/%Y",
         "NAME=TYPE,...",
     )
 
@@ -64,12 +71,14 @@ class ReadingOptions:
             try:
                 "n".encode(self.encoding)
             except LookupError:
-                raise UsageError(f"unknown encoding {self.encoding!r}") from None
+                raise UsageError(
+                    f"unknown encoding {self.encoding!r}; give a name such as utf-8 or cp1252"
+                ) from None
         if self.format is not None:
             aliases = {"tsv": "csv", "txt": "csv", "jsonl": "json", "ndjson": "json"}
             self._put("format", aliases.get(self.format.lower(), self.format.lower()))
             if self.format not in FORMATS:
-                raise UsageError(f"--format is one of {', '.join(FORMATS)}")
+                raise UsageError(f"--format must be one of {', '.join(FORMATS)}")
         if self.delimiter in ("tab", r"\t"):
             self._put("delimiter", "\t")
         for name in ("delimiter", "quote", "escape"):
@@ -83,7 +92,7 @@ class ReadingOptions:
         if self.header_line is not None and self.header_line < 0:
             raise UsageError("--header-line counts from 1; 0 says that there is no header")
         if self.decimal_mark not in (None, ".", ","):
-            raise UsageError("--decimal-mark is . or ,")
+            raise UsageError("--decimal-mark must be . or ,")
         parse_types(self.types)
 
     def _put(self, name: str, value: Any) -> None:
@@ -102,23 +111,27 @@ class Settings(ReadingOptions):
     """The options of ``divsub run``, under the same names."""
 
     inputs: tuple[str, ...] = _option("files, folders, globs or s3:// URLs", "INPUT", MISSING)
-    output: str = _option("a folder or s3:// URL, for results/ and rejects/", "DIR", MISSING)
+    output: str = _option("the folder or s3:// URL that gets results/ and rejects/", "DIR", MISSING)
     moves: bool = _option("add the winning move and the number it leaves", shapes_result=True)
     lineage: bool = _option("add each row's source, line and load time", shapes_result=True)
-    strict: bool = _option("fail a file that has a bad row")
-    exclude: tuple[str, ...] = _option("pass over files and folders that match", "GLOB", ())
+    strict: bool = _option("fail a file that has a bad row, or lacks a column of --types")
+    exclude: tuple[str, ...] = _option(
+        "skip files and folders that match; may be repeated", "GLOB", ()
+    )
     settle: float | None = _option(
-        "leave a file waiting until it has not changed for this long "
+        "leave a file for a later run unless it has been unchanged for this long "
         f"(default: {SETTLE_ON_A_SCHEDULE:.0f} on a schedule, else 0)",
         "SECONDS",
     )
     append: bool = _option("when a file changes, keep its earlier result beside the new one")
-    mirror: bool = _option("make results/ follow the inputs: supersede results whose input is gone")
-    skip_duplicates: bool = _option("leave out a file whose content is loaded already")
-    force: bool = _option("solve unchanged files again")
+    mirror: bool = _option("move results whose input is gone to superseded/")
+    skip_duplicates: bool = _option("skip a file whose content is already loaded")
+    force: bool = _option("solve unchanged files again, even with fewer options than before")
     allow_empty: bool = _option("count a run that finds no file as a success")
     memory: str | int | None = _option(
-        "the most that the table may take, such as 2GB (default: half of what is free)", "SIZE"
+        "the most memory for the table of solved positions, such as 2GB; it changes the speed, "
+        "never an answer (default: half of what is free)",
+        "SIZE",
     )
     threads: int | None = _option(
         "how many threads to work on (default: the cores that this process may use)", "COUNT"
@@ -211,7 +224,7 @@ def location(path: str | os.PathLike[str]) -> str:
     """Return a path or an S3 URL as text, or refuse it."""
     text = os.fspath(path)
     if not text:
-        raise UsageError("a path is empty")
+        raise UsageError("a path is empty; check for a shell variable that is not set")
     if url := re.match(r"(\w+)://([^/]*)", text):
         # These messages do not quote the URL, because it may hold a secret.
         if url[1] != "s3":

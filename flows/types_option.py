@@ -59,7 +59,7 @@ def parse_types(types: str | None) -> tuple[Declared, ...]:
         entries.append(Declared(match["name"], kind, precision, scale, match["format"]))
         rest = rest[match.end() :]
     if len({entry.name.casefold() for entry in entries}) < len(entries):
-        raise UsageError("--types names a column twice")
+        raise UsageError("--types names a column twice; keep one of the two")
     return tuple(entries)
 
 

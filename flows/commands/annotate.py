@@ -35,7 +35,7 @@ def annotate(input: str, output: str | None, given: dict[str, Any], moves: bool 
     output = None if output == "-" else output
     suffix = os.path.splitext(output or "a.csv")[1].lower()
     if suffix not in EXPORTS or "://" in (output or ""):
-        raise UsageError(f"--output is a local file that ends in {', '.join(EXPORTS)}")
+        raise UsageError(f"--output must be a local file that ends in {', '.join(EXPORTS)}")
     with suppress(OSError):
         read = os.stat(0 if input == "-" else input)
         written = os.stat(output or 1)

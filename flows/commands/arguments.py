@@ -8,8 +8,8 @@ from typing import Any
 from ..settings import OPTIONS, READING_OPTIONS
 
 _ABOUT = """\
-Jon and Arya take turns dividing N by 2 to 5 or subtracting 2 to 5. Whoever makes 1, or faces 0,
-loses. divsub says who wins, exactly, for every N from 0 to 2^63-1."""
+Jon and Arya take turns dividing N by 2 to 5 or subtracting 2 to 5. Jon starts. Whoever makes 1, or
+faces 0, loses. divsub says who wins, exactly, for every N from 0 to 2^63-1."""
 
 _COMMANDS = {
     "run": (
@@ -24,17 +24,24 @@ _COMMANDS = {
         "landing/ --output out --cron '0 6 * * 1-5' --timezone Europe/Paris",
     ),
     "status": ("show what an output folder holds", "out"),
-    "forget": ("withdraw results, into superseded/", "out landing/wrong.csv", "out --gone"),
-    "rewrite": ("write stored results again in the encoding of this release", "out"),
+    "forget": (
+        "withdraw results by moving them to superseded/",
+        "out landing/wrong.csv",
+        "out --gone",
+    ),
+    "rewrite": ("rewrite the results of an earlier release, so that all readers agree", "out"),
     "inspect": ("show how a file would be read, and write nothing", "numbers.csv"),
     "annotate": (
-        "give back one table, with each row's winner or the reason that it has none",
+        "copy one file, adding each row's winner or the reason that it has none",
         "numbers.csv",
         "numbers.xlsx --output solved.xlsx --moves",
     ),
-    "solve": ("print each N and its winner; without N, read standard input", "6 1e18 1,000,000"),
+    "solve": (
+        "print each N and its winner; without N, read standard input",
+        "6 2^62 1e18 1,000,000",
+    ),
     "explain": ("show the winner, and every legal move with its outcome", "8", "100 --play"),
-    "count": ("count each player's wins from FIRST to LAST", "1 1e9"),
+    "count": ("count each player's wins from FIRST to LAST", "1 10^9"),
 }
 """Each subcommand's purpose, and then its examples."""
 
@@ -110,7 +117,12 @@ def _parser() -> argparse.ArgumentParser:
     _add_options(commands["serve"], about.keys() - {"force", "allow_empty"})
     _add_options(commands["inspect"], reading)
     _add_options(commands["annotate"], reading | {"moves"})
-    add("run", "--no-tracking", action="store_true", help="leave Prefect out: quicker, unrecorded")
+    add(
+        "run",
+        "--no-tracking",
+        action="store_true",
+        help="run without Prefect, which starts faster and records nothing there",
+    )
     add("run status inspect", "--json", action="store_true", help="print JSON on standard output")
     add(
         "serve",
@@ -118,8 +130,8 @@ def _parser() -> argparse.ArgumentParser:
         metavar="EXPR",
         help="when to run, as five cron fields (default: every 15 minutes)",
     )
-    add("serve", "--timezone", metavar="TZ", help="of the schedule (default: UTC)")
-    add("status forget rewrite", "output", metavar="DIR", help="the output of earlier runs")
+    add("serve", "--timezone", metavar="TZ", help="the time zone of --cron (default: UTC)")
+    add("status forget rewrite", "output", metavar="DIR", help="the output folder of earlier runs")
     add(
         "forget",
         "inputs",
@@ -127,14 +139,25 @@ def _parser() -> argparse.ArgumentParser:
         metavar="INPUT",
         help="an input file, folder or glob, even one that is gone; or the path of a result",
     )
-    add("status", "--all", action="store_true", help="list every result, and not each folder")
-    add("forget", "--gone", action="store_true", help="every result whose input is gone")
-    add("inspect annotate", "input", metavar="INPUT", help="a file, a pipe, - or an s3:// URL")
-    kinds = ".csv, .xlsx or .parquet (default: print)"
-    add("annotate", "-o", "--output", metavar="FILE", help=kinds)
-    add("solve", "numbers", nargs="*", metavar="N")
-    add("explain", "number", metavar="N")
-    add("explain", "--play", action="store_true", help="play the game out")
-    add("count", "first", metavar="FIRST")
-    add("count", "last", metavar="LAST")
+    add("status", "--all", action="store_true", help="list every result, not only each folder")
+    add("forget", "--gone", action="store_true", help="withdraw every result whose input is gone")
+    add(
+        "inspect annotate",
+        "input",
+        metavar="INPUT",
+        help="a file, an s3:// URL, or - for standard input",
+    )
+    add(
+        "annotate",
+        "-o",
+        "--output",
+        metavar="FILE",
+        help="the .csv, .xlsx or .parquet file to write (default: print CSV)",
+    )
+    a_number = "a whole number from 0 to 2^63-1, such as 1000000, 1e6 or 10^6"
+    add("solve", "numbers", nargs="*", metavar="N", help=a_number)
+    add("explain", "number", metavar="N", help=a_number)
+    add("explain", "--play", action="store_true", help="show one whole game, with best play")
+    add("count", "first", metavar="FIRST", help=a_number)
+    add("count", "last", metavar="LAST", help="the last N, which is counted too")
     return parser

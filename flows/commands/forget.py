@@ -15,7 +15,7 @@ from ..settings import location
 from ..stages.walk import Glob
 from ..storage import storage_for
 
-_STILL_THERE = "; the input is still there, so a run that finds it loads it"
+_STILL_THERE = "; the input still exists, so the next run will load it again"
 
 
 def forget(output: str, inputs: list[str], gone: bool) -> None:

@@ -16,7 +16,7 @@ from ..reading.detected import DetectedFormat
 from ..reading.rows import Batch
 from ..reading.suggest import TypeSuggestions
 from ..reading.validation import ValidatedBatch, Validator
-from ..reports.text import advice, columns, listed
+from ..reports.text import advice, columns, listed, reject_text
 from .one_file import one_file, reading_options
 
 _FIRST_ROWS = 5
@@ -96,13 +96,13 @@ def _first_rows(validated: ValidatedBatch, width: int, most: int) -> list[dict[s
 
 
 def _lines(facts: dict[str, Any]) -> list[str]:
-    lines = [*columns(_findings(facts)), "", *columns(_sample(facts))]
+    lines = [*columns(_overview(facts)), "", *columns(_sample(facts))]
     if types := facts["types"]:
         lines += ["", f"Types that fit every row: --types {printable(shlex.quote(types))}"]
     return lines
 
 
-def _findings(facts: dict[str, Any]) -> list[list[str]]:
+def _overview(facts: dict[str, Any]) -> list[list[str]]:
     rows = [
         [name.replace("_", " ").capitalize(), _setting(facts[name])]
         for name in _SETTINGS
@@ -114,7 +114,7 @@ def _findings(facts: dict[str, Any]) -> list[list[str]]:
     if facts["reasons"]:
         rows.append(["Bad rows", listed(facts["reasons"])])
     for bad in facts["first_rejects"]:
-        rows.append(["", printable(f"line {bad['line']}: {bad['reason']}: {bad['value']}")])
+        rows.append(["", f"line {bad['line']}: {reject_text(bad)}"])
     rows += [["", line] for line in advice(facts["reasons"])]
     return rows + [["Note", note] for note in facts["notes"]]
 

@@ -1,8 +1,11 @@
 """N as it is typed on the command line."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
 
 from solver import MAX_N
 from solver.rules import Positions
@@ -12,18 +15,47 @@ from ..errors import UsageError, printable
 from ..reading.numerals import read_numerals
 from ..reading.rows import Notation, Reason
 
+_POWER = re.compile(
+    r"(?a)(?P<base>\d{1,19}) (?:\^|\*\*) (?P<exponent>\d{1,19}) (?P<offset>[-+]\d{1,19})?",
+    re.VERBOSE,
+)
+"""Matches 2^62, 2**62 and 2^63-1."""
+
+_LARGEST_EXPONENT = 128
+"""A larger exponent gives the same outcome as this one, and could take long to compute."""
+
 
 def complaint(text: str, reason: int) -> str:
     """Return a message that says why a text is not a valid N."""
     return (
-        f"{printable(text.strip(), 60)!r} is {Reason(reason).label}; "
-        f"N is a whole number from 0 to {MAX_N}, in plain digits if in doubt"
+        f"{printable(text.strip(), 60)!r} is {Reason(reason).label}; give a whole number from 0 "
+        f"to {MAX_N}, written like 1000000, 1e6 or 10^6"
     )
 
 
+def read_typed(words: pa.Array, notation: Notation) -> tuple[Positions, NDArray[np.uint8]]:
+    """Return each word's N and reason. The rules are those for files, and powers are allowed."""
+    positions, reasons, _ = read_numerals(words, None, notation)
+    for index in np.flatnonzero(reasons == Reason.NOT_A_NUMBER).tolist():
+        power = _POWER.fullmatch(words[index].as_py().strip())
+        if not power:
+            continue
+        exponent = min(int(power["exponent"]), _LARGEST_EXPONENT)
+        value = int(power["base"]) ** exponent + int(power["offset"] or 0)
+        if value < 0:
+            reasons[index] = Reason.NEGATIVE
+        elif value > MAX_N:
+            reasons[index] = Reason.TOO_LARGE
+        else:
+            positions[index] = value
+            reasons[index] = 0
+    return positions, reasons
+
+
 def parse_positions(arguments: Sequence[str]) -> Positions:
-    """Read each argument by the rules for files, or refuse them all."""
-    positions, reasons, _ = read_numerals(texts(arguments), None, Notation())
-    for index in np.flatnonzero(reasons)[:1]:
-        raise UsageError(complaint(arguments[index], reasons[index]))
+    """Return the N of each argument, or refuse them all if one is invalid."""
+    positions, reasons = read_typed(texts(arguments), Notation())
+    for argument, reason in zip(arguments, reasons, strict=True):
+        if reason:
+            raise UsageError(complaint(argument, reason))
     return positions

@@ -62,7 +62,7 @@ def one_file(name: str, options: ReadingOptions) -> Iterator[OneFile]:
             request = Request(options, found.format)
             yield OneFile(content, found, stack.enter_context(content.rows(request)))
             if storage.stamp(path) != stamp:
-                raise FileError("it changed while it was being read")
+                raise FileError("it changed while it was being read; try again when it is complete")
         except (RunError, BrokenPipeError, SystemError):
             raise
         except Exception as error:  # each library raises its own type of error for a bad file

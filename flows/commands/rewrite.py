@@ -40,7 +40,7 @@ def _rewrite_file(path: str, output: str) -> None:
     storage = storage_for(path)
     provenance = read_file(path).provenance
     if not provenance or hash_of_data(path, provenance) != provenance.data_hash:
-        raise RunError("it is damaged; run on its input again")
+        raise RunError("it is damaged; use `divsub run` on its input to make it again")
     with storage.open(path) as file:
         entries = {entry.key: entry.value for entry in read_footer(file).key_values}
     record = json.loads(entries[FOOTER_KEY])

@@ -27,7 +27,7 @@ def run(given: dict[str, Any], no_tracking: bool, json: bool) -> int:
     """Run once, print the summary, and return the exit status."""
     settings = load_settings(given)
     if settings.dask and no_tracking:
-        raise UsageError("--dask works through Prefect, so it cannot go with --no-tracking")
+        raise UsageError("--dask needs Prefect; remove --no-tracking")
     display = TerminalDisplay()
     warnings = logging.Handler(logging.WARNING)
     warnings.emit = lambda record: display.say(printable(record.getMessage()))  # type: ignore[method-assign]

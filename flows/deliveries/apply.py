@@ -116,7 +116,7 @@ class Commit(ExitStack):
             self._copy_to_superseded(write.overwrites)
             self._copy_to_superseded(write.old_rejects)
         if write.overwrites and write.overwrites.path != write.result_path:
-            _move_if_there(write.overwrites.path, write.result_path)  # so that both never stand
+            _move_if_there(write.overwrites.path, write.result_path)  # so that there are never two
 
         self._result.draft.publish()  # the commit: after a kill, `repair` does the rest
         if self._rejects or write.old_rejects:  # otherwise `sync_results` does it for many files

@@ -39,7 +39,7 @@ def existing_output(given: str | os.PathLike[str]) -> str:
     storage = storage_for(given)
     output = storage.resolve(given)
     if not any(storage.kind(f"{output}/{name}") for name in (RESULTS, SUMMARY, WORK_FOLDER)):
-        raise RunError(f"{given} is no output of divsub; give the folder that --output named")
+        raise RunError(f"{given} is not an output of divsub; give the folder that --output named")
     return output
 
 
@@ -126,7 +126,9 @@ def read_stored(output: str) -> Stored:
 def _refuse_copy(first: str, other: str) -> None:
     """Refuse two results with one key, unless they differ only in a folder that a run renames."""
     if first.replace("_input=", "=") != other.replace("_input=", "="):
-        raise RunError(f"{first} and {other} stand for one input; move the copy out of {RESULTS}/")
+        raise RunError(
+            f"{first} and {other} are results of the same input; move the copy out of {RESULTS}/"
+        )
 
 
 def _last_output(output: str) -> str | None:

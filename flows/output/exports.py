@@ -125,7 +125,10 @@ def _xlsx(file: BinaryIO, layout: ExportLayout) -> Iterator[Export]:
                 if type(cell) is float:
                     sheet.write_number(written, at, cell, all_digits if abs(cell) >= 1e11 else None)
                 elif cell and len(cell) > _MAX_CELL_CHARACTERS:
-                    raise RunError(f"row {written + 1:,} has more text than a sheet's cell holds")
+                    raise RunError(
+                        f"row {written + 1:,} has more text than a sheet's cell holds; "
+                        "write .csv or .parquet"
+                    )
                 elif cell and cell.startswith("<r>"):  # which XlsxWriter would take for XML
                     sheet.write_rich_string(written, at, "<", "r", cell[2:])
                 elif cell:

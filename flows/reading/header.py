@@ -85,7 +85,9 @@ def comparable(cells: Sequence[str]) -> list[str]:
 def check_width(count: int) -> None:
     """Refuse a file with more than `MAX_COLUMNS` columns."""
     if count > MAX_COLUMNS:
-        raise FileError(f"it has more than {MAX_COLUMNS:,} columns, which is the limit")
+        raise FileError(
+            f"it has more than {MAX_COLUMNS:,} columns, which is the limit; export fewer"
+        )
 
 
 def columns_named(names: Sequence[str], wanted: Sequence[str]) -> list[int]:

@@ -14,6 +14,8 @@ from ..reading.validation import RowCounts
 
 SIZES = ("below 10^3", *(f"10^{p} to 10^{p + 3}" for p in range(3, 18, 3)), "from 10^18")
 
+SHOWN_ANSWERS = 5
+
 Status = Literal["new", "replaced", "skipped", "waiting", "duplicate", "failed"]
 
 
@@ -25,10 +27,14 @@ class WinCounts:
         default_factory=lambda: np.zeros((len(SIZES), len(PLAYERS)), np.int64)
     )
     largest: int = 0
+    first: list[dict[str, Any]] = field(default_factory=list)
+    """The N and the winner of the first few rows."""
 
     @classmethod
     def of(cls, positions: Positions, jon_wins: Mask) -> "WinCounts":
         wins = cls(largest=int(positions.max(initial=0)))
+        for n, jon_won in zip(positions[:SHOWN_ANSWERS].tolist(), jon_wins, strict=False):
+            wins.first.append({"n": n, "winner": PLAYERS[int(jon_won)]})
         rows_so_far = 0
         jon_so_far = 0
         for size in range(len(SIZES)):
@@ -46,6 +52,7 @@ class WinCounts:
     def add(self, other: "WinCounts") -> None:
         self.counts = self.counts + other.counts
         self.largest = max(self.largest, other.largest)
+        self.first = (self.first + other.first)[:SHOWN_ANSWERS]
 
 
 @dataclass
@@ -65,6 +72,7 @@ class FileReport:
     rejects_new: int = 0
     reasons: dict[str, int] = field(default_factory=dict)
     first_rejects: list[dict[str, Any]] = field(default_factory=list)
+    first_answers: list[dict[str, Any]] = field(default_factory=list)
     largest_n: int | None = None
     winners_by_size: dict[str, dict[str, int]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
@@ -85,6 +93,7 @@ class FileReport:
         self.rejects_new = self.rows_rejected if is_new else 0
         self.reasons = dict(rows.reasons)
         self.first_rejects = rows.first_rejects
+        self.first_answers = wins.first
         self.largest_n = wins.largest if rows.good else None
         self.winners_by_size = {
             size: dict(zip(PLAYERS[::-1], counts[::-1], strict=True))

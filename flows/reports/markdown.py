@@ -7,7 +7,7 @@ from solver import PLAYERS
 
 from ..errors import printable
 from .counts import Summary
-from .text import headline, outcome, remarks, short
+from .text import counted, headline, outcome, remarks, short
 
 _SHOWN_IN_MARKDOWN = 200
 _ARYA, _JON = PLAYERS
@@ -25,6 +25,19 @@ def _table(title: str, header: Sequence[str], rows: Iterable[Sequence[str | int]
     return f"\n## {title}\n\n{''.join(lines)}" if body else ""
 
 
+def _plan(summary: Summary) -> str:
+    """Return a line on the table and the windows, or "" if nothing was solved."""
+    if summary.largest_n is None:
+        return ""
+    megabytes = summary.plan["table_bytes"] / 1e6
+    past = summary.plan["rows_past_table"]
+    windows = f"; windows for up to {counted(past, 'row')}" if past else ""
+    return (
+        f"- Plan: largest N {summary.largest_n:,}; "
+        f"table to {summary.table_limit:,} ({megabytes:,.1f} MB){windows}\n"
+    )
+
+
 def as_markdown(summary: Summary) -> str:
     """Return the report artifact. Files that need attention come first."""
     files = sorted(
@@ -35,6 +48,7 @@ def as_markdown(summary: Summary) -> str:
     return "".join(
         [
             *(f"- {line}\n" for line in headline(summary)),
+            _plan(summary),
             *([f"- Settings: {_code(summary.config)}\n"] if summary.config else []),
             *(f"- {_code(note)}\n" for note in summary.notes),
             _table(

@@ -3,6 +3,9 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
+from typing import Any
+
+from solver import MAX_N
 
 from ..deliveries.paths import REJECTS, RESULTS, SUMMARY, SUPERSEDED
 from ..errors import printable
@@ -13,17 +16,36 @@ from .counts import FileReport, Summary
 _SHOWN = 10
 
 _ADVICE = {
+    Reason.EMPTY: "fill N in or delete the row. If N is in another column, give --column",
+    Reason.NOT_A_NUMBER: "write N in digits, without units. If N is in another column, give "
+    "--column",
+    Reason.NEGATIVE: "N starts at 0, so correct it or delete the row",
+    Reason.FRACTIONAL: "N is a whole number, so round it or delete the row",
+    Reason.TOO_LARGE: f"N ends at {MAX_N}, so correct it or delete the row",
     Reason.AMBIGUOUS: "give --decimal-mark . or --decimal-mark , and write one number on each line",
     Reason.POSSIBLY_ROUNDED: "export N as text or as an integer, with all its digits",
     Reason.TOO_MANY_FIELDS: "quote the cells that hold the delimiter, or see --escape and --quote",
     Reason.TOO_FEW_FIELDS: "give --pad-short-lines if only the last cells are missing. Otherwise "
     "add the missing cells, or quote the cells that hold a line break",
+    Reason.MALFORMED_JSON: "put one valid JSON value on each line, with no key twice",
+    Reason.REPEATED_HEADER: "delete that line, or give each table a file of its own",
 }
+
+_WRONG_TYPE_ADVICE = "If a cell is not of its declared type: correct it, or change --types."
 
 
 def advice(reasons: Mapping[str, int]) -> list[str]:
-    """Return what to do about these reasons for rejects, where that is not obvious."""
-    return [f"If {key.label}: {text}." for key, text in _ADVICE.items() if key.label in reasons]
+    """Return a line for each of these reasons that says what to do about it."""
+    lines = [f"If {key.label}: {text}." for key, text in _ADVICE.items() if key.label in reasons]
+    if len(lines) < len(reasons):  # the others name a column, as in "day is not date"
+        lines.append(_WRONG_TYPE_ADVICE)
+    return lines
+
+
+def reject_text(reject: Mapping[str, Any]) -> str:
+    """Return a reject's reason, with its value if it has one."""
+    reason = printable(reject["reason"])
+    return f"{reason}: {printable(reject['value'], 60)}" if reject["value"] else reason
 
 
 def counted(count: int, noun: str) -> str:
@@ -58,7 +80,7 @@ def headline(summary: Summary) -> Iterator[str]:
     if summary.files_waiting:
         files += f"{summary.files_waiting:,} waiting, "
     if summary.files_duplicate:
-        files += f"{counted(summary.files_duplicate, 'duplicate')} left out, "
+        files += f"{counted(summary.files_duplicate, 'duplicate')} skipped, "
     yield f"Files: {files}{summary.files_failed:,} failed"
     empty = f" ({counted(summary.rows_empty, 'empty row')} skipped)" if summary.rows_empty else ""
     yield (
@@ -67,12 +89,6 @@ def headline(summary: Summary) -> Iterator[str]:
     )
     if summary.largest_n is not None:
         yield f"Winners: {', '.join(f'{name} {wins:,}' for name, wins in summary.winners.items())}"
-        past = summary.plan["rows_past_table"]
-        yield (
-            f"Plan: largest N {summary.largest_n:,}; table to {summary.table_limit:,} "
-            f"({summary.plan['table_bytes'] / 1e6:,.1f} MB)"
-            + (f"; windows for up to {counted(past, 'row')}" if past else "")
-        )
     if summary.superseded:
         earlier = counted(len(summary.superseded), "earlier result")
         yield f"Superseded: {earlier}, kept in {SUPERSEDED}/"
@@ -85,19 +101,19 @@ def headline(summary: Summary) -> Iterator[str]:
 
 def outcome(file: FileReport) -> str:
     """Return why a file failed, if it did."""
-    older = "; its older result stands" if file.older_result_stands else ""
+    older = "; its older result is kept" if file.older_result_stands else ""
     return f"{printable(file.error, 2000)}{older}" if file.error else ""
 
 
 def remarks(file: FileReport) -> Iterator[str]:
     """Yield the remarks on a file, the most important first."""
     if file.duplicate_of:
-        loaded = "left out" if file.status == "duplicate" else "loaded too; see --skip-duplicates"
+        loaded = "skipped" if file.status == "duplicate" else "loaded too; see --skip-duplicates"
         yield f"a duplicate of {short(file.duplicate_of)}, {loaded}"
     if file.superseded:
         yield f"its earlier result is now in {SUPERSEDED}/; see --append to keep every delivery"
     if file.status == "waiting":
-        yield "waiting, as it or its dataset may still be being written"
+        yield "waiting for a later run, as it or its dataset may not be complete yet (--settle)"
     yield from file.notes
 
 
@@ -117,10 +133,18 @@ def _bad_rows(summary: Summary) -> Iterator[str]:
     yield f"Bad rows: {listed(summary.reasons)}{of_earlier_runs}"
     rows = ((file.source, row) for file in summary.files for row in file.first_rejects)
     for source, row in islice(rows, SHOWN_REJECTS):
-        why = printable(row["reason"])
-        value = printable(row["value"], 60)
-        yield f"  {short(source)}:{row['line']}: {why}: {value}"
+        yield f"  {short(source)}:{row['line']}: {reject_text(row)}"
     yield from (f"  {line}" for line in advice(summary.reasons))
+
+
+def _first_answers(summary: Summary) -> Iterator[str]:
+    """Yield the first rows of the first file that was solved."""
+    file = next((file for file in summary.files if file.first_answers), None)
+    if file:
+        yield f"First rows of {short(file.source)}:"
+        width = max(len(str(row["n"])) for row in file.first_answers)
+        for row in file.first_answers:
+            yield f"  {row['n']:>{width}}  {row['winner']}"
 
 
 def as_text(summary: Summary) -> str:
@@ -130,7 +154,7 @@ def as_text(summary: Summary) -> str:
     notes = [f"  {short(file.source)}: {note}" for file in unusual_first for note in remarks(file)]
     lines = [f"Settings: {short(summary.config)}"] if summary.config else []
     lines += [f"  {note}" for note in summary.notes]
-    lines += [*_some(notes, _SHOWN), *headline(summary)]
+    lines += [*_some(notes, _SHOWN), *_first_answers(summary), *headline(summary)]
     if summary.reasons:
         lines += _bad_rows(summary)
     if summary.ignored:
@@ -138,6 +162,7 @@ def as_text(summary: Summary) -> str:
         lines += _some([f"  {short(path)}" for path in summary.ignored], _SHOWN)
     failures = [f"Failed: {short(file.source)}: {outcome(file)}" for file in files if file.error]
     lines += _some(failures, 2 * _SHOWN)
-    rejects = f", bad rows in {REJECTS}/" if summary.rejects_outstanding else ""
-    lines.append(f"Output: {short(summary.output)} (results in {RESULTS}/{rejects})")
+    output = short(summary.output)
+    rejects = f", and all bad rows in {output}/{REJECTS}/" if summary.rejects_outstanding else ""
+    lines.append(f"Output: all results are in {output}/{RESULTS}/ as Parquet{rejects}")
     return "\n".join(lines)

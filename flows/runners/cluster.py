@@ -30,7 +30,7 @@ except ImportError:
 
 CONNECT_SECONDS = 10
 WORKER_SECONDS = 60
-_KILLER = "it kept killing the Dask worker that took it, which may have too little memory"
+_KILLER = "each Dask worker that took it has died; try workers with more memory"
 
 
 class _ClusterRunner(TaskRunner):

@@ -51,7 +51,10 @@ def discover(settings: Settings) -> Discovery:
     sources: dict[str, Source] = {}
     for argument in settings.inputs:
         if f"{storage_for(argument).resolve(argument)}/".startswith(ours):
-            raise RunError(f"{argument} is part of the output, which is never read as input")
+            raise RunError(
+                f"{argument} is part of the output, which is never read as input; "
+                "choose another --output"
+            )
         for root, found, named in _expand(argument, settings, folders, output):
             name = basename(found.name)
             if found.error:
@@ -62,8 +65,8 @@ def discover(settings: Settings) -> Discovery:
             table = None if named else folders.table_around(dirname(found.path))
             if table:
                 discovery.refused[table[0]] = (
-                    f"it is {table[1]}, whose files include rows that no longer count; export the "
-                    "table, or pass it over with --exclude"
+                    f"it is {table[1]}, whose files include deleted or replaced rows; export the "
+                    "table, or skip it with --exclude"
                 )
             elif named or _is_input(root, found, settings):
                 dataset = None if named else folders.dataset_around(dirname(found.path))

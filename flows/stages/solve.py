@@ -179,4 +179,7 @@ def _check_whole(write: Write, counts: RowCounts, solved: int, rejected: int) ->
         raise FileError("it changed while it was being read; the next run will load it")
     read = counts.good + counts.reasons.total()
     if read != solved + rejected:
-        raise FileError(f"{read:,} rows were read, but {solved:,} solved and {rejected:,} rejected")
+        raise FileError(
+            f"{read:,} rows were read, but {solved:,} solved and {rejected:,} rejected. "
+            "This is a fault in divsub; please report it"
+        )

@@ -60,7 +60,9 @@ class Lease:
         """Stop a run that was held up for so long that another took over."""
         overdue = time.time() - self._renewed > LEASE_SECONDS / 2
         if overdue and not self._take(only_if_ours=True):
-            raise RunError("this run was held up for so long that another took over its output")
+            raise RunError(
+                "this run was held up for so long that another took over its output; run again"
+            )
 
     def _take(self, *, only_if_ours: bool = False) -> bool:
         with self._writing:

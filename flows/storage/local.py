@@ -65,7 +65,7 @@ class LocalStorage:
     def stamp(self, path: str) -> Stamp:
         status = os.stat(path)
         if not stat.S_ISREG(status.st_mode):
-            raise FileError("it is not a regular file, and an input is read more than once")
+            raise FileError("it is not a regular file; save it to a file, or use `divsub annotate`")
         # A second write within one tick of the clock would leave the same stamp, so wait for the
         # next tick.
         tick = _TICK if status.st_ctime_ns % _SECOND else _COARSEST_TICK

@@ -18,7 +18,7 @@ def read_arrow(open_stream: Opener, request: Request) -> Rows:
     sizes = batch_sizes(open_stream(), has_footer=is_file) if request.is_detecting else []
     if any(size > MAX_STORED_BATCH_BYTES for size in sizes):
         raise FileError(
-            f"a batch unpacks to more than the limit of {MAX_STORED_BATCH_BYTES >> 30} GiB; "
+            f"a batch decompresses to more than the limit of {MAX_STORED_BATCH_BYTES >> 30} GiB; "
             "write it in smaller batches, or as Parquet"
         )
     open_reader = pa.ipc.open_file if is_file else pa.ipc.open_stream
@@ -27,13 +27,17 @@ def read_arrow(open_stream: Opener, request: Request) -> Rows:
     except pa.ArrowNotImplementedError:
         return read_with_polars("scan_ipc" if is_file else "read_ipc_stream", open_stream, request)
     except pa.ArrowInvalid as error:
-        raise FileError("it is cut short, or is not Arrow IPC (Feather 2)") from error
+        raise FileError(
+            "it is cut short, or is not Arrow IPC (Feather 2); copy or export it again"
+        ) from error
 
     def stored() -> Iterator[pa.RecordBatch]:
         reader = open_reader(stream := open_stream())
         yield from map(reader.get_batch, range(reader.num_record_batches)) if is_file else reader
         if not is_file and stream.read(8).strip(b"\0"):
-            raise FileError("more follows the end of its Arrow stream; give each stream a file")
+            raise FileError(
+                "more data follows the end of its Arrow stream; put each stream in its own file"
+            )
 
     def parts(n_index: int) -> Iterator[Part]:
         held: list[pa.RecordBatch] = []
@@ -59,5 +63,7 @@ def _validate(batch: pa.RecordBatch) -> None:
         try:
             column.validate(full=True)
         except pa.ArrowException as error:
-            cause = f"the column {printable(name, 60)!r} is not valid Arrow ({describe(error)})"
-            raise FileError(cause) from None
+            raise FileError(
+                f"the column {printable(name, 60)!r} is not valid Arrow ({describe(error)}); "
+                "export the file again"
+            ) from None

@@ -101,7 +101,9 @@ def _skip_lines(blocks: Iterator[bytes], count: int) -> tuple[int, bytes]:
             return offset + start, block[start:]
         offset += len(block)
         left -= lines
-    raise FileError("it ends before the line that --header-line gives" if count else _EMPTY)
+    raise FileError(
+        "it ends before the line that --header-line gives; give a lower number" if count else _EMPTY
+    )
 
 
 def _first_rows(

@@ -147,8 +147,10 @@ def _one_by_one(records: Records, n_key: str) -> Iterator[dict[Any, Any] | None]
         except ValueError:
             if records.in_array:  # an array has no line ends, so a bad item may hide several rows
                 item = printable(record.decode(), 60)
-                place = f"in the item {item!r}" if item else "by a comma too many"
-                raise FileError(f"the JSON array is broken at line {line:,}, {place}") from None
+                place = f"in the item {item!r}" if item else "by an extra comma"
+                raise FileError(
+                    f"the JSON array is broken at line {line:,}, {place}; correct it there"
+                ) from None
             found = None
         yield {n_key: found[BARE]} if found and BARE in found else found
 

@@ -162,7 +162,7 @@ def _array_items(pieces: Iterator[bytes], *, is_one_line: bool) -> Iterator[Reco
         if len(closing):
             if array[closing[0]] != ord("]") or data.strip() or any(map(bytes.strip, pieces)):
                 raise FileError(
-                    f"more follows the JSON array that ends in line {line:,}; split the file"
+                    f"more text follows the JSON array that ends in line {line:,}; split the file"
                 )
             return
         check_length(len(data), line)

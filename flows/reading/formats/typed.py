@@ -37,7 +37,7 @@ def _storable_field(field: pa.Field) -> pa.Field:
     except (pa.ArrowException, OSError) as error:
         raise FileError(
             f"the column {printable(field.name, 60)!r} is of the type {field.type}, which Parquet "
-            f"cannot hold ({describe(error)}); convert it, or leave it out"
+            f"cannot hold ({describe(error)}); convert it, or remove it"
         ) from None
     return field
 

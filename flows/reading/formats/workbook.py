@@ -50,7 +50,11 @@ def read_workbook(open_stream: Opener, request: Request) -> Rows:
     if merged and header.line:
         header, last_line = _with_merged_cells(sheet, header)
     others = [name for name in names if name != sheet.name]
-    notes = [f"sheet {_list([sheet.name])} read, and not: {_list(others)}"] if others else []
+    notes = (
+        [f"sheet {_list([sheet.name])} read; other sheets ignored: {_list(others)}"]
+        if others
+        else []
+    )
     totals = package.total_rows(sheet.name) if package else []
     empty_above = (header.line or 0) - len(header.skipped) if options.header_line is None else 0
     return Rows(
@@ -71,7 +75,7 @@ def _open(open_stream: Opener) -> tuple[CalamineWorkbook, Package | None]:
             locked = "EncryptedPackage".encode("utf-16-le") in open_stream().read()
             if locked or isinstance(error, calamine.PasswordError):
                 raise FileError("it is protected by a password; save a copy without one") from None
-            raise FileError("it is no workbook; if it is text, give --format csv") from None
+            raise FileError("it is not a workbook; if it is text, give --format csv") from None
     package = Package(open_stream())
     package.scan()
     if not package.has_uncalculated_formulas:
@@ -102,7 +106,7 @@ def _sheet_with_n(sheets: Iterator[CalamineSheet], options: ReadingOptions) -> C
         elif (has_name, has_numbers, bool(head)) == best and head:
             tied.append(sheet.name)
     if chosen is None or len(tied) > 1:
-        raise FileError(f"N is not on exactly one sheet; choose with --sheet: {_list(tied)}")
+        raise FileError(f"it is unclear which sheet holds N; choose with --sheet: {_list(tied)}")
     return chosen
 
 

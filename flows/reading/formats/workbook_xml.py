@@ -69,7 +69,9 @@ class Package:
                 width = max(width, columns)
                 height = max(height, rows)
                 if width * height > MAX_CELLS:
-                    raise FileError(f"a sheet spans more than the limit of {MAX_CELLS:,} cells")
+                    raise FileError(
+                        f"a sheet spans more than the limit of {MAX_CELLS:,} cells; save it as CSV"
+                    )
                 # Each cell gets its own copy of a text that the workbook stores once.
                 if shared.max(initial=0) > 128:
                     used = np.array(_SHARED_CELL.findall(xml), "S18").astype(np.int64)
@@ -112,7 +114,7 @@ def check_size(decompressed: int) -> None:
     """Refuse a workbook that decompresses to more than the limit."""
     if decompressed > MAX_DECOMPRESSED_BYTES:
         raise FileError(
-            f"it unpacks to more than the limit of {MAX_DECOMPRESSED_BYTES >> 20} MiB; "
+            f"it decompresses to more than the limit of {MAX_DECOMPRESSED_BYTES >> 20} MiB; "
             "save it as CSV"
         )
 

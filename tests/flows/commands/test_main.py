@@ -1,9 +1,12 @@
 import json
+import re
 import subprocess
 
 import pytest
 
+from divsub.reading.rows import Reason
 from divsub.reports.markdown import as_markdown
+from divsub.reports.text import advice
 from tests.processes import running
 from tests.site import divsub
 
@@ -22,7 +25,7 @@ def test_json_is_the_summary_and_messages_go_to_standard_error(site):
         ("run in", 2, "--output"),
         ("run in -o out --memory lots", 2, "not a memory size"),
         ("run in -o out --encoding klingon", 2, "unknown encoding"),
-        ("run in -o out --dask tcp://127.0.0.1:1 --no-tracking", 2, "cannot go with"),
+        ("run in -o out --dask tcp://127.0.0.1:1 --no-tracking", 2, "remove --no-tracking"),
         ("run s3://key:hunter2@bucket/a -o out", 2, "usual AWS settings"),
         ("run in -o out --dask tcp://me:hunter2@127.0.0.1:1", 2, "takes no credentials"),
         ("run gs://bucket -o out", 2, "not supported"),
@@ -31,12 +34,16 @@ def test_json_is_the_summary_and_messages_go_to_standard_error(site):
         ("run in -o result.csv", 2, "divsub annotate"),
         ("run in -o -", 2, "divsub annotate"),
         ("run in -o out --delimiter ab", 2, "one character"),
-        ("run in -o out --format avro", 2, "is one of"),
+        ("run in -o out --format avro", 2, "must be one of"),
         ("annotate in/a.csv -o a.pdf", 2, "ends in .csv"),
-        ("count 5 4", 2, "FIRST must not"),
+        ("count 5 4", 2, "is larger than LAST"),
         ("serve in -o out --cron soon", 2, "cannot schedule"),
         ("solve 3 -1e3", 2, "is negative"),
         ("solve 1.5", 2, "is fractional"),
+        ("solve 2^63", 2, "is too large"),
+        ("solve 9^9999999999999999999", 2, "is too large"),
+        ("solve 2^3-9", 2, "is negative"),
+        ("solve 2^", 2, "is not a number"),
         ("solve true", 2, "is not a number"),
         ("explain 9223372036854775808", 2, "is too large"),
     ],
@@ -73,6 +80,48 @@ def test_solve_reports_bad_lines_and_answers_the_rest():
     done = divsub("solve", input="\ufeff3\r\n\r\n100 200\r\n6")
     assert (done.returncode, done.stdout) == (3, "3\tJon\n6\tArya\n")
     assert "line 3: '100 200' is ambiguous" in done.stderr
+
+
+def test_n_may_be_typed_as_a_power():
+    powers = ["2^62", "10^18", "2^63-1", "2**3+1", "1^99999", "3^39"]
+    digits = [2**62, 10**18, 2**63 - 1, 9, 1, 3**39]
+    expected = divsub("solve", *digits).stdout
+    assert len(expected.splitlines()) == len(powers)
+    assert divsub("solve", *powers).stdout == expected
+    assert divsub("solve", input="\n".join(powers)).stdout == expected
+    assert divsub("explain", "2^3").stdout.startswith("8: Jon wins")
+    assert divsub("count", "1", "10^3").stdout.startswith("Jon\t821")
+
+
+def test_a_long_count_says_first_how_long_it_will_take():
+    with running("divsub", "count", "1", "2^63-1", stderr=subprocess.PIPE) as process:
+        first_line = process.stderr.readline().decode()
+    assert re.search(r"will take about [\d,]+ years; press Ctrl-C to stop", first_line)
+    assert divsub("count", "1", "10^9").stderr == ""
+
+
+def test_a_run_shows_its_first_answers_and_where_the_rest_are(site):
+    site.put("a.csv", "n\n3\nx\n6\n12\n0\n1000\n7\n")
+    lines = divsub("run", "in", "-o", "out", "--no-tracking", cwd=site.root).stderr.splitlines()
+    assert lines[:6] == [
+        "First rows of in/a.csv:",
+        "     3  Jon",
+        "     6  Arya",
+        "    12  Jon",
+        "     0  Arya",
+        "  1000  Arya",
+    ]
+    assert "out/results/" in lines[-1]
+    assert not any("table" in line for line in lines)
+    assert "Plan: largest N 1,000" in as_markdown(site.run(force=True))
+
+
+@pytest.mark.parametrize(
+    "reason", sorted(set(Reason) - {Reason.TOTAL}), ids=lambda reason: reason.name
+)
+def test_every_reason_for_a_reject_comes_with_advice(reason):
+    (line,) = advice({reason.label: 1})
+    assert line.startswith("If a cell" if reason == Reason.WRONG_TYPE else f"If {reason.label}: ")
 
 
 def test_solve_answers_each_line_as_it_arrives():

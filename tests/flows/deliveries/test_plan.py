@@ -82,7 +82,7 @@ def test_a_copy_of_a_result_is_not_overwritten(site):
     result = site.solve("a.csv", "n\n3\n").result
     (site.output / "results/keep").mkdir()
     shutil.copy(result, site.output / "results/keep")
-    with pytest.raises(RunError, match="stand for one input"):
+    with pytest.raises(RunError, match="results of the same input"):
         site.solve("a.csv", "n\n6\n")
     assert site.column() == [3, 3]
 

@@ -26,7 +26,7 @@ def test_one_frame_holds_all_results_and_rounds_nothing(site):
 def test_an_empty_output_gives_no_rows_and_another_folder_an_error(site):
     site.run(allow_empty=True)
     assert scan_results(site.output).collect().shape == (0, 2)
-    with pytest.raises(RunError, match="no output of divsub"):
+    with pytest.raises(RunError, match="not an output of divsub"):
         scan_results(site.landing)
 
 

@@ -82,7 +82,7 @@ def test_a_write_that_runs_out_of_room_leaves_the_earlier_result(site):
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (10**6, 10**6)),
     )
     assert (done.returncode, site.column(), site.drafts()) == (1, [3], [])
-    assert "a.parquet: File too large; its older result stands" in done.stderr
+    assert "a.parquet: File too large; its older result is kept" in done.stderr
     assert "Traceback" not in done.stderr
 
 

@@ -237,7 +237,7 @@ def test_any_column_comes_back_equal_and_opens_everywhere(column, bad_row, throu
 
 def test_two_joined_streams_are_refused(site):
     content = arrow(pa.table({"n": [6]}), "new_stream", None)
-    assert "more follows" in site.solve("a.arrows", content * 2).error
+    assert "more data follows" in site.solve("a.arrows", content * 2).error
 
 
 def test_values_that_arrow_does_not_allow_fail_by_column_name(site):

@@ -30,7 +30,7 @@ def test_a_table_is_found_below_titles_and_beside_empty_columns(site):
     ]
     assert report.rows_empty == 2
     assert report.notes[:2] == [
-        "sheet data read, and not: notes",
+        "sheet data read; other sheets ignored: notes",
         "line 2 taken as a title: Export",
     ]
 
@@ -72,7 +72,7 @@ def test_workbooks_past_the_limits_or_cut_short_fail(site, monkeypatch):
     assert "40,000,000 cells" in site.solve("a.xlsx", file.getvalue()).error
     assert "not a zip file" in site.solve("a.xlsx", file.getvalue()[:-100]).error
     monkeypatch.setattr(workbook_xml, "MAX_DECOMPRESSED_BYTES", 1000)
-    assert "unpacks to more" in site.solve("a.xlsx", xlsx(a=[["n"]])).error
+    assert "decompresses to more" in site.solve("a.xlsx", xlsx(a=[["n"]])).error
 
 
 def test_a_formula_that_was_never_calculated_is_not_taken_for_its_stand_in(site):
@@ -93,7 +93,7 @@ def test_a_text_that_is_stored_once_counts_for_each_cell_that_has_it(site, long_
         sheet.write_column("A1", ["n", *range(40_000)])
         sheet.write_column("B1", ["text", *texts])
     report = site.solve("a.xlsx", file.getvalue())
-    assert ("unpacks to more" in str(report.error)) == refused
+    assert ("decompresses to more" in str(report.error)) == refused
     assert report.rows_solved == (0 if refused else 40_000)
 
 
