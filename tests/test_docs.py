@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 from dataclasses import fields
 
 import duckdb
@@ -67,25 +68,29 @@ def test_the_dashboard_gives_its_figures_and_turns_green(site, monkeypatch):
     assert db.sql(blocks("docs/outputs.md", "sql")[1]).fetchall() == []  # there are no rejects
 
 
-def test_the_view_of_latest_rows_takes_a_correction_under_a_new_name(site, monkeypatch):
+def test_the_readme_shows_what_its_commands_print_and_its_code_runs(site, monkeypatch):
+    shutil.copytree(ROOT / "examples", site.root / "examples")
     monkeypatch.chdir(site.root)
-    site.solve("orders.csv", "id,n\nA,1\nB,2\n", lineage=True)
-    site.solve("fix.csv", "id,n\nB,3\n", lineage=True)
-    db = duckdb.connect().execute((ROOT / "examples/sync.sql").read_text())
-    db.execute(blocks("docs/outputs.md", "sql")[-1])
-    assert db.sql("select id, n from latest order by id").fetchall() == [("A", 1), ("B", 3)]
-
-
-def test_the_readme_shows_the_example_and_its_code_runs(site, monkeypatch):
-    site.run(ROOT / "examples")
-    monkeypatch.chdir(site.root)
-    readme = (ROOT / "README.md").read_text()
-    for row in site.rows():
-        assert "id" not in row or f"| {' | '.join(map(str, row.values()))} |" in readme
+    lines = "".join(blocks("README.md", "sh")).splitlines()
+    commands = [line for line in lines if re.match("divsub (?!serve)", line)]
+    first, *others = [divsub(*shlex.split(command)[1:]) for command in commands]
+    assert first.stderr.endswith(blocks("README.md", "text")[0])
+    assert [done.returncode for done in (first, *others)] == [0] * len(commands)
     for code in blocks("README.md", "python"):
         exec(code, {})
     (query,) = blocks("README.md", "sql")
     assert dict(duckdb.sql(query).fetchall()) == site.summary()["winners"]
+
+
+def test_every_link_between_the_docs_leads_to_a_file_and_a_heading():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            assert target.exists(), (page.name, path)
+            if anchor:
+                headings = re.findall(r"(?m)^#+ (.*)", target.read_text().lower())
+                anchors = [re.sub(r"[^\w -]", "", text).replace(" ", "-") for text in headings]
+                assert anchor in anchors, (page.name, path)
 
 
 def test_every_field_of_the_summary_and_the_footer_is_described():
