@@ -1,10 +1,10 @@
 """The settings of a run. The command line and the flow's parameters are generated from these."""
 
+import fnmatch
 import os
 import re
 from dataclasses import MISSING, Field, dataclass, field, fields, replace
-from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 from .errors import UsageError
@@ -168,8 +168,7 @@ class Settings(ReadingOptions):
         """Return the first of `files` that matches one of an input's paths, or a folder above."""
         for index, section in enumerate(self.files):
             for path in paths:
-                folders = (path[: slash.start()] for slash in re.finditer("/", path))
-                if any(matches_end(each, section.match) for each in (path, *folders)):
+                if matches_end(path, section.match, or_folder=True):
                     return index
         return None
 
@@ -206,14 +205,24 @@ def parameter_type(option: Field[Any]) -> Any:
     return list[str] | str if option.type == tuple[str, ...] else option.type
 
 
-def matches_end(path: str, pattern: str) -> bool:
+def matches_end(path: str, pattern: str, or_folder: bool = False) -> bool:
     """Return whether a pattern matches the end of a path, from one of its slashes on.
+
+    With ``or_folder``, it is enough that the pattern matches one of the folders above the path.
 
     >>> matches_end("/data/old/a.csv", "old/*"), matches_end("/data/bold/a.csv", "old/*")
     (True, False)
     """
+    return bool(_compiled(pattern, or_folder).match(path))
+
+
+@lru_cache(maxsize=1024)
+def _compiled(pattern: str, or_folder: bool) -> re.Pattern[str]:
     pattern = re.sub(r"^(\./|\*\*/)+|/$", "", pattern)
-    return fnmatchcase(path, pattern) or fnmatchcase(path, f"*/{pattern}")
+    globs = [pattern, f"*/{pattern}"]
+    if or_folder:
+        globs += [f"{glob}/*" for glob in globs]
+    return re.compile("|".join(map(fnmatch.translate, globs)))
 
 
 def _several(given: Any) -> tuple[Any, ...]:
