@@ -4,7 +4,7 @@ from matplotlib.figure import Figure
 
 
 def draw_chart(timings, path):
-    figure = Figure(figsize=(10, 5), layout="constrained")
+    figure = Figure(figsize=(11, 5), layout="constrained")
     for axes, (title, entries) in zip(figure.subplots(3, 2).flat, timings.items(), strict=False):
         colours = ["#1f6feb" if name.startswith("divsub") else "#b0b7c0" for name in entries]
         bars = axes.barh(list(entries), [t.seconds for t in entries.values()], color=colours)
