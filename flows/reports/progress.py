@@ -77,7 +77,7 @@ class TerminalDisplay(Display):
         if self._live:
             bar = self._bar = self._bar or _started_bar(stage)
             bar.update(bar.task_ids[0], completed=share, words=words, refresh=True)
-        elif time.monotonic() - self._logged >= _LOG_INTERVAL:
+        elif share < 1 and time.monotonic() - self._logged >= _LOG_INTERVAL:
             self._logged = time.monotonic()
             print(stage, words, file=sys.stderr)
 
