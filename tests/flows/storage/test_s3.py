@@ -202,8 +202,10 @@ def test_the_lock_works_with_either_form_of_etag_or_fails(bucket, accepted):
 
     def call(method, url, **arguments):
         etag = arguments.get("IfMatch")
-        if etag and accepted != ("quoted" if etag.startswith('"') else "bare"):
-            arguments["IfMatch"] = '"other"'
+        if etag:
+            form = "quoted" if etag.startswith('"') else "bare"
+            # The server behind this gets the bare form, which both moto and Ceph take.
+            arguments["IfMatch"] = etag.strip('"') if form == accepted else "other"
         return S3Storage()._call(method, url, **arguments)
 
     with lease.Lease(call, f"{bucket.url}/lock").held(pytest.fail):
