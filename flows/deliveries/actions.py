@@ -41,7 +41,7 @@ class Write:
     """The result whose place the new one takes."""
     old_rejects: StoredFile | None = None
     keeps_copy: bool = False
-    """Whether those two are first copied to ``superseded/``."""
+    """Whether the earlier result and its rejects are first copied to ``superseded/``."""
     supersedes: tuple[str, ...] = ()
     """The paths in ``superseded/`` of the results that this one replaces, below the output."""
     notes: tuple[str, ...] = ()
@@ -102,7 +102,7 @@ class Plan:
 
     repairs: list[Repair]
     inputs: list[InputAction]
-    """One for each input."""
+    """One action for each input."""
     supersedes: list[Supersede]
     damaged: list[StoredFile]
     """Damaged results that no input can replace."""

@@ -46,7 +46,7 @@ def supersede(actions: list[Supersede], committed: Container[str], output: str) 
     for action in actions:
         if is_due[action.after]:
             moved.append(_move_to_superseded(action.result, output))
-            if action.rejects:  # after a kill before this, the next run finds them stray
+            if action.rejects:  # after a kill before this, the next run's `repair` moves them
                 _move_to_superseded(action.rejects, output)
     return moved
 
@@ -76,7 +76,7 @@ class _DraftedFile(NamedTuple):
 
 
 class Commit(ExitStack):
-    """The drafts of one result and its rejects. Unless they are published, they go on exit."""
+    """The drafts of one result and its rejects. They are removed on exit unless published."""
 
     def __init__(self, write: Write, output: str, most_bytes: int) -> None:
         super().__init__()

@@ -18,7 +18,7 @@ class Source(NamedTuple):
     name: str
     """The path below ``root``, with links not followed."""
     named: bool
-    """Whether an argument is this very file."""
+    """Whether an argument names this file itself."""
     dataset: str | None = None
     """The folder whose ``_SUCCESS`` makes it a part of a dataset."""
 

@@ -1,4 +1,4 @@
-"""All that is known of format 1. It is translated when it is read, and its files stay unchanged."""
+"""Read outputs of format 1. Their footers are translated, and their files stay unchanged."""
 
 import re
 from collections import defaultdict

@@ -62,7 +62,7 @@ class History:
 
 
 def _best(results: list[StoredResult], each: Input) -> StoredResult:
-    """Choose among results without numbers: the one made from this very file, or else the last."""
+    """Among results without numbers, choose the one made from this file, or else the last."""
 
     def rank(result: StoredResult) -> tuple[bool, str]:
         return result.provenance.version == each.stamp.version, result.provenance.written_at

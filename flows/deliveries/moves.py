@@ -20,7 +20,7 @@ from .facts import Input, StoredResult
 from .paths import hive_folders, is_hive_folder
 
 _MOST_NUMBERED_FOLDERS = 8
-"""Only this many of the innermost ones are compared, as every subset of them is looked up."""
+"""Only this many innermost folders with digits are compared, as each subset is looked up."""
 
 
 class _Name(NamedTuple):

@@ -1,4 +1,4 @@
-"""Options are part of a result: a run that omits one would change its rows unasked."""
+"""Stop a run that omits an option of an earlier result, which would change that result."""
 
 import shlex
 from collections.abc import Iterable

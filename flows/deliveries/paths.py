@@ -1,4 +1,4 @@
-"""Where things lie in an output folder.
+"""The paths in an output folder.
 
 A result's name ends in a *key*, hashed from its input's resolved path. That keeps two inputs apart,
 and finds a result whose footer is damaged, with no manifest to keep in step.
@@ -30,7 +30,7 @@ _HIVE_FOLDER = re.compile(r"\w[\w .-]*=.*")
 
 
 def key_of(path: str) -> str:
-    """Return 16 hex digits that stand for a resolved path."""
+    """Return the hash of a resolved path, as 16 hex digits."""
     return xxhash.xxh3_64_hexdigest(os.fsencode(path))
 
 

@@ -43,7 +43,7 @@ class Match(NamedTuple):
     same: StoredResult | None
     """The result of this very delivery: the one at its path, or the one that it moved from."""
     replaced: StoredResult | None
-    """The result at its path, if this input puts an end to it."""
+    """The result at the input's path, if this input supersedes it."""
 
 
 def plan(inputs: list[Input], stored: Stored, policy: Policy) -> Plan:
@@ -93,7 +93,7 @@ def plan_repairs(stored: Stored) -> list[Repair]:
 
 
 def _hold_back_datasets(inputs: list[Input], stored: Stored) -> list[Input]:
-    """If one part of a dataset waits, all its new parts do: they would stand beside old ones."""
+    """If one part of a dataset waits, make all its new parts wait, so old and new never mix."""
     unsettled = {each.source.dataset for each in inputs if each.state == "waiting"} - {None}
     if not unsettled:
         return inputs
@@ -185,7 +185,7 @@ def _action(
         return Leave(each, at_path)
     if same and not policy.force and _is_up_to_date(same, each):
         return Skip(each, same)
-    # A changed file is never skipped, or its earlier content would go on standing for it.
+    # A changed file is never skipped as a duplicate, because its outdated result would then stay.
     if original and not replaced:
         is_compressed_copy = original != each.path and (
             without_compression(original) == without_compression(each.path)
@@ -250,7 +250,7 @@ def _supersede_displaced(
 def _supersede_withdrawn(
     withdrawn: dict[StoredResult, list[Input]], written: set[str]
 ) -> list[Supersede]:
-    """Supersede each result after its successors. If one waits or has failed, that is not yet."""
+    """Supersede each result after its successors, unless one of those waits or has failed."""
     conditions: dict[int, frozenset[str]] = {}  # many results share one list of successors
     supersedes = []
     for result, successors in withdrawn.items():

@@ -17,7 +17,7 @@ FOOTER_KEY = b"divsub"
 
 @dataclass(frozen=True)
 class Provenance:
-    """The same in a result and in its rejects. docs/outputs.md describes each field.
+    """The record that a result and its rejects share. docs/outputs.md describes each field.
 
     A field that is added later needs a default, so that older footers still load.
     """

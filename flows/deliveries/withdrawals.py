@@ -16,7 +16,7 @@ from .paths import home_folder, is_hive_folder, key_in, superseded_path
 from .provenance import timestamp
 
 _MOST_RECORDERS = 10
-"""So many new parts record what they supersede. All of them would take quadratic room."""
+"""The most new parts that record what they supersede. With all, the size would be quadratic."""
 
 
 def plan_withdrawals(
