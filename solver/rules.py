@@ -47,7 +47,7 @@ The kernels are written for just these, and refuse to be imported with any other
 
 def as_position(n: SupportsIndex) -> int:
     """Return ``n`` as an int from 0 to 2^63-1, or raise TypeError or ValueError."""
-    if isinstance(n, bool) or not hasattr(n, "__index__"):
+    if isinstance(n, bool | np.bool_) or not hasattr(n, "__index__"):
         raise TypeError(f"N must be an integer, not {type(n).__name__} ({n!r})")
     position = operator.index(n)
     if position < 0:
