@@ -71,8 +71,8 @@ def in_order(
                     held.append(next(source))
                 except StopIteration:
                     break
-                # Yield the earlier results first, as a plain loop would.
                 except Exception as raised:
+                    # Raise it only after the earlier results, as a plain loop would.
                     error = raised
                     break
                 if len(held) > 1 or under_way:

@@ -23,9 +23,8 @@ def cpu_quota(root: Path = Path("/")) -> int | None:
     for folder, is_version_2 in cgroup_folders("cpu", root):
         names = ["cpu.max"] if is_version_2 else ["cpu.cfs_quota_us", "cpu.cfs_period_us"]
         with suppress(OSError, ValueError):  # not visible from inside the container, or "max"
-            quota, period = map(
-                int, " ".join((folder / name).read_text() for name in names).split()
-            )
+            text = " ".join((folder / name).read_text() for name in names)
+            quota, period = map(int, text.split())
             if quota > 0:
                 quotas.append(math.ceil(quota / period))
     return min(quotas, default=None)

@@ -121,7 +121,7 @@ def _parser() -> argparse.ArgumentParser:
         "run",
         "--no-tracking",
         action="store_true",
-        help="run without Prefect, which starts faster and records nothing there",
+        help="start faster, by not recording the run in Prefect",
     )
     add("run status inspect", "--json", action="store_true", help="print JSON on standard output")
     add(

@@ -11,6 +11,9 @@ from .numbers import parse_positions
 _SAMPLE = 2**29
 """The positions that are timed to estimate a long count. They take about a tenth of a second."""
 
+_ESTIMATE_ABOVE = 100 * _SAMPLE
+"""Shorter ranges are not estimated, so that timing the sample adds little to any count."""
+
 _LONG_SECONDS = 180
 
 _UNITS = {"years": 365 * 86_400, "days": 86_400, "hours": 3_600, "minutes": 60}
@@ -23,7 +26,7 @@ def count(first: str, last: str) -> None:
         raise UsageError(f"FIRST, {start}, is larger than LAST, {end}; swap them")
     total = end - start + 1
     display = TerminalDisplay()
-    if total > 100 * _SAMPLE:
+    if total > _ESTIMATE_ABOVE:
         seconds = _seconds_per_position(end) * total
         if seconds > _LONG_SECONDS:
             display.say(

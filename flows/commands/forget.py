@@ -40,7 +40,8 @@ def forget(output: str, inputs: list[str], gone: bool) -> None:
             if result.path in chosen or not is_present:
                 actions.append(Supersede(result.file, result.rejects))
                 rows = counted(provenance.rows_solved, "row")
-                lines.append(f"{short(provenance.source)}: {rows}{_STILL_THERE * is_present}")
+                remark = _STILL_THERE if is_present else ""
+                lines.append(f"{short(provenance.source)}: {rows}{remark}")
         apply.supersede(actions, (), output)
     print(*lines, f"Withdrew {counted(len(actions), 'result')} into {SUPERSEDED}/", sep="\n")
 

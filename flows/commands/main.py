@@ -33,7 +33,7 @@ def main() -> int:
     """Run the command line, and return its exit status."""
     arguments = parse_arguments(sys.argv[1:])
     tune_process(getattr(arguments, "threads", None))
-    # So that unfinished files are removed.
+    # Turn SIGTERM into an exception, so that unfinished files are removed.
     signal.signal(signal.SIGTERM, lambda sign, _: sys.exit(128 + sign))
     try:
         status = _dispatch(arguments)

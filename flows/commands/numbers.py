@@ -33,7 +33,7 @@ def complaint(text: str, reason: int) -> str:
     )
 
 
-def read_typed(words: pa.Array, notation: Notation) -> tuple[Positions, NDArray[np.uint8]]:
+def read_with_powers(words: pa.Array, notation: Notation) -> tuple[Positions, NDArray[np.uint8]]:
     """Return each word's N and reason. The rules are those for files, and powers are allowed."""
     positions, reasons, _ = read_numerals(words, None, notation)
     for index in np.flatnonzero(reasons == Reason.NOT_A_NUMBER).tolist():
@@ -54,7 +54,7 @@ def read_typed(words: pa.Array, notation: Notation) -> tuple[Positions, NDArray[
 
 def parse_positions(arguments: Sequence[str]) -> Positions:
     """Return the N of each argument, or refuse them all if one is invalid."""
-    positions, reasons = read_typed(texts(arguments), Notation())
+    positions, reasons = read_with_powers(texts(arguments), Notation())
     for argument, reason in zip(arguments, reasons, strict=True):
         if reason:
             raise UsageError(complaint(argument, reason))

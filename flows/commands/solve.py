@@ -17,7 +17,7 @@ from ..arrays import Mask, string_parts, strings, take, texts, to_arrow
 from ..errors import UsageError
 from ..reading.rows import Notation, Reason
 from ..reading.text import BLOCK_BYTES, LF
-from .numbers import complaint, parse_positions, read_typed
+from .numbers import complaint, parse_positions, read_with_powers
 
 _LONGEST_LINE = 1 << 16
 
@@ -36,7 +36,7 @@ def solve(numbers: Sequence[str]) -> int:
         answer(parse_positions(numbers))
         return 0
     for lines in _input_lines():
-        positions, reasons = read_typed(lines, Notation(spaces_group=False))
+        positions, reasons = read_with_powers(lines, Notation(spaces_group=False))
         answer(positions[reasons == 0])
         for index in np.flatnonzero(reasons > Reason.EMPTY).tolist():
             cause = complaint(lines[index].as_py(), reasons[index])

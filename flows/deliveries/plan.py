@@ -24,6 +24,7 @@ from .actions import (
     SkipDuplicate,
     Supersede,
     SupersedeRejects,
+    Write,
 )
 from .facts import Input, Policy, Stored, StoredFile, StoredResult
 from .history import History
@@ -69,13 +70,13 @@ def plan(inputs: list[Input], stored: Stored, policy: Policy) -> Plan:
         _action(match, originals.get(match.input), history, targets, policy) for match in matches
     ]
 
-    written = {action.input.path for action in actions if isinstance(action, Load | Redo)}
+    written = {action.input.path for action in actions if isinstance(action, Write)}
     supersedes = _supersede_displaced(matches, actions, targets)
     supersedes += _supersede_withdrawn(withdrawn, written)
     staying = [result for result in unclaimed if result not in withdrawn]
     return Plan(
         repairs=plan_repairs(stored),
-        inputs=record_withdrawals(actions, supersedes, policy.output),
+        inputs=record_withdrawals(actions, supersedes, written, policy.output),
         supersedes=[_with_final_rejects(action) for action in supersedes],
         damaged=targets.unused_damaged(),
         gone=_gone_beside_new_files(staying, actions),
@@ -151,11 +152,11 @@ def _option_pairs(
     return pairs
 
 
-def _find_originals(matches: list[Match], standing: list[StoredResult]) -> dict[Input, str]:
+def _find_originals(matches: list[Match], kept: list[StoredResult]) -> dict[Input, str]:
     """Return, for each new delivery whose content is loaded already, the path that has it."""
     now_at = {match.same: match.input.path for match in matches}
     first: dict[str | None, str] = {}
-    for result in standing:
+    for result in kept:
         if result.provenance.rows_solved:
             path = now_at.get(result, result.provenance.source)
             first.setdefault(result.provenance.fingerprint, path)

@@ -45,11 +45,8 @@ class Seen:
 
     def _facts(self, path: str, stamp: Stamp) -> dict[str, Any]:
         facts = self._now.get(path, {})
-        return (
-            facts
-            if (facts.get("size"), facts.get("version")) == (stamp.size, stamp.version)
-            else {}
-        )
+        is_unchanged = facts.get("size") == stamp.size and facts.get("version") == stamp.version
+        return facts if is_unchanged else {}
 
     def save(self, is_needed: Callable[[str], bool]) -> None:
         """Write the cache, with the paths that are still needed, if it has changed."""

@@ -9,7 +9,7 @@ from collections import defaultdict
 from dataclasses import replace
 from posixpath import basename, dirname
 
-from .actions import InputAction, Load, Redo, Supersede
+from .actions import InputAction, Supersede, Write
 from .facts import Input, Policy, StoredResult
 from .history import History
 from .paths import home_folder, is_hive_folder, key_in, superseded_path
@@ -82,9 +82,8 @@ def _arguments_loaded_since_marker(
             continue
         marker = policy.datasets[dataset]
         if provenance.marker is None:
-            is_since_marker = max(provenance.written_at, provenance.loaded_at) > timestamp(
-                marker / 1e9
-            )
+            last_written = max(provenance.written_at, provenance.loaded_at)
+            is_since_marker = last_written > timestamp(marker / 1e9)
         else:
             is_since_marker = provenance.marker == marker
         if is_since_marker:
@@ -95,10 +94,9 @@ def _arguments_loaded_since_marker(
 
 
 def record_withdrawals(
-    actions: list[InputAction], supersedes: list[Supersede], output: str
+    actions: list[InputAction], supersedes: list[Supersede], written: set[str], output: str
 ) -> list[InputAction]:
     """Have new results record what they supersede, so that the next run can finish a killed one."""
-    written = {action.input.path for action in actions if isinstance(action, Load | Redo)}
     recorders: dict[frozenset[str], list[str]] = {}
     records = defaultdict(list)
     for action in supersedes:
@@ -110,7 +108,7 @@ def record_withdrawals(
             )
 
     def recording(action: InputAction) -> InputAction:
-        if not isinstance(action, Load | Redo):
+        if not isinstance(action, Write):
             return action
         paths = records.get(action.input.path, [])
         if action.overwrites and action.keeps_copy:

@@ -41,7 +41,7 @@ class Display:
         def advance(count: int) -> None:
             nonlocal done, first, start, shown
             with lock:
-                done = done + count
+                done += count
                 now = time.monotonic()
                 if not first:  # the time so far may be mostly compiling, which would skew the rate
                     first = done
