@@ -20,8 +20,8 @@ class Seen:
         self._path = f"{output}/{WORK_FOLDER}/seen.json"
         self._before: dict[str, dict[str, Any]] = {}
         try:
-            with storage_for(output).open(self._path) as file:
-                self._before = {path: dict(facts) for path, facts in json.load(file).items()}
+            saved = json.loads(storage_for(output).read(self._path))
+            self._before = {path: dict(facts) for path, facts in saved.items()}
         except (FileNotFoundError, ValueError, TypeError, AttributeError):
             pass
         self._now = dict(self._before)

@@ -137,8 +137,7 @@ def _last_output(output: str) -> str | None:
     path = f"{output}/{SUMMARY}"
     if storage.kind(path) is None:
         return None
-    with storage.open(path) as file:
-        content = file.read()
+    content = storage.read(path)
     try:
         summary = json.loads(content)
         check_version(summary, path)
