@@ -7,15 +7,16 @@ from prefect.artifacts import create_markdown_artifact
 from prefect.states import Completed, Failed
 
 from .errors import RunError, show_traceback_if_asked
+from .execution.progress import Display
 from .pipeline import run_pipeline
 from .reports.counts import Summary
 from .reports.markdown import as_markdown
-from .reports.progress import Display
 from .reports.text import as_text
-from .runners import alerts, tracking
-from .runners.parameters import flow_of_settings, settings_from
-from .runners.tasks import TaskRunner, failed_with
-from .settings import Settings
+from .settings.options import Settings
+from .tracking import alerts
+from .tracking import reporting as tracking
+from .tracking.parameters import flow_of_settings, settings_from
+from .tracking.tasks import TaskRunner, failed_with
 
 __all__ = ["FilesFailed", "Summary", "divsub_flow"]
 
@@ -55,7 +56,7 @@ def _solve(settings: Settings, display: Display) -> Summary:
     tracking.outlive_lease()
     if not settings.dask:
         return run_pipeline(settings, TaskRunner(display))
-    from .runners.cluster import cluster_runner
+    from .tracking.cluster import cluster_runner
 
     with cluster_runner(settings.dask, display) as runner:
         return run_pipeline(settings, runner)

@@ -12,10 +12,10 @@ from .deliveries.actions import Plan
 from .deliveries.observe import Observation
 from .deliveries.plan import plan
 from .deliveries.provenance import timestamp
+from .execution.executor import Runner
+from .execution.table import SharedTable
 from .reports.counts import FileReport, Summary
-from .runners.local import Runner
-from .runners.table import SharedTable
-from .settings import Settings, parse_size
+from .settings.options import Settings, parse_size
 from .stages.discover import Discovery, discover
 from .stages.file_reports import file_reports
 from .stages.solve import Run, Solved, solve_step

@@ -11,10 +11,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from divsub.commands.status import read_status
+from divsub.execution.executor import Runner
+from divsub.execution.progress import Display
 from divsub.pipeline import run_pipeline
-from divsub.reports.progress import Display
-from divsub.runners.local import Runner
-from divsub.settings import Settings
+from divsub.settings.options import Settings
 
 ROOT = Path(__file__).parent.parent
 DIVSUB = str(Path(sys.executable).with_name("divsub"))

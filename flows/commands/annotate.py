@@ -18,12 +18,12 @@ from solver.progress import Progress
 
 from ..arrays import texts, to_arrow
 from ..errors import RunError, UsageError, describe
+from ..execution.progress import Display, TerminalDisplay
 from ..output.columns import added_fields, answer_columns, input_fields
 from ..output.exports import EXPORTS, ExportLayout
-from ..reading.names import unique_names
+from ..reading.headers.names import unique_names
 from ..reading.rows import Batch, Reason, Rows
 from ..reading.validation import RowCounts, ValidatedBatch, Validator
-from ..reports.progress import Display, TerminalDisplay
 from ..reports.text import advice, listed
 from .one_file import OneFile, one_file, reading_options
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Container
 from typing import Any
 
-from ..settings import OPTIONS, READING_OPTIONS
+from ..settings.options import OPTIONS, READING_OPTIONS
 
 _ABOUT = """\
 Jon and Arya take turns dividing N by 2 to 5 or subtracting 2 to 5. Jon starts. Whoever makes 1, or

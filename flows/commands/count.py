@@ -5,7 +5,7 @@ import time
 from solver import PLAYERS, count_wins
 
 from ..errors import UsageError
-from ..reports.progress import TerminalDisplay
+from ..execution.progress import TerminalDisplay
 from .numbers import parse_positions
 
 _SAMPLE = 2**29

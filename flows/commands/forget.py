@@ -9,9 +9,9 @@ from ..deliveries.paths import SUPERSEDED
 from ..deliveries.plan import plan_repairs
 from ..deliveries.stored import existing_output, input_is_present, input_paths, read_stored
 from ..errors import RunError, UsageError
-from ..reports.progress import TerminalDisplay
+from ..execution.progress import TerminalDisplay
 from ..reports.text import counted, short
-from ..settings import location
+from ..settings.options import location
 from ..stages.walk import Glob
 from ..storage import storage_for
 

@@ -10,11 +10,11 @@ from solver import PLAYERS, Solver
 
 from ..arrays import take
 from ..errors import printable
-from ..reading.arrow_types import as_text
-from ..reading.decimal_marks import OTHER_MARK
-from ..reading.detected import DetectedFormat
+from ..reading.evidence import DetectedFormat
+from ..reading.numbers.decimal_marks import OTHER_MARK
 from ..reading.rows import Batch
 from ..reading.suggest import TypeSuggestions
+from ..reading.typed.arrow_types import as_text
 from ..reading.validation import ValidatedBatch, Validator
 from ..reports.text import advice, columns, listed, reject_text
 from .one_file import one_file, reading_options

@@ -8,14 +8,14 @@ import sys
 from importlib import import_module
 
 from ..errors import UsageError, describe, printable, show_traceback_if_asked
-from ..settings import OPTIONS
-from ..tuning import tune_process
+from ..execution.tuning import tune_process
+from ..settings.options import OPTIONS
 from .arguments import parse_arguments
 
 
 def _dispatch(parsed: argparse.Namespace) -> int:
     """Call the subcommand. For example, ``count`` is the function `count` in ``count.py``."""
-    from ..runners.signals import unmasked
+    from ..execution.signals import unmasked
 
     arguments = dict(vars(parsed))
     name = arguments.pop("command")

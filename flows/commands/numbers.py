@@ -12,7 +12,7 @@ from solver.rules import Positions
 
 from ..arrays import texts
 from ..errors import UsageError, printable
-from ..reading.numerals import read_numerals
+from ..reading.numbers.numerals import read_numerals
 from ..reading.rows import Notation, Reason
 
 _POWER = re.compile(

@@ -8,13 +8,13 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple
 
-from ..config import load_settings
 from ..errors import FileError, RunError, describe
 from ..reading.content import Content
 from ..reading.detection import Detection, detect
 from ..reading.rows import Request, Rows
 from ..reports.text import short
-from ..settings import ReadingOptions, location
+from ..settings.file import load_settings
+from ..settings.options import ReadingOptions, location
 from ..storage import storage_for
 
 

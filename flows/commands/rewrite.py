@@ -7,14 +7,14 @@ from ..deliveries.paths import REJECTS, RESULTS
 from ..deliveries.provenance import FOOTER_KEY
 from ..deliveries.stored import existing_output, hash_of_data, our_paths, read_file
 from ..errors import RunError, describe
+from ..execution.progress import TerminalDisplay
 from ..parquet.metadata import read_footer
 from ..parquet.writer import EncodedRows, FileWriter, plan_file
 from ..reading.content import Content
-from ..reading.detected import DetectedFormat
+from ..reading.evidence import DetectedFormat
 from ..reading.rows import Batch, Request
-from ..reports.progress import TerminalDisplay
 from ..reports.text import counted, short
-from ..settings import ReadingOptions
+from ..settings.options import ReadingOptions
 from ..storage import storage_for
 
 

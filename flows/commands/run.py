@@ -8,14 +8,14 @@ import threading
 from contextlib import suppress
 from typing import Any
 
-from ..config import load_settings
 from ..errors import RunError, UsageError, describe, printable
+from ..execution.executor import Runner
+from ..execution.progress import Display, TerminalDisplay
 from ..pipeline import run_pipeline
 from ..reports.counts import Summary
-from ..reports.progress import Display, TerminalDisplay
 from ..reports.text import as_text
-from ..runners.local import Runner
-from .server import prefect_server
+from ..settings.file import load_settings
+from ..tracking.server import prefect_server
 
 _PATIENCE = 10
 """Seconds that a run which has ended waits for the server to record it."""
@@ -59,7 +59,7 @@ def _run_tracked(parameters: dict[str, Any], display: Display, as_json: bool) ->
 
     with prefect_server(lasting=False):
         from ..flow import divsub_flow
-        from ..runners.tracking import CALLER, Caller, flush
+        from ..tracking.reporting import CALLER, Caller, flush
 
         CALLER.set(Caller(display, ended))
         try:

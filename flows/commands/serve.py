@@ -7,13 +7,13 @@ import sys
 import threading
 from typing import Any
 
-from ..config import load_settings, read_config
 from ..deliveries.paths import key_of
 from ..errors import UsageError, printable
-from ..settings import OPTIONS
+from ..settings.file import load_settings, read_config
+from ..settings.options import OPTIONS
 from ..stages.discover import discover
 from ..storage import storage_for
-from .server import prefect_server
+from ..tracking.server import prefect_server
 
 _DEFAULT_CRON = "*/15 * * * *"
 
@@ -37,7 +37,7 @@ def serve(given: dict[str, Any], cron: str | None, timezone: str | None) -> None
         from prefect.types.entrypoint import EntrypointType
 
         from ..flow import divsub_flow
-        from ..runners import history
+        from ..tracking import history
 
         try:
             schedule = CronSchedule(cron=cron, timezone=timezone)

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 
 from ..errors import RunError
 from ..parquet.metadata import MAGIC, footer_length
-from ..settings import location
+from ..settings.options import location
 from ..storage import overlapped, storage_for
 from ..storage.base import WORK_FOLDER
 from ..storage.checksum import checksum

@@ -19,7 +19,7 @@ from ..parquet.writer import Chunks, EncodedColumns, EncodedRows, FilePlan, plan
 from ..reading.rows import Rows
 from ..reading.validation import RowCounts, ValidatedBatch, Validator
 from ..reports.counts import WinCounts
-from ..settings import Settings
+from ..settings.options import Settings
 from .columns import (
     REJECTS_SCHEMA,
     added_fields,

@@ -12,10 +12,10 @@ from solver.progress import Progress
 from solver.rules import Positions
 
 from ..arrays import Indices, Mask, texts, to_arrow
-from ..reading.names import unique_names
+from ..reading.headers.names import unique_names
 from ..reading.rows import Rows
 from ..reading.validation import ValidatedBatch, Validator
-from ..settings import Settings
+from ..settings.options import Settings
 
 _LABELS = pa.dictionary(pa.int32(), pa.string())
 N = pa.field("n", pa.int64())
@@ -49,7 +49,7 @@ def input_fields(rows: Rows, validator: Validator) -> list[pa.Field]:
     """Return the input's columns under ``--types``, and then those that only ``--types`` has."""
     fields = list(rows.schema)
     if validator.declared or validator.missing:
-        from ..reading.declared import arrow_type
+        from ..reading.numbers.declared import arrow_type
 
         for index, entry in validator.declared.items():
             fields[index] = pa.field(entry.name, arrow_type(entry))

@@ -13,8 +13,8 @@ import pyarrow as pa
 
 from ..errors import RunError
 from ..parquet.writer import EncodedRows, FileWriter, plan_file
-from ..reading.arrow_types import as_text
 from ..reading.rows import Batch, Rows
+from ..reading.typed.arrow_types import as_text
 
 MAX_SHEET_ROWS = 1 << 20
 _MAX_SHEET_COLUMNS = 1 << 14

@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 
 from ..storage.checksum import Digest
 from .chunks import Chunk, StoredColumn, byte_range, chunks_in
+from .column_plan import ColumnPlan, can_copy, has_statistics, is_text, plan_column
 from .metadata import (
     MAGIC,
     ColumnChunk,
@@ -20,7 +21,6 @@ from .metadata import (
     leaves_by_column,
     parse_footer,
 )
-from .plan import ColumnPlan, can_copy, has_statistics, is_text, plan_column
 
 _WRITING = {
     "compression": "zstd",

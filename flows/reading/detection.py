@@ -14,13 +14,13 @@ from solver.plan import Spread
 from solver.progress import Progress, silent
 
 from ..errors import FileError, first_few, printable
-from ..settings import ReadingOptions
+from ..settings.options import ReadingOptions
 from .content import Content
-from .decimal_marks import Marks, decide_marks, notes_on_marks, undecided
-from .detected import DetectedFormat, Evidence
-from .header import choose_column, columns_named
+from .evidence import DetectedFormat, Evidence
+from .headers.header import choose_column, columns_named
+from .headers.second_headers import SecondHeaderSearch
+from .numbers.decimal_marks import Marks, decide_marks, notes_on_marks, undecided
 from .rows import Batch, Reason, Request, Rows
-from .second_headers import SecondHeaderSearch
 from .totals import TotalSearch, exact_sum, find_totals
 from .validation import RowCounts, ValidatedBatch, Validator
 
@@ -148,7 +148,7 @@ def _decide(found: _Pass, options: ReadingOptions) -> tuple[DetectedFormat, bool
     detected = replace(found.rows.detected, encoding=found.rows.encoding())
 
     if detected.layout:
-        from .formats import dialect_checks
+        from .csv import dialect_checks
 
         if dialect_checks.needs_backslash_escapes(evidence, detected):
             return replace(detected, backslash_escapes=True, layout=None), True

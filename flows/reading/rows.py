@@ -11,12 +11,12 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ..arrays import Indices, Mask
-from ..parallel import in_order
+from ..execution.batches import in_order
 from ..parquet.chunks import StoredColumn
 from ..parquet.writer import StoredRowGroup
-from ..settings import ReadingOptions
-from .decimal_marks import Marks
-from .detected import DetectedFormat, Evidence
+from ..settings.options import ReadingOptions
+from .evidence import DetectedFormat, Evidence
+from .numbers.decimal_marks import Marks
 
 _T = TypeVar("_T")
 

@@ -4,9 +4,9 @@ import polars as pl
 import pyarrow as pa
 
 from ..arrays import Mask, matches, take
-from ..types_option import Declared
-from .declared import convert
-from .header import columns_named
+from ..settings.types import Declared
+from .headers.header import columns_named
+from .numbers.declared import convert
 from .rows import Rows
 from .validation import ValidatedBatch
 

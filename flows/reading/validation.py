@@ -13,13 +13,13 @@ from solver.rules import Positions
 
 from ..arrays import Indices, Mask, matches, take, texts, to_arrow
 from ..errors import FileError, printable
-from ..settings import ReadingOptions
-from ..types_option import Declared, parse_types
-from .arrow_types import as_text
-from .decimal_marks import Clue
-from .header import columns_named
+from ..settings.options import ReadingOptions
+from ..settings.types import Declared, parse_types
+from .headers.header import columns_named
+from .numbers.decimal_marks import Clue
+from .numbers.values import read_values
 from .rows import Batch, Reason, Reasons, Rows
-from .values import read_values
+from .typed.arrow_types import as_text
 
 SHOWN_REJECTS = 5
 
@@ -119,7 +119,7 @@ class Validator:
         converted = {}
         misfits = []
         for index, entry in self.declared.items():
-            from .declared import convert
+            from .numbers.declared import convert
 
             column = _column(batch, index, is_broken)
             typed = convert(column, entry, batch.numeric(index), self._notation)

@@ -12,7 +12,7 @@ from ..deliveries.facts import Source
 from ..deliveries.paths import OUTPUT_ENTRIES, is_hive_folder
 from ..errors import RunError, describe
 from ..reading.formats import format_of, is_delivery
-from ..settings import Settings, matches_end
+from ..settings.options import Settings, matches_end
 from ..storage import storage_for
 from ..storage.base import WORK_FOLDER
 from .walk import Found, Listings, walk

@@ -7,7 +7,7 @@ from ..deliveries.facts import StoredFile
 from ..deliveries.paths import SUPERSEDED, final_path, superseded_path
 from ..reading.validation import RowCounts
 from ..reports.counts import FileReport
-from ..settings import Settings
+from ..settings.options import Settings
 from .failures import strict_failure
 
 _DAMAGED = (

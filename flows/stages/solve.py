@@ -13,17 +13,17 @@ from ..deliveries.apply import Commit
 from ..deliveries.paths import relative_place
 from ..deliveries.provenance import Provenance
 from ..errors import FileError
+from ..execution.batches import in_order
+from ..execution.executor import Step, Uncommitted
+from ..execution.table import SharedTable
 from ..output.batch_encoder import BatchEncoder, SolvedBatch, WinnerEncoder, rejects_plan
 from ..output.columns import column_types
-from ..parallel import in_order
 from ..parquet.writer import FilePlan
 from ..reading.content import Content
 from ..reading.rows import Batch, Request
 from ..reading.validation import RowCounts, Validator
 from ..reports.counts import FileReport, WinCounts
-from ..runners.local import Step, Uncommitted
-from ..runners.table import SharedTable
-from ..settings import Settings
+from ..settings.options import Settings
 from ..storage import storage_for
 from .failures import failure_report, strict_failure
 from .staging import StagedBatch

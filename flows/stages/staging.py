@@ -18,7 +18,7 @@ from ..output.batch_encoder import BatchEncoder, EncodedBatch
 from ..parquet.writer import EncodedColumns, FilePlan
 from ..reading.rows import Rows
 from ..reading.validation import RowCounts, ValidatedBatch, Validator
-from ..settings import Settings
+from ..settings.options import Settings
 from ..storage.base import WORK_FOLDER
 
 _MEMORY_BYTES = 256 << 20

@@ -14,7 +14,7 @@ from ..deliveries.stored import read_metadata
 from ..errors import printable
 from ..output.columns import column_types
 from ..reports.counts import SIZES, FileReport, Summary
-from ..settings import Settings
+from ..settings.options import Settings
 from ..storage import storage_for
 from .solve import Run, Solved
 

@@ -10,11 +10,11 @@ from solver.progress import Progress
 from solver.threads import thread_count
 
 from ..deliveries.facts import Input
+from ..execution.executor import Step
 from ..reading.content import Content
 from ..reading.detection import Detection, detect
 from ..reports.counts import FileReport
-from ..runners.local import Step
-from ..settings import Settings
+from ..settings.options import Settings
 from .failures import failure_report, strict_failure
 from .staging import Room, Staged, Stager
 

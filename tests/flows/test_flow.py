@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from divsub.settings import OPTIONS, SETTLE_ON_A_SCHEDULE
+from divsub.settings.options import OPTIONS, SETTLE_ON_A_SCHEDULE
 from tests.processes import running, until
 from tests.site import ROOT
 

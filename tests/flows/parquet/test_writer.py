@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from divsub.parquet.metadata import footer_bytes, footer_start, parse_footer
-from divsub.reading.formats import parquet as parquet_format
+from divsub.reading.typed import parquet as parquet_format
 from tests.site import parquet
 
 ROWS = 60_000

@@ -30,9 +30,9 @@ def outcome(name, content, block_bytes, threads, **options):
     with (
         tempfile.TemporaryDirectory() as root,
         patch.object(text, "BLOCK_BYTES", block_bytes),
-        patch("divsub.reading.formats.delimited._BLOCK_BYTES_A_COLUMN", 0),
-        patch("divsub.reading.formats.delimited_layout.HEAD_ROWS", 3),
-        patch("divsub.reading.formats.json_records.HEAD_ROWS", 3),
+        patch("divsub.reading.csv.reader._BLOCK_BYTES_A_COLUMN", 0),
+        patch("divsub.reading.csv.layout.HEAD_ROWS", 3),
+        patch("divsub.reading.json.reader.HEAD_ROWS", 3),
         patch.object(text, "_START_BYTES", 16),
     ):
         site = Site(root)

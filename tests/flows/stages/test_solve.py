@@ -11,9 +11,9 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from divsub.execution import retry
 from divsub.parquet.writer import FileWriter
 from divsub.stages import survey
-from divsub.storage import retry
 from divsub.storage.local import LocalStorage
 from tests.processes import running, until
 from tests.site import ROOT, parquet, tables

@@ -1,0 +1,177 @@
+"""Find the dialect and the header of delimited text, from its first rows."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ...errors import FileError
+from ...settings.options import ReadingOptions
+from ..evidence import DetectedFormat, TextLayout
+from ..headers.header import HEAD_ROWS, MAX_COLUMNS, Header, Line, find_header
+from ..text import MAX_RECORD_BYTES, check_length, count_lines
+from .dialect_checks import open_quote_evidence, refuse_unclear_dialect
+from .splitter import BACKSLASH, DELIMITERS, NONE, Dialect, as_array, cut, split
+
+_SEP_LINE = re.compile(rb'(?i)("?sep=([\t -~])"?)[ ,;\t|]*(\r\n?|\n|$)')
+_LINE = re.compile(rb"[^\r\n]*(\r\n?|\n)")
+_EMPTY = "it is empty, without even a header; export it again, or remove it"
+
+
+def find_layout(
+    blocks: Iterator[bytes], options: ReadingOptions, detected: DetectedFormat
+) -> tuple[DetectedFormat, bytes]:
+    """Return ``detected`` with the header and the layout, and what was read past the header."""
+    line = max(options.header_line or 1, 1)
+    offset, head = _skip_lines(blocks, line - 1)
+    notes = []
+    delimiters = list(DELIMITERS)
+    declared = _SEP_LINE.match(head)
+    if declared:
+        notes.append(f"line {line} taken as the delimiter: {declared[1].decode()!r}")
+        delimiters = list(declared[2])
+        head = head[declared.end() :]
+        offset += declared.end()
+        line += 1
+    if options.delimiter:
+        delimiters = [_byte(options.delimiter)]
+
+    dialect = _quoting(options, detected.backslash_escapes)
+    head, splittings = _first_rows(head, blocks, line, dialect, delimiters)
+    if not any(splittings) and b'\\"' in head and dialect.escape == NONE and not options.escape:
+        detected = replace(detected, backslash_escapes=True)
+        dialect = _quoting(options, backslash_escapes=True)
+        head, splittings = _first_rows(head, blocks, line, dialect, delimiters)
+    if not any(splittings):
+        found = splittings[0].found
+        if found.open_quote >= 0:
+            record = head[found.used :]
+            refuse_unclear_dialect(open_quote_evidence(record, line + found.open_quote, options))
+        raise FileError(_EMPTY)
+
+    header = find_header(splittings, options, detected.filled_fields)
+    chosen = splittings[header.splitting]
+    above = split(as_array(head), chosen.dialect, range(0), len(header.skipped))
+    # In a file that is typed by hand, every delimiter may have a space after it.
+    later_names = header.cells[1 : len(header.names)]
+    dialect = chosen.dialect._replace(
+        # In a file of one column, a comma can be part of a number.
+        delimiter=chosen.dialect.delimiter if header.fields > 1 else NONE,
+        spaced=bool(later_names) and all(name.startswith(" ") for name in later_names),
+    )
+    layout = TextLayout(
+        dialect,
+        data_offset=offset + above.used,
+        data_line=line + above.next_line,
+        empty_rows=above.empty_rows,
+        usual_fields=chosen.usual_fields(header),
+    )
+    detected = replace(detected, header=header, layout=layout, notes=(*notes, *header.notes))
+    return detected, head[above.used :]
+
+
+def _byte(option: str) -> int:
+    return NONE if option == "none" else ord(option)
+
+
+def _quoting(options: ReadingOptions, backslash_escapes: bool) -> Dialect:
+    """Return the quote and escape rules. Spark escapes only within quotes, and MySQL everywhere."""
+    quote = _byte(options.quote or '"')
+    if options.escape is None:
+        return Dialect(quote=quote, escape=BACKSLASH if backslash_escapes else NONE)
+    escape = _byte(options.escape)
+    if escape in (NONE, quote):  # a doubled quote is understood in any case
+        return Dialect(quote=quote)
+    return Dialect(quote=quote, escape=escape, escapes_outside_quotes=True)
+
+
+def _skip_lines(blocks: Iterator[bytes], count: int) -> tuple[int, bytes]:
+    """Return the bytes that the first ``count`` lines take, and the lines that were read after."""
+    offset = 0
+    left = count
+    for block in blocks:
+        lines = count_lines(block) if left else 0
+        start = len(block) if lines < left else 0
+        if lines >= left:
+            for _, found in zip(range(left), _LINE.finditer(block), strict=False):
+                start = found.end()
+        if start < len(block):
+            return offset + start, block[start:]
+        offset += len(block)
+        left -= lines
+    raise FileError(
+        "it ends before the line that --header-line gives; give a lower number" if count else _EMPTY
+    )
+
+
+def _first_rows(
+    head: bytes, blocks: Iterator[bytes], line: int, dialect: Dialect, delimiters: list[int]
+) -> tuple[bytes, list["_FirstRows"]]:
+    """Read on until `HEAD_ROWS` rows are whole under each delimiter that occurs in them."""
+    while True:
+        # Delimiters that do not occur all split the text alike, so only one of them is tried.
+        absent = [byte for byte in delimiters if byte == NONE or byte not in head]
+        tried = [byte for byte in delimiters if byte not in absent[1:]]
+        splittings = [_FirstRows(head, line, dialect._replace(delimiter=byte)) for byte in tried]
+        is_enough = all(len(rows) == HEAD_ROWS or rows.found.is_broken for rows in splittings)
+        more = b"" if is_enough or len(head) > MAX_RECORD_BYTES else next(blocks, b"")
+        if not more:
+            break
+        head += more
+    found = splittings[0].found
+    if found.used > MAX_RECORD_BYTES:
+        sizes = found.stops - found.starts
+        check_length(int(sizes.max(initial=0)), line + int(found.lines[sizes.argmax()]))
+    return head, [rows for rows in splittings if rows.has_delimiter] or splittings[:1]
+
+
+def split_cells(record: bytes, dialect: Dialect) -> list[str]:
+    """Return the cells of one record."""
+    is_simple = all(byte == NONE or byte not in record for byte in (dialect.quote, dialect.escape))
+    if is_simple and dialect.delimiter != NONE:
+        return record.decode().split(chr(dialect.delimiter), MAX_COLUMNS + 1)
+    data = as_array(record)
+    found = split(data, dialect, range(min(len(record), MAX_COLUMNS) + 1), 1)
+    spans = found.spans[: found.fields.sum()].ravel()
+    return [cell or "" for cell in cut(data, spans, dialect).to_pylist()]
+
+
+class _FirstRows(Sequence[Line]):
+    """The first rows under one delimiter. Most files need only two, so each is split on demand."""
+
+    def __init__(self, data: bytes, line: int, dialect: Dialect) -> None:
+        self.dialect = dialect
+        self.found = split(as_array(data), dialect, range(0), HEAD_ROWS)
+        self._data = data
+        self._line = line
+        self._rows: dict[int, Line] = {}
+
+    @property
+    def has_delimiter(self) -> bool:
+        delimiter = self.dialect.delimiter
+        return delimiter != NONE and self._data.find(delimiter, 0, self.found.used) >= 0
+
+    def usual_fields(self, header: Header) -> int:
+        """Return the usual number of fields, if most rows end in extra empty ones."""
+        width = len(header.names)
+        fields = self.found.fields[len(header.skipped) :]
+        if header.fields == 1 or 2 * np.count_nonzero(fields > width) <= len(fields):
+            return width
+        rows = self[len(header.skipped) :]
+        counts = sorted(len(row.cells) if not row.cells[-1].strip() else width for row in rows)
+        most_end_empty = counts[(len(counts) - 1) // 2] > width
+        return counts[len(counts) // 2] if most_end_empty else width
+
+    def __len__(self) -> int:
+        return len(self.found.lines)
+
+    def __getitem__(self, row: Any) -> Any:
+        if isinstance(row, slice):
+            return [self[index] for index in range(len(self))[row]]
+        if row not in self._rows:
+            record = self._data[self.found.starts[row] : self.found.stops[row]]
+            number = self._line + int(self.found.lines[row])
+            self._rows[row] = Line(number, split_cells(record, self.dialect), record.decode())
+        return self._rows[row]

@@ -1,0 +1,219 @@
+"""CSV, TSV and plain lists. Every column is text."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from ...arrays import Indices, Mask, matches
+from ...execution.batches import in_order
+from ..evidence import Evidence, TextLayout
+from ..headers.header import Header, Line
+from ..rows import BATCH_CELLS, Batch, Notation, Opener, Reason, Reasons, Request, Rows, text_schema
+from ..text import MAX_RECORD_BYTES, Utf8Text, check_length, whole_lines
+from .dialect_checks import block_evidence, open_quote_evidence
+from .labels import cut_labels
+from .layout import find_layout, split_cells
+from .splitter import BACKSLASH, PLAIN, Split, as_array, cut, cut_columns, span, split
+
+_BLOCK_BYTES_A_COLUMN = 16 << 10
+"""A block becomes a row group, and a wide row group needs many rows to be worth its metadata."""
+
+
+def read_delimited(open_stream: Opener, request: Request) -> Rows:
+    """Open delimited text."""
+    text = Utf8Text(open_stream, request)
+    detected = request.detected
+    block_bytes = 0
+    if detected.layout:
+        pieces = _after(text.pieces(), detected.layout.data_offset)
+        blocks = whole_lines(pieces, lambda: block_bytes)
+    else:
+        blocks = whole_lines(text.pieces(), lambda: block_bytes)
+        detected, first_block = find_layout(blocks, request.options, detected)
+        blocks = chain([first_block], blocks)
+    header = detected.header
+    assert header
+    assert detected.layout
+    block_bytes = min(_BLOCK_BYTES_A_COLUMN * len(header.names), MAX_RECORD_BYTES)
+    return Rows(
+        text_schema(header.names),
+        header.n_index,
+        _BlockReader(header, detected.layout, request).batches(blocks),
+        detected,
+        Notation(spaces_group=header.spaces_group),
+        encoding=lambda: text.encoding,
+    )
+
+
+def _size_of(block: bytes) -> int:
+    """Estimate a block's memory: its text, its cell offsets, its columns and its encoding."""
+    return 5 * len(block)
+
+
+def _after(pieces: Iterator[bytes], offset: int) -> Iterator[bytes]:
+    for piece in pieces:
+        yield piece[offset:]
+        offset = max(offset - len(piece), 0)
+
+
+class _Place(NamedTuple):
+    """Where a block starts, and what it needs to know of the text above it."""
+
+    line: int
+    follows_gap: bool = False
+    backslash_line: int | None = None
+    """The line of the record above, if that ends in a backslash."""
+
+    def after(self, block: bytes, found: Split) -> "_Place":
+        """Return the place where these records end."""
+        next_line = self.line + found.next_line
+        if not len(found.lines):
+            return _Place(next_line, self.follows_gap or found.empty_rows > 0, self.backslash_line)
+        follows_gap = bool(found.next_line > found.last_lines[-1] + 1)
+        ends_in_backslash = block[found.stops[-1] - 1] == BACKSLASH
+        last_line = self.line + int(found.lines[-1])
+        return _Place(next_line, follows_gap, last_line if ends_in_backslash else None)
+
+
+class _BlockReader:
+    """Turns the blocks below the header into batches."""
+
+    def __init__(self, header: Header, layout: TextLayout, request: Request) -> None:
+        self._header = header
+        self._layout = layout
+        self._dialect = layout.dialect
+        self._options = request.options
+        self._width = len(header.names)
+        n_only = range(header.n_index, header.n_index + 1)
+        self._kept = n_only if request.only_n else range(self._width)
+
+    def _split(self, block: bytes) -> tuple[bytes, Split]:
+        most_rows = max(BATCH_CELLS, len(block)) // len(self._kept)
+        return block, split(as_array(block), self._dialect, self._kept, most_rows)
+
+    def batches(self, blocks: Iterator[bytes]) -> Iterator[Batch]:
+        """Split blocks in parallel. A block that starts inside a record is split again."""
+        place = _Place(self._layout.data_line)
+        empty_rows = self._layout.empty_rows
+        unfinished = b""
+        open_quote_line = 0
+        for block, found in in_order(
+            self._split, chain(blocks, [b""] * bool(empty_rows)), _size_of
+        ):
+            if unfinished:
+                block, found = self._split(unfinished + block)
+            while True:
+                if found.used > MAX_RECORD_BYTES and len(found.lines):
+                    sizes = found.stops - found.starts
+                    check_length(sizes.max(), place.line + int(found.lines[sizes.argmax()]))
+                if found.used or empty_rows:
+                    batch = self._batch(block, found, place)
+                    batch.empty_rows += empty_rows
+                    empty_rows = 0
+                    yield batch
+                open_quote_line = place.line + found.open_quote
+                place = place.after(block, found)
+                unfinished = block[found.used :]
+                if not unfinished or found.open_quote >= 0:
+                    break
+                block, found = self._split(unfinished)  # it had more rows than a batch takes
+            if len(unfinished) > MAX_RECORD_BYTES or found.is_broken:
+                break
+        if unfinished:
+            record = unfinished[: found.open_quote_stop - found.used]
+            evidence = open_quote_evidence(record, open_quote_line, self._options)
+            yield replace(self._batch(*self._split(b""), place), evidence=lambda: evidence)
+
+    def _batch(self, block: bytes, found: Split, place: _Place) -> Batch:
+        data = as_array(block)
+
+        def columns(indices: Sequence[int]) -> list[pa.Array]:
+            return cut_columns(
+                data, found.spans, np.array(indices, np.int64) - self._kept.start, self._dialect
+            )
+
+        def lines(rows: Indices) -> Indices:
+            return found.lines[rows].astype(np.int64) + place.line
+
+        def cells(row: int) -> list[str]:
+            return split_cells(block[found.starts[row] : found.stops[row]], self._dialect)
+
+        @cache
+        def after_gap() -> Mask:
+            expected_first_line = -1 if place.follows_gap else 0
+            return found.lines > np.append(expected_first_line, found.last_lines[:-1] + 1)
+
+        faults, short_rows = self._faults(block, found)
+
+        def evidence() -> Evidence:
+            shown = block_evidence(
+                block,
+                found,
+                place.line,
+                self._dialect,
+                self._header,
+                self._options,
+                place.backslash_line,
+            )
+            if faults is None or self._header.fields == self._width:
+                return shown
+            # A row that is no longer than the header may have a value under an unnamed column.
+            fits_header = (faults == Reason.TOO_MANY_FIELDS) & (found.fields <= self._header.fields)
+            for row in np.flatnonzero(fits_header)[:1].tolist():
+                return replace(
+                    shown, filled_fields=max(Line(0, cells(row), "").width, self._width + 1)
+                )
+            return shown
+
+        return Batch(
+            columns,
+            lines,
+            lambda rows: _records(block, found, rows),
+            _size_of(block),
+            faults,
+            cells=cells,
+            after_gap=after_gap,
+            labels=lambda at: cut_labels(data, found.spans[at - self._kept.start], self._dialect),
+            evidence=evidence,
+            empty_rows=found.empty_rows,
+            short_rows=short_rows,
+        )
+
+    def _faults(self, block: bytes, found: Split) -> tuple[Reasons | None, int]:
+        """Return which rows have too many or too few fields, and how many short ones are padded."""
+        width = self._width
+        usual = self._layout.usual_fields
+        if usual == width and (found.fields == width).all():
+            return None, 0
+
+        def ends_in_empty_fields(rows: Indices, count: int) -> Mask:
+            empty_field = rf'\x{self._dialect.delimiter:02x} *("")? *'
+            return matches(_records(block, found, rows), rf"({empty_field}){{{min(count, 1000)}}}$")
+
+        # Empty fields at the end are harmless if the header or most rows have them. If only one row
+        # has them, a stray delimiter may have shifted its cells.
+        is_long = found.fields > width
+        for fields in np.unique(found.fields[is_long]).tolist():
+            if fields <= max(usual, self._header.fields):
+                rows = np.flatnonzero(found.fields == fields)
+                is_long[rows] = ~ends_in_empty_fields(rows, fields - width)
+        # Where lines end in a delimiter, a line that lacks a cell still fills every column.
+        is_short = found.fields < width
+        if usual > width:
+            rows = np.flatnonzero((found.fields >= width) & (found.fields < usual) & ~is_long)
+            is_short[rows] = ends_in_empty_fields(rows, 1)
+
+        faults = is_long * np.uint8(Reason.TOO_MANY_FIELDS)
+        if self._options.pad_short_lines:
+            return faults, int(np.count_nonzero(is_short))
+        faults[is_short] = Reason.TOO_FEW_FIELDS
+        return faults, 0
+
+
+def _records(block: bytes, found: Split, rows: Indices) -> pa.Array:
+    return cut(as_array(block), span(found.starts[rows], found.stops[rows], PLAIN))

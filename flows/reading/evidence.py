@@ -1,0 +1,99 @@
+"""How one input is read, and the evidence that its blocks give for that decision."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+from .headers.header import Header
+from .numbers.decimal_marks import Clue
+
+if TYPE_CHECKING:
+    from .csv.splitter import Dialect
+
+
+class TextLayout(NamedTuple):
+    """The structure of delimited text, as its first rows show it."""
+
+    dialect: "Dialect"
+    data_offset: int
+    """The bytes of UTF-8 up to the end of the header."""
+    data_line: int
+    """The number of the line after the header."""
+    empty_rows: int
+    """The number of empty rows above the header."""
+    usual_fields: int
+    """The usual number of fields in a row. It exceeds the columns if rows end in a delimiter."""
+
+
+@dataclass(frozen=True)
+class DetectedFormat:
+    """How a file is read. This is decided before solving, and applies to all blocks."""
+
+    encoding: str | None = None
+    """None for ASCII, and for a format that is not text."""
+    backslash_escapes: bool = False
+    sheet: str | None = None
+    header: Header | None = None
+    layout: TextLayout | None = None
+    filled_fields: int = 0
+    """How many columns are known to have values. Unnamed columns after those are dropped."""
+    keys: tuple[str, ...] = ()
+    """The keys of JSON records, in the order of their first appearance."""
+    int96_unit: str | None = None
+    decimal_mark: str | None = None
+    """The mark that makes ``1,000`` or ``1.000`` equal to 1."""
+    thousands_mark: str | None = None
+    """The mark that makes ``1,000`` or ``1.000`` equal to 1000."""
+    total_lines: tuple[int, ...] = ()
+    notes: tuple[str, ...] = ()
+    """The notes for the user on these decisions."""
+
+    def character(self, name: str) -> str | None:
+        """Return the ``delimiter``, the ``quote`` or the ``escape``, if the file has one."""
+        byte = getattr(self.layout.dialect, name) if self.layout else -1
+        return chr(byte) if byte >= 0 else None
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What some rows show about their file. The sum over all blocks does not depend on their size.
+
+    Each field that ends in ``line`` is the first line of its kind.
+    """
+
+    clues: frozenset[Clue] = frozenset()
+    """What the numbers show about the decimal mark."""
+    new_keys: tuple[str, ...] = ()
+    filled_fields: int = 0
+    """How far a row's values reach into unnamed columns that were dropped."""
+    has_quoted_comma: bool = False
+    """Whether a file of one column quotes a cell for its comma, as comma-delimited files do."""
+    escaped_quote_line: int | None = None
+    """The line of a backslash before a quote, in a cell whose quotes do not match."""
+    open_quote_line: int | None = None
+    open_quote_bytes: int = 0
+    """The length of the record that has that quote, as far as it was read."""
+    escaped_break_line: int | None = None
+    """The line that ends in a backslash, where it or the next line has too few fields."""
+    escaped_null_line: int | None = None
+    has_double_backslash: bool = False
+    multiline_rows: int = 0
+    doubtful_rows: int = 0
+    """The multi-line rows that would be several rows without their quotes."""
+    first_doubtful_lines: tuple[int, int] | None = None
+
+    def __add__(self, later: "Evidence") -> "Evidence":
+        return Evidence(
+            clues=self.clues | later.clues,
+            new_keys=tuple(dict.fromkeys(self.new_keys + later.new_keys)),
+            filled_fields=max(self.filled_fields, later.filled_fields),
+            has_quoted_comma=self.has_quoted_comma or later.has_quoted_comma,
+            escaped_quote_line=self.escaped_quote_line or later.escaped_quote_line,
+            open_quote_line=self.open_quote_line or later.open_quote_line,
+            open_quote_bytes=self.open_quote_bytes or later.open_quote_bytes,
+            escaped_break_line=self.escaped_break_line or later.escaped_break_line,
+            escaped_null_line=self.escaped_null_line or later.escaped_null_line,
+            has_double_backslash=self.has_double_backslash or later.has_double_backslash,
+            multiline_rows=self.multiline_rows + later.multiline_rows,
+            doubtful_rows=self.doubtful_rows + later.doubtful_rows,
+            first_doubtful_lines=self.first_doubtful_lines or later.first_doubtful_lines,
+        )

@@ -1,0 +1,1 @@
+"""Find the header, and name the columns."""

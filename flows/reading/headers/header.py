@@ -1,0 +1,245 @@
+"""Find the header and the N column. docs/inputs.md states the rules."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ...errors import FileError, first_few, printable
+from ...settings.options import ReadingOptions
+
+MAX_COLUMNS = 20_000
+
+HEAD_ROWS = 200
+"""The header must be among this many first rows that are not empty."""
+
+_DATA = re.compile(
+    r"(?i)\W*\d(?!.*\s[^\W\d]{2})|(na|n/a|#n/a|nan|null|none|true|false|-?inf)$|#\w+(/0)?[!?]$"
+)
+"""Matches a number, even an invalid one, or a placeholder. A title like "2024 results" is none."""
+
+_NUMBER = re.compile(r"[-+]?\d+(\W\d{3})*([.,]\d*)?([eE][-+]?\d+)?")
+"""Matches a number, but not a date."""
+
+
+class Line(NamedTuple):
+    """One row, split into cells."""
+
+    number: int
+    cells: list[str]
+    text: str
+
+    @property
+    def width(self) -> int:
+        """The count of cells up to the last that is filled."""
+        return max((at for at, cell in enumerate(self.cells, 1) if cell.strip()), default=0)
+
+    @property
+    def has_hole(self) -> bool:
+        """Whether an empty cell lies between two filled ones, as in a title."""
+        filled = [at for at, cell in enumerate(self.cells) if cell.strip()]
+        return bool(filled) and filled[-1] - filled[0] >= len(filled)
+
+    @property
+    def has_data(self) -> bool:
+        return any(_DATA.match(cell.strip()) for cell in self.cells)
+
+    def has_number(self, index: int) -> bool:
+        return index < len(self.cells) and bool(_NUMBER.fullmatch(self.cells[index].strip()))
+
+
+class Header(NamedTuple):
+    """Where the data starts, and what its columns are called."""
+
+    splitting: int
+    """The index of the way to split lines, such as a delimiter, that gave this header."""
+    skipped: list[Line]
+    """The number of lines to skip: the title lines and the header."""
+    fields: int
+    """The number of fields in the header, counting the unnamed ones at its end."""
+    names: list[str]
+    n_index: int
+    spaces_group: bool
+    notes: list[str]
+
+    @property
+    def line(self) -> int | None:
+        return self.skipped[-1].number if self.skipped else None
+
+    @property
+    def cells(self) -> list[str]:
+        """The header as it is written."""
+        return self.skipped[-1].cells if self.skipped else []
+
+    def is_repeated_in(self, cells: Sequence[str]) -> bool:
+        return bool(self.cells) and comparable(cells) == comparable(self.cells)
+
+
+def comparable(cells: Sequence[str]) -> list[str]:
+    """Return a row without padding, letter case, a byte order mark, or empty cells at its end."""
+    plain = [cell.removeprefix("\ufeff").strip().strip('"').casefold() for cell in cells]
+    while plain and not plain[-1]:
+        plain.pop()
+    return plain
+
+
+def check_width(count: int) -> None:
+    """Refuse a file with more than `MAX_COLUMNS` columns."""
+    if count > MAX_COLUMNS:
+        raise FileError(
+            f"it has more than {MAX_COLUMNS:,} columns, which is the limit; export fewer"
+        )
+
+
+def columns_named(names: Sequence[str], wanted: Sequence[str]) -> list[int]:
+    """Return the indices of the columns that match a wanted name, trying the names in order.
+
+    If no name is wanted, the name is ``n``.
+    """
+    folded = [name.strip().casefold() for name in names]
+    for name in wanted or ["n"]:
+        if wanted and names.count(name) == 1:
+            return [names.index(name)]
+        if matches := [at for at, found in enumerate(folded) if found == name.strip().casefold()]:
+            return matches
+    return []
+
+
+def choose_column(names: Sequence[str], wanted: Sequence[str]) -> int:
+    """Return the index of the wanted column, else of the one called n, else of the only one."""
+    check_width(len(names))
+    matches = columns_named(names, wanted)
+    if len(matches) == 1:
+        return matches[0]
+    if len(names) == 1 and not wanted:
+        return 0
+    raise FileError(
+        f"{'more than one' if matches else 'no'} column is named "
+        f"{' or '.join(map(repr, wanted or ['n']))}; choose one with --column, or see --delimiter "
+        f"and --header-line. Its columns are: {first_few(names, 50)}"
+    )
+
+
+def find_header(
+    splittings: Sequence[Sequence[Line]], options: ReadingOptions, filled_fields: int = 0
+) -> Header:
+    """Find the header in a file's first lines. Each candidate delimiter gives one list of lines.
+
+    Under ``--header-line``, they start at that line. ``filled_fields`` is how many columns are
+    known to have values, whether the header names them or not.
+    """
+    wanted = options.column
+    rows = {}
+    for splitting, lines in enumerate(splittings):
+        searched = lines if options.header_line is None else lines[: min(options.header_line, 1)]
+        if (row := named_row(searched, wanted)) is not None:
+            rows[splitting] = row
+    if not rows:
+        return _unnamed_header(splittings, options, filled_fields)
+
+    def fit(splitting: int) -> tuple[bool, int, int]:
+        line = splittings[splitting][rows[splitting]]
+        has_several_cells = len(line.cells) > 1
+        earliness = -line.number
+        return has_several_cells, earliness, len(line.cells)
+
+    best = max(rows, key=fit)
+    skipped = splittings[best][: rows[best] + 1]
+    cells = skipped[-1].cells
+    width = _width(cells, splittings[best], len(skipped), filled_fields)
+    return _header(best, skipped, cells, width, options, named=True)
+
+
+def named_row(lines: Sequence[Line], wanted: Sequence[str]) -> int | None:
+    """Return the first row that holds the N column's name, and is neither data nor a title."""
+    for row, line in enumerate(lines):
+        if matches := columns_named(line.cells, wanted):
+            index = matches[0]
+            if not (_is_data(lines, row, index) or _is_title(lines, row, index, wanted)):
+                return row
+    return None
+
+
+def _is_data(lines: Sequence[Line], row: int, index: int) -> bool:
+    """Return whether a row with "n" is data, such as a "no" below lines of the same width."""
+    line = lines[row]
+    peers = [above for above in lines[:row] if above.width >= line.width]
+    if any(peer.has_number(0) and peer.has_number(index) for peer in peers):
+        return True
+    if not peers or line.width == 1:
+        return False
+    if line.has_data and not all(peer.has_hole for peer in peers):
+        return True
+    return not any(below.has_number(index) for below in lines[row + 1 :])
+
+
+def _is_title(lines: Sequence[Line], row: int, index: int, wanted: Sequence[str]) -> bool:
+    """Return whether a row with N's name is a title: a wider header follows before any number."""
+    width = lines[row].width
+    for later in range(row + 1, len(lines)):
+        line = lines[later]
+        if line.has_number(index):
+            return False
+        if line.width > width and not line.has_data and columns_named(line.cells, wanted):
+            return all(len(below.cells) > width for below in lines[later + 1 : later + 2])
+    return False
+
+
+def _unnamed_header(
+    splittings: Sequence[Sequence[Line]], options: ReadingOptions, filled_fields: int
+) -> Header:
+    """Take the line above the first number as the header, split into the most fields possible."""
+    found = []
+    for splitting, lines in enumerate(splittings):
+        if options.header_line is not None:
+            skipped = lines[: min(options.header_line, 1)]
+        elif (first := next((r for r, line in enumerate(lines) if line.has_data), -1)) >= 0:
+            skipped = lines[:first]
+        else:
+            continue
+        # Without a header, a comma is a delimiter only if it is in every line.
+        unnamed = [""] * min((len(line.cells) for line in lines), default=1)
+        found.append((splitting, skipped, skipped[-1].cells if skipped else unnamed))
+    if not found:
+        start = repr(printable(splittings[0][0].text, 80)) if splittings[0] else "blank"
+        raise FileError(
+            f"it has neither the N column's name nor a number in its first {HEAD_ROWS} lines, and "
+            f"starts {start}, so it may be a failed export. If the file is valid, name its N "
+            "column with --column, or give --header-line"
+        )
+    splitting, skipped, cells = max(found, key=lambda each: (len(each[2]), -len(each[1])))
+    width = _width(cells, splittings[splitting], len(skipped), filled_fields)
+    return _header(splitting, skipped, cells, width, options, named=False)
+
+
+def _width(cells: list[str], lines: Sequence[Line], first_row: int, filled_fields: int) -> int:
+    """Count a header's columns, without those at its end that have neither a name nor a value."""
+    named = Line(0, cells, "").width
+    if named == len(cells):
+        return named
+    widths = [line.width for line in lines[first_row:] if len(line.cells) <= len(cells)]
+    return min(max(1, named, filled_fields, *widths), len(cells))
+
+
+def _header(
+    splitting: int,
+    skipped: Sequence[Line],
+    cells: list[str],
+    width: int,
+    options: ReadingOptions,
+    named: bool,
+) -> Header:
+    names = [
+        (cell if cell in options.column else cell.strip()) or f"column_{index}"
+        for index, cell in enumerate(cells[:width], 1)
+    ]
+    guessed = options.header_line is None and (len(skipped) > 1 or not named)
+    notes = [
+        f"line {line.number} taken as {'the header' if line is skipped[-1] else 'a title'}: "
+        + printable(line.text, 200)
+        for line in skipped
+        if guessed
+    ]
+    # With no header, or with one like "id value", spaces may separate several numbers.
+    spaces_group = named or len(names) > 1 or (bool(skipped) and " " not in names[0])
+    n_index = choose_column(names, options.column)
+    return Header(splitting, list(skipped), len(cells), names, n_index, spaces_group, notes)

@@ -1,0 +1,143 @@
+"""Fail a file in which another table starts further down, as its N may be in another column."""
+
+import re
+
+import numpy as np
+
+from ...arrays import Indices, Mask, matches
+from ...errors import FileError, printable
+from ...settings.options import ReadingOptions
+from ..rows import Reason, Rows
+from ..validation import ValidatedBatch
+from .header import Line, comparable
+
+_HAS_NUMBER_CELL = r'(^|[,;\t|])[ "+-]*\d'
+_OF_A_HEADER = [Reason.NOT_A_NUMBER, Reason.TOO_MANY_FIELDS, Reason.TOO_FEW_FIELDS]
+
+
+class SecondHeaderSearch:
+    """Searches a file's batches, in order, for a second header. docs/inputs.md has the rules."""
+
+    def __init__(self, rows: Rows, options: ReadingOptions) -> None:
+        self._header = rows.detected.header
+        self._is_on = options.header_line is None and len(rows.schema) > 1
+        self._names = [name.casefold() for name in rows.schema.names]
+        self._n_index = rows.n_index
+        self._n_name = self._names[rows.n_index]
+        self._other_names = set(self._names) - {self._n_name}
+        self._found: Line | None = None
+
+        # What the next batch needs to know of the rows so far.
+        self._has_good_row = False
+        self._gap_since_good_row = False
+        self._last_cells: list[str] = []
+        self._waiting: tuple[Line, bool] | None = None
+        """The last row and whether a gap is above it, if the next batch must decide on that row."""
+
+    def refuse_second_header(self) -> None:
+        if self._found and self._header:
+            raise FileError(
+                f"line {self._found.number:,} looks like a second, different header: "
+                f"{printable(', '.join(self._found.cells), 100)!r}. Give each table a file of its "
+                f"own. If that line is only a bad row, give --header-line {self._header.line or 0}"
+            )
+
+    def add(self, validated: ValidatedBatch) -> None:
+        count = len(validated.reasons)
+        if not self._is_on or self._found or not count:
+            return
+        if self._waiting:
+            self._check_words(*self._waiting, validated, 0)
+            self._waiting = None
+        suspects = self._suspects(validated)
+        is_good = validated.reasons == 0
+        gap_above = self._gaps_above(validated) if len(suspects) or not is_good[-1] else None
+        if gap_above is not None:
+            for row in self._worth_a_look(validated, suspects, gap_above).tolist():
+                self._check_row(validated, row, bool(gap_above[row]))
+        self._has_good_row |= bool(len(validated.positions))
+        self._gap_since_good_row = gap_above is not None and gap_above[-1] and not is_good[-1]
+        self._last_cells = [] if is_good[-1] else _line(validated, count - 1).cells
+
+    def _suspects(self, validated: ValidatedBatch) -> Indices:
+        """Return the rows whose N is a word, or is the name of a column such as 2024."""
+        rows = validated.bad
+        if len(rows):
+            rows = rows[np.isin(validated.reasons[rows], _OF_A_HEADER)]
+        numbers = [int(name) for name in self._names if name.isdecimal() and len(name) < 19]
+        if numbers:
+            rows = np.union1d(rows, validated.good[np.isin(validated.positions, numbers)])
+        return rows
+
+    def _gaps_above(self, validated: ValidatedBatch) -> Mask:
+        """Return for each row whether an empty line lies between it and the good row above."""
+        assert validated.batch.after_gap
+        gaps = np.cumsum(validated.batch.after_gap()) + self._gap_since_good_row
+        at_last_good_row = np.maximum.accumulate(np.where(validated.reasons == 0, gaps, 0))
+        gap_above: Mask = gaps > np.append(0, at_last_good_row[:-1])
+        return gap_above
+
+    def _worth_a_look(self, validated: ValidatedBatch, rows: Indices, gap_above: Mask) -> Indices:
+        """Return the few rows that may be a header, so that the rest need not be split up."""
+        if not len(rows):
+            return rows
+        records = validated.batch.records(rows)
+
+        def has_any(words: list[str]) -> Mask:
+            any_word = "|".join(map(re.escape, words))
+            return matches(records, rf"(?i)(^|[^\pL\d_])({any_word})($|[^\pL\d_])")
+
+        has_n = has_any([self._n_name])
+        has_other = has_any(sorted(self._other_names)[:200] or [self._n_name])
+        is_words = ~matches(records, _HAS_NUMBER_CELL)
+        return rows[(has_n & has_other) | (is_words & (gap_above[rows] | has_n | has_other))]
+
+    def _check_row(self, validated: ValidatedBatch, row: int, has_gap_above: bool) -> None:
+        assert self._header
+        line = _line(validated, row)
+        cells = comparable(line.cells)
+        if self._found or len(cells) < 2 or self._header.is_repeated_in(line.cells):
+            return
+        shared = set(cells) & set(self._names)
+        if self._moved_n(cells) is not None and len(shared) > max(len(cells) / 2, 1):
+            self._found = line  # the same names, in another order
+            return
+
+        # Right below a header, a row of words holds questions or units.
+        above = _line(validated, row - 1).cells if row else self._last_cells
+        has_good_row = self._has_good_row or bool((validated.reasons[:row] == 0).any())
+        if not has_good_row or self._header.is_repeated_in(above):
+            return
+        if line.has_data or not any(map(str.isalpha, "".join(cells))):
+            return
+        if row + 1 < len(validated.reasons):
+            self._check_words(line, has_gap_above, validated, row + 1)
+        else:
+            self._waiting = line, has_gap_above
+
+    def _check_words(
+        self, line: Line, has_gap_above: bool, validated: ValidatedBatch, row_below: int
+    ) -> None:
+        """Treat a row of words as a header if a table continues below it."""
+        if validated.reasons[row_below]:
+            return
+        assert validated.batch.after_gap
+        cells = comparable(line.cells)
+        moved_n = self._moved_n(cells)
+        heads_numbers = moved_n is not None and _line(validated, row_below).has_number(moved_n)
+        has_header_name = heads_numbers or not self._other_names.isdisjoint(cells)
+        # In a file with an empty line after every row, a gap above says nothing.
+        is_set_apart = has_gap_above and all(cells) and not validated.batch.after_gap()[row_below]
+        if has_header_name or is_set_apart:
+            self._found = line
+
+    def _moved_n(self, cells: list[str]) -> int | None:
+        """Return where a row has the N column's name, if that is in another column."""
+        index = cells.index(self._n_name) if self._n_name in cells else None
+        return None if index == self._n_index else index
+
+
+def _line(validated: ValidatedBatch, row: int) -> Line:
+    batch = validated.batch
+    assert batch.cells
+    return Line(int(batch.lines(np.array([row]))[0]), batch.cells(row), "")

@@ -1,0 +1,1 @@
+"""Read cells as N, or as the types that ``--types`` declares."""

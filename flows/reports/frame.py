@@ -1,0 +1,75 @@
+"""All results as one Polars frame."""
+
+import os
+from typing import Any
+
+import polars as pl
+
+from ..deliveries.paths import RESULTS
+from ..deliveries.stored import existing_output, our_paths
+from ..reading.typed.arrow_types import as_text
+from ..storage import overlapped
+
+
+def scan_results(output: str | os.PathLike[str]) -> pl.LazyFrame:
+    """Return a lazy frame over all results in an output folder or under an ``s3://`` URL.
+
+    The frame has every column that any result has, with nulls for the results that lack it. If a
+    column's type differs between results, it gets a type that holds all its values exactly, or else
+    becomes text.
+    """
+    folder = existing_output(output)
+    if not (paths := our_paths(f"{folder}/{RESULTS}")):
+        return pl.LazyFrame(schema={"n": pl.Int64, "winner": pl.Categorical})
+
+    def scan(paths: list[str]) -> pl.LazyFrame:
+        return pl.scan_parquet(paths, glob=False, hive_partitioning=False)
+
+    alike: dict[tuple[Any, ...], list[str]] = {}
+    schemas = overlapped(lambda path: scan([path]).collect_schema(), paths, folder)
+    for path, schema in zip(paths, schemas, strict=True):
+        alike.setdefault(tuple(schema.items()), []).append(path)
+    types: dict[str, list[pl.DataType]] = {}
+    for name, kind in (column for columns in alike for column in columns):
+        types.setdefault(name, []).append(kind)
+    common = {name: _common_type(set(kinds)) for name, kinds in types.items()}
+    frames = [
+        scan(paths).with_columns(
+            _as(pl.nth(at), kind, common[name]).alias(name)
+            for at, (name, kind) in enumerate(columns)
+            if kind != common[name]
+        )
+        for columns, paths in alike.items()
+    ]
+    return pl.concat(frames, how="diagonal")
+
+
+def _common_type(kinds: set[pl.DataType]) -> pl.DataType:
+    """Return a type that holds all these exactly. Polars would choose floats, which round."""
+    kinds = kinds - {pl.Null()} or kinds
+    if len(kinds) == 1:
+        return kinds.pop()
+    if all(kind.is_integer() for kind in kinds):
+        return pl.Int128() if pl.UInt64() in kinds else pl.Int64()
+    if all(kind.is_float() for kind in kinds):
+        return pl.Float64()
+    for zone in (None, "UTC"):
+        if kinds == {pl.Datetime("ms", zone), pl.Datetime("us", zone)}:
+            return pl.Datetime("us", zone)
+    decimals = [kind for kind in kinds if isinstance(kind, pl.Decimal)]
+    if len(decimals) == len(kinds):
+        scale = max(kind.scale for kind in decimals)
+        whole_digits = max((kind.precision or 38) - kind.scale for kind in decimals)
+        if whole_digits + scale <= 38:
+            return pl.Decimal(whole_digits + scale, scale)
+    return pl.String()
+
+
+def _as(column: pl.Expr, kind: pl.DataType, common: pl.DataType) -> pl.Expr:
+    if kind.is_nested() or kind in (pl.Binary, pl.Duration):  # Polars has no cast to text for these
+        return column.map_batches(_as_text, pl.String, is_elementwise=True)
+    return column.cast(common)
+
+
+def _as_text(column: pl.Series) -> pl.Series:
+    return pl.Series(as_text(column.to_arrow()))

@@ -1,1 +1,0 @@
-"""Where the stages are carried out: in this process, as Prefect tasks, or on Dask."""

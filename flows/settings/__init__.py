@@ -1,0 +1,1 @@
+"""The options, the settings file, and the grammar of ``--types``."""

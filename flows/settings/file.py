@@ -1,0 +1,97 @@
+"""Read ``divsub.toml``, and combine it with the options that a run is given."""
+
+import glob
+import os
+import re
+import tomllib
+from typing import Any
+
+from ..errors import UsageError, describe, printable
+from .options import OPTIONS, READING_OPTIONS, FileSection, Settings, parameter_type
+
+DEFAULT_FILE = "divsub.toml"
+SCHEDULE_KEYS = ("cron", "timezone")
+"""Keys that only ``divsub serve`` uses."""
+
+_TOP_LEVEL_KEYS = OPTIONS.keys() - {"config"} | {*SCHEDULE_KEYS}
+_SECTION_KEYS = {*READING_OPTIONS, "append", "match"}
+
+
+def load_settings(given: dict[str, Any]) -> Settings:
+    """Return the settings of a run. What is ``given`` overrides the file's top level."""
+    given = {name: value for name, value in given.items() if value is not None}
+    options = read_config(given.pop("config", None)) | given
+    for name, example in {"inputs": "an INPUT", "output": "--output"}.items():
+        if name not in options:
+            raise UsageError(
+                f"give {example}, or set {name} in {options.get('config', DEFAULT_FILE)}"
+            )
+    return Settings(**{name: value for name, value in options.items() if name not in SCHEDULE_KEYS})
+
+
+def read_config(path: str | os.PathLike[str] | None) -> dict[str, Any]:
+    """Return a settings file's checked values. The default is ``divsub.toml``, if it exists."""
+    if path is None and not os.path.exists(DEFAULT_FILE):
+        return {}
+    path = os.path.abspath(os.path.expanduser(path or DEFAULT_FILE))
+    try:
+        with open(path, encoding="utf-8-sig") as file:
+            values = tomllib.loads(file.read())
+        sections = values.pop("files", [])
+        _check_table(values, _TOP_LEVEL_KEYS)
+        values["files"] = _sections(sections)
+    except (OSError, ValueError) as error:
+        raise UsageError(
+            f"{path}: {printable(describe(error).removesuffix(f': {path}'))}"
+        ) from None
+    folder = os.path.dirname(path)
+    if "inputs" in values:
+        inputs = [values["inputs"]] if isinstance(values["inputs"], str) else values["inputs"]
+        values["inputs"] = [_relative_to(folder, each) for each in inputs]
+    if "output" in values:
+        values["output"] = _relative_to(folder, values["output"], may_be_glob=False)
+    return values | {"config": path}
+
+
+def _sections(tables: Any) -> tuple[FileSection, ...]:
+    if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
+        raise UsageError("write each section of files as [[files]], in double brackets")
+    sections = []
+    for number, table in enumerate(tables, 1):
+        try:
+            _check_table(table, _SECTION_KEYS)
+            if not table.get("match"):
+                raise UsageError('it needs a pattern, such as match = "partner_b/*"')
+        except UsageError as error:
+            raise UsageError(f"[[files]] section {number}: {error}") from None
+        options = {name: value for name, value in table.items() if name != "match"}
+        sections.append(FileSection(table["match"], options))
+    return tuple(sections)
+
+
+def _check_table(table: dict[str, Any], known: set[str]) -> None:
+    """Refuse an unknown key or a bad value, by its name."""
+    from pydantic import TypeAdapter, ValidationError
+
+    for key, value in table.items():
+        if key not in known:
+            raise UsageError(f"unknown key {key!r}; the keys here are {', '.join(sorted(known))}")
+        try:
+            kind = parameter_type(OPTIONS[key]) if key in OPTIONS else str
+            TypeAdapter(kind).validate_python(value, strict=True)
+            if key in OPTIONS:
+                alone: dict[str, Any] = {"inputs": "in", "output": "out", key: value}
+                Settings(**alone)
+        except ValidationError as error:
+            raise UsageError(f"bad value for {key}: {error.errors()[-1]['msg']}") from None
+        except UsageError as error:
+            raise UsageError(f"bad value for {key}: {error}") from None
+
+
+def _relative_to(folder: str, path: str, *, may_be_glob: bool = True) -> str:
+    if "://" in path or path.startswith("~"):
+        return path
+    joined = os.path.join(folder, path)
+    if may_be_glob and re.search(r"[*?[]", path) and not os.path.lexists(joined):
+        return os.path.join(glob.escape(folder), path)
+    return joined

@@ -1,0 +1,258 @@
+"""The settings of a run. The command line and the flow's parameters are generated from these."""
+
+import fnmatch
+import os
+import re
+from dataclasses import MISSING, Field, dataclass, field, fields, replace
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
+
+from ..errors import UsageError
+from .types import parse_types
+
+FORMATS = ("csv", "json", "parquet", "arrow", "xlsx", "xls")
+SETTLE_ON_A_SCHEDULE = 60.0
+
+
+def _option(about: str, value: str | None = None, default: Any = None, **metadata: Any) -> Any:
+    """Declare an option. ``value`` names what it takes; without one, it is a switch.
+
+    An option with ``shapes_result`` is recorded in the footer, and a change solves files again.
+    """
+    metadata |= {"about": about, "value": value}
+    return field(default=default if value else False, metadata=metadata)
+
+
+def _reading(about: str, value: str, default: Any = None) -> Any:
+    return _option(about, value, default, shapes_result=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadingOptions:
+    """How to read an input, where the file itself does not say."""
+
+    column: tuple[str, ...] = _reading(
+        "the column that holds N; repeat it to try several names in order "
+        "(default: n, or the only column)",
+        "NAME",
+        (),
+    )
+    sheet: str | None = _reading("the sheet to read in workbooks", "NAME")
+    encoding: str | None = _reading("the encoding of text files (default: detected)", "NAME")
+    format: str | None = _reading(
+        f"read every file as one of {', '.join(FORMATS)}, whatever its extension", "NAME"
+    )
+    delimiter: str | None = _reading("the character that separates fields, or tab", "CHAR")
+    quote: str | None = _reading(
+        'the character that encloses a field, or none (default: ")', "CHAR"
+    )
+    escape: str | None = _reading(
+        "the character that escapes the next one, such as a backslash, or none", "CHAR"
+    )
+    header_line: int | None = _reading(
+        "the line number of the header, or 0 if there is none", "NUMBER"
+    )
+    pad_short_lines: bool = _option(
+        "fill the end of a line that has too few fields with nulls, and do not reject it",
+        shapes_result=True,
+    )
+    decimal_mark: str | None = _reading(
+        "the decimal mark, . or , which decides whether 1,200 and 1.200 are thousands", "MARK"
+    )
+    types: str | None = _reading(
+        "the types of other columns: text, int, float, decimal(P,S), bool, date or timestamp; "
+        "a date or timestamp may add a format, as in day=date:%d/%m/%Y",
+        "NAME=TYPE,...",
+    )
+
+    def __post_init__(self) -> None:
+        self._put("column", _several(self.column))
+        if self.encoding is not None:
+            try:
+                "n".encode(self.encoding)
+            except LookupError:
+                raise UsageError(
+                    f"unknown encoding {self.encoding!r}; give a name such as utf-8 or cp1252"
+                ) from None
+        if self.format is not None:
+            aliases = {"tsv": "csv", "txt": "csv", "jsonl": "json", "ndjson": "json"}
+            self._put("format", aliases.get(self.format.lower(), self.format.lower()))
+            if self.format not in FORMATS:
+                raise UsageError(f"--format must be one of {', '.join(FORMATS)}")
+        if self.delimiter in ("tab", r"\t"):
+            self._put("delimiter", "\t")
+        for name in ("delimiter", "quote", "escape"):
+            value = getattr(self, name)
+            if value is not None and not re.fullmatch(r"(?a)none|(?![\r\n])[\W_]", value):
+                raise UsageError(f"--{name} takes one character that is no letter or digit")
+            if value and not value.isascii():
+                raise UsageError(f"--{name} takes an ASCII character")
+        if self.delimiter not in (None, "none") and self.delimiter in (self.quote, self.escape):
+            raise UsageError("--delimiter must differ from --quote and --escape")
+        if self.header_line is not None and self.header_line < 0:
+            raise UsageError("--header-line counts from 1; 0 says that there is no header")
+        if self.decimal_mark not in (None, ".", ","):
+            raise UsageError("--decimal-mark must be . or ,")
+        parse_types(self.types)
+
+    def _put(self, name: str, value: Any) -> None:
+        object.__setattr__(self, name, value)
+
+
+class FileSection(NamedTuple):
+    """A ``[[files]]`` section of the settings file: options for the inputs that match."""
+
+    match: str
+    options: dict[str, Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(ReadingOptions):
+    """The options of ``divsub run``, under the same names."""
+
+    inputs: tuple[str, ...] = _option("files, folders, globs or s3:// URLs", "INPUT", MISSING)
+    output: str = _option("the folder or s3:// URL that gets results/ and rejects/", "DIR", MISSING)
+    moves: bool = _option("add the winning move and the number it leaves", shapes_result=True)
+    lineage: bool = _option("add each row's source, line and load time", shapes_result=True)
+    strict: bool = _option("fail a file that has a bad row, or lacks a column of --types")
+    exclude: tuple[str, ...] = _option(
+        "skip files and folders that match; may be repeated", "GLOB", ()
+    )
+    settle: float | None = _option(
+        "leave a file for a later run unless it has been unchanged for this long "
+        f"(default: {SETTLE_ON_A_SCHEDULE:.0f} on a schedule, else 0)",
+        "SECONDS",
+    )
+    append: bool = _option("when a file changes, keep its earlier result beside the new one")
+    mirror: bool = _option("move results whose input is gone to superseded/")
+    skip_duplicates: bool = _option("skip a file whose content is already loaded")
+    force: bool = _option("solve unchanged files again, even with fewer options than before")
+    allow_empty: bool = _option("count a run that finds no file as a success")
+    memory: str | int | None = _option(
+        "the most memory for the table of solved positions, such as 2GB; it changes the speed, "
+        "never an answer (default: half of what is free)",
+        "SIZE",
+    )
+    threads: int | None = _option(
+        "how many threads to work on (default: the cores that this process may use)", "COUNT"
+    )
+    dask: str | None = _option("spread the files over the Dask cluster at this address", "ADDRESS")
+    config: str | None = _option("the settings file (default: divsub.toml, if it exists)", "FILE")
+    files: tuple[FileSection, ...] = ()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._put("inputs", tuple(map(location, _several(self.inputs))))
+        self._put("output", location(self.output))
+        self._put("exclude", _several(self.exclude))
+        if not self.inputs:
+            raise UsageError("give at least one input")
+        looks_like_a_file = re.search(r"(?i)^-$|\.(csv|tsv|txt|xlsx|jsonl?)$", self.output)
+        if looks_like_a_file and not os.path.isdir(f"{self.output}/.divsub"):
+            raise UsageError(
+                "--output is a folder of Parquet files; for one file in and one file out, use "
+                "`divsub annotate INPUT --output FILE`"
+            )
+        if self.mirror and (self.append or any(s.options.get("append") for s in self.files)):
+            raise UsageError("--mirror drops earlier deliveries and --append keeps them; give one")
+        if "@" in (self.dask or ""):
+            raise UsageError("a Dask address takes no credentials; Dask's own settings hold them")
+        if self.settle is not None and not self.settle >= 0:
+            raise UsageError("--settle takes a number of seconds, from 0 up")
+        if self.threads is not None and self.threads < 1:
+            raise UsageError("--threads takes a whole number from 1 up")
+        if self.memory is not None:
+            parse_size(self.memory)
+
+    def section_for(self, *paths: str) -> int | None:
+        """Return the first of `files` that matches one of an input's paths, or a folder above."""
+        for index, section in enumerate(self.files):
+            for path in paths:
+                if matches_end(path, section.match, or_folder=True):
+                    return index
+        return None
+
+    def for_input(self, *paths: str) -> "Settings":
+        """Return the settings under which an input is read, given its paths."""
+        index = self.section_for(*paths)
+        return self if index is None else self._by_section[index]
+
+    @cached_property
+    def _by_section(self) -> list["Settings"]:
+        return [replace(self, files=(), **section.options) for section in self.files]
+
+    def result_options(self) -> dict[str, Any]:
+        """Return the options that shape a result, as JSON would give them back.
+
+        Options at their default are omitted. A release that adds an option then does not cause
+        every file to be solved again.
+        """
+        options = {}
+        for option in fields(self):
+            value = getattr(self, option.name)
+            if option.metadata.get("shapes_result") and value != option.default:
+                options[option.name] = list(value) if isinstance(value, tuple) else value
+        return options
+
+
+OPTIONS = {option.name: option for option in fields(Settings) if option.metadata}
+"""What the command line, the flow and the settings file all take."""
+READING_OPTIONS = [option.name for option in fields(ReadingOptions)]
+
+
+def parameter_type(option: Field[Any]) -> Any:
+    """Return the type that a caller may give for an option. A list may be given as one value."""
+    return list[str] | str if option.type == tuple[str, ...] else option.type
+
+
+def matches_end(path: str, pattern: str, or_folder: bool = False) -> bool:
+    """Return whether a pattern matches the end of a path, from one of its slashes on.
+
+    With ``or_folder``, it is enough that the pattern matches one of the folders above the path.
+
+    >>> matches_end("/data/old/a.csv", "old/*"), matches_end("/data/bold/a.csv", "old/*")
+    (True, False)
+    """
+    return bool(_compiled(pattern, or_folder).match(path))
+
+
+@lru_cache(maxsize=1024)
+def _compiled(pattern: str, or_folder: bool) -> re.Pattern[str]:
+    pattern = re.sub(r"^(\./|\*\*/)+|/$", "", pattern)
+    globs = [pattern, f"*/{pattern}"]
+    if or_folder:
+        globs += [f"{glob}/*" for glob in globs]
+    return re.compile("|".join(map(fnmatch.translate, globs)))
+
+
+def _several(given: Any) -> tuple[Any, ...]:
+    return (given,) if isinstance(given, str | os.PathLike) else tuple(given or ())
+
+
+def location(path: str | os.PathLike[str]) -> str:
+    """Return a path or an S3 URL as text, or refuse it."""
+    text = os.fspath(path)
+    if not text:
+        raise UsageError("a path is empty; check for a shell variable that is not set")
+    if url := re.match(r"(\w+)://([^/]*)", text):
+        # These messages do not quote the URL, because it may hold a secret.
+        if url[1] != "s3":
+            raise UsageError(f"{url[1]}:// is not supported; give a path or an s3:// URL")
+        if not re.fullmatch(r"[\w.-]+", url[2]) or re.search(r"(?i)[?&](x-amz-|sig)", text):
+            raise UsageError(
+                "an S3 URL is s3://BUCKET/KEY; credentials go in the usual AWS settings"
+            )
+    return text
+
+
+def parse_size(size: str | int) -> int:
+    """Return the bytes in a size. ``KB`` to ``TB`` count in 1000s, ``K`` or ``KiB`` in 1024s.
+
+    >>> parse_size("1.5GB"), parse_size("512 MiB"), parse_size("2k")
+    (1500000000, 536870912, 2048)
+    """
+    match = re.fullmatch(r"(\d+(?:\.\d+)?) *(?:([kmgt])(b|ib?)?|b)?", str(size).strip().lower())
+    if not match or not float(match[1]):
+        raise UsageError(f"{size!r} is not a memory size; write it like 512MB or 4GiB")
+    power = "kmgt".index(match[2]) + 1 if match[2] else 0
+    return int(float(match[1]) * (1000 if match[3] == "b" else 1024) ** power)

@@ -1,0 +1,77 @@
+"""The grammar of ``--types``. `reading.declared` does the converting."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+from ..errors import UsageError
+
+_TYPE = re.compile(
+    r"""\s*(?P<name>[^=]+?)\s*=\s*
+    (?: (?P<simple>text|int|float|bool)
+      | decimal \s*\(\s* (?P<precision>\d+) \s*,\s* (?P<scale>\d+) \s*\)
+      | (?P<time>date|timestamp) (?: :(?P<format>.+?) )? )
+    \s* (?: ,(?=[^,=]+=) | ,?$ )""",
+    re.VERBOSE | re.IGNORECASE,
+)
+
+
+class Declared(NamedTuple):
+    """One column's entry in ``--types``."""
+
+    name: str
+    kind: str
+    precision: int = 0
+    scale: int = 0
+    format: str | None = None
+
+    @property
+    def spelling(self) -> str:
+        """The type as ``--types`` takes it."""
+        if self.kind == "decimal":
+            return f"decimal({self.precision},{self.scale})"
+        return f"{self.kind}:{self.format}" if self.format else self.kind
+
+
+@lru_cache(maxsize=64)
+def parse_types(types: str | None) -> tuple[Declared, ...]:
+    """Return the entries of ``--types``.
+
+    >>> [entry.kind for entry in parse_types("amount=decimal(12,2), day=date:%b %d, %Y")]
+    ['decimal', 'date']
+    """
+    entries = []
+    rest = types or ""
+    while rest:
+        match = _TYPE.match(rest)
+        if not match:
+            raise UsageError(
+                f"cannot read --types at {rest!r}; write NAME=TYPE, where a TYPE is text, int, "
+                "float, decimal(P,S), bool, date, timestamp, date:FORMAT or timestamp:FORMAT"
+            )
+        kind = (match["simple"] or match["time"] or "decimal").lower()
+        precision = int(match["precision"] or 0)
+        scale = int(match["scale"] or 0)
+        if kind == "decimal" and not max(scale, 1) <= precision <= 38:
+            raise UsageError("decimal(P,S) has 1 to 38 digits P, of which S are decimals")
+        if match["format"]:
+            _check_time_format(match["format"])
+        entries.append(Declared(match["name"], kind, precision, scale, match["format"]))
+        rest = rest[match.end() :]
+    if len({entry.name.casefold() for entry in entries}) < len(entries):
+        raise UsageError("--types names a column twice; keep one of the two")
+    return tuple(entries)
+
+
+def _check_time_format(form: str) -> None:
+    def has(letters: str) -> bool:
+        return bool(re.search(f"%[-_0]?[{letters}]", form))
+
+    faults = {
+        "no year": not has("YyFDs+"),
+        "hours without minutes": has("HIkl") != has("M"),
+        "hours from 1 to 12 without %p": has("Il") != has("pP"),
+        "a zone's name, which can mean several offsets; %z reads an offset": has("Z"),
+    }
+    for fault in filter(faults.get, faults):
+        raise UsageError(f"the format {form!r} has {fault}")

@@ -1,0 +1,1 @@
+"""All that imports Prefect: tasks, Dask, alerts, the embedded server and its database."""

@@ -1,0 +1,118 @@
+"""A `Runner` that sends the files to a Dask cluster. Only paths and counts travel."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from typing import Any
+
+from prefect.context import SettingsContext, get_settings_context
+from prefect.settings import (
+    PREFECT_CLIENT_SERVER_VERSION_CHECK_ENABLED,
+    get_current_settings,
+    temporary_settings,
+)
+
+from solver.memory import default_memory
+from solver.progress import Progress
+
+from ..errors import RunError, describe
+from ..execution.executor import Group, Outcomes, Step, run_group
+from ..execution.progress import Display
+from ..execution.table import SharedTable
+from .reporting import logged_to_run, server_fault
+from .tasks import TaskRunner, group_task, outcomes_of
+
+try:
+    from distributed import KilledWorker, as_completed, get_worker
+    from prefect_dask.task_runners import DaskTaskRunner
+except ImportError:
+    raise RunError("--dask needs the extra divsub[dask]; install divsub again with it") from None
+
+CONNECT_SECONDS = 10
+WORKER_SECONDS = 60
+_KILLER = "each Dask worker that took it has died; try workers with more memory"
+
+
+class _ClusterRunner(TaskRunner):
+    def __init__(self, terminal: Display, dask: DaskTaskRunner) -> None:
+        super().__init__(terminal)
+        self._dask = dask
+
+    def start_helpers(self, sizes: list[int], until: ExitStack) -> None:
+        """Start no helper processes, because the Dask workers do that job."""
+
+    def build(self, table: SharedTable) -> None:
+        """Build nothing here. Each worker process builds the table when its first file arrives."""
+
+    def memory(self) -> int:
+        client = self._dask.client
+        limits = client.run(lambda dask_worker: dask_worker.memory_manager.memory_limit).values()
+        return int(min(*client.run(default_memory).values(), *(x // 2 for x in limits if x), 2**62))
+
+    def _call_groups(self, stage: str, groups: list[Group], progress: Progress) -> list[Outcomes]:
+        # Dask blames each task that a dead worker held, so those files go again, one at a time.
+        return [
+            outcomes or [self._alone(stage, step, progress) for step in group]
+            for group, outcomes in zip(groups, self._send(stage, groups, progress), strict=True)
+        ]
+
+    def _alone(self, stage: str, step: Step[Any], progress: Progress) -> Any:
+        (outcomes,) = self._send(stage, [[step]], progress)
+        if not outcomes:  # a dead worker cannot turn its own task red
+            task = group_task(stage, [step])
+            outcomes = outcomes_of(task(lambda: [step.failed(_KILLER)], return_state=True))
+        return outcomes[0]
+
+    def _send(self, stage: str, groups: list[Group], progress: Progress) -> list[Outcomes]:
+        """Return each group's outcomes, or none if Dask gave it up for killing workers."""
+        sent = {}
+        for group in groups:
+            work = partial(_run_on_worker, group)
+            sent[self._dask.submit(group_task(stage, group), {"work": work}).wrapped_future] = group
+        done = {}
+        for future in as_completed(sent, loop=self._dask.client.loop):
+            with suppress(KilledWorker):
+                done[future] = outcomes_of(future.result())
+                progress(sum(step.units for step in sent[future]))
+        return [done.get(future, []) for future in sent]
+
+
+def _run_on_worker(group: Group) -> Outcomes:
+    """Run a group, but stop if the driver has gone, because the output is then no longer locked."""
+    worker = get_worker()
+    task = worker.state.tasks[worker.get_current_task()]
+
+    def unless_cancelled(_: int) -> None:
+        if task.state == "cancelled":
+            raise RunError("the run was stopped")
+
+    with logged_to_run():
+        return run_group(group, unless_cancelled)
+
+
+def _fault_with(settings: dict[str, Any]) -> str | None:
+    """Return why this process cannot reach the Prefect server under the driver's settings."""
+    with SettingsContext(**settings):
+        return server_fault()
+
+
+@contextmanager
+def cluster_runner(address: str, terminal: Display) -> Iterator[TaskRunner]:
+    """Connect to a cluster, and prove that its workers can take part."""
+    api_url = get_current_settings().api.url
+    advice = "set PREFECT_API_URL to a Prefect server that the Dask workers can reach"
+    if not api_url:  # each worker would start a server of its own
+        raise RunError(f"--dask needs a Prefect server; {advice}")
+    with DaskTaskRunner(address=address, client_kwargs={"timeout": CONNECT_SECONDS}) as dask:
+        try:
+            dask.client.wait_for_workers(1, timeout=WORKER_SECONDS)
+        except (OSError, ValueError) as error:
+            raise RunError(f"cannot use the Dask cluster at {address}: {describe(error)}") from None
+        for worker, fault in dask.client.run(
+            _fault_with, get_settings_context().serialize()
+        ).items():
+            if fault:
+                raise RunError(f"the worker {worker} cannot reach {api_url} ({fault}); {advice}")
+        # Otherwise a worker's first task would fail if the server had stopped by then.
+        with temporary_settings({PREFECT_CLIENT_SERVER_VERSION_CHECK_ENABLED: False}):
+            yield _ClusterRunner(terminal, dask)

@@ -1,0 +1,65 @@
+"""Tidy the recorded runs of one deployment, and of no other."""
+
+import time
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Any
+
+from prefect import get_client
+from prefect.client.orchestration import SyncPrefectClient
+from prefect.client.schemas.actions import GlobalConcurrencyLimitUpdate
+from prefect.client.schemas.filters import ArtifactFilter, FlowRunFilter
+from prefect.client.schemas.objects import FlowRun
+from prefect.exceptions import ObjectNotFound
+from prefect.settings import get_current_settings
+from prefect.states import Crashed
+
+from .reporting import or_warn
+
+
+def _runs(client: SyncPrefectClient, deployment: str, states: str, **more: Any) -> list[FlowRun]:
+    try:
+        ids = [client.read_deployment_by_name(deployment).id]
+    except ObjectNotFound:
+        return []
+    wanted = {"deployment_id": {"any_": ids}, "state": {"type": {"any_": states.split()}}} | more
+    return client.read_flow_runs(flow_run_filter=FlowRunFilter.model_validate(wanted))
+
+
+def drop_unfit_runs(deployment: str, parameters: set[str]) -> None:
+    """Delete the runs that another release scheduled with parameters that this one lacks."""
+    with get_client(sync_client=True) as client:
+        for run in _runs(client, deployment, "SCHEDULED"):
+            if run.parameters.keys() - parameters:
+                client.delete_flow_run(run.id)
+
+
+def bury_dead_runs(deployment: str) -> None:
+    """Mark the runs of a killed ``serve`` as crashed. Otherwise every later run is cancelled.
+
+    A dead run still holds the deployment's only concurrency slot in the database. The lease that
+    would free the slot was lost with the server.
+    """
+    with get_client(sync_client=True) as client, suppress(ObjectNotFound):
+        for run in _runs(client, deployment, "PENDING RUNNING CANCELLING"):
+            client.set_flow_run_state(run.id, Crashed(message="divsub serve died"), force=True)
+        if limit := client.read_deployment_by_name(deployment).global_concurrency_limit:
+            client.update_global_concurrency_limit(
+                limit.name, GlobalConcurrencyLimitUpdate(active_slots=0)
+            )
+
+
+def keep_short(deployment: str) -> None:
+    """Delete this deployment's old runs regularly. Prefect's vacuum would affect every flow."""
+    vacuum = get_current_settings().server.services.db_vacuum
+    ended = "COMPLETED FAILED CANCELLED CRASHED"
+    while True:
+        old = {"before_": datetime.now(UTC) - vacuum.retention_period}
+        with or_warn("delete old runs"), get_client(sync_client=True) as client:
+            while runs := _runs(client, deployment, ended, expected_start_time=old):
+                for run in runs:
+                    its = ArtifactFilter.model_validate({"flow_run_id": {"any_": [run.id]}})
+                    for artifact in client.read_artifacts(artifact_filter=its):
+                        client.delete_artifact(artifact.id)
+                    client.delete_flow_run(run.id)
+        time.sleep(vacuum.loop_seconds)

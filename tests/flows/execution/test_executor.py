@@ -1,0 +1,43 @@
+import signal
+import threading
+import time
+
+import polars  # noqa: F401  (its handler of SIGINT resumes waits)
+import pytest
+
+from divsub.execution.executor import SMALL_FILE_BYTES, Runner, Step
+from divsub.execution.progress import Display
+from divsub.reports.counts import FileReport
+
+
+def step(work, size=1):
+    return Step("a.csv", size, work, 1, lambda cause: FileReport("a.csv", "failed", error=cause))
+
+
+def test_large_files_overlap_and_outcomes_keep_their_order():
+    both = threading.Barrier(2, timeout=60)
+    large = [step(lambda _: both.wait() >= 0, SMALL_FILE_BYTES) for _ in range(2)]
+    small, *others = Runner(Display()).each("solve", [step(lambda _: 1 / 0), *large])
+    assert (small.error, others) == ("division by zero", [True, True])
+
+
+def test_a_signal_stops_the_file_in_hand_and_starts_no_other():
+    started = []
+
+    def endless(progress):
+        time.sleep(0.2)  # until the main thread waits
+        started.append(signal.pthread_kill(threading.main_thread().ident, signal.SIGINT))
+        while True:
+            progress(0)
+
+    with pytest.raises(KeyboardInterrupt):
+        Runner(Display()).each("solve", [step(endless), step(endless)])
+    assert len(started) == 1
+
+
+def test_a_signal_that_a_kernel_masks_still_stops_a_stage():
+    def masked():
+        raise SystemError("returned a result with an exception set") from KeyboardInterrupt()
+
+    with pytest.raises(KeyboardInterrupt):
+        Runner(Display()).once("match results", masked)

@@ -1,0 +1,47 @@
+import os
+import signal
+
+import psutil
+import pytest
+
+from divsub.execution import executor as local
+from divsub.execution.processes import Helper
+from tests.processes import running, until
+
+
+@pytest.mark.parametrize("helpers_die", [False, True])
+def test_helpers_solve_small_files_and_the_run_does_without_dead_ones(
+    site, monkeypatch, helpers_die
+):
+    answered = []
+
+    def call(self, work, progress, call=Helper.call):
+        if helpers_die:
+            self._process.kill()
+        answered.append(call(self, work, progress))
+        return answered[-1]
+
+    monkeypatch.setattr(local, "FILES_PER_PROCESS", 10)
+    monkeypatch.setattr(Helper, "call", call)
+    for n in range(60):
+        site.put(f"{n:02}.csv", f"n\n{n}\nx\n" if n % 20 else 'n\n"')
+    before = psutil.Process().children()
+    summary = site.run(threads=2)
+    assert (summary.files_failed, len(site.rejects())) == (3, 57)
+    assert site.column() == [n for n in range(60) if n % 20]
+    assert (bool(answered), psutil.Process().children()) == (not helpers_die, before)
+
+
+@pytest.mark.parametrize("sign", [signal.SIGKILL, signal.SIGINT])
+def test_helpers_end_with_their_run(site, sign):
+    for n in range(2000):
+        site.put(f"{n}.csv", f"n\n{n}\n")
+    arguments = ["run", site.landing, "-o", site.output, "--no-tracking", "--threads", "2"]
+    with running("divsub", *arguments) as process:
+        (helper,) = until(psutil.Process(process.pid).children, pause=0.01)
+        os.kill(process.pid, sign)
+        process.wait(60)
+        until(
+            lambda: not helper.is_running() or helper.status() == psutil.STATUS_ZOMBIE, seconds=30
+        )
+    assert (site.run().exit_status, sorted(site.column())) == (0, list(range(2000)))
