@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from ..reading.formats import without_compression
+from ..settings.formats import without_compression
 from ..storage import storage_for
 from .facts import Input, StoredResult
 from .paths import RESULTS, SUMMARY, relative_place

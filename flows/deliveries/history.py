@@ -6,7 +6,7 @@ when the input moves on, so an earlier delivery to the old path does not become 
 
 from collections import Counter, defaultdict
 
-from ..reading.formats import without_compression
+from ..settings.formats import without_compression
 from .facts import Input, StoredResult
 from .paths import key_of
 

@@ -15,7 +15,7 @@ from itertools import combinations
 from posixpath import basename
 from typing import NamedTuple
 
-from ..reading.formats import stem
+from ..settings.formats import stem
 from .facts import Input, StoredResult
 from .paths import hive_folders, is_hive_folder
 

@@ -10,22 +10,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ..errors import printable
-from ..reading.formats import without_compression
-from .actions import (
-    Discard,
-    InputAction,
-    Leave,
-    Load,
-    Plan,
-    PublishRejects,
-    Redo,
-    Repair,
-    Skip,
-    SkipDuplicate,
-    Supersede,
-    SupersedeRejects,
-    Write,
-)
+from ..settings.formats import without_compression
+from .actions import Discard, InputAction, Leave, Load, Plan, PublishRejects, Redo, Repair, Skip, SkipDuplicate, Supersede, SupersedeRejects, Write
 from .facts import Input, Policy, Stored, StoredFile, StoredResult
 from .history import History
 from .moves import find_moves

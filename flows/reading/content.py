@@ -22,7 +22,7 @@ from solver.progress import Progress, silent
 from ..errors import FileError, first_few
 from ..storage import storage_for
 from ..storage.checksum import Digest
-from .formats import FORMATS, Format, format_of, is_delivery
+from ..settings.formats import FORMATS, Format, format_of, is_delivery
 from .rows import Batch, Request, Rows
 
 _DECOMPRESSORS: dict[bytes, Callable[[BinaryIO], Any]] = {

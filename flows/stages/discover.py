@@ -11,7 +11,7 @@ from ..deliveries import format_1
 from ..deliveries.facts import Source
 from ..deliveries.paths import OUTPUT_ENTRIES, is_hive_folder
 from ..errors import RunError, describe
-from ..reading.formats import format_of, is_delivery
+from ..settings.formats import format_of, is_delivery
 from ..settings.options import Settings, matches_end
 from ..storage import storage_for
 from ..storage.base import WORK_FOLDER

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import NamedTuple
 
-from .rows import Opener, Request, Rows
+from ..reading.rows import Opener, Request, Rows
 
 
 class Format(NamedTuple):
