@@ -20,7 +20,13 @@ from .stages.discover import Discovery, discover
 from .stages.file_reports import file_reports
 from .stages.solve import Run, Solved, solve_step
 from .stages.staging import rooms, staging_folder
-from .stages.summarise import describe_table, last_columns, note_changed_columns, summarise, unmatched_sections
+from .stages.summarise import (
+    describe_table,
+    last_columns,
+    note_changed_columns,
+    summarise,
+    unmatched_sections,
+)
 from .stages.survey import Survey, survey_step, surveyed
 from .storage import storage_for
 

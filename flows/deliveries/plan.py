@@ -11,7 +11,21 @@ from typing import NamedTuple
 
 from ..errors import printable
 from ..settings.formats import without_compression
-from .actions import Discard, InputAction, Leave, Load, Plan, PublishRejects, Redo, Repair, Skip, SkipDuplicate, Supersede, SupersedeRejects, Write
+from .actions import (
+    Discard,
+    InputAction,
+    Leave,
+    Load,
+    Plan,
+    PublishRejects,
+    Redo,
+    Repair,
+    Skip,
+    SkipDuplicate,
+    Supersede,
+    SupersedeRejects,
+    Write,
+)
 from .facts import Input, Policy, Stored, StoredFile, StoredResult
 from .history import History
 from .moves import find_moves

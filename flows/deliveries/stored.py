@@ -16,7 +16,17 @@ from ..storage.base import WORK_FOLDER
 from ..storage.checksum import checksum
 from . import format_1
 from .facts import Stored, StoredFile, StoredResult
-from .paths import OURS, PENDING, REJECTS, RESULTS, SUMMARY, is_pending, key_in, key_of, resolve_place
+from .paths import (
+    OURS,
+    PENDING,
+    REJECTS,
+    RESULTS,
+    SUMMARY,
+    is_pending,
+    key_in,
+    key_of,
+    resolve_place,
+)
 from .provenance import FOOTER_KEY, Provenance, check_version
 
 _TAIL_BYTES = 1 << 16

@@ -20,7 +20,15 @@ from ..reading.rows import Rows
 from ..reading.validation import RowCounts, ValidatedBatch, Validator
 from ..reports.counts import WinCounts
 from ..settings.options import Settings
-from .columns import REJECTS_SCHEMA, added_fields, answer_columns, constant_columns, lineage_columns, reject_columns, result_schema
+from .columns import (
+    REJECTS_SCHEMA,
+    added_fields,
+    answer_columns,
+    constant_columns,
+    lineage_columns,
+    reject_columns,
+    result_schema,
+)
 
 _SMALL_INPUT_BYTES = 64 << 10
 """An input below this size is not sampled, because dictionaries would save little."""

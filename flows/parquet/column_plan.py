@@ -14,7 +14,16 @@ import numpy as np
 import pyarrow as pa
 
 from ..arrays import take
-from .chunks import DICTIONARY_ENCODINGS, PORTABLE_ENCODINGS, Chunk, StoredColumn, byte_range, has_dictionary, outgrew_dictionary, text_bytes
+from .chunks import (
+    DICTIONARY_ENCODINGS,
+    PORTABLE_ENCODINGS,
+    Chunk,
+    StoredColumn,
+    byte_range,
+    has_dictionary,
+    outgrew_dictionary,
+    text_bytes,
+)
 from .metadata import Codec, Encoding, Leaf, PhysicalType, Repetition, page_headers
 
 _PORTABLE_CODECS = {Codec.UNCOMPRESSED, Codec.SNAPPY, Codec.GZIP, Codec.ZSTD}

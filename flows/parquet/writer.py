@@ -11,7 +11,16 @@ import pyarrow.parquet as pq
 from ..storage.checksum import Digest
 from .chunks import Chunk, StoredColumn, byte_range, chunks_in
 from .column_plan import ColumnPlan, can_copy, has_statistics, is_text, plan_column
-from .metadata import MAGIC, ColumnChunk, KeyValue, Leaf, RowGroup, footer_bytes, leaves_by_column, parse_footer
+from .metadata import (
+    MAGIC,
+    ColumnChunk,
+    KeyValue,
+    Leaf,
+    RowGroup,
+    footer_bytes,
+    leaves_by_column,
+    parse_footer,
+)
 
 _WRITING = {
     "compression": "zstd",

@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from importlib import import_module
 from posixpath import basename
 from typing import Any, BinaryIO
 
@@ -20,9 +21,9 @@ import pyarrow as pa
 from solver.progress import Progress, silent
 
 from ..errors import FileError, first_few
+from ..settings.formats import FORMATS, Format, format_of, is_delivery
 from ..storage import storage_for
 from ..storage.checksum import Digest
-from ..settings.formats import FORMATS, Format, format_of, is_delivery
 from .rows import Batch, Request, Rows
 
 _DECOMPRESSORS: dict[bytes, Callable[[BinaryIO], Any]] = {
@@ -203,6 +204,7 @@ class Content(ExitStack):
     def _open_rows(self, request: Request) -> Iterator[Rows]:
         start = self._start()
         kind = self.format()
+        read = import_module(f".{kind.module}", __package__).read  # its libraries load only now
         binary = _SIGNATURES.get(start[:4])
         if kind.is_text and not start and self._name.startswith("part-"):
             # Spark writes empty part files. Any other empty file is more likely a failed export.
@@ -212,11 +214,11 @@ class Content(ExitStack):
                 real = "a zip archive or xlsx" if binary == "xlsx" else binary
                 raise FileError(f"it is not text, but {real}; rename it, or give --format")
             open_stream = self._open_hashing if request.is_detecting else self._open_through
-            yield kind.read(open_stream, request)
+            yield read(open_stream, request)
         elif self.is_compressed:  # these formats are not read from start to end
             with tempfile.NamedTemporaryFile() as copy:
                 shutil.copyfileobj(self._open_hashing(), copy)
                 copy.flush()
-                yield kind.read(lambda: self.enter_context(open(copy.name, "rb")), request)  # noqa: SIM115
+                yield read(lambda: self.enter_context(open(copy.name, "rb")), request)  # noqa: SIM115
         else:
-            yield kind.read(self._open, request)
+            yield read(self._open, request)

@@ -1,11 +1,7 @@
 """Which reader opens which file. A new format is one reader, and one line here."""
 
 import re
-from collections.abc import Callable
-from importlib import import_module
 from typing import NamedTuple
-
-from ..reading.rows import Opener, Request, Rows
 
 
 class Format(NamedTuple):
@@ -14,23 +10,17 @@ class Format(NamedTuple):
     name: str
     extensions: tuple[str, ...]
     module: str
-    reader: str
+    """The module in `reading` whose function ``read`` opens it."""
     is_text: bool = False
-
-    def read(self, open_stream: Opener, request: Request) -> Rows:
-        """Open an input. The reader, and the library behind it, are imported only now."""
-        module = import_module(f".{self.module}", __package__)
-        read: Callable[[Opener, Request], Rows] = getattr(module, self.reader)
-        return read(open_stream, request)
 
 
 FORMATS = (
-    Format("csv", ("csv", "tsv", "tab", "psv", "txt"), "csv.reader", "read_delimited", True),
-    Format("json", ("json", "jsonl", "ndjson"), "json.reader", "read_json", True),
-    Format("parquet", ("parquet", "pq", "parq"), "typed.parquet", "read_parquet"),
-    Format("arrow", ("arrow", "arrows", "feather", "ipc"), "typed.arrow", "read_arrow"),
-    Format("xlsx", ("xlsx", "xlsm"), "workbook.reader", "read_workbook"),
-    Format("xls", ("xls",), "workbook.reader", "read_workbook"),
+    Format("csv", ("csv", "tsv", "tab", "psv", "txt"), "csv.reader", True),
+    Format("json", ("json", "jsonl", "ndjson"), "json.reader", True),
+    Format("parquet", ("parquet", "pq", "parq"), "typed.parquet"),
+    Format("arrow", ("arrow", "arrows", "feather", "ipc"), "typed.arrow"),
+    Format("xlsx", ("xlsx", "xlsm"), "workbook.reader"),
+    Format("xls", ("xls",), "workbook.reader"),
 )
 
 _COMPRESSION = re.compile(r"(?i)\.(gz|gzip|zst|zstd|bz2|xz|zip)$")

@@ -8,9 +8,10 @@ from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 from ..errors import UsageError
+from .formats import FORMATS, format_of
 from .types import parse_types
 
-FORMATS = ("csv", "json", "parquet", "arrow", "xlsx", "xls")
+FORMAT_NAMES = ", ".join(kind.name for kind in FORMATS)
 SETTLE_ON_A_SCHEDULE = 60.0
 
 
@@ -40,7 +41,7 @@ class ReadingOptions:
     sheet: str | None = _reading("the sheet to read in workbooks", "NAME")
     encoding: str | None = _reading("the encoding of text files (default: detected)", "NAME")
     format: str | None = _reading(
-        f"read every file as one of {', '.join(FORMATS)}, whatever its extension", "NAME"
+        f"read every file as one of {FORMAT_NAMES}, whatever its extension", "NAME"
     )
     delimiter: str | None = _reading("the character that separates fields, or tab", "CHAR")
     quote: str | None = _reading(
@@ -75,10 +76,10 @@ class ReadingOptions:
                     f"unknown encoding {self.encoding!r}; give a name such as utf-8 or cp1252"
                 ) from None
         if self.format is not None:
-            aliases = {"tsv": "csv", "txt": "csv", "jsonl": "json", "ndjson": "json"}
-            self._put("format", aliases.get(self.format.lower(), self.format.lower()))
-            if self.format not in FORMATS:
-                raise UsageError(f"--format must be one of {', '.join(FORMATS)}")
+            kind = format_of(f".{self.format}")  # any of its extensions names a format
+            if not kind:
+                raise UsageError(f"--format must be one of {FORMAT_NAMES}")
+            self._put("format", kind.name)
         if self.delimiter in ("tab", r"\t"):
             self._put("delimiter", "\t")
         for name in ("delimiter", "quote", "escape"):

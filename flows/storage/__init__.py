@@ -16,7 +16,7 @@ _U = TypeVar("_U")
 def storage_for(location: str) -> Storage:
     """Return the storage that holds a path or an ``s3://`` URL."""
     if location.startswith("s3://"):
-        from .s3 import S3Storage# imported late: it takes half a second
+        from .s3 import S3Storage  # imported late: it takes half a second
 
         return S3Storage()
     return LocalStorage()

@@ -24,7 +24,7 @@ _BLOCK_BYTES_A_COLUMN = 16 << 10
 """A block becomes a row group, and a wide row group needs many rows to be worth its metadata."""
 
 
-def read_delimited(open_stream: Opener, request: Request) -> Rows:
+def read(open_stream: Opener, request: Request) -> Rows:
     """Open delimited text."""
     text = Utf8Text(open_stream, request)
     detected = request.detected

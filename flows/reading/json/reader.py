@@ -22,7 +22,7 @@ CELLS_A_BYTE = 10
 """Past `FREE_CELLS`, records times keys may be at most this many times the bytes so far."""
 
 
-def read_json(open_stream: Opener, request: Request) -> Rows:
+def read(open_stream: Opener, request: Request) -> Rows:
     """Open JSON in either form."""
     wanted = request.options.column
     text = Utf8Text(open_stream, request)

@@ -7,7 +7,18 @@ import numpy as np
 import pyarrow as pa
 
 from ...arrays import Bytes, Mask, matches, string_parts, take, texts, to_arrow, to_numpy
-from ..csv.splitter import MISSING, PLAIN, Dialect, Spans, as_plain, cut, places_of, span, span_bounds, split
+from ..csv.splitter import (
+    MISSING,
+    PLAIN,
+    Dialect,
+    Spans,
+    as_plain,
+    cut,
+    places_of,
+    span,
+    span_bounds,
+    split,
+)
 from ..text import CR, LF
 from .records import Records
 

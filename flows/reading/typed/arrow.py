@@ -12,7 +12,7 @@ from .columns import Part, read_with_polars, rows_that_fit, typed_rows
 MAX_STORED_BATCH_BYTES = 2 << 30
 
 
-def read_arrow(open_stream: Opener, request: Request) -> Rows:
+def read(open_stream: Opener, request: Request) -> Rows:
     """Open Arrow IPC."""
     is_file = open_stream().read(6) == b"ARROW1"
     sizes = batch_sizes(open_stream(), has_footer=is_file) if request.is_detecting else []

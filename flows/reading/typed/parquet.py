@@ -28,7 +28,7 @@ _COLUMNS_AT_A_TIME = 32
 """Each column that is being decoded holds a page and a decompressor."""
 
 
-def read_parquet(open_stream: Opener, request: Request) -> Rows:
+def read(open_stream: Opener, request: Request) -> Rows:
     """Open a Parquet file."""
     int96_unit = request.detected.int96_unit
     try:

@@ -10,9 +10,26 @@ import pyarrow.parquet as pq
 
 from ...errors import FileError, describe, printable
 from ...execution.retry import is_transient
-from ...parquet.chunks import PORTABLE_ENCODINGS, StoredColumn, byte_range, has_dictionary, text_bytes
+from ...parquet.chunks import (
+    PORTABLE_ENCODINGS,
+    StoredColumn,
+    byte_range,
+    has_dictionary,
+    text_bytes,
+)
 from ...parquet.column_plan import may_expand
-from ...parquet.metadata import ENCRYPTED_MAGIC, MAGIC, Codec, ConvertedType, Leaf, PhysicalType, footer_bytes, leaves_by_column, page_headers, read_footer
+from ...parquet.metadata import (
+    ENCRYPTED_MAGIC,
+    MAGIC,
+    Codec,
+    ConvertedType,
+    Leaf,
+    PhysicalType,
+    footer_bytes,
+    leaves_by_column,
+    page_headers,
+    read_footer,
+)
 from .arrow_types import converted, with_leaves
 
 _ENCRYPTED = "it is encrypted Parquet; decrypt it with the tool that wrote it"

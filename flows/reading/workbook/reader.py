@@ -28,7 +28,7 @@ _Row = tuple[int, list[Any]]
 """A row's number, and its cells."""
 
 
-def read_workbook(open_stream: Opener, request: Request) -> Rows:
+def read(open_stream: Opener, request: Request) -> Rows:
     """Open the sheet that holds N."""
     options = request.options
     workbook, package = _open(open_stream)
