@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from functools import partial
 
 from solver.plan import Spread, plan_table
-from solver.threads import use_threads
+from solver.threads import using_threads
 
 from .deliveries import apply
 from .deliveries.actions import Plan
@@ -33,12 +33,15 @@ from .storage import storage_for
 
 def run_pipeline(settings: Settings, runner: Runner) -> Summary:
     """Discover the files, take the output's lock, and do the run."""
-    use_threads(settings.threads)
     found = runner.once("discover files", partial(discover, settings))
     storage = storage_for(settings.output)
     output = storage.resolve(settings.output)
     on_wait = partial(runner.display.say, "waiting for another run to finish")
-    with storage.claim(output, on_wait) as waited, ExitStack() as stack:
+    with (
+        storage.claim(output, on_wait) as waited,
+        using_threads(settings.threads),
+        ExitStack() as stack,
+    ):
         if waited:  # files may have come and gone meanwhile
             found = runner.once("discover files", partial(discover, settings))
         return _run(found, settings, output, runner, stack)

@@ -1,4 +1,4 @@
-"""Run kernels on all cores.
+"""Run work on all cores. `in_order` is the only place that starts a pool of threads.
 
 These are plain threads, not Numba's: its default pool aborts the process when two callers enter
 it at once, as Polars and Prefect do.
@@ -6,9 +6,12 @@ it at once, as Polars and Prefect do.
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from itertools import islice, pairwise, starmap
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from contextvars import ContextVar, copy_context
+from itertools import chain, islice, pairwise
+from threading import Event
 from typing import TypeVar
 
 from solver.cgroups import cpu_quota
@@ -27,21 +30,67 @@ CORES = available_cores()
 IN_HAND = 2 * CORES
 """The most pieces that `in_pieces` has handed out and not yet yielded."""
 
+_Item = TypeVar("_Item")
 _T = TypeVar("_T")
 
-
-_threads = CORES
-
-
-def use_threads(count: int | None) -> None:
-    """Set how many threads this process works on. None means one for each core."""
-    global _threads
-    _threads = count or CORES
+_THREADS = ContextVar("threads", default=CORES)
+thread_count = _THREADS.get
 
 
-def thread_count() -> int:
-    """Return what `use_threads` has set."""
-    return _threads
+@contextmanager
+def using_threads(count: int | None) -> Iterator[None]:
+    """Set `thread_count` for this block, and for the threads that it starts. None means `CORES`."""
+    token = _THREADS.set(count or CORES)
+    try:
+        yield
+    finally:
+        _THREADS.reset(token)
+
+
+def in_order(
+    work: Callable[[_Item], _T],
+    items: Iterable[_Item],
+    threads: int,
+    is_full: Callable[[Collection[_Item]], bool] = lambda started: False,
+    stop: Event | None = None,
+) -> Generator[_T, None, None]:
+    """Yield ``work(item)`` for each item in order, while threads work on the next items.
+
+    No further item is read while ``is_full`` holds of those that are started and not yet yielded.
+    After an error or a signal, the items in progress are waited for. Long work should therefore
+    watch ``stop``, which is set first. Without ``stop``, a lone item is done on this thread.
+    """
+    items = iter(items)
+    first = list(islice(items, 2))
+    is_lone = len(first) < 2
+    items = chain(iter(first), items)
+    del first  # items may be large
+    if not stop and (threads == 1 or is_lone):
+        yield from map(work, items)
+        return
+    started: deque[_Item] = deque()
+    futures: deque[Future[_T]] = deque()
+
+    def oldest() -> _T:
+        # Poll, because Ctrl-C cannot interrupt a plain wait once Polars is imported.
+        while not wait([futures[0]], timeout=0.1).done:
+            pass
+        started.popleft()
+        return futures.popleft().result()
+
+    pool = ThreadPoolExecutor(threads, "divsub")
+    try:
+        for item in items:
+            started.append(item)
+            futures.append(pool.submit(copy_context().run, work, item))
+            while is_full(started):
+                yield oldest()
+        while futures:
+            yield oldest()
+    finally:
+        if stop:
+            stop.set()
+        pool.shutdown(cancel_futures=True)
 
 
 def in_pieces(work: Callable[[int, int], _T], bounds: Iterable[int]) -> Iterator[_T]:
@@ -50,13 +99,9 @@ def in_pieces(work: Callable[[int, int], _T], bounds: Iterable[int]) -> Iterator
     At most `IN_HAND` consecutive pieces are in progress at a time, so there may be any number of
     pieces. An interrupt waits for those in progress, so keep each short.
     """
-    pieces = pairwise(bounds)
-    first = list(islice(pieces, IN_HAND))
-    if len(first) < 2:
-        yield from starmap(work, first)
-        return
-    with ThreadPoolExecutor(min(CORES, _threads)) as pool:
-        pending = deque(pool.submit(work, *piece) for piece in first)
-        while pending:
-            yield pending.popleft().result()
-            pending.extend(pool.submit(work, *piece) for piece in islice(pieces, 1))
+    return in_order(
+        lambda piece: work(*piece),
+        pairwise(bounds),
+        min(CORES, thread_count()),
+        lambda started: len(started) >= IN_HAND,
+    )

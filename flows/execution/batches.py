@@ -1,91 +1,47 @@
-"""Spread the batches of all files over one pool of threads, within one memory budget."""
+"""Work on the batches of all files in parallel, within one budget of threads and memory."""
 
-import threading
-from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
-from functools import lru_cache
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator
 from typing import TypeVar
 
-from solver.threads import thread_count
+from solver.threads import in_order, thread_count
 
 BUDGET_BYTES = 768 << 20
 """What the batches in flight may take together, across all files and stages."""
 
+_streams: set[object] = set()
+"""The calls of `map_batches` that are under way. Each gets an equal share of the budget."""
+
+_Batch = TypeVar("_Batch")
 _T = TypeVar("_T")
-_U = TypeVar("_U")
 
 
-@lru_cache(maxsize=1)
-def _pool(threads: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(threads, "divsub")
+def map_batches(
+    work: Callable[[_Batch], _T], batches: Iterable[_Batch], size_of: Callable[[_Batch], int]
+) -> Generator[_T, None, None]:
+    """Yield ``work(batch)`` for each batch in order, while threads work on the next ones.
 
+    ``size_of`` estimates the memory that a batch takes while it is worked on.
+    """
+    threads = thread_count()
+    errors = []
 
-class _Budget:
-    """Each stream of batches gets an equal share of the threads and of the memory."""
-
-    def __init__(self) -> None:
-        self._streams = 0
-        self._lock = threading.Lock()
-
-    @contextmanager
-    def shared(self) -> Iterator[None]:
-        with self._lock:
-            self._streams += 1
+    def until_error() -> Iterator[_Batch]:
         try:
-            yield
-        finally:
-            with self._lock:
-                self._streams -= 1
+            yield from batches
+        except Exception as error:
+            errors.append(error)
 
-    def is_spent(self, batches: int, size: int) -> bool:
-        """Return whether a stream must finish a batch before it starts another."""
-        threads = thread_count()
+    def is_full(started: Collection[_Batch]) -> bool:
         # One stream may only feed another and use little processor time, so each gets twice its
         # share of the threads.
-        most_batches = min(threads, max(2 * threads // self._streams, 1))
-        return batches > most_batches or (batches > 1 and size > BUDGET_BYTES // self._streams)
+        most = min(threads, 2 * threads // len(_streams))
+        size = sum(map(size_of, started))
+        return len(started) > 1 and (len(started) > most or size > BUDGET_BYTES // len(_streams))
 
-
-_BUDGET = _Budget()
-
-
-def in_order(
-    work: Callable[[_T], _U], items: Iterable[_T], size_of: Callable[[_T], int]
-) -> Generator[_U, None, None]:
-    """Yield ``work(item)`` for each item in order, while threads work on the next items.
-
-    ``size_of`` estimates the memory that an item takes while it is worked on. The caller's thread
-    reads ``items``, and also does the work if there is only one. ``work`` must not call this
-    function.
-    """
-    under_way: deque[tuple[Future[_U], int]] = deque()
-    held: list[_T] = []
-    source = iter(items)
-    error = None
-    with _BUDGET.shared():
-        try:
-            while True:
-                try:
-                    held.append(next(source))
-                except StopIteration:
-                    break
-                except Exception as raised:
-                    # Raise it only after the earlier results, as a plain loop would.
-                    error = raised
-                    break
-                if len(held) > 1 or under_way:
-                    pool = _pool(thread_count())
-                    under_way.extend((pool.submit(work, item), size_of(item)) for item in held)
-                    held.clear()
-                while _BUDGET.is_spent(len(under_way), sum(size for _, size in under_way)):
-                    yield under_way.popleft()[0].result()
-            while under_way:
-                yield under_way.popleft()[0].result()
-            yield from map(work, held)
-            if error:
-                raise error
-        finally:
-            for future, _ in under_way:
-                future.cancel()
+    _streams.add(is_full)
+    try:
+        yield from in_order(work, until_error(), threads, is_full)
+    finally:
+        _streams.remove(is_full)
+    if errors:  # raised only after the earlier results, so that a file's first fault is reported
+        raise errors[0]

@@ -18,7 +18,7 @@ from contextlib import suppress
 from typing import IO, Any
 
 from solver.progress import Progress, silent
-from solver.threads import use_threads
+from solver.threads import using_threads
 
 _START = (
     "import pickle, sys; sys.path[:] = pickle.load(sys.stdin.buffer); "
@@ -93,7 +93,6 @@ def serve() -> None:
     """Do the work that the parent sends, until it closes the pipe or dies."""
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # keep what libraries print out of the pipe
-    use_threads(1)
     requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
 
     def receive() -> None:
@@ -107,7 +106,8 @@ def serve() -> None:
     while True:
         work = requests.get()
         try:
-            answer = work(silent)
+            with using_threads(1):
+                answer = work(silent)
         except Exception as error:
             answer = error
         _send(pickle.dumps(answer), answers)

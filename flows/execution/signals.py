@@ -6,12 +6,11 @@ wrap it: out of a Numba kernel it comes as a `SystemError`.
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from contextvars import copy_context
 from typing import TypeVar
 
 from solver.progress import Progress
+from solver.threads import in_order
 
 _Item = TypeVar("_Item")
 _T = TypeVar("_T")
@@ -31,18 +30,7 @@ def in_threads(
             raise KeyboardInterrupt
         progress(count)
 
-    pool = ThreadPoolExecutor(at_once)
-    try:
-        futures = [pool.submit(copy_context().run, work, item, unless_stopped) for item in items]
-        pending = set(futures)
-        while pending:  # poll, because Ctrl-C cannot interrupt a plain wait once Polars is imported
-            done, pending = wait(pending, 0.1, FIRST_EXCEPTION)
-            for future in done:
-                future.result()
-        return [future.result() for future in futures]
-    finally:
-        stopped.set()
-        pool.shutdown(cancel_futures=True)
+    return list(in_order(lambda item: work(item, unless_stopped), items, at_once, stop=stopped))
 
 
 @contextmanager

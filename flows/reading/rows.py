@@ -11,7 +11,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ..arrays import Indices, Mask
-from ..execution.batches import in_order
+from ..execution.batches import map_batches
 from ..parquet.chunks import StoredColumn
 from ..parquet.writer import StoredRowGroup
 from ..settings.options import ReadingOptions
@@ -132,7 +132,7 @@ class Rows:
 
     def map(self, work: Callable[[Batch], _T]) -> Generator[_T, None, None]:
         """Yield ``work`` of each batch in order, using all threads."""
-        return in_order(work, self.batches, lambda batch: batch.size)
+        return map_batches(work, self.batches, lambda batch: batch.size)
 
     def sample(self, index: int) -> pa.Array | None:
         """Return a column of the first batch. Call this before `batches` is used."""

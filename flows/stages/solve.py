@@ -13,7 +13,7 @@ from ..deliveries.apply import Commit
 from ..deliveries.paths import relative_place
 from ..deliveries.provenance import Provenance
 from ..errors import FileError
-from ..execution.batches import in_order
+from ..execution.batches import map_batches
 from ..execution.executor import Step, Uncommitted
 from ..execution.table import SharedTable
 from ..output.batch_encoder import BatchEncoder, SolvedBatch, WinnerEncoder, rejects_plan
@@ -132,7 +132,7 @@ def _solved_batches(
         def solve_staged(batch: StagedBatch) -> SolvedBatch:
             return winners.solve(staged.read(batch))
 
-        return staged.plan, in_order(solve_staged, staged.batches, lambda b: 4 * sum(b.sizes))
+        return staged.plan, map_batches(solve_staged, staged.batches, lambda b: 4 * sum(b.sizes))
 
     size = write.input.stamp.size
     content = stack.enter_context(Content(source.path, source.name, settings.format, size))

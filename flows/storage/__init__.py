@@ -1,8 +1,9 @@
 """Local folders and S3 behind one interface, so that the pipeline never asks which it has."""
 
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
+
+from solver.threads import in_order
 
 from .base import Stamp, Storage
 from .local import LocalStorage
@@ -25,7 +26,4 @@ def storage_for(location: str) -> Storage:
 def overlapped(work: Callable[[_T], _U], items: Iterable[_T], *locations: str) -> list[_U]:
     """Return ``work(item)`` for each item, with several at a time if a location is remote."""
     threads = max(storage_for(location).requests_at_once for location in locations)
-    if threads == 1:
-        return list(map(work, items))
-    with ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(work, items))
+    return list(in_order(work, items, threads))

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from ...arrays import Indices, Mask, matches
-from ...execution.batches import in_order
+from ...execution.batches import map_batches
 from ..evidence import Evidence, TextLayout
 from ..headers.header import Header, Line
 from ..rows import BATCH_CELLS, Batch, Notation, Opener, Reason, Reasons, Request, Rows, text_schema
@@ -102,7 +102,7 @@ class _BlockReader:
         empty_rows = self._layout.empty_rows
         unfinished = b""
         open_quote_line = 0
-        for block, found in in_order(
+        for block, found in map_batches(
             self._split, chain(blocks, [b""] * bool(empty_rows)), _size_of
         ):
             if unfinished:

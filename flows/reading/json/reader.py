@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...errors import FileError, printable
-from ...execution.batches import in_order
+from ...execution.batches import map_batches
 from ..evidence import Evidence
 from ..headers.header import HEAD_ROWS, check_width, choose_column, columns_named
 from ..rows import BATCH_CELLS, Batch, Opener, Request, Rows, text_schema
@@ -48,7 +48,7 @@ def _batches(blocks: Iterator[Records], keys: tuple[str, ...], n_index: int) -> 
     batch_rows = max(BATCH_CELLS // len(keys), 1)
     parts = (part for records in blocks for part in records.parts(batch_rows))
     sparseness = _Sparseness(len(keys))
-    for records, batch, new_keys in in_order(
+    for records, batch, new_keys in map_batches(
         partial(parse, keys=keys, n_index=n_index), parts, Records.size
     ):
         sparseness.check(records, new_keys)

@@ -1,12 +1,12 @@
 import pytest
 
-from divsub.execution import batches as parallel
-from solver.threads import use_threads
+from divsub.execution import batches
+from solver.threads import using_threads
 
 
-@pytest.mark.parametrize(("size", "most"), [(1, 64 + 16), (parallel.BUDGET_BYTES // 32, 32 + 16)])
+@pytest.mark.parametrize(("size", "most"), [(1, 64 + 16), (batches.BUDGET_BYTES // 32, 32 + 16)])
+@using_threads(32)
 def test_all_streams_share_one_budget(size, most):
-    use_threads(32)
     drawn = []
 
     def items():
@@ -14,7 +14,7 @@ def test_all_streams_share_one_budget(size, most):
             drawn.append(item)
             yield item
 
-    streams = [parallel.in_order(abs, items(), lambda _: size) for _ in range(8)]
+    streams = [batches.map_batches(abs, items(), lambda _: size) for _ in range(8)]
     try:
         for turn in range(1, 100):
             assert [next(stream) for stream in streams] == [turn - 1] * 8
@@ -22,4 +22,3 @@ def test_all_streams_share_one_budget(size, most):
     finally:
         for stream in streams:
             stream.close()
-        use_threads(None)
