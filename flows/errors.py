@@ -5,6 +5,8 @@ import re
 import traceback
 from collections.abc import Sequence
 
+OUR_FAULT = "This is a fault in divsub; please report it"
+
 
 class UsageError(ValueError):
     """The settings are invalid, so nothing was tried."""
@@ -43,11 +45,16 @@ def printable(text: str, limit: int | None = None) -> str:
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 
 
-def first_few(items: Sequence[object], most: int) -> str:
-    """Return the start of a list, safe to print.
+def at_most(texts: Sequence[str], most: int, rest: str = "and {:,} more") -> list[str]:
+    """Return the first texts, and then one that counts the others."""
+    others = len(texts) - most
+    return [*texts[:most], rest.format(others)] if others > 0 else list(texts)
+
+
+def first_few(items: Sequence[object], most: int, width: int = 40) -> str:
+    """Return the start of a list on one line, safe to print.
 
     >>> first_few([1, 2, 3], 2)
-    '1, 2, ...'
+    '1, 2, and 1 more'
     """
-    shown = [printable(str(item), 40) for item in items[:most]]
-    return ", ".join([*shown, "..."] if len(items) > most else shown)
+    return ", ".join(printable(text, width) for text in at_most(list(map(str, items)), most))

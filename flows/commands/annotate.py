@@ -22,7 +22,7 @@ from ..execution.progress import Display, TerminalDisplay
 from ..output.columns import added_fields, answer_columns, input_fields
 from ..output.exports import EXPORTS, ExportLayout
 from ..reading.headers.names import unique_names
-from ..reading.rows import Batch, Reason, Rows
+from ..reading.rows import Batch, GridBatch, Reason, Rows
 from ..reading.validation import RowCounts, ValidatedBatch, Validator
 from ..reports.text import advice, listed
 from .one_file import OneFile, one_file, reading_options
@@ -100,7 +100,7 @@ def _cells(validated: ValidatedBatch, rows: Rows, layout: ExportLayout) -> list[
         at = np.flatnonzero(broken)
         delimiter = rows.detected.character("delimiter") or ","
         rest = batch.records(at)
-        if batch.cells:
+        if isinstance(batch, GridBatch):
             rest = texts([delimiter.join(batch.cells(row)[width - 1 :]) for row in at.tolist()])
         columns[-1] = pc.replace_with_mask(columns[-1], to_arrow(broken), rest)
     for index, converted in validated.converted.items():
@@ -117,7 +117,7 @@ def _answers(
     if not is_good.all():
         spread_out = to_arrow(np.cumsum(is_good) - 1, is_good)
         answers = [column.take(spread_out) for column in answers]
-    return [*answers, validated.labels(np.arange(len(is_good)))]
+    return [*answers, validated.reason_texts(np.arange(len(is_good)))]
 
 
 @contextmanager

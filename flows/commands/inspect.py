@@ -89,7 +89,7 @@ def _first_rows(validated: ValidatedBatch, width: int, most: int) -> list[dict[s
         for line, row, reason in zip(
             validated.batch.lines(rows).tolist(),
             zip(*cells, strict=True),
-            validated.labels(rows).to_pylist(),
+            validated.reason_texts(rows).to_pylist(),
             strict=True,
         )
     ]

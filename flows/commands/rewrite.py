@@ -9,7 +9,7 @@ from ..deliveries.stored import existing_output, hash_of_data, our_paths, read_f
 from ..errors import RunError, describe
 from ..execution.progress import TerminalDisplay
 from ..parquet.metadata import read_footer
-from ..parquet.writer import EncodedRows, FileWriter, plan_file
+from ..parquet.writer import Chunks, FileWriter, plan_file
 from ..reading.content import Content
 from ..reading.evidence import DetectedFormat
 from ..reading.rows import Batch, Request
@@ -53,9 +53,8 @@ def _rewrite_file(path: str, output: str) -> None:
     ):
         plan = plan_file(rows.schema, dict(enumerate(rows.stored or [])))
 
-        def encode(batch: Batch) -> EncodedRows:
-            columns = batch.columns(range(len(rows.schema)))
-            return EncodedRows(len(columns[0]), plan.chunks(plan.encode(dict(enumerate(columns)))))
+        def encode(batch: Batch) -> Chunks:
+            return plan.row_group(batch.columns(range(len(rows.schema))))
 
         writer = FileWriter(draft.write, plan)
         for encoded in rows.map(encode):

@@ -15,8 +15,8 @@ from solver.rules import Positions
 
 from ..arrays import Indices, take, to_arrow
 from ..deliveries.provenance import Provenance
-from ..parquet.writer import Chunks, EncodedColumns, EncodedRows, FilePlan, plan_file
-from ..reading.rows import Rows
+from ..parquet.writer import Chunks, EncodedColumns, FilePlan, plan_file
+from ..reading.rows import RowGroupBatch, Rows
 from ..reading.validation import RowCounts, ValidatedBatch, Validator
 from ..reports.counts import WinCounts
 from ..settings.options import Settings
@@ -47,10 +47,10 @@ class EncodedBatch(NamedTuple):
 
 
 class SolvedBatch(NamedTuple):
-    """A batch that is ready to be written. A row group without rows is None."""
+    """A batch that is ready to be written."""
 
-    result: EncodedRows | None
-    rejects: EncodedRows | None
+    result: Chunks
+    rejects: Chunks
     counts: RowCounts
     wins: WinCounts
 
@@ -85,8 +85,10 @@ class BatchEncoder:
         batch = validated.batch
         positions = validated.positions
         all_good = len(positions) == len(validated.reasons)
-        copied = self.plan.copy(batch.stored) if batch.stored and all_good else {}
-        columns = self.plan.encode(self._columns(validated, copied)) if len(positions) else []
+        copied = (
+            self.plan.copy(batch.stored) if isinstance(batch, RowGroupBatch) and all_good else {}
+        )
+        columns = self.plan.encode(self._columns(validated, copied))
         rejects = []
         if len(validated.bad):
             rejects = rejects_plan().encode(
@@ -100,12 +102,7 @@ class BatchEncoder:
         count = len(validated.positions)
         n_index = self._rows.n_index
         others = [at for at in range(len(self._rows.schema)) if at not in copied and at != n_index]
-        columns = {}
-        for at in others:
-            if self.plan.columns[at].dictionary and at not in validated.converted:
-                columns[at] = validated.batch.labels(at)
-        others = [at for at in others if columns.get(at) is None]
-        columns.update(zip(others, validated.columns(others), strict=True))
+        columns = dict(zip(others, validated.columns(others), strict=True))
         if count < len(validated.reasons):
             good = validated.good
             columns = {at: take(column, good) for at, column in columns.items()}
@@ -141,14 +138,7 @@ class WinnerEncoder:
         if self._settings.lineage:
             provenance = self._provenance
             added += lineage_columns(provenance.source, batch.lines, provenance.loaded_at)
-        result = None
-        if len(positions):
-            answers = self._plan.encode(dict(enumerate(added, self._first_added)))
-            chunks = batch.copied | self._plan.chunks([*batch.columns, *answers])
-            result = EncodedRows(len(positions), chunks)
-        rejects = None
-        if batch.rejects:
-            rejects = EncodedRows(
-                batch.counts.reasons.total(), rejects_plan().chunks(batch.rejects)
-            )
+        answers = self._plan.encode(dict(enumerate(added, self._first_added)))
+        result = batch.copied | self._plan.chunks([*batch.columns, *answers])
+        rejects = rejects_plan().chunks(batch.rejects)
         return SolvedBatch(result, rejects, batch.counts, WinCounts.of(positions, wins))

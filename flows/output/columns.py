@@ -109,7 +109,7 @@ def reject_columns(source: str, validated: ValidatedBatch) -> list[pa.Array]:
         to_arrow(batch.lines(rows)),
         validated.values(rows),
         batch.records(rows),
-        validated.labels(rows),
+        validated.reason_texts(rows),
     ]
 
 

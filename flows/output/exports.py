@@ -12,7 +12,7 @@ import polars as pl
 import pyarrow as pa
 
 from ..errors import RunError
-from ..parquet.writer import EncodedRows, FileWriter, plan_file
+from ..parquet.writer import FileWriter, plan_file
 from ..reading.rows import Batch, Rows
 from ..reading.typed.arrow_types import as_text
 
@@ -79,16 +79,7 @@ def _parquet(file: BinaryIO, layout: ExportLayout) -> Iterator[Export]:
     schema = layout.schema.with_metadata(rows.schema.metadata or {})
     plan = plan_file(schema, stored, rows.sample)
     writer = FileWriter(file.write, plan)
-
-    def prepare(columns: list[pa.Array], _: Batch) -> EncodedRows | None:
-        count = len(columns[0])
-        return (
-            EncodedRows(count, plan.chunks(plan.encode(dict(enumerate(columns)))))
-            if count
-            else None
-        )
-
-    yield Export(prepare, lambda encoded: writer.add(encoded) if encoded else None)
+    yield Export(lambda columns, _: plan.row_group(columns), writer.add)
     writer.finish()
 
 

@@ -36,6 +36,7 @@ class ConvertedType:
 class Repetition:
     REQUIRED = 0
     OPTIONAL = 1
+    REPEATED = 2
 
 
 class Encoding:

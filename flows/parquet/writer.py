@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Protocol
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from ..errors import OUR_FAULT, FileError
 from ..storage.checksum import Digest
 from .chunks import Chunk, StoredColumn, byte_range, chunks_in
 from .column_plan import ColumnPlan, can_copy, has_statistics, is_text, plan_column
@@ -16,6 +17,7 @@ from .metadata import (
     ColumnChunk,
     KeyValue,
     Leaf,
+    Repetition,
     RowGroup,
     footer_bytes,
     leaves_by_column,
@@ -48,13 +50,6 @@ class StoredRowGroup(Protocol):
 
     def verify(self, columns: list[int]) -> None:
         """Decode some columns, only to raise an error if they are damaged."""
-
-
-class EncodedRows(NamedTuple):
-    """A row group that is ready to be written."""
-
-    rows: int
-    chunks: Chunks
 
 
 class EncodedColumns(NamedTuple):
@@ -152,8 +147,9 @@ class FilePlan:
     def encode(self, columns: Mapping[int, pa.Array]) -> list[EncodedColumns]:
         """Encode some columns of a row group. A dictionary array must not repeat a value."""
         by_limit: dict[int, list[int]] = {}
-        for index in columns:
-            by_limit.setdefault(self._limits[index], []).append(index)
+        for index, column in columns.items():
+            if len(column):
+                by_limit.setdefault(self._limits[index], []).append(index)
         encoded = []
         for limit, indices in by_limit.items():
             arrays = [columns[index] for index in indices]
@@ -188,6 +184,10 @@ class FilePlan:
             for index in indices:
                 by_column[index] = [next(chunks) for _ in self.leaves[index]]
         return by_column
+
+    def row_group(self, columns: list[pa.Array]) -> Chunks:
+        """Encode all columns of a row group."""
+        return self.chunks(self.encode(dict(enumerate(columns))))
 
 
 def _with_types(schema: pa.Schema, arrays: list[pa.Array]) -> pa.Schema:
@@ -226,11 +226,16 @@ class FileWriter:
         self.data_bytes += len(data)
         self._sink(data)
 
-    def add(self, encoded: EncodedRows) -> None:
-        """Write a row group. Its chunks stay together, as readers may fetch it as one range."""
+    def add(self, chunks: Chunks) -> None:
+        """Write a row group, unless it is empty. Its rows are counted from the chunks' values."""
+        if not chunks:
+            return
+        lengths = set()
         columns = []
         for index, leaves in enumerate(self._plan.leaves):
-            for leaf, (metadata, pages) in zip(leaves, encoded.chunks[index], strict=True):
+            for leaf, (metadata, pages) in zip(leaves, chunks[index], strict=True):
+                if Repetition.REPEATED not in leaf.repetitions:
+                    lengths.add(metadata.values)
                 shift = self.data_bytes - byte_range(metadata).start
                 metadata.path = leaf.path
                 metadata.data_offset += shift
@@ -241,10 +246,13 @@ class FileWriter:
                     metadata.statistics = None
                 columns.append(ColumnChunk(offset=0, metadata=metadata))
                 self._write(pages)
+        if len(lengths) != 1:
+            raise FileError(f"the columns of a row group differ in length. {OUR_FAULT}")
+        rows = lengths.pop()
         size = sum(column.metadata.uncompressed_bytes for column in columns)
-        row_group = RowGroup(columns=columns, uncompressed_bytes=size, rows=encoded.rows)
+        row_group = RowGroup(columns=columns, uncompressed_bytes=size, rows=rows)
         self._row_groups.append(row_group)
-        self.rows += encoded.rows
+        self.rows += rows
 
     def finish(self, key_values: Mapping[bytes, bytes] = {}) -> None:
         """Write the footer, with more key-value entries."""

@@ -208,7 +208,7 @@ class Content(ExitStack):
         binary = _SIGNATURES.get(start[:4])
         if kind.is_text and not start and self._name.startswith("part-"):
             # Spark writes empty part files. Any other empty file is more likely a failed export.
-            yield Rows(pa.schema([("n", pa.string())]), 0, iter(()), request.detected)
+            yield Rows(pa.schema([("n", pa.string())]), 0, iter(()), lambda: 0, request.detected)
         elif kind.is_text:
             if binary and b"\0" in start:
                 real = "a zip archive or xlsx" if binary == "xlsx" else binary

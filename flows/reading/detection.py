@@ -20,7 +20,7 @@ from .evidence import DetectedFormat, Evidence
 from .headers.header import choose_column, columns_named
 from .headers.second_headers import SecondHeaderSearch
 from .numbers.decimal_marks import Marks, decide_marks, notes_on_marks, undecided
-from .rows import Batch, Reason, Request, Rows
+from .rows import Batch, GridBatch, Reason, Request, Rows
 from .totals import TotalSearch, exact_sum, find_totals
 from .validation import RowCounts, ValidatedBatch, Validator
 
@@ -34,6 +34,8 @@ class Detection(NamedTuple):
     spread: Spread
     counts: RowCounts
     """Empty when Parquet statistics made the scan unnecessary."""
+    rows: int
+    """The rows to solve or reject, by the input's own count and not by that of its batches."""
     column: str
     """The name of the N column."""
     missing_columns: list[str]
@@ -52,6 +54,7 @@ class _Pass:
     evidence: Evidence = field(default_factory=Evidence)
     spread: Spread = field(default_factory=Spread)
     counts: RowCounts = field(default_factory=RowCounts)
+    expected: int = 0
 
 
 class BatchKeeper(Protocol):
@@ -89,6 +92,7 @@ def detect(
     while True:
         with content.rows(Request(options, detected, True, only_n), progress) as rows:
             found = _make_pass(rows, options, keeper)
+            found.expected = rows.count()
         detected, read_again = _decide(found, options)
         if not read_again and found.totals.is_possible and not detected.total_lines:
             detected = replace(detected, total_lines=_total_lines(content, options, detected))
@@ -99,7 +103,15 @@ def detect(
     column = rows.schema.names[rows.n_index]
     missing = found.validator.missing_columns
     notes = _notes(found, detected, options)
-    return Detection(detected, found.spread, found.counts, column, missing, notes)
+    return Detection(
+        detected,
+        found.spread,
+        found.counts,
+        found.expected - len(found.counts.total_lines),
+        column,
+        missing,
+        notes,
+    )
 
 
 def _make_pass(rows: Rows, options: ReadingOptions, keeper: BatchKeeper | None) -> _Pass:
@@ -120,7 +132,7 @@ def _make_pass(rows: Rows, options: ReadingOptions, keeper: BatchKeeper | None) 
             evidence=batch.evidence() + Evidence(validated.clues),
             spread=Spread.of(validated.positions),
             counts=counts,
-            total=exact_sum(validated.positions) if batch.cells else 0,
+            total=exact_sum(validated.positions) if isinstance(batch, GridBatch) else 0,
             prepared=keeper.prepare(validated, counts) if keeper else None,
         )
 
@@ -131,7 +143,7 @@ def _make_pass(rows: Rows, options: ReadingOptions, keeper: BatchKeeper | None) 
             found.counts.add(measured.counts)
             if keeper:
                 keeper.add(measured.prepared)
-            if measured.validated.batch.cells:
+            if isinstance(measured.validated.batch, GridBatch):
                 found.headers.add(measured.validated)
                 found.totals.add(measured.validated, measured.total, measured.spread.largest)
             if found.evidence.escaped_quote_line:

@@ -95,16 +95,27 @@ class Batch:
     """What is wrong with each row as a whole, such as too many fields."""
     numeric: Callable[[int], Mask | None] = lambda column: None
     """Return which cells of a text column the format stores as numbers."""
-    cells: Callable[[int], list[str]] | None = None
-    """Return all cells of one row. Only CSV and sheets have this."""
-    after_gap: Callable[[], Mask] | None = None
-    """Return which rows follow an empty row. Only CSV and sheets have this."""
-    labels: Callable[[int], pa.Array | None] = lambda column: None
-    """Return a column as a dictionary array, if the reader has a quick way to do that."""
     evidence: Callable[[], Evidence] = Evidence
     empty_rows: int = 0
+
+
+@dataclass(kw_only=True)
+class GridBatch(Batch):
+    """Rows of CSV or of a sheet, among which people also put totals and further headers."""
+
+    cells: Callable[[int], list[str]]
+    """Return all cells of one row."""
+    after_gap: Callable[[], Mask]
+    """Return which rows follow an empty row."""
     short_rows: int = 0
-    stored: StoredRowGroup | None = None
+    """How many rows were padded with nulls."""
+
+
+@dataclass(kw_only=True)
+class RowGroupBatch(Batch):
+    """One whole row group of a Parquet file, whose chunks can be copied."""
+
+    stored: StoredRowGroup
 
 
 @dataclass
@@ -114,6 +125,11 @@ class Rows:
     schema: pa.Schema
     n_index: int
     batches: Iterator[Batch]
+    count: Callable[[], int]
+    """Return how many rows the batches must have held, once they have all been read.
+
+    This comes from the input's lines or its footer, so that a lost batch shows.
+    """
     detected: DetectedFormat
     format_notation: Notation = field(default_factory=Notation)
     """How the format itself writes numbers, before anything is detected."""

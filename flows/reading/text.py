@@ -3,7 +3,6 @@
 import codecs
 import re
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from itertools import chain
 from typing import BinaryIO
 
@@ -42,8 +41,11 @@ def check_length(record_bytes: int, line: int) -> None:
 
 def count_lines(data: bytes) -> int:
     """Count line ends: LF, CR LF or a lone CR."""
-    lone_crs = data.count(CR) - data.count(b"\r\n") if CR in data else 0
-    return data.count(LF) + lone_crs
+    array = np.frombuffer(data, np.uint8)
+    is_end = array == LF
+    if CR in data:
+        is_end |= (array == CR) & ~np.append(is_end[1:], False)
+    return int(np.count_nonzero(is_end))
 
 
 def whole_lines(pieces: Iterator[bytes], wanted: Callable[[], int] = lambda: 0) -> Iterator[bytes]:
@@ -91,21 +93,19 @@ class Utf8Text:
         self._check = request.is_detecting
         self.encoding = request.options.encoding or request.detected.encoding
         """The encoding, which is set when the first non-ASCII byte is read."""
+        self.lines = 0
+        """How many lines `pieces` has yielded."""
 
     def pieces(self) -> Iterator[bytes]:
+        last = b"\n"
         try:
-            yield from self._decoded()
-        except _BadByteError as error:
-            raise FileError(f"line {self._line_of_bad_byte():,} {error}") from None
-
-    def _line_of_bad_byte(self) -> int:
-        lfs = 0
-        crs = 0
-        with suppress(_BadByteError):
             for piece in self._decoded():
-                lfs += piece.count(LF)
-                crs += piece.count(CR)
-        return max(lfs, crs) + 1
+                self.lines += count_lines(piece) - (last + piece[:1] == b"\r\n")
+                last = piece[-1:] or last
+                yield piece
+        except _BadByteError as error:
+            raise FileError(f"line {self.lines + 1:,} {error}") from None
+        self.lines += last not in b"\r\n"
 
     def _decoded(self) -> Iterator[bytes]:
         """Yield the text up to its end, or up to a bad byte."""

@@ -8,6 +8,7 @@ import numpy as np
 from solver.rules import MAX_N, Positions
 
 from ..arrays import matches
+from .rows import GridBatch
 from .validation import ValidatedBatch
 
 _TOTAL = (
@@ -52,7 +53,7 @@ def find_totals(batches: Iterable[ValidatedBatch]) -> tuple[int, ...]:
     since_total = 0
     for validated in batches:
         batch = validated.batch
-        assert batch.cells
+        assert isinstance(batch, GridBatch)
         good = validated.good
         has_word = matches(batch.records(good), f"(?i){_TOTAL}").tolist()
         lines = batch.lines(good).tolist()

@@ -18,7 +18,7 @@ from ..settings.types import Declared, parse_types
 from .headers.header import columns_named
 from .numbers.decimal_marks import Clue
 from .numbers.values import read_values
-from .rows import Batch, Reason, Reasons, Rows
+from .rows import Batch, GridBatch, Reason, Reasons, Rows
 from .typed.arrow_types import as_text
 
 SHOWN_REJECTS = 5
@@ -57,7 +57,7 @@ class ValidatedBatch:
         as_read = iter(self.batch.columns([at for at in indices if at not in self.converted]))
         return [self.converted[at] if at in self.converted else next(as_read) for at in indices]
 
-    def labels(self, rows: Indices) -> pa.Array:
+    def reason_texts(self, rows: Indices) -> pa.Array:
         """Return the reasons of some rows, in words. A good row has null."""
         codes = self.reasons.astype(np.int64)
         labels = [None, *(reason.label for reason in Reason)]
@@ -150,7 +150,7 @@ class Validator:
     def _mark_repeated_headers(self, batch: Batch, positions: Positions, reasons: Reasons) -> None:
         """Reject repeats of the header, which look valid if N's column is named, say, 2025."""
         header = self._rows.detected.header
-        if not (header and header.cells and batch.cells):
+        if not (header and header.cells and isinstance(batch, GridBatch)):
             return
         name = header.names[header.n_index]
         if not name[0].isdigit() and name[0] not in "+.,":
@@ -188,13 +188,15 @@ class RowCounts:
     @classmethod
     def of(cls, validated: ValidatedBatch) -> "RowCounts":
         batch = validated.batch
-        counts = cls(len(validated.positions), batch.empty_rows, batch.short_rows)
+        counts = cls(len(validated.positions), batch.empty_rows)
+        if isinstance(batch, GridBatch):
+            counts.short = batch.short_rows
         if len(validated.positions) + len(validated.bad) < len(validated.reasons):
             totals = np.flatnonzero(validated.reasons == Reason.TOTAL)
             counts.total_lines = batch.lines(totals).tolist()
         if not len(validated.bad):
             return counts
-        labels = validated.labels(validated.bad)
+        labels = validated.reason_texts(validated.bad)
         for label in labels.value_counts().to_pylist():
             counts.reasons[label["values"]] = label["counts"]
         first = validated.bad[:SHOWN_REJECTS]

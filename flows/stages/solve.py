@@ -12,7 +12,7 @@ from ..deliveries.actions import Load, Redo, Write
 from ..deliveries.apply import Commit
 from ..deliveries.paths import relative_place
 from ..deliveries.provenance import Provenance
-from ..errors import FileError
+from ..errors import OUR_FAULT, FileError
 from ..execution.batches import map_batches
 from ..execution.executor import Step, Uncommitted
 from ..execution.table import SharedTable
@@ -72,8 +72,7 @@ def solve_file(
         result = commit.start_result(plan)
         rejects = None
         for batch in reading.enter_context(closing(batches)):
-            if batch.result:
-                result.add(batch.result)
+            result.add(batch.result)
             if batch.rejects:
                 rejects = rejects or commit.start_rejects(rejects_plan())
                 rejects.add(batch.rejects)
@@ -83,7 +82,7 @@ def solve_file(
         failure = strict_failure(source.path, run.settings, counts, [])
         if failure:
             return failure
-        _check_whole(write, counts, result.rows, rejects.rows if rejects else 0)
+        _check_whole(write, survey.found.rows, result.rows, rejects.rows if rejects else 0)
         commit.finish(replace(provenance, rows_solved=counts.good, reasons=dict(counts.reasons)))
 
         def publish() -> Solved:
@@ -172,14 +171,13 @@ def _provenance(write: Write, survey: Survey, run: Run) -> Provenance:
     )
 
 
-def _check_whole(write: Write, counts: RowCounts, solved: int, rejected: int) -> None:
+def _check_whole(write: Write, read: int, solved: int, rejected: int) -> None:
     """Check that the input has not changed, and that each of its rows is in one of the files."""
     each = write.input
     if storage_for(each.path).stamp(each.path) != each.stamp:
         raise FileError("it changed while it was being read; the next run will load it")
-    read = counts.good + counts.reasons.total()
     if read != solved + rejected:
         raise FileError(
-            f"{read:,} rows were read, but {solved:,} solved and {rejected:,} rejected. "
-            "This is a fault in divsub; please report it"
+            f"it has {read:,} rows, but {solved:,} were solved and {rejected:,} rejected. "
+            f"{OUR_FAULT}"
         )

@@ -13,10 +13,20 @@ from ...arrays import Indices, Mask, matches
 from ...execution.batches import map_batches
 from ..evidence import Evidence, TextLayout
 from ..headers.header import Header, Line
-from ..rows import BATCH_CELLS, Batch, Notation, Opener, Reason, Reasons, Request, Rows, text_schema
+from ..rows import (
+    BATCH_CELLS,
+    Batch,
+    GridBatch,
+    Notation,
+    Opener,
+    Reason,
+    Reasons,
+    Request,
+    Rows,
+    text_schema,
+)
 from ..text import MAX_RECORD_BYTES, Utf8Text, check_length, whole_lines
 from .dialect_checks import block_evidence, open_quote_evidence
-from .labels import cut_labels
 from .layout import find_layout, split_cells
 from .splitter import BACKSLASH, PLAIN, Split, as_array, cut, cut_columns, span, split
 
@@ -40,10 +50,12 @@ def read(open_stream: Opener, request: Request) -> Rows:
     assert header
     assert detected.layout
     block_bytes = min(_BLOCK_BYTES_A_COLUMN * len(header.names), MAX_RECORD_BYTES)
+    reader = _BlockReader(header, detected.layout, request)
     return Rows(
         text_schema(header.names),
         header.n_index,
-        _BlockReader(header, detected.layout, request).batches(blocks),
+        reader.batches(blocks),
+        lambda: text.lines - reader.other_lines,
         detected,
         Notation(spaces_group=header.spaces_group),
         encoding=lambda: text.encoding,
@@ -91,6 +103,8 @@ class _BlockReader:
         self._width = len(header.names)
         n_only = range(header.n_index, header.n_index + 1)
         self._kept = n_only if request.only_n else range(self._width)
+        self.other_lines = layout.data_line - 1
+        """The lines so far in which no row starts: the header, empty ones, and quoted breaks."""
 
     def _split(self, block: bytes) -> tuple[bytes, Split]:
         most_rows = max(BATCH_CELLS, len(block)) // len(self._kept)
@@ -111,6 +125,7 @@ class _BlockReader:
                 if found.used > MAX_RECORD_BYTES and len(found.lines):
                     sizes = found.stops - found.starts
                     check_length(sizes.max(), place.line + int(found.lines[sizes.argmax()]))
+                self.other_lines += found.empty_rows + int((found.last_lines - found.lines).sum())
                 if found.used or empty_rows:
                     batch = self._batch(block, found, place)
                     batch.empty_rows += empty_rows
@@ -170,7 +185,7 @@ class _BlockReader:
                 )
             return shown
 
-        return Batch(
+        return GridBatch(
             columns,
             lines,
             lambda rows: _records(block, found, rows),
@@ -178,7 +193,6 @@ class _BlockReader:
             faults,
             cells=cells,
             after_gap=after_gap,
-            labels=lambda at: cut_labels(data, found.spans[at - self._kept.start], self._dialect),
             evidence=evidence,
             empty_rows=found.empty_rows,
             short_rows=short_rows,

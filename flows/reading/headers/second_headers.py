@@ -7,7 +7,7 @@ import numpy as np
 from ...arrays import Indices, Mask, matches
 from ...errors import FileError, printable
 from ...settings.options import ReadingOptions
-from ..rows import Reason, Rows
+from ..rows import GridBatch, Reason, Rows
 from ..validation import ValidatedBatch
 from .header import Line, comparable
 
@@ -71,7 +71,7 @@ class SecondHeaderSearch:
 
     def _gaps_above(self, validated: ValidatedBatch) -> Mask:
         """Return for each row whether an empty line lies between it and the good row above."""
-        assert validated.batch.after_gap
+        assert isinstance(validated.batch, GridBatch)
         gaps = np.cumsum(validated.batch.after_gap()) + self._gap_since_good_row
         at_last_good_row = np.maximum.accumulate(np.where(validated.reasons == 0, gaps, 0))
         gap_above: Mask = gaps > np.append(0, at_last_good_row[:-1])
@@ -121,7 +121,7 @@ class SecondHeaderSearch:
         """Treat a row of words as a header if a table continues below it."""
         if validated.reasons[row_below]:
             return
-        assert validated.batch.after_gap
+        assert isinstance(validated.batch, GridBatch)
         cells = comparable(line.cells)
         moved_n = self._moved_n(cells)
         heads_numbers = moved_n is not None and _line(validated, row_below).has_number(moved_n)
@@ -139,5 +139,5 @@ class SecondHeaderSearch:
 
 def _line(validated: ValidatedBatch, row: int) -> Line:
     batch = validated.batch
-    assert batch.cells
+    assert isinstance(batch, GridBatch)
     return Line(int(batch.lines(np.array([row]))[0]), batch.cells(row), "")

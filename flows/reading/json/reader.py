@@ -26,7 +26,13 @@ def read(open_stream: Opener, request: Request) -> Rows:
     """Open JSON in either form."""
     wanted = request.options.column
     text = Utf8Text(open_stream, request)
-    blocks = find_records(text.pieces())
+    counts = []
+
+    def count(records: Records) -> Records:
+        counts.append(len(records.lines))
+        return records
+
+    blocks: Iterator[Records] = map(count, find_records(text.pieces()))
     keys = request.detected.keys
     if not keys:
         head = _first_blocks(blocks)
@@ -38,6 +44,7 @@ def read(open_stream: Opener, request: Request) -> Rows:
         text_schema(keys),
         n_index,
         _batches(blocks, keys, n_index),
+        lambda: sum(counts),
         replace(request.detected, keys=keys),
         encoding=lambda: text.encoding,
     )

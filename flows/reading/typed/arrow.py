@@ -39,10 +39,13 @@ def read(open_stream: Opener, request: Request) -> Rows:
                 "more data follows the end of its Arrow stream; put each stream in its own file"
             )
 
+    lengths = []
+
     def parts(n_index: int) -> Iterator[Part]:
         held: list[pa.RecordBatch] = []
         for batch in stored():
             _validate(batch)
+            lengths.append(len(batch))
             size = rows_that_fit(len(batch), batch.get_total_buffer_size())
             for start in range(0, len(batch), size):
                 held.append(batch.slice(start, size))
@@ -53,7 +56,7 @@ def read(open_stream: Opener, request: Request) -> Rows:
         if held:
             yield Part.of(*held)
 
-    return typed_rows(schema, lambda: sum(map(len, stored())), parts, request)
+    return typed_rows(schema, lambda: sum(lengths or map(len, stored())), parts, request)
 
 
 def _validate(batch: pa.RecordBatch) -> None:

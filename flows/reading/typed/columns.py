@@ -15,7 +15,7 @@ from ...errors import FileError, describe, printable
 from ...parquet.writer import StoredRowGroup
 from ..headers.header import choose_column
 from ..headers.names import unique_names
-from ..rows import Batch, Opener, Request, Rows
+from ..rows import Batch, Opener, Request, RowGroupBatch, Rows
 from .arrow_types import as_text, converted, storable
 
 BATCH_ROWS = 1 << 18
@@ -95,7 +95,8 @@ def typed_rows(
             read = partial(columns, part, first)
             lines = partial(np.add, first + 1)
             records = partial(_records, read, names)
-            yield Batch(read, lines, records, 2 * part.size + 32 * part.rows, stored=part.stored)
+            make = partial(RowGroupBatch, stored=part.stored) if part.stored else Batch
+            yield make(read, lines, records, 2 * part.size + 32 * part.rows)
             first += part.rows
 
     notes = [
@@ -104,7 +105,11 @@ def typed_rows(
         if index != n_index and str(before.type).count("decimal") > str(after.type).count("decimal")
     ]
     return Rows(
-        pa.schema(fields), n_index, batches(), replace(request.detected, notes=tuple(notes))
+        pa.schema(fields),
+        n_index,
+        batches(),
+        count_rows,
+        replace(request.detected, notes=tuple(notes)),
     )
 
 
@@ -129,7 +134,12 @@ def read_with_polars(reader: str, open_stream: Opener, request: Request) -> Rows
     frame = as_stored.cast({wide: pl.String})
     stored = (batch for part in frame.collect_batches() for batch in part.to_arrow().to_batches())
     schema = frame.clear().collect().to_arrow().schema
-    rows = typed_rows(schema, lambda: 0, lambda _: map(Part.of, stored), request)
+    rows = typed_rows(
+        schema,
+        lambda: as_stored.select(pl.len()).collect().item(),
+        lambda _: map(Part.of, stored),
+        request,
+    )
     n_name = schema.names[rows.n_index]
     notes = [_text_note(name) for name in as_stored.select(wide).collect_schema() if name != n_name]
     rows.detected = replace(rows.detected, notes=(*rows.detected.notes, *notes))

@@ -17,7 +17,17 @@ from ...arrays import Indices, texts, to_mask
 from ...errors import FileError, printable
 from ...settings.options import ReadingOptions
 from ..headers.header import HEAD_ROWS, Header, Line, find_header, named_row
-from ..rows import BATCH_CELLS, Batch, Notation, Opener, Reason, Request, Rows, text_schema
+from ..rows import (
+    BATCH_CELLS,
+    Batch,
+    GridBatch,
+    Notation,
+    Opener,
+    Reason,
+    Request,
+    Rows,
+    text_schema,
+)
 from .package import Package
 
 _DIGITS_KEPT = 10**15
@@ -61,6 +71,7 @@ def read(open_stream: Opener, request: Request) -> Rows:
         text_schema(header.names),
         header.n_index,
         _batches(sheet, len(header.names), last_line, totals, empty_above),
+        lambda: sum(1 for _ in _filled_rows(sheet, last_line)),
         replace(request.detected, sheet=sheet.name, header=header, notes=(*notes, *header.notes)),
         Notation(floats_exact_below=_DIGITS_KEPT, integers_are_floats=True),
     )
@@ -212,7 +223,7 @@ def _batch(held: Sequence[_Row], width: int, last: int, totals: list[int]) -> Ba
     for index in range(width, len(cells)):
         faults[to_mask(column(index).is_valid())] = Reason.TOO_MANY_FIELDS
     faults[np.isin(numbers, totals)] = Reason.TOTAL
-    return Batch(
+    return GridBatch(
         lambda indices: list(map(column, indices)),
         numbers.take,
         records,

@@ -1,18 +1,22 @@
 import csv
 import errno
+import io
 import os
 import resource
 import shutil
 import signal
 import subprocess
 import sys
+from itertools import islice
 from types import SimpleNamespace
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 from divsub.execution import retry
-from divsub.parquet.writer import FileWriter
+from divsub.parquet.writer import FilePlan, FileWriter
+from divsub.reading.rows import Rows
 from divsub.stages import survey
 from divsub.storage.local import LocalStorage
 from tests.processes import running, until
@@ -48,9 +52,49 @@ def test_a_file_that_changes_midway_is_not_recorded(site, monkeypatch, undone):
     assert site.rows() == []
 
 
-def test_a_lost_row_is_caught_before_publishing(site, monkeypatch):
+def arrow_stream(count):
+    table = pa.table({"n": range(count)})
+    sink = io.BytesIO()
+    with pa.ipc.new_stream(sink, table.schema) as writer:
+        writer.write_table(table, 100_000)
+    return sink.getvalue()
+
+
+MANY_BATCHES = {
+    "a.csv": lambda: "id,n\n" + '"a\nb",6\n\n' * 20_000,
+    "a.jsonl": lambda: '{"n":6}\n\n' * 20_000,
+    "a.json": lambda: "[" + "6," * 20_000 + "6]",
+    "a.parquet": lambda: parquet({"row_group_size": 20_000}, n=range(80_000)),
+    "a.arrows": lambda: arrow_stream(400_000),
+}
+
+
+@pytest.mark.parametrize("name", MANY_BATCHES)
+def test_a_reader_that_drops_batches_is_caught_before_publishing(site, monkeypatch, name):
+    def every_other(rows, work, map_all=Rows.map):
+        rows.batches = islice(rows.batches, 0, None, 2)
+        return map_all(rows, work)
+
+    monkeypatch.setattr("divsub.reading.text.BLOCK_BYTES", 4096)
+    monkeypatch.setattr(Rows, "map", every_other)
+    assert "a fault in divsub" in site.solve(name, MANY_BATCHES[name]()).error
+    assert site.rows() == []
+
+
+@pytest.mark.parametrize("shortened", [{0}, {1}, {0, 1, 2}])
+def test_an_encoder_that_drops_values_is_caught_before_publishing(site, monkeypatch, shortened):
+    def without_first_row(plan, columns, encode=FilePlan.encode):
+        each = ({at: cells[at in shortened :]} for at, cells in columns.items())
+        return [piece for column in each for piece in encode(plan, column)]
+
+    monkeypatch.setattr(FilePlan, "encode", without_first_row)
+    assert "a fault in divsub" in site.solve("a.csv", "id,n\na,3\nb,6\n").error
+    assert site.rows() == []
+
+
+def test_a_lost_row_group_is_caught_before_publishing(site, monkeypatch):
     monkeypatch.setattr(FileWriter, "add", lambda *_: None)
-    assert "2 rows were read, but 0 solved" in site.solve("a.csv", "n\n3\n6\n").error
+    assert "it has 2 rows, but 0 were solved" in site.solve("a.csv", "n\n3\n6\n").error
     assert site.rows() == []
 
 
