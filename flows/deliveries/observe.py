@@ -7,12 +7,12 @@ from dataclasses import replace
 from functools import cache, partial
 
 from ..errors import FileError, describe
-from ..execution.retry import is_transient
 from ..reading.content import Content
 from ..settings.options import Settings
 from ..stages.discover import Discovery
 from ..storage import Stamp, overlapped, storage_for
 from ..storage.checksum import checksum
+from ..storage.retry import is_transient
 from . import format_1
 from .actions import Plan, Skip, SkipDuplicate
 from .facts import Input, Policy, Source, Stored, StoredFile, StoredResult

@@ -15,9 +15,9 @@ from solver.threads import thread_count
 
 from ..errors import RunError, describe, show_traceback_if_asked
 from ..reports.counts import FileReport
+from ..storage.retry import with_retries
 from .processes import Helper, HelperDiedError
 from .progress import Display
-from .retry import with_retries
 from .signals import in_threads, unmasked
 from .table import SharedTable
 

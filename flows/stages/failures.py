@@ -1,11 +1,11 @@
 """Build the report of a file that failed."""
 
 from ..errors import RunError, describe, first_few
-from ..execution.retry import is_transient
 from ..reading.validation import RowCounts
 from ..reports.counts import FileReport
 from ..settings.options import Settings
 from ..storage import storage_for
+from ..storage.retry import is_transient
 
 
 def failure_report(path: str, output: str, cause: str) -> FileReport:

@@ -6,9 +6,9 @@ from fnmatch import fnmatchcase
 from posixpath import basename, dirname, join
 from typing import NamedTuple
 
-from ..execution.retry import is_transient
 from ..storage import Stamp, overlapped, storage_for
 from ..storage.base import Entry
+from ..storage.retry import is_transient
 
 
 class Found(NamedTuple):

@@ -9,7 +9,7 @@ from email.utils import parsedate_to_datetime
 from typing import Any
 
 from ..errors import RunError
-from ..execution.retry import with_retries
+from .retry import with_retries
 
 LEASE_SECONDS = 30.0
 _RENEWALS = 6

@@ -9,7 +9,6 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ...errors import FileError, describe, printable
-from ...execution.retry import is_transient
 from ...parquet.chunks import (
     PORTABLE_ENCODINGS,
     StoredColumn,
@@ -30,6 +29,7 @@ from ...parquet.metadata import (
     page_headers,
     read_footer,
 )
+from ...storage.retry import is_transient
 from .arrow_types import converted, with_leaves
 
 _ENCRYPTED = "it is encrypted Parquet; decrypt it with the tool that wrote it"

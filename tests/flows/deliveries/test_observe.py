@@ -9,7 +9,7 @@ import pytest
 
 from divsub.deliveries.provenance import Provenance
 from divsub.errors import RunError
-from divsub.execution import retry
+from divsub.storage import retry
 from divsub.storage.local import LocalStorage
 from tests.site import divsub
 

@@ -14,10 +14,10 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from divsub.execution import retry
 from divsub.parquet.writer import FilePlan, FileWriter
 from divsub.reading.rows import Rows
 from divsub.stages import survey
+from divsub.storage import retry
 from divsub.storage.local import LocalStorage
 from tests.processes import running, until
 from tests.site import ROOT, parquet, tables

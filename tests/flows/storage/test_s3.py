@@ -15,10 +15,9 @@ from moto.server import ThreadedMotoServer
 
 from divsub import scan_results
 from divsub.errors import RunError
-from divsub.execution import retry
-from divsub.execution.retry import is_transient
 from divsub.parquet.writer import FileWriter
-from divsub.storage import lease
+from divsub.storage import lease, retry
+from divsub.storage.retry import is_transient
 from divsub.storage.s3 import S3Storage
 from tests.processes import free_port
 from tests.site import parquet
