@@ -36,9 +36,14 @@ def run_pipeline(settings: Settings, runner: Runner) -> Summary:
     found = runner.once("discover files", partial(discover, settings))
     storage = storage_for(settings.output)
     output = storage.resolve(settings.output)
-    on_wait = partial(runner.display.say, "waiting for another run to finish")
+    waited = []
+
+    def on_wait() -> None:
+        runner.display.say("waiting for another run to finish")
+        waited.append(True)
+
     with (
-        storage.claim(output, on_wait) as waited,
+        storage.claim(output, on_wait),
         using_threads(settings.threads),
         ExitStack() as stack,
     ):

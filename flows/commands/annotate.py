@@ -25,6 +25,7 @@ from ..reading.headers.names import unique_names
 from ..reading.rows import Batch, GridBatch, Reason, Rows
 from ..reading.validation import RowCounts, ValidatedBatch, Validator
 from ..reports.text import advice, listed
+from ..storage.local import DraftFile
 from .one_file import OneFile, one_file, reading_options
 
 
@@ -126,15 +127,10 @@ def _whole_file(path: str) -> Iterator[BinaryIO]:
     target = os.path.realpath(path)
     aside = os.path.join(os.path.dirname(target), f".{uuid.uuid4().hex}.draft")
     try:
-        with open(aside, "xb") as file:
+        with DraftFile(aside, target) as draft:
             with suppress(FileNotFoundError):
                 shutil.copymode(target, aside)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(aside, target)
+            yield draft.file
+            draft.publish()
     except OSError as error:
         raise RunError(f"cannot write {path}: {error.strerror or describe(error)}") from error
-    finally:
-        with suppress(OSError):
-            os.remove(aside)

@@ -11,9 +11,8 @@ from ..deliveries.stored import existing_output, input_is_present, input_paths, 
 from ..errors import RunError, UsageError
 from ..execution.progress import TerminalDisplay
 from ..reports.text import counted, short
-from ..settings.options import location
 from ..stages.walk import Glob
-from ..storage import storage_for
+from ..storage import location, storage_for
 
 _STILL_THERE = "; the input still exists, so the next run will load it again"
 

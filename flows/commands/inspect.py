@@ -28,7 +28,7 @@ _SETTINGS = ("format", "encoding", "sheet", *_DIALECT, "header_line", "decimal_m
 def inspect(input: str, given: dict[str, Any], json: bool) -> None:
     """Read the whole file, and print what was found."""
     options = reading_options(input, given)
-    with one_file(input, options) as (content, found, rows):
+    with one_file(input, options) as (content, kind, found, rows):
         validator = Validator(rows, options)
         suggestions = TypeSuggestions(rows)
         counts = found.counts
@@ -41,10 +41,10 @@ def inspect(input: str, given: dict[str, Any], json: bool) -> None:
 
         for validated in rows.map(look_at):
             first += _first_rows(validated, len(rows.schema), _FIRST_ROWS - len(first))
-        usual_encoding = "utf-8" if content.format().is_text else None
+        usual_encoding = "utf-8" if kind.is_text else None
         facts = {
-            "format": content.format().name,
-            "packed": content.is_compressed,
+            "format": kind.name,
+            "packed": bool(content.decompressor),
             "encoding": found.format.encoding or usual_encoding,
             **_layout(found.format),
             "decimal_mark": found.format.decimal_mark

@@ -6,22 +6,26 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any, NamedTuple
 
 from ..errors import FileError, RunError, describe
 from ..reading.content import Content
 from ..reading.detection import Detection, detect
+from ..reading.opening import choose_format, open_rows
 from ..reading.rows import Request, Rows
 from ..reports.text import short
 from ..settings.file import load_settings
-from ..settings.options import ReadingOptions, location
-from ..storage import storage_for
+from ..settings.formats import Format
+from ..settings.options import ReadingOptions
+from ..storage import location, storage_for
 
 
 class OneFile(NamedTuple):
     """An input that has been read once to detect its format, and is open again."""
 
     content: Content
+    kind: Format
     found: Detection
     rows: Rows
 
@@ -32,7 +36,7 @@ def reading_options(name: str, given: dict[str, Any]) -> ReadingOptions:
     if settings.config:
         print(f"divsub: using the settings in {short(settings.config)}", file=sys.stderr)
     storage = storage_for(name)
-    as_given = name if name.startswith("s3://") else os.path.abspath(name)
+    as_given = name if storage.is_remote else os.path.abspath(name)
     return settings.for_input(as_given, storage.resolve(name))
 
 
@@ -44,7 +48,7 @@ def one_file(name: str, options: ReadingOptions) -> Iterator[OneFile]:
     kind = "file" if name == "-" else storage.kind(path)
     if kind != "file":
         raise RunError(f"{name} {'is a folder; give one file' if kind else 'does not exist'}")
-    is_pipe = name == "-" or not (name.startswith("s3://") or os.path.isfile(path))
+    is_pipe = name == "-" or not (storage.is_remote or os.path.isfile(path))
     with ExitStack() as stack:
         if is_pipe or name.startswith("/dev/"):
             copy = stack.enter_context(tempfile.NamedTemporaryFile())
@@ -55,12 +59,12 @@ def one_file(name: str, options: ReadingOptions) -> Iterator[OneFile]:
             is_pipe = True
         try:
             stamp = storage.stamp(path)
-            content = stack.enter_context(
-                Content(path, name, options.format, stamp.size, guess=is_pipe)
-            )
-            found = detect(content, options)
+            content = stack.enter_context(Content(path, name, stamp.size))
+            file_format = choose_format(content, options.format, guess=is_pipe)
+            found = detect(partial(open_rows, content, file_format), options)
             request = Request(options, found.format)
-            yield OneFile(content, found, stack.enter_context(content.rows(request)))
+            rows = stack.enter_context(open_rows(content, file_format, request))
+            yield OneFile(content, file_format, found, rows)
             if storage.stamp(path) != stamp:
                 raise FileError("it changed while it was being read; try again when it is complete")
         except (RunError, BrokenPipeError, SystemError):

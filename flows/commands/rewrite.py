@@ -12,6 +12,7 @@ from ..parquet.metadata import read_footer
 from ..parquet.writer import Chunks, FileWriter, plan_file
 from ..reading.content import Content
 from ..reading.evidence import DetectedFormat
+from ..reading.opening import choose_format, open_rows
 from ..reading.rows import Batch, Request
 from ..reports.text import counted, short
 from ..settings.options import ReadingOptions
@@ -47,8 +48,8 @@ def _rewrite_file(path: str, output: str) -> None:
 
     request = Request(ReadingOptions(column=("n", "line")), DetectedFormat())
     with (
-        Content(path, path, "parquet", provenance.data_bytes) as content,
-        content.rows(request) as rows,
+        Content(path, path, provenance.data_bytes) as content,
+        open_rows(content, choose_format(content, "parquet"), request) as rows,
         storage.draft(path, output, 4 * provenance.data_bytes) as draft,
     ):
         plan = plan_file(rows.schema, dict(enumerate(rows.stored or [])))

@@ -109,7 +109,7 @@ class Observation:
             each,
             state="waiting" if must_wait else "ready",
             stamp=stamp,
-            modified=stamp.modified if storage.moves_keep_times else None,
+            modified=None if storage.is_remote else stamp.modified,
             marker=self._markers.get(source.dataset or ""),
             fingerprint=fingerprint,
         )
@@ -182,12 +182,12 @@ class Observation:
         except (FileNotFoundError, NotADirectoryError, FileError):
             return True
         except PermissionError:  # under some credentials, S3 says this of a missing object
-            return not storage.moves_keep_times
+            return storage.is_remote
         return bool(fingerprint != provenance.fingerprint)
 
     def _hash_as_stored(self, each: Input) -> str:
         def compute() -> str:
-            with storage_for(each.path).open(each.path, through=True) as file:
+            with storage_for(each.path).open(each.path, sequential=True) as file:
                 return checksum(file, each.stamp.size)
 
         return str(self.seen.cached(each.path, each.stamp, "stored_hash", compute))
@@ -228,8 +228,8 @@ class Observation:
 def _hash_content(path: str, name: str, size: int) -> str | None:
     """Return a file's fingerprint, or None if it cannot be decompressed: the survey reports why."""
     try:
-        with Content(path, name, None, size) as content:
-            return content.fingerprint()
+        with Content(path, name, size) as content:
+            return content.fingerprint()[0]
     except Exception as error:
         if is_transient(error):
             raise

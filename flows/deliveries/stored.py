@@ -10,8 +10,7 @@ import pyarrow.parquet as pq
 
 from ..errors import RunError
 from ..parquet.metadata import MAGIC, footer_length
-from ..settings.options import location
-from ..storage import overlapped, storage_for
+from ..storage import location, overlapped, storage_for
 from ..storage.base import WORK_FOLDER
 from ..storage.checksum import checksum
 from . import format_1

@@ -63,7 +63,7 @@ class Helper:
 
     def call(self, work: Callable[[Progress], Any], progress: Progress) -> Any:
         """Return what ``work`` gives in the helper. Meanwhile ``progress`` may raise, to stop."""
-        request = pickle.dumps(work)
+        request = pickle.dumps(work, 5)
         future: Future[Any] = Future()
         with self._sending, suppress(BrokenPipeError):
             self._waiting.append(future)
@@ -110,4 +110,4 @@ def serve() -> None:
                 answer = work(silent)
         except Exception as error:
             answer = error
-        _send(pickle.dumps(answer), answers)
+        _send(pickle.dumps(answer, 5), answers)

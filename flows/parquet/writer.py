@@ -1,8 +1,11 @@
 """Write a Parquet file from column chunks, each encoded on any thread or copied from an input."""
 
+import struct
 from collections.abc import Callable, Collection, Mapping
 from copy import copy
 from functools import lru_cache, partial
+from itertools import chain, starmap
+from pickle import PickleBuffer
 from typing import Any, NamedTuple, Protocol
 
 import pyarrow as pa
@@ -56,7 +59,7 @@ class EncodedColumns(NamedTuple):
     """Some columns of one row group, as a Parquet file that PyArrow wrote."""
 
     indices: list[int]
-    file: memoryview
+    file: pa.Buffer
 
 
 def plan_file(
@@ -114,6 +117,11 @@ def _shared_plan(schema: bytes, footer: bytes, columns: tuple[ColumnPlan, ...]) 
     return FilePlan(schema, footer, columns)
 
 
+def _unpickled_plan(schema: bytes, footer: bytes, flags: bytes) -> "FilePlan":
+    columns = starmap(ColumnPlan, struct.iter_unpack("???", flags))
+    return _shared_plan(bytes(schema), bytes(footer), tuple(columns))
+
+
 class FilePlan:
     """The schema and the column plans of one file, by which any thread can make its row groups."""
 
@@ -132,7 +140,10 @@ class FilePlan:
         ]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _shared_plan, self._arguments
+        """Pickle a plan as three buffers, which staging can keep out of memory."""
+        schema, footer, columns = self._arguments
+        flags = bytes(chain(*columns))
+        return _unpickled_plan, tuple(map(PickleBuffer, (schema, footer, flags)))
 
     def copy(self, row_group: StoredRowGroup) -> Chunks:
         """Return the input's chunks that can go into the file as they are."""
@@ -157,7 +168,7 @@ class FilePlan:
             table = pa.Table.from_arrays(arrays, schema=_with_types(schema, arrays))
             sink = pa.BufferOutputStream()
             pq.write_table(table, sink, len(table), dictionary_pagesize_limit=limit, **options)
-            encoded.append(EncodedColumns(indices, memoryview(sink.getvalue()).cast("B")))
+            encoded.append(EncodedColumns(indices, sink.getvalue()))
         return encoded
 
     def _pyarrow_options(self, indices: tuple[int, ...]) -> tuple[pa.Schema, dict[str, Any]]:
@@ -180,7 +191,7 @@ class FilePlan:
         """Return the chunks of columns that `encode` has encoded."""
         by_column = {}
         for indices, file in encoded:
-            chunks = iter(chunks_in(file))
+            chunks = iter(chunks_in(memoryview(file).cast("B")))
             for index in indices:
                 by_column[index] = [next(chunks) for _ in self.leaves[index]]
         return by_column

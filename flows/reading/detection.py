@@ -11,16 +11,14 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Protocol
 
 from solver.plan import Spread
-from solver.progress import Progress, silent
 
 from ..errors import FileError, first_few, printable
 from ..settings.options import ReadingOptions
-from .content import Content
 from .evidence import DetectedFormat, Evidence
 from .headers.header import choose_column, columns_named
 from .headers.second_headers import SecondHeaderSearch
 from .numbers.decimal_marks import Marks, decide_marks, notes_on_marks, undecided
-from .rows import Batch, GridBatch, Reason, Request, Rows
+from .rows import Batch, GridBatch, OpenRows, Reason, Request, Rows
 from .totals import TotalSearch, exact_sum, find_totals
 from .validation import RowCounts, ValidatedBatch, Validator
 
@@ -80,22 +78,21 @@ class _Measured(NamedTuple):
 
 
 def detect(
-    content: Content,
+    open_rows: OpenRows,
     options: ReadingOptions,
-    progress: Progress = silent,
     *,
     only_n: bool = False,
     keeper: BatchKeeper | None = None,
 ) -> Detection:
-    """Read a file to its end, and tell ``progress`` of the bytes. ``only_n`` makes it quicker."""
+    """Read a file to its end. ``only_n`` makes it quicker."""
     detected = DetectedFormat(decimal_mark=options.decimal_mark)
     while True:
-        with content.rows(Request(options, detected, True, only_n), progress) as rows:
+        with open_rows(Request(options, detected, True, only_n)) as rows:
             found = _make_pass(rows, options, keeper)
             found.expected = rows.count()
         detected, read_again = _decide(found, options)
         if not read_again and found.totals.is_possible and not detected.total_lines:
-            detected = replace(detected, total_lines=_total_lines(content, options, detected))
+            detected = replace(detected, total_lines=_total_lines(open_rows, options, detected))
             read_again = bool(detected.total_lines)
         if not read_again:
             break
@@ -186,9 +183,9 @@ def _decide(found: _Pass, options: ReadingOptions) -> tuple[DetectedFormat, bool
 
 
 def _total_lines(
-    content: Content, options: ReadingOptions, detected: DetectedFormat
+    open_rows: OpenRows, options: ReadingOptions, detected: DetectedFormat
 ) -> tuple[int, ...]:
-    with content.rows(Request(options, detected, False, not options.types)) as rows:
+    with open_rows(Request(options, detected, False, not options.types)) as rows:
         return find_totals(rows.map(Validator(rows, options).validate))
 
 

@@ -1,6 +1,7 @@
 """What every reader is asked for and what it returns, whatever the format."""
 
 from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from enum import IntEnum
 from itertools import chain, islice
@@ -74,6 +75,8 @@ class Request(NamedTuple):
     """Whether the file is still being validated. If not, ``detected`` is complete."""
     only_n: bool = False
     """Whether the caller will ask for no column but N."""
+    is_result: bool = False
+    """Whether the file is one of divsub's own results, to which no limit on inputs applies."""
 
 
 @dataclass
@@ -158,6 +161,10 @@ class Rows:
         if not self._first or index >= len(self.schema):
             return None
         return self._first[0].columns([index])[0]
+
+
+OpenRows = Callable[[Request], AbstractContextManager[Rows]]
+"""Opens one input from its start, as often as it is called."""
 
 
 def text_schema(names: Sequence[str]) -> pa.Schema:

@@ -8,6 +8,7 @@ from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 from ..errors import UsageError
+from ..storage import location
 from .formats import FORMATS, format_of
 from .types import parse_types
 
@@ -228,22 +229,6 @@ def _compiled(pattern: str, or_folder: bool) -> re.Pattern[str]:
 
 def _several(given: Any) -> tuple[Any, ...]:
     return (given,) if isinstance(given, str | os.PathLike) else tuple(given or ())
-
-
-def location(path: str | os.PathLike[str]) -> str:
-    """Return a path or an S3 URL as text, or refuse it."""
-    text = os.fspath(path)
-    if not text:
-        raise UsageError("a path is empty; check for a shell variable that is not set")
-    if url := re.match(r"(\w+)://([^/]*)", text):
-        # These messages do not quote the URL, because it may hold a secret.
-        if url[1] != "s3":
-            raise UsageError(f"{url[1]}:// is not supported; give a path or an s3:// URL")
-        if not re.fullmatch(r"[\w.-]+", url[2]) or re.search(r"(?i)[?&](x-amz-|sig)", text):
-            raise UsageError(
-                "an S3 URL is s3://BUCKET/KEY; credentials go in the usual AWS settings"
-            )
-    return text
 
 
 def parse_size(size: str | int) -> int:

@@ -20,6 +20,7 @@ from ..output.batch_encoder import BatchEncoder, SolvedBatch, WinnerEncoder, rej
 from ..output.columns import column_types
 from ..parquet.writer import FilePlan
 from ..reading.content import Content
+from ..reading.opening import choose_format, open_rows
 from ..reading.rows import Batch, Request
 from ..reading.validation import RowCounts, Validator
 from ..reports.counts import FileReport, WinCounts
@@ -134,8 +135,9 @@ def _solved_batches(
         return staged.plan, map_batches(solve_staged, staged.batches, lambda b: 4 * sum(b.sizes))
 
     size = write.input.stamp.size
-    content = stack.enter_context(Content(source.path, source.name, settings.format, size))
-    rows = stack.enter_context(content.rows(Request(settings, survey.found.format)))
+    content = stack.enter_context(Content(source.path, source.name, size))
+    kind = choose_format(content, settings.format)
+    rows = stack.enter_context(open_rows(content, kind, Request(settings, survey.found.format)))
     validator = Validator(rows, settings)
     encoder = BatchEncoder(rows, validator, settings, source.path, size)
     winners = WinnerEncoder(encoder.plan, settings, provenance, solver, progress)

@@ -131,7 +131,11 @@ class Stager:
         if not (self._staged and batch):
             return
         encoded = [*batch.columns, *batch.rejects]
-        pieces = [batch.positions.data, batch.lines.data, *(each.file for each in encoded)]
+        pieces = [
+            batch.positions.data,
+            batch.lines.data,
+            *(memoryview(each.file) for each in encoded),
+        ]
         sizes = [piece.nbytes for piece in pieces]
         held = self._staged.in_memory
         if held is not None and self._size + sum(sizes) <= self._room.memory:

@@ -3,16 +3,13 @@
 from dataclasses import dataclass, replace
 from functools import partial
 
-import numpy as np
-
-from solver.plan import Spread
 from solver.progress import Progress
-from solver.threads import thread_count
 
 from ..deliveries.facts import Input
 from ..execution.executor import Step
 from ..reading.content import Content
 from ..reading.detection import Detection, detect
+from ..reading.opening import choose_format, open_rows
 from ..reports.counts import FileReport
 from ..settings.options import Settings
 from .failures import failure_report, strict_failure
@@ -43,24 +40,16 @@ def survey_file(
 ) -> Survey | FileReport:
     """Return the survey, or the report of a file that fails ``--strict``."""
     stager = Stager(room, settings, each.path, each.stamp.size)
-    with Content(each.path, each.source.name, settings.format, each.stamp.size) as content:
+    with Content(each.path, each.source.name, each.stamp.size, progress) as content:
         content.callback(stager.discard)
-        if content.format().name == "parquet":  # its N can be read alone, and the rest copied
-            found = _detect_parquet(content, settings, progress)
+        kind = choose_format(content, settings.format)
+        opener = partial(open_rows, content, kind)
+        if kind.name == "parquet":  # its N can be read alone, and the rest copied
+            found = detect(opener, settings, only_n=not settings.types)
         else:
-            found = detect(content, settings, progress, keeper=stager)
+            found = detect(opener, settings, keeper=stager)
         failure = strict_failure(each.path, settings, found.counts, found.missing_columns)
-        return failure or Survey(content.fingerprint(), content.size, found, stager.keep())
-
-
-def _detect_parquet(content: Content, settings: Settings, progress: Progress) -> Detection:
-    """Read N, or only its statistics. A large file is hashed on another thread meanwhile."""
-    if content.is_in_memory or content.is_compressed or thread_count() == 1:
-        return detect(content, settings, progress, only_n=not settings.types)
-    with content.hashing_in_background():
-        found = detect(content, settings, progress, only_n=not settings.types)
-        Spread.of(np.empty(0, np.int64))  # the first kernel takes a while to load, so do that now
-    return found
+        return failure or Survey(*content.fingerprint(), found, stager.keep())
 
 
 def surveyed(each: Input, outcome: Survey | FileReport) -> Input:

@@ -1,17 +1,34 @@
 """Local folders and S3 behind one interface, so that the pipeline never asks which it has."""
 
+import os
+import re
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
-from solver.threads import in_order
-
+from ..errors import UsageError
 from .base import Stamp, Storage
 from .local import LocalStorage
 
-__all__ = ["Stamp", "Storage", "overlapped", "storage_for"]
+__all__ = ["Stamp", "Storage", "location", "overlapped", "storage_for"]
 
 _T = TypeVar("_T")
 _U = TypeVar("_U")
+
+
+def location(path: str | os.PathLike[str]) -> str:
+    """Return a path or an S3 URL as text, or refuse it."""
+    text = os.fspath(path)
+    if not text:
+        raise UsageError("a path is empty; check for a shell variable that is not set")
+    if url := re.match(r"(\w+)://([^/]*)", text):
+        # These messages do not quote the URL, because it may hold a secret.
+        if url[1] != "s3":
+            raise UsageError(f"{url[1]}:// is not supported; give a path or an s3:// URL")
+        if not re.fullmatch(r"[\w.-]+", url[2]) or re.search(r"(?i)[?&](x-amz-|sig)", text):
+            raise UsageError(
+                "an S3 URL is s3://BUCKET/KEY; credentials go in the usual AWS settings"
+            )
+    return text
 
 
 def storage_for(location: str) -> Storage:
@@ -25,5 +42,7 @@ def storage_for(location: str) -> Storage:
 
 def overlapped(work: Callable[[_T], _U], items: Iterable[_T], *locations: str) -> list[_U]:
     """Return ``work(item)`` for each item, with several at a time if a location is remote."""
+    from solver.threads import in_order  # imported late: `--help` must not wait for Numba
+
     threads = max(storage_for(location).requests_at_once for location in locations)
     return list(in_order(work, items, threads))

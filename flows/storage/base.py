@@ -6,6 +6,7 @@ from typing import BinaryIO, Literal, NamedTuple, Protocol
 
 WORK_FOLDER = ".divsub"
 """The folder in an output that holds the lock and, on a local disk, unfinished files."""
+LOCK_LOST = "this run has lost the lock on its output, perhaps to another run; run again"
 
 
 class Stamp(NamedTuple):
@@ -40,8 +41,10 @@ class Draft(NamedTuple):
 class Storage(Protocol):
     """A place that holds files. Paths are strings, with ``/`` as the separator."""
 
-    moves_keep_times: bool
-    """Whether a moved file keeps its modification time."""
+    is_remote: bool
+    """Whether this is an object store, where a moved file gets a new modification time."""
+    scheme: str
+    """What comes before the slash that starts an absolute path."""
     requests_at_once: int
     """How many small requests are worth running at the same time."""
 
@@ -69,8 +72,8 @@ class Storage(Protocol):
     def as_published(self, path: str) -> bool:
         """Return whether the stamp alone proves that a file is unchanged since it was published."""
 
-    def open(self, path: str, *, through: bool = False) -> BinaryIO:
-        """Open a file for reading: in sequence if ``through`` is set, else at random offsets."""
+    def open(self, path: str, *, sequential: bool = False) -> BinaryIO:
+        """Open a file for reading. ``sequential`` says that it will be read from start to end."""
 
     def read(self, path: str) -> bytes:
         """Return a whole file, in one request."""
@@ -93,5 +96,8 @@ class Storage(Protocol):
     def remove(self, path: str) -> None:
         """Remove a file, if it is there."""
 
-    def claim(self, output: str, on_wait: Callable[[], None]) -> AbstractContextManager[bool]:
-        """Lock ``output`` against other runs, and yield whether this run had to wait."""
+    def claim(self, output: str, on_wait: Callable[[], None]) -> AbstractContextManager[str]:
+        """Lock ``output`` against other runs, and yield the token that names this holder."""
+
+    def confirm_claim(self, output: str, token: str) -> None:
+        """Raise `RunError` if this holder has lost the lock. Any process may ask."""

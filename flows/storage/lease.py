@@ -9,6 +9,7 @@ from email.utils import parsedate_to_datetime
 from typing import Any
 
 from ..errors import RunError
+from .base import LOCK_LOST
 from .retry import with_retries
 
 LEASE_SECONDS = 30.0
@@ -31,8 +32,8 @@ class Lease:
         self._writing = threading.Lock()
 
     @contextmanager
-    def held(self, on_wait: Callable[[], None]) -> Iterator[bool]:
-        """Take the lease and keep it renewed. Yield whether that took waiting."""
+    def held(self, on_wait: Callable[[], None]) -> Iterator[str]:
+        """Take the lease and keep it renewed. Yield the holder's token."""
         waited = False
         done = threading.Event()
         while not with_retries(self._take):
@@ -49,7 +50,7 @@ class Lease:
         renewer = threading.Thread(target=keep_renewed, daemon=True)
         renewer.start()
         try:
-            yield waited
+            yield self._holder
         finally:
             done.set()
             with self._writing, suppress(Exception):  # the lease expires by itself
@@ -60,27 +61,36 @@ class Lease:
         """Stop a run that was held up for so long that another took over."""
         overdue = time.time() - self._renewed > LEASE_SECONDS / 2
         if overdue and not self._take(only_if_ours=True):
-            raise RunError(
-                "this run was held up for so long that another took over its output; run again"
-            )
+            raise RunError(LOCK_LOST)
+
+    def confirm_holder(self, token: str) -> None:
+        """Stop a worker whose run no longer holds the lease, or no longer renews it."""
+        holder, age, _ = self._read()
+        if holder != token or age > LEASE_SECONDS / 2:
+            raise RunError(LOCK_LOST)
+
+    def _read(self) -> tuple[str | None, float, str]:
+        """Return the lock's holder, the seconds since it was renewed, and its ETag."""
+        head = self._call("head_object", self._url)
+        holder = {key.lower(): value for key, value in head["Metadata"].items()}.get("holder")
+        # Both times come from the service, so the clocks of the machines need not agree.
+        now = parsedate_to_datetime(head["ResponseMetadata"]["HTTPHeaders"]["date"][:29])
+        return holder, (now - head["LastModified"]).total_seconds(), head["ETag"]
 
     def _take(self, *, only_if_ours: bool = False) -> bool:
         with self._writing:
             if not only_if_ours and self._write(IfNoneMatch="*"):
                 return True
-            found = self._call("head_object", self._url)
-            holder = {key.lower(): value for key, value in found["Metadata"].items()}.get("holder")
-            # Both times come from the service, so the clocks of the machines need not agree.
-            now = parsedate_to_datetime(found["ResponseMetadata"]["HTTPHeaders"]["date"][:29])
-            free = not holder or (now - found["LastModified"]).total_seconds() > LEASE_SECONDS
+            holder, age, etag = self._read()
+            free = not holder or age > LEASE_SECONDS
             ours = holder == self._holder
             if not ours and (only_if_ours or not free):
                 return False
-            if self._replace(found["ETag"]):
+            if self._replace(etag):
                 return True
             # Another run that got there first would have changed the ETag.
-            self._refusals = self._refusals + 1 if found["ETag"] == self._refused_etag else 1
-            self._refused_etag = found["ETag"]
+            self._refusals = self._refusals + 1 if etag == self._refused_etag else 1
+            self._refused_etag = etag
             if self._refusals >= _MOST_REFUSALS:
                 raise RunError(
                     f"the lock {self._url} is free, but the service refuses conditional writes "

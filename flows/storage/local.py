@@ -8,14 +8,13 @@ import time
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from functools import partial
 from pathlib import Path
-from typing import BinaryIO, Literal
+from typing import BinaryIO, Literal, Self
 
 import psutil
 
-from ..errors import FileError
-from .base import WORK_FOLDER, Draft, Entry, Stamp
+from ..errors import FileError, RunError
+from .base import LOCK_LOST, WORK_FOLDER, Draft, Entry, Stamp
 
 _SECOND = 10**9
 _MILLISECOND = 10**6
@@ -26,8 +25,8 @@ _WRITE_BEHIND_BYTES = 16 << 20
 
 
 @contextmanager
-def locked(path: str | Path, on_wait: Callable[[], None] = lambda: None) -> Iterator[bool]:
-    """Hold a lock file, and yield whether that took waiting. A process that dies lets go."""
+def locked(path: str | Path, on_wait: Callable[[], None] = lambda: None) -> Iterator[None]:
+    """Hold a lock file. A process that dies lets go."""
     with open(path, "a") as file:
         waited = False
         while True:  # poll, because Ctrl-C cannot interrupt a blocked call once Polars is imported
@@ -38,11 +37,12 @@ def locked(path: str | Path, on_wait: Callable[[], None] = lambda: None) -> Iter
                 on_wait()
             waited = True
             time.sleep(0.05)
-        yield waited
+        yield
 
 
 class LocalStorage:
-    moves_keep_times = True
+    is_remote = False
+    scheme = ""
     requests_at_once = 1
 
     def absolute(self, path: str) -> str:
@@ -89,7 +89,7 @@ class LocalStorage:
         gap = abs(status.st_ctime_ns - status.st_mtime_ns)
         return status.st_mtime_ns % _MILLISECOND == 0 and 0 < gap < _TICK
 
-    def open(self, path: str, *, through: bool = False) -> BinaryIO:
+    def open(self, path: str, *, sequential: bool = False) -> BinaryIO:
         return open(path, "rb")
 
     def read(self, path: str) -> bytes:
@@ -103,9 +103,8 @@ class LocalStorage:
 
     @contextmanager
     def draft(self, path: str, output: str, most_bytes: int = 0) -> Iterator[Draft]:
-        aside = f"{output}/{WORK_FOLDER}/{uuid.uuid4().hex}.draft"
-        with _DraftFile(aside) as file:
-            yield Draft(file.write, partial(file.publish, self.move, path), file.flush)
+        with DraftFile(f"{output}/{WORK_FOLDER}/{uuid.uuid4().hex}.draft", path) as draft:
+            yield Draft(draft.write, draft.publish, draft.flush)
 
     def copy(self, path: str, to: str, output: str) -> None:
         with self.open(path) as file, self.draft(to, output) as draft:
@@ -133,15 +132,25 @@ class LocalStorage:
             os.remove(path)
 
     @contextmanager
-    def claim(self, output: str, on_wait: Callable[[], None]) -> Iterator[bool]:
+    def claim(self, output: str, on_wait: Callable[[], None]) -> Iterator[str]:
         work = Path(output, WORK_FOLDER)
         work.mkdir(parents=True, exist_ok=True)
-        with locked(work / "lock", on_wait) as waited:
+        token = uuid.uuid4().hex
+        with locked(work / "lock", on_wait):
+            # In this order, an earlier run's worker either sees the new token or loses its draft.
+            (work / "holder").write_text(token)
             _clear_drafts(work)
             try:
-                yield waited
+                yield token
             finally:
+                (work / "holder").unlink(missing_ok=True)
                 _clear_drafts(work)  # staging files, and the drafts of workers that died
+
+    def confirm_claim(self, output: str, token: str) -> None:
+        with suppress(FileNotFoundError), open(f"{output}/{WORK_FOLDER}/holder") as file:
+            if file.read() == token:
+                return
+        raise RunError(LOCK_LOST)
 
 
 def _clear_drafts(work: Path) -> None:
@@ -150,40 +159,38 @@ def _clear_drafts(work: Path) -> None:
             leftover.unlink(missing_ok=True)
 
 
-class _DraftFile(ExitStack):
-    """A file in the work folder. Unless it is published, it is removed on exit."""
+class DraftFile(ExitStack):
+    """A file that is written at ``path``, and is either published at ``target`` or removed."""
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, target: str) -> None:
         super().__init__()
         self._path = path
-        self._is_published = False
-        self.callback(self._remove_unless_published)
-        self._file = self.enter_context(open(path, "xb", buffering=1 << 16))  # noqa: SIM115
+        self._target = target
         self._size = 0
         self._sent = 0
 
+    def __enter__(self) -> Self:
+        self.file = open(self._path, "xb", buffering=1 << 16)
+        self.callback(LocalStorage().remove, self._path)
+        self.enter_context(self.file)
+        return self
+
     def write(self, data: bytes | memoryview) -> None:
-        self._size += self._file.write(data)
+        self._size += self.file.write(data)
         if self._size - self._sent >= _WRITE_BEHIND_BYTES:
             self.flush()
 
     def flush(self) -> None:
         """Start writing to the disk now, so that the final sync has less to wait for."""
-        self._file.flush()
+        self.file.flush()
         if psutil.LINUX:
-            os.posix_fadvise(self._file.fileno(), self._sent, 0, os.POSIX_FADV_DONTNEED)
+            os.posix_fadvise(self.file.fileno(), self._sent, 0, os.POSIX_FADV_DONTNEED)
         self._sent = self._size
 
-    def publish(self, move: Callable[[str, str], None], target: str) -> None:
-        self._file.flush()
-        os.fsync(self._file.fileno())
-        move(self._path, target)
-        self._is_published = True
+    def publish(self) -> None:
+        self.file.flush()
+        os.fsync(self.file.fileno())
+        LocalStorage().move(self._path, self._target)
         with suppress(OSError):  # some mounts cannot set times; `as_published` then returns False
             now = time.time_ns() // _MILLISECOND * _MILLISECOND
-            os.utime(self._file.fileno(), ns=(now, now))
-
-    def _remove_unless_published(self) -> None:
-        if not self._is_published:
-            with suppress(FileNotFoundError):
-                os.remove(self._path)
+            os.utime(self.file.fileno(), ns=(now, now))

@@ -31,7 +31,8 @@ def _stamp(size: int, details: dict[str, Any]) -> Stamp:
 
 
 class S3Storage:
-    moves_keep_times = False
+    is_remote = True
+    scheme = "s3:/"
     requests_at_once = 16
 
     _leases: ClassVar[dict[str, Lease]] = {}
@@ -95,8 +96,8 @@ class S3Storage:
     def as_published(self, path: str) -> bool:
         return True  # the service protects stored objects from damage
 
-    def open(self, path: str, *, through: bool = False) -> BinaryIO:
-        ahead = 8 << 20 if through else 1 << 16  # read-ahead would be wasted at each seek
+    def open(self, path: str, *, sequential: bool = False) -> BinaryIO:
+        ahead = 8 << 20 if sequential else 1 << 16  # read-ahead would be wasted at each seek
         return cast(BinaryIO, self._s3.open(path, "rb", block_size=ahead, cache_type="readahead"))
 
     def read(self, path: str) -> bytes:
@@ -123,7 +124,7 @@ class S3Storage:
         file = self._s3.open(path, "wb", block_size=part)
 
         def publish() -> None:
-            self._confirm_claim(path)
+            self._confirm_own_claim(path)
             file.close()  # the upload becomes visible only with this request
 
         try:
@@ -135,7 +136,7 @@ class S3Storage:
                     file.discard()
 
     def copy(self, path: str, to: str, output: str = "") -> None:
-        self._confirm_claim(to)
+        self._confirm_own_claim(to)
         self._s3.cp_file(path, to)
 
     def move(self, path: str, to: str) -> None:
@@ -146,20 +147,24 @@ class S3Storage:
         """Do nothing, because S3 has stored every write that it has acknowledged."""
 
     def remove(self, path: str) -> None:
-        self._confirm_claim(path)
+        self._confirm_own_claim(path)
         self._call("delete_object", path)
 
     @contextmanager
-    def claim(self, output: str, on_wait: Callable[[], None]) -> Iterator[bool]:
+    def claim(self, output: str, on_wait: Callable[[], None]) -> Iterator[str]:
         lease = Lease(self._call, f"{output}/{WORK_FOLDER}/lock")
-        with lease.held(on_wait) as waited:
+        with lease.held(on_wait) as token:
             self._leases[output] = lease
             try:
-                yield waited
+                yield token
             finally:
                 del self._leases[output]
 
-    def _confirm_claim(self, path: str) -> None:
+    def confirm_claim(self, output: str, token: str) -> None:
+        if output not in self._leases:  # in the holder's process, each write confirms the lease
+            Lease(self._call, f"{output}/{WORK_FOLDER}/lock").confirm_holder(token)
+
+    def _confirm_own_claim(self, path: str) -> None:
         for output, lease in list(self._leases.items()):
             if path.startswith(f"{output}/"):
                 lease.confirm()

@@ -79,7 +79,9 @@ def typed_rows(
     if index and index[0] not in schema.names and len(index[1]) == count_rows():
         fields.append(pa.field(index[0], pa.int64()))
     names = [field.name for field in fields]
-    n_index = choose_column(names, request.options.column)
+    n_index = (
+        names.index("n") if request.is_result else choose_column(names, request.options.column)
+    )
 
     def columns(part: Part, first: int, indices: Sequence[int]) -> list[pa.Array]:
         found = part.columns([at for at in indices if at < stored_width])

@@ -191,7 +191,7 @@ def test_a_second_run_waits_for_a_live_holder_and_outlasts_a_dead_one(bucket, mo
         assert not waited
     dead, heir = (lease.Lease(S3Storage()._call, f"{bucket.url}/lock") for _ in range(2))
     assert dead._take()
-    with heir.held(lambda: None) as waited, pytest.raises(RunError, match="another took over"):
+    with heir.held(lambda: None) as waited, pytest.raises(RunError, match="another lost the lock"):
         dead.confirm()
     assert waited
 
