@@ -21,10 +21,11 @@ from ..errors import RunError, UsageError, describe
 from ..execution.progress import Display, TerminalDisplay
 from ..output.columns import added_fields, answer_columns, input_fields
 from ..output.exports import EXPORTS, ExportLayout
+from ..reading.advice import advice
 from ..reading.headers.names import unique_names
 from ..reading.rows import Batch, GridBatch, Reason, Rows
 from ..reading.validation import RowCounts, ValidatedBatch, Validator
-from ..reports.text import advice, listed
+from ..reports.text import listed
 from ..storage.local import DraftFile
 from .one_file import OneFile, one_file, reading_options
 

@@ -10,13 +10,14 @@ from solver import PLAYERS, Solver
 
 from ..arrays import take
 from ..errors import printable
+from ..reading.advice import advice
 from ..reading.evidence import DetectedFormat
 from ..reading.numbers.decimal_marks import OTHER_MARK
 from ..reading.rows import Batch
 from ..reading.suggest import TypeSuggestions
 from ..reading.typed.arrow_types import as_text
 from ..reading.validation import ValidatedBatch, Validator
-from ..reports.text import advice, columns, listed, reject_text
+from ..reports.text import columns, listed, reject_text
 from .one_file import one_file, reading_options
 
 _FIRST_ROWS = 5

@@ -55,9 +55,11 @@ class ReadingOptions:
         "the line number of the header, or 0 if there is none", "NUMBER"
     )
     pad_short_lines: bool = _option(
-        "fill the end of a line that has too few fields with nulls, and do not reject it",
+        "accept a line that has too few fields, filling its end with nulls, or whose extra fields "
+        "are all empty",
         shapes_result=True,
     )
+    keep_totals: bool = _option("solve rows that look like totals too", shapes_result=True)
     decimal_mark: str | None = _reading(
         "the decimal mark, . or , which decides whether 1,200 and 1.200 are thousands", "MARK"
     )
