@@ -101,12 +101,13 @@ def lineage_columns(source: str, lines: Indices, loaded_at: str) -> list[pa.Arra
 
 
 def reject_columns(source: str, validated: ValidatedBatch) -> list[pa.Array]:
-    """Return a batch's bad rows, in `REJECTS_SCHEMA`."""
+    """Return a batch's bad rows, in `REJECTS_SCHEMA`. Line 0 is unknown, and becomes null."""
     batch = validated.batch
     rows = validated.bad
+    lines = batch.lines(rows)
     return [
         _labels(np.zeros_like(rows), texts([source])),
-        to_arrow(batch.lines(rows)),
+        to_arrow(lines, lines > 0),
         validated.values(rows),
         batch.records(rows),
         validated.reason_texts(rows),
