@@ -15,7 +15,12 @@ from .retry import with_retries
 LEASE_SECONDS = 30.0
 _RENEWALS = 6
 """How often a lease is renewed within `LEASE_SECONDS`."""
-_MOST_REFUSALS = 3
+
+
+def error_code(error: OSError) -> str | None:
+    """Return the service's name for an error, such as ``NoSuchKey``."""
+    answer: Any = getattr(error.__cause__, "response", None)
+    return answer["Error"].get("Code") if answer else None
 
 
 class Lease:
@@ -27,28 +32,17 @@ class Lease:
         self._holder = uuid.uuid4().hex
         self._etag = ""
         self._renewed = 0.0
-        self._refused_etag = ""
-        self._refusals = 0
         self._writing = threading.Lock()
 
     @contextmanager
     def held(self, on_wait: Callable[[], None]) -> Iterator[str]:
         """Take the lease and keep it renewed. Yield the holder's token."""
-        waited = False
+        if not with_retries(self._take):
+            on_wait()
+            while not with_retries(self._take):
+                time.sleep(1)
         done = threading.Event()
-        while not with_retries(self._take):
-            if not waited:
-                on_wait()
-            waited = True
-            time.sleep(1)
-
-        def keep_renewed() -> None:
-            while not done.wait(LEASE_SECONDS / _RENEWALS):
-                with suppress(Exception):  # `confirm` checks the lease before the next commit
-                    self._take(only_if_ours=True)
-
-        renewer = threading.Thread(target=keep_renewed, daemon=True)
-        renewer.start()
+        threading.Thread(target=self._keep_renewed, args=[done], daemon=True).start()
         try:
             yield self._holder
         finally:
@@ -59,9 +53,8 @@ class Lease:
 
     def confirm(self) -> None:
         """Stop a run that was held up for so long that another took over."""
-        overdue = time.time() - self._renewed > LEASE_SECONDS / 2
-        if overdue and not self._take(only_if_ours=True):
-            raise RunError(LOCK_LOST)
+        if time.time() - self._renewed > LEASE_SECONDS / 2:
+            self._renew()
 
     def confirm_holder(self, token: str) -> None:
         """Stop a worker whose run no longer holds the lease, or no longer renews it."""
@@ -71,32 +64,46 @@ class Lease:
 
     def _read(self) -> tuple[str | None, float, str]:
         """Return the lock's holder, the seconds since it was renewed, and its ETag."""
-        head = self._call("head_object", self._url)
+        try:
+            head = self._call("head_object", self._url)
+        except FileNotFoundError:
+            raise RunError(
+                f"the lock {self._url} was deleted during this run, perhaps by a clean-up job or "
+                "a lifecycle rule; run again"
+            ) from None
         holder = {key.lower(): value for key, value in head["Metadata"].items()}.get("holder")
         # Both times come from the service, so the clocks of the machines need not agree.
         now = parsedate_to_datetime(head["ResponseMetadata"]["HTTPHeaders"]["date"][:29])
         return holder, (now - head["LastModified"]).total_seconds(), head["ETag"]
 
-    def _take(self, *, only_if_ours: bool = False) -> bool:
-        with self._writing:
-            if not only_if_ours and self._write(IfNoneMatch="*"):
-                return True
-            holder, age, etag = self._read()
-            free = not holder or age > LEASE_SECONDS
-            ours = holder == self._holder
-            if not ours and (only_if_ours or not free):
-                return False
-            if self._replace(etag):
-                return True
-            # Another run that got there first would have changed the ETag.
-            self._refusals = self._refusals + 1 if etag == self._refused_etag else 1
-            self._refused_etag = etag
-            if self._refusals >= _MOST_REFUSALS:
-                raise RunError(
-                    f"the lock {self._url} is free, but the service refuses conditional writes "
-                    "(If-Match) to it; use a service that supports them, or a local output"
-                )
+    def _take(self) -> bool:
+        if self._write(IfNoneMatch="*"):
+            return True
+        holder, age, etag = self._read()
+        # The holder may be this one, if the answer to its write was lost.
+        if holder and holder != self._holder and age <= LEASE_SECONDS:
             return False
+        if self._replace(etag):
+            return True
+        if self._read()[2] == etag:  # another run that got there first would have changed it
+            raise RunError(
+                f"the lock {self._url} is free, but the service refuses conditional writes "
+                "(If-Match) to it; use a service that supports them, or a local output"
+            )
+        return False
+
+    def _keep_renewed(self, done: threading.Event) -> None:
+        while not done.wait(LEASE_SECONDS / _RENEWALS):
+            try:
+                self._renew()
+            except Exception:
+                self._renewed = 0.0  # so that `confirm` tries again before the next write
+
+    def _renew(self) -> None:
+        with self._writing:
+            holder, _, etag = self._read()
+            if holder != self._holder or not self._replace(etag):
+                raise RunError(LOCK_LOST)
 
     def _replace(self, etag: str) -> bool:
         """Write if the object has this ETag. AWS documents it in quotes, and Ceph needs it bare."""
@@ -108,11 +115,10 @@ class Lease:
         metadata = {"holder": self._holder} if self._holder else {}
         try:
             done = self._call("put_object", self._url, Body=content, Metadata=metadata, **condition)
-        except FileNotFoundError:
-            raise RunError(f"the bucket {self._url.split('/')[2]} does not exist") from None
         except OSError as error:
-            answer = getattr(error.__cause__, "response", {}).get("ResponseMetadata", {})
-            if answer.get("HTTPStatusCode") in (409, 412):
+            if error_code(error) == "NoSuchBucket":
+                raise RunError(f"the bucket {self._url.split('/')[2]} does not exist") from None
+            if error_code(error) in ("PreconditionFailed", "NoSuchKey"):
                 return False
             raise
         self._etag = done["ETag"]

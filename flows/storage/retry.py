@@ -11,7 +11,10 @@ from ..errors import describe, printable
 DELAYS = (0.5, 2.0, 8.0)
 """Seconds before each further try."""
 
-_PASSING = {
+_TRANSIENT_NAMES = {"ClientPayloadError", "ConnectionError", "HTTPClientError", "TimeoutError"}
+"""Errors are matched by name, so that local runs need not import the S3 client."""
+
+_TRANSIENT_NUMBERS = {
     *(errno.EAGAIN, errno.EBUSY, errno.EIO, errno.ESTALE, errno.ETIMEDOUT),
     *(errno.EMFILE, errno.ENFILE),
     *(errno.EHOSTUNREACH, errno.ENETDOWN, errno.ENETUNREACH),
@@ -23,11 +26,9 @@ _T = TypeVar("_T")
 
 def is_transient(error: Exception) -> bool:
     """Return whether an error is a network or device fault, which a retry may fix."""
-    # Errors are matched by name, so that local runs need not import the S3 client.
-    names = {kind.__name__ for kind in type(error).__mro__}
-    return bool(names & {"ConnectionError", "HTTPClientError", "TimeoutError"}) or (
-        isinstance(error, OSError) and error.errno in _PASSING
-    )
+    if isinstance(error, OSError) and error.errno in _TRANSIENT_NUMBERS:
+        return True
+    return any(kind.__name__ in _TRANSIENT_NAMES for kind in type(error).__mro__)
 
 
 def with_retries(work: Callable[[], _T]) -> _T:

@@ -3,17 +3,17 @@
 Nothing here asks about a bucket as a whole, which credentials for one prefix may not do.
 """
 
-import errno
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, BinaryIO, ClassVar, Literal, cast
 
 import s3fs
-from fsspec.asyn import sync
+from fsspec.asyn import sync_wrapper
 
+from ..errors import RunError
 from .base import WORK_FOLDER, Draft, Entry, Stamp
-from .lease import Lease
+from .lease import Lease, error_code
 
 _MOST_PARTS = 10_000
 _SMALLEST_PART = 16 << 20
@@ -30,6 +30,26 @@ def _stamp(size: int, details: dict[str, Any]) -> Stamp:
     return Stamp(size, modified, details["ETag"].strip('"'))
 
 
+class _FileSystem(s3fs.S3FileSystem):  # type: ignore[misc]
+    """s3fs, with keys taken exactly as they are, and with errors that name their cause."""
+
+    def split_path(self, path: str) -> tuple[str, str, None]:
+        return *_bucket_and_key(path), None  # s3fs would cut a key at "?versionId="
+
+    async def _call_s3(self, method: str, *defaults: Any, **arguments: Any) -> Any:
+        try:
+            return await super()._call_s3(method, *defaults, **arguments)
+        except OSError as error:
+            if error_code(error) == "ExpiredToken":
+                raise RunError("the AWS credentials have expired; renew them") from None
+            if method == "head_object" and error_code(error) == "400":
+                # The answer to HEAD has no body. The answer to GET says what is wrong.
+                await self._call_s3("get_object", **arguments, Range="bytes=0-0")
+            raise
+
+    call_s3 = sync_wrapper(_call_s3)
+
+
 class S3Storage:
     is_remote = True
     scheme = "s3:/"
@@ -40,7 +60,8 @@ class S3Storage:
 
     def __init__(self) -> None:
         # A cached listing would hide new objects. Cloudflare R2 needs upload parts of equal size.
-        self._s3 = s3fs.S3FileSystem(use_listings_cache=False, fixed_upload_size=True)
+        # With any more concurrency, s3fs would ask for an object's size before each download.
+        self._s3 = _FileSystem(use_listings_cache=False, fixed_upload_size=True, max_concurrency=1)
 
     def _call(self, method: str, url: str, **arguments: Any) -> Any:
         bucket, key = _bucket_and_key(url)
@@ -55,13 +76,13 @@ class S3Storage:
     def absolute(self, path: str) -> str:
         return path.rstrip("/")
 
-    def resolve(self, path: str) -> str:
-        return self.absolute(path)
+    resolve = absolute
 
     def kind(self, path: str) -> Literal["file", "folder"] | None:
         # Credentials for `prefix/*` may not ask about `prefix`; the listing then decides.
         with suppress(FileNotFoundError, PermissionError):
-            if _bucket_and_key(path)[1] and self._call("head_object", path):
+            # A key that ends in a slash only marks a folder.
+            if _bucket_and_key(path)[1].rpartition("/")[2] and self._call("head_object", path):
                 return "file"
         with suppress(FileNotFoundError):
             if {"Contents", "CommonPrefixes"} & self._list(path, MaxKeys=1).keys():
@@ -101,22 +122,15 @@ class S3Storage:
         return cast(BinaryIO, self._s3.open(path, "rb", block_size=ahead, cache_type="readahead"))
 
     def read(self, path: str) -> bytes:
-        return self._get(path)
+        return cast(bytes, self._s3.cat_file(path))
 
     def tail(self, path: str, count: int) -> bytes:
         try:
-            return self._get(path, Range=f"bytes=-{count}")
+            return cast(bytes, self._s3.cat_file(path, start=-count))
         except OSError as error:
-            if error.errno == errno.EINVAL and not self.stamp(path).size:
+            if error_code(error) == "InvalidRange":
                 return b""  # some services refuse a range request on an empty object
             raise
-
-    def _get(self, path: str, **arguments: Any) -> bytes:
-        body = self._call("get_object", path, **arguments)["Body"]
-        try:
-            return cast(bytes, sync(self._s3.loop, body.read))
-        finally:
-            body.close()
 
     @contextmanager
     def draft(self, path: str, output: str, most_bytes: int = 0) -> Iterator[Draft]:
@@ -152,7 +166,7 @@ class S3Storage:
 
     @contextmanager
     def claim(self, output: str, on_wait: Callable[[], None]) -> Iterator[str]:
-        lease = Lease(self._call, f"{output}/{WORK_FOLDER}/lock")
+        lease = self._lease(output)
         with lease.held(on_wait) as token:
             self._leases[output] = lease
             try:
@@ -162,7 +176,10 @@ class S3Storage:
 
     def confirm_claim(self, output: str, token: str) -> None:
         if output not in self._leases:  # in the holder's process, each write confirms the lease
-            Lease(self._call, f"{output}/{WORK_FOLDER}/lock").confirm_holder(token)
+            self._lease(output).confirm_holder(token)
+
+    def _lease(self, output: str) -> Lease:
+        return Lease(self._call, f"{output}/{WORK_FOLDER}/lock")
 
     def _confirm_own_claim(self, path: str) -> None:
         for output, lease in list(self._leases.items()):

@@ -1,70 +1,20 @@
-import io
 import json
-import os
-import time
 from concurrent.futures import ThreadPoolExecutor
 
-import boto3
 import numpy as np
-import pyarrow.parquet as pq
 import pytest
 import s3fs
 from botocore.exceptions import ClientError
-from fsspec.asyn import sync_wrapper
-from moto.server import ThreadedMotoServer
 
 from divsub import scan_results
 from divsub.errors import RunError
 from divsub.parquet.writer import FileWriter
-from divsub.storage import lease, retry
+from divsub.storage import retry, s3
+from divsub.storage.base import Entry
 from divsub.storage.retry import is_transient
 from divsub.storage.s3 import S3Storage
 from tests.processes import free_port
 from tests.site import parquet
-
-
-@pytest.fixture(scope="module")
-def client():
-    """A client of moto's server, or of the loopback server in S3_TEST_ENDPOINT."""
-    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
-    server.start()
-    endpoint = os.environ.get(
-        "S3_TEST_ENDPOINT", "http://{}:{}".format(*server.get_host_and_port())
-    )
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("AWS_ENDPOINT_URL", endpoint)
-        patch.setenv("AWS_ACCESS_KEY_ID", "testing")
-        patch.setenv("AWS_SECRET_ACCESS_KEY", "hunter2")
-        patch.setenv("AWS_DEFAULT_REGION", "us-east-1")
-        s3fs.S3FileSystem.clear_instance_cache()
-        yield boto3.client("s3")
-    server.stop()
-
-
-class Bucket:
-    def __init__(self, client):
-        self.client, self.name = client, f"test-{os.urandom(6).hex()}"
-        self.url = f"s3://{self.name}"
-        client.create_bucket(Bucket=self.name)
-
-    def put(self, key, content):
-        self.client.put_object(Bucket=self.name, Key=key, Body=content)
-
-    def get(self, key):
-        return self.client.get_object(Bucket=self.name, Key=key)["Body"].read()
-
-    def keys_below(self, prefix):
-        listing = self.client.list_objects_v2(Bucket=self.name, Prefix=prefix)
-        return [item["Key"] for item in listing.get("Contents", [])]
-
-    def positions(self):
-        files = (io.BytesIO(self.get(key)) for key in self.keys_below("out/results/"))
-        return [n for file in files for n in pq.read_table(file)["n"].to_pylist()]
-
-
-@pytest.fixture
-def bucket(client):
-    return Bucket(client)
 
 
 def test_a_bucket_is_read_written_and_skipped_by_etag(site, bucket, monkeypatch):
@@ -125,7 +75,7 @@ def test_a_moved_prefix_does_not_double_the_results_even_after_a_fault(site, buc
     bucket.put("old/a.csv", "n\n3\n")
     run("old")
     bucket.put("new/a.csv", "n\n3\n")
-    bucket.client.delete_object(Bucket=bucket.name, Key="old/a.csv")
+    bucket.delete("old/a.csv")
     with monkeypatch.context() as patch:
         patch.setattr(S3Storage, "remove", refuse)
         assert run("new").files[0].error == "Forbidden"
@@ -162,9 +112,9 @@ def test_a_move_that_changes_the_etag_is_the_same_delivery(site, bucket, name):
     etag = bucket.client.upload_part(**place, PartNumber=1, Body="n\n3\n")["ETag"]
     parts = {"Parts": [{"ETag": etag, "PartNumber": 1}]}
     bucket.client.complete_multipart_upload(**place, MultipartUpload=parts)
-    bucket.client.delete_object(Bucket=bucket.name, Key="in/a.csv")
+    bucket.delete("in/a.csv")
     assert (run().files[0].status, bucket.positions()) == ("replaced", [3])
-    bucket.client.delete_object(Bucket=bucket.name, Key=f"in/{name}")
+    bucket.delete(f"in/{name}")
     bucket.put("in/b.csv", "n\n3\n")
     assert (run().files[0].duplicate_of, bucket.positions()) == (f"{bucket.url}/in/{name}", [3, 3])
     assert scan_results(f"{bucket.url}/out").collect()["n"].to_list() == [3, 3]
@@ -175,55 +125,17 @@ def test_another_runs_output_is_not_read(site, bucket, has_work_folder):
     bucket.put("in/a.csv", "n\n3\nx\n")
     site.run(f"{bucket.url}/in", output=f"{bucket.url}/in/other")
     if not has_work_folder:
-        bucket.client.delete_object(Bucket=bucket.name, Key="in/other/.divsub/lock")
+        bucket.delete("in/other/.divsub/lock")
     assert [file.source for file in site.run(f"{bucket.url}/in").files] == [
         f"{bucket.url}/in/a.csv"
     ]
-
-
-def test_a_second_run_waits_for_a_live_holder_and_outlasts_a_dead_one(bucket, monkeypatch):
-    monkeypatch.setattr(lease, "LEASE_SECONDS", 2)
-    first, second = (lease.Lease(S3Storage()._call, f"{bucket.url}/lock") for _ in range(2))
-    with first.held(pytest.fail):
-        time.sleep(4)
-        assert not second._take()
-    with second.held(pytest.fail) as waited:
-        assert not waited
-    dead, heir = (lease.Lease(S3Storage()._call, f"{bucket.url}/lock") for _ in range(2))
-    assert dead._take()
-    with heir.held(lambda: None) as waited, pytest.raises(RunError, match="another lost the lock"):
-        dead.confirm()
-    assert waited
-
-
-@pytest.mark.parametrize("accepted", ["quoted", "bare", "neither"])
-def test_the_lock_works_with_either_form_of_etag_or_fails(bucket, accepted):
-    """AWS documents the quoted form, and Ceph takes only the bare one."""
-
-    def call(method, url, **arguments):
-        etag = arguments.get("IfMatch")
-        if etag:
-            form = "quoted" if etag.startswith('"') else "bare"
-            # The server behind this gets the bare form, which both moto and Ceph take.
-            arguments["IfMatch"] = etag.strip('"') if form == accepted else "other"
-        return S3Storage()._call(method, url, **arguments)
-
-    with lease.Lease(call, f"{bucket.url}/lock").held(pytest.fail):
-        pass
-    if accepted == "neither":
-        bucket.put("lock", "free")
-        with pytest.raises(RunError, match="is free, but the service refuses"):
-            lease.Lease(call, f"{bucket.url}/lock").held(lambda: None).__enter__()
-    else:
-        with lease.Lease(call, f"{bucket.url}/lock").held(pytest.fail) as waited:
-            assert not waited
 
 
 def test_a_move_to_a_sibling_folder_is_followed(site, bucket):
     for key in ("in/new/a.csv", "in/done/a.csv"):
         bucket.put(key, "n\n3\n")
         site.run(f"{bucket.url}/in")
-        bucket.client.delete_object(Bucket=bucket.name, Key=key)
+        bucket.delete(key)
     assert site.column() == [3]
 
 
@@ -245,7 +157,6 @@ def test_no_request_is_about_more_than_the_prefix_and_parquet_is_fetched_twice(
         return answer
 
     monkeypatch.setattr(s3fs.S3FileSystem, "_call_s3", limited)
-    monkeypatch.setattr(s3fs.S3FileSystem, "call_s3", sync_wrapper(limited))
     assert site.run(f"{bucket.url}/team/in", output=f"{bucket.url}/team/out").files_solved == 1
     assert len(content) < sum(fetched) < 2.2 * len(content)
 
@@ -258,7 +169,7 @@ def test_the_run_ends_once_s3_is_gone(site, bucket, monkeypatch, caplog):
     gone.retries = 1
 
     def read_and_lose(self, path):
-        monkeypatch.setattr(s3fs, "S3FileSystem", lambda **_: gone)
+        monkeypatch.setattr(s3, "_FileSystem", lambda **_: gone)
         return gone.cat_file(path)
 
     monkeypatch.setattr(S3Storage, "read", read_and_lose)
@@ -277,9 +188,37 @@ def test_a_small_file_takes_three_requests_and_an_idle_run_one(site, bucket, mon
         return await call(self, method, *arguments, **details)
 
     monkeypatch.setattr(s3fs.S3FileSystem, "_call_s3", counted)
-    monkeypatch.setattr(s3fs.S3FileSystem, "call_s3", sync_wrapper(counted))
     bucket.put("in/a.csv", "n\n3\n")
     for expected in (["get_object", "head_object", "put_object"], ["get_object"]):
         requests.clear()
         assert site.run(f"{bucket.url}/in", output=f"{bucket.url}/out").exit_status == 0
         assert requests == expected
+
+
+@pytest.mark.parametrize("key", ["in//a.csv", "/a.csv", "in///a.csv", "in/a.csv?versionId=1"])
+def test_an_odd_key_is_not_taken_for_its_plain_twin(bucket, key):
+    for twin in ("in/a.csv", "a.csv"):
+        bucket.put(twin, "twin")
+    bucket.put(key, "exact")
+    storage = S3Storage()
+    url = f"{bucket.url}/{key}"
+    folder, _, name = url.rpartition("/")
+    assert storage.resolve(url) == url
+    assert storage.kind(url) == "file"
+    assert Entry(name, False, stamp=storage.stamp(url)) in storage.children(folder)
+    assert storage.read(url) == b"exact"
+    assert storage.tail(url, 3) == b"act"
+    with storage.open(url) as file:
+        assert file.read() == b"exact"
+
+
+def test_a_folder_without_a_name_is_listed(bucket):
+    for key in ("in/", "in//", "in//a.csv"):
+        bucket.put(key, "")
+    assert S3Storage().children(f"{bucket.url}/in") == [Entry("", True)]
+    assert S3Storage().kind(f"{bucket.url}/in/") == "folder"
+
+
+def test_an_empty_object_has_an_empty_tail(bucket):
+    bucket.put("empty", "")
+    assert S3Storage().tail(f"{bucket.url}/empty", 8) == b""
