@@ -1,105 +1,97 @@
 """Show how far a stage has come."""
 
 import sys
-import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import copy_context
 from datetime import timedelta
-from typing import TYPE_CHECKING
+from threading import Event, Lock, Thread
 
-from solver.progress import Progress
 
-if TYPE_CHECKING:
-    import rich.progress
+class Meter:
+    """The work done in one stage. Any thread may call it with a count of further work done."""
 
-_LOG_INTERVAL = 10.0
+    def __init__(self, stage: str, total: int) -> None:
+        self.stage = stage
+        self.percent = 0.0
+        self.seconds_left = 0.0
+        self._total = max(total, 1)
+        self._first = (0.0, 0.0)
+        self._lock = Lock()
+
+    def __call__(self, count: int) -> None:
+        with self._lock:
+            self.percent = min(self.percent + 100 * count / self._total, 100)
+            percent_then, then = self._first
+            # The rate is measured from the first report on, as the time before may be compiling.
+            if not percent_then:
+                self._first = (self.percent, time.monotonic())
+            elif self.percent > percent_then:
+                pace = (time.monotonic() - then) / (self.percent - percent_then)
+                self.seconds_left = pace * (100 - self.percent)
+
+    def __str__(self) -> str:
+        left = f", {timedelta(seconds=round(self.seconds_left))} left" if self.seconds_left else ""
+        return f"{self.stage} {self.percent:3.0f}%{left}"
+
+
+@contextmanager
+def watched(
+    meter: Meter, watch: Callable[[Meter, Event], None], patience: float | None = None
+) -> Iterator[Meter]:
+    """Run ``watch`` in a thread. After the block, set its event and wait ``patience`` seconds."""
+    ended = Event()
+    watcher = Thread(target=copy_context().run, args=(watch, meter, ended), daemon=True)
+    watcher.start()
+    try:
+        yield meter
+    finally:
+        ended.set()
+        watcher.join(patience)
 
 
 class Display:
-    """The base class, which shows nothing. `show` is called every ``interval`` seconds."""
-
-    interval = float("inf")
+    """The base class, which shows nothing."""
 
     def say(self, message: str) -> None:
         """Tell the user what the run is waiting for."""
 
-    def show(self, stage: str, share: float, seconds_left: float) -> None:
-        """Show a stage that is under way."""
-
-    def finish(self, stage: str) -> None:
-        """Stop showing a stage that has ended."""
-
-    @contextmanager
-    def bar(self, stage: str, total: int) -> Iterator[Progress]:
-        """Yield a function that adds to the work done, from any thread."""
-        lock = threading.Lock()
-        done = 0
-        first = 0
-        start = shown = time.monotonic()
-
-        def advance(count: int) -> None:
-            nonlocal done, first, start, shown
-            with lock:
-                done += count
-                now = time.monotonic()
-                if not first:  # the time so far may be mostly compiling, which would skew the rate
-                    first = done
-                    start = now
-                elif done > first and now - shown >= self.interval:
-                    shown = now
-                    left = max(total - done, 0)
-                    self.show(stage, done / (done + left), left * (now - start) / (done - first))
-
-        try:
-            yield advance
-        finally:
-            self.finish(stage)
+    def bar(self, stage: str, total: int) -> AbstractContextManager[Meter]:
+        """Show a stage's progress for as long as the block lasts."""
+        return nullcontext(Meter(stage, total))
 
 
 class TerminalDisplay(Display):
-    """A bar on a terminal; in a log, a line now and then."""
-
-    def __init__(self) -> None:
-        self._live = sys.stderr.isatty()
-        self.interval = 0.1 if self._live else 2.0
-        self._logged = time.monotonic()
-        self._bar: rich.progress.Progress | None = None
+    """A bar on a terminal; in a log, a line every ten seconds."""
 
     def say(self, message: str) -> None:
-        if bar := self._bar:
-            bar.console.out(f"divsub: {message}", highlight=False)
-        else:
-            print(f"divsub: {message}", file=sys.stderr)
+        print(f"divsub: {message}", file=sys.stderr)
 
-    def show(self, stage: str, share: float, seconds_left: float) -> None:
-        words = f"{share:4.0%}, {timedelta(seconds=round(seconds_left))} left"
-        if self._live:
-            bar = self._bar = self._bar or _started_bar(stage)
-            bar.update(bar.task_ids[0], completed=share, words=words, refresh=True)
-        elif share < 1 and time.monotonic() - self._logged >= _LOG_INTERVAL:
-            self._logged = time.monotonic()
-            print(stage, words, file=sys.stderr)
-
-    def finish(self, stage: str) -> None:
-        if self._bar:
-            self._bar.stop()
-        self._bar = None
+    def bar(self, stage: str, total: int) -> AbstractContextManager[Meter]:
+        return watched(Meter(stage, total), _draw if sys.stderr.isatty() else _log)
 
 
-def _started_bar(stage: str) -> "rich.progress.Progress":
-    from rich import console, progress  # imported late, because most runs end before a bar is shown
+def _log(meter: Meter, ended: Event) -> None:
+    while not ended.wait(10):
+        print(meter, file=sys.stderr)
 
-    bar = progress.Progress(
-        progress.TextColumn("{task.description}", markup=False),
+
+def _draw(meter: Meter, ended: Event) -> None:
+    if ended.wait(0.5):
+        return
+    from rich import console, progress  # imported late, because most stages end before this
+
+    # While the bar is shown, rich puts whatever else is written to stderr above it.
+    with progress.Progress(
         progress.BarColumn(),
-        "{task.fields[words]}",
-        console=console.Console(stderr=True),
+        "{task.description}",
+        console=console.Console(stderr=True, soft_wrap=True),
         auto_refresh=False,
         transient=True,
         redirect_stdout=False,
-        redirect_stderr=False,
-    )
-    bar.add_task(stage, total=1, words="")
-    bar.start()
-    return bar
+    ) as bar:
+        task = bar.add_task("")
+        while not ended.wait(0.1):
+            if meter.percent > bar.tasks[0].completed:  # a pager may have paused the stage
+                bar.update(task, completed=meter.percent, description=str(meter), refresh=True)

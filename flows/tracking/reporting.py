@@ -4,20 +4,18 @@ import logging
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from contextvars import ContextVar, copy_context
+from contextvars import ContextVar
 from typing import Any, NamedTuple
 
 from prefect import get_client, get_run_logger
 from prefect.artifacts import create_progress_artifact, update_progress_artifact
 from prefect.context import get_run_context
 from prefect.events.worker import EventsWorker
-from prefect.logging.handlers import APILogHandler, APILogWorker
+from prefect.logging.handlers import APILogHandler
 from prefect.runtime import flow_run
 
-from solver.progress import Progress
-
 from ..errors import describe, printable
-from ..execution.progress import Display
+from ..execution.progress import Display, Meter, watched
 from ..reports.counts import Summary
 
 _ARTIFACT_INTERVAL = 2.0
@@ -39,41 +37,25 @@ class TrackedDisplay(Display):
 
     def __init__(self, terminal: Display) -> None:
         self._terminal = terminal
-        self.interval = min(terminal.interval, _ARTIFACT_INTERVAL / 2)
 
     def say(self, message: str) -> None:
         get_run_logger().info("%s", message)
         self._terminal.say(message)
 
-    def show(self, stage: str, share: float, seconds_left: float) -> None:
-        self._share = share
-        self._terminal.show(stage, share, seconds_left)
-
-    def finish(self, stage: str) -> None:
-        self._terminal.finish(stage)
-
     @contextmanager
-    def bar(self, stage: str, total: int) -> Iterator[Progress]:
-        self._share = 0.0
-        ended = threading.Event()
-        arguments = (self._publish, stage, ended)
-        publisher = threading.Thread(target=copy_context().run, args=arguments, daemon=True)
-        publisher.start()
-        try:
-            with super().bar(stage, total) as progress:
-                yield progress
-            self._share = 1.0
-        finally:
-            ended.set()
-            publisher.join(0.5)
+    def bar(self, stage: str, total: int) -> Iterator[Meter]:
+        with self._terminal.bar(stage, total) as meter, watched(meter, _publish, patience=0.5):
+            yield meter
+            meter(total)
 
-    def _publish(self, stage: str, ended: threading.Event) -> None:
-        if not ended.wait(_ARTIFACT_INTERVAL):
-            with suppress(Exception):
-                artifact: Any = create_progress_artifact(100 * self._share, description=stage)
-                while not ended.wait(_ARTIFACT_INTERVAL):
-                    update_progress_artifact(artifact, 100 * self._share)
-                update_progress_artifact(artifact, 100 * self._share)
+
+def _publish(meter: Meter, ended: threading.Event) -> None:
+    if not ended.wait(_ARTIFACT_INTERVAL):
+        with suppress(Exception):
+            artifact: Any = create_progress_artifact(meter.percent, description=meter.stage)
+            while not ended.wait(_ARTIFACT_INTERVAL):
+                update_progress_artifact(artifact, meter.percent)
+            update_progress_artifact(artifact, meter.percent)
 
 
 @contextmanager
@@ -117,7 +99,7 @@ def outlive_lease() -> None:
 
 def flush(timeout: float | None = None) -> None:
     """Wait for the task runs, events and logs that are being sent in the background."""
-    APILogWorker.drain_all(timeout=timeout)
+    APILogHandler().flush()
     EventsWorker.drain_all(timeout=timeout)
 
 
