@@ -80,9 +80,7 @@ def prefect_server(*, lasting: bool) -> Iterator[OwnServer | None]:
                 **({} if lasting else _SHORT_LIVED),
             )
             refresh_global_settings_context()
-            usual_database = settings.server.database.connection_url
-            assert usual_database
-            if database := choose_database(usual_database.get_secret_value(), settings.home):
+            if database := choose_database(settings.home):
                 print(
                     f"divsub: runs are recorded in {printable(str(database))}, so that Prefect's "
                     "usual database is not migrated to another version",
