@@ -5,14 +5,17 @@ import re
 import signal
 import sys
 import threading
+from contextlib import ExitStack
+from functools import partial
 from typing import Any
 
 from ..deliveries.paths import key_of
 from ..errors import UsageError, printable
+from ..execution.progress import TerminalDisplay
 from ..settings.file import load_settings, read_config
-from ..settings.options import OPTIONS
 from ..stages.discover import discover
 from ..storage import storage_for
+from ..storage.local import locked
 from ..tracking.server import prefect_server
 
 _DEFAULT_CRON = "*/15 * * * *"
@@ -21,6 +24,7 @@ _DEFAULT_CRON = "*/15 * * * *"
 def serve(given: dict[str, Any], cron: str | None, timezone: str | None) -> None:
     """Run on the schedule until SIGTERM or Ctrl-C. A run that is due during another is dropped."""
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # until Prefect's handler takes over
+    say = TerminalDisplay().say
     settings = load_settings(given | {"allow_empty": True})
     # Each run reads the settings file again, so only what overrides it goes into the deployment.
     parameters = given | {"allow_empty": True, "config": settings.config}
@@ -28,10 +32,10 @@ def serve(given: dict[str, Any], cron: str | None, timezone: str | None) -> None
     cron = cron or in_file.get("cron", _DEFAULT_CRON)
     timezone = timezone or in_file.get("timezone", "UTC")
     if settings.config:
-        print(f"divsub: using the settings in {printable(settings.config)}", file=sys.stderr)
+        say(f"using the settings in {printable(settings.config)}")
     discover(settings)  # a mistyped path should fail now, and not tonight
     output = storage_for(settings.output).resolve(settings.output)
-    with prefect_server(lasting=True) as own:
+    with prefect_server(lasting=True) as own, ExitStack() as held:
         from prefect.client.schemas.objects import ConcurrencyLimitConfig, ConcurrencyLimitStrategy
         from prefect.client.schemas.schedules import CronSchedule
         from prefect.types.entrypoint import EntrypointType
@@ -48,17 +52,18 @@ def serve(given: dict[str, Any], cron: str | None, timezone: str | None) -> None
             ) from None
         # Named after the output, so that schedules for different outputs can share a server.
         name = re.sub(r"[^\w-]+", "-", f"{os.path.basename(output)}-{key_of(output)[:8]}")
-        print(f"divsub: serving the deployment divsub/{name} on {cron!r}", file=sys.stderr)
         deployment = f"{divsub_flow.name}/{name}"
-        history.drop_unfit_runs(deployment, set(OPTIONS))
+        say(f"serving the deployment {deployment} on {cron!r}")
         if own:
+            say(f"the UI is at {own.url}; its password is in {printable(str(own.password_file))}")
+            # Two servers on one database cannot tell each other's live runs from dead ones, so
+            # they take turns.
+            lock = own.password_file.with_name(f"divsub-{key_of(output)}.lock")
+            on_wait = partial(say, "another `serve` has this output; taking over when it stops")
+            held.enter_context(locked(lock, on_wait))
             history.bury_dead_runs(deployment)
             threading.Thread(target=history.keep_short, args=[deployment], daemon=True).start()
-            print(
-                f"divsub: the UI is at {own.url}; its password is in "
-                f"{printable(str(own.password_file))}",
-                file=sys.stderr,
-            )
+        history.drop_late_runs(deployment)
         divsub_flow.serve(
             name=name,
             schedules=[schedule],
@@ -67,5 +72,6 @@ def serve(given: dict[str, Any], cron: str | None, timezone: str | None) -> None
                 limit=1, collision_strategy=ConcurrencyLimitStrategy.CANCEL_NEW
             ),
             entrypoint_type=EntrypointType.MODULE_PATH,
+            pause_on_shutdown=False,  # a pause would also stop any other `serve` of this output
             print_starting_message=False,
         )

@@ -18,20 +18,17 @@ from .reporting import or_warn
 
 
 def _runs(client: SyncPrefectClient, deployment: str, states: str, **more: Any) -> list[FlowRun]:
-    try:
-        ids = [client.read_deployment_by_name(deployment).id]
-    except ObjectNotFound:
-        return []
+    ids = [client.read_deployment_by_name(deployment).id]
     wanted = {"deployment_id": {"any_": ids}, "state": {"type": {"any_": states.split()}}} | more
     return client.read_flow_runs(flow_run_filter=FlowRunFilter.model_validate(wanted))
 
 
-def drop_unfit_runs(deployment: str, parameters: set[str]) -> None:
-    """Delete the runs that another release scheduled with parameters that this one lacks."""
-    with get_client(sync_client=True) as client:
-        for run in _runs(client, deployment, "SCHEDULED"):
-            if run.parameters.keys() - parameters:
-                client.delete_flow_run(run.id)
+def drop_late_runs(deployment: str) -> None:
+    """Delete the runs that fell due while nothing served the deployment.
+
+    Runs that someone started by hand stay.
+    """
+    _delete(deployment, "SCHEDULED", datetime.now(UTC), tags={"all_": ["auto-scheduled"]})
 
 
 def bury_dead_runs(deployment: str) -> None:
@@ -52,14 +49,20 @@ def bury_dead_runs(deployment: str) -> None:
 def keep_short(deployment: str) -> None:
     """Delete this deployment's old runs regularly. Prefect's vacuum would affect every flow."""
     vacuum = get_current_settings().server.services.db_vacuum
-    ended = "COMPLETED FAILED CANCELLED CRASHED"
     while True:
-        old = {"before_": datetime.now(UTC) - vacuum.retention_period}
-        with or_warn("delete old runs"), get_client(sync_client=True) as client:
-            while runs := _runs(client, deployment, ended, expected_start_time=old):
-                for run in runs:
-                    its = ArtifactFilter.model_validate({"flow_run_id": {"any_": [run.id]}})
-                    for artifact in client.read_artifacts(artifact_filter=its):
-                        client.delete_artifact(artifact.id)
-                    client.delete_flow_run(run.id)
+        oldest_kept = datetime.now(UTC) - vacuum.retention_period
+        with or_warn("delete old runs"):
+            _delete(deployment, "COMPLETED FAILED CANCELLED CRASHED", oldest_kept)
         time.sleep(vacuum.loop_seconds)
+
+
+def _delete(deployment: str, states: str, before: datetime, **more: Any) -> None:
+    """Delete the runs in these states that were due before a time, and their artifacts."""
+    with get_client(sync_client=True) as client, suppress(ObjectNotFound):
+        due = {"before_": before}
+        while runs := _runs(client, deployment, states, expected_start_time=due, **more):
+            for run in runs:
+                of_run = ArtifactFilter.model_validate({"flow_run_id": {"any_": [run.id]}})
+                for artifact in client.read_artifacts(artifact_filter=of_run):
+                    client.delete_artifact(artifact.id)
+                client.delete_flow_run(run.id)

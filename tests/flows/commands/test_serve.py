@@ -4,7 +4,8 @@ import re
 import signal
 import subprocess
 import sys
-from contextlib import contextmanager
+import uuid
+from contextlib import ExitStack, contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import httpx
@@ -18,13 +19,15 @@ YEARLY = "0 0 1 1 *"
 
 
 @contextmanager
-def serving(site, cron="* * * * * */10"):  # the last field is seconds
-    """Yield ``divsub serve`` on a server of its own, that server, and the log."""
-    home, log = site.root / "home", site.root / "log"
+def serving(site, cron="* * * * * */10", server=None):  # the last field is seconds
+    """Yield ``divsub serve``, its server and its log. Without ``server``, it has its own."""
+    home = site.root / "home"
+    log = site.root / f"{uuid.uuid4()}.log"
     env = {
         "PREFECT_HOME": str(home),
         "PREFECT_SERVER_API_PORT": str(free_port()),
         "PREFECT_RUNNER_POLL_FREQUENCY": "1",
+        **(server.env if server else {}),
     }
     (site.root / "divsub.toml").write_text(f'inputs = "in"\noutput = "out"\ncron = "{cron}"\n')
     arguments = ["serve", "--settle", "0"]
@@ -32,9 +35,23 @@ def serving(site, cron="* * * * * */10"):  # the last field is seconds
         log.open("w") as file,
         running("divsub", *arguments, env=env, cwd=site.root, stdout=file, stderr=file) as process,
     ):
-        url = until(lambda: re.search(r"the UI is at (\S+);", log.read_text()))[1]
-        secret = (home / "divsub-password").read_text().strip()
-        yield process, Api(f"{url}/api", tuple(secret.split(":"))), log
+        if not server:
+            url = until(lambda: re.search(r"the UI is at (\S+);", log.read_text()))[1]
+            secret = (home / "divsub-password").read_text().strip()
+            server = Api(f"{url}/api", tuple(secret.split(":")))
+        yield process, server, log
+
+
+def stop(process):
+    process.send_signal(signal.SIGTERM)
+    assert process.wait(60) == 0
+
+
+def start_run(api):
+    """Start a run of the only deployment, and return a function that reads its state."""
+    (deployment,) = until(lambda: api.find("deployments"))
+    run = api.post(f"deployments/{deployment['id']}/create_flow_run")
+    return lambda: api.find("flow_runs", flow_runs={"id": {"any_": [run["id"]]}})[0]["state_name"]
 
 
 def states(api):
@@ -50,8 +67,7 @@ def test_a_schedule_fires_on_a_private_server_and_stops_cleanly(site):
         assert httpx.post(f"{api.url}/flow_runs/filter").status_code == 401
         until(lambda: "Completed" in states(api))
         assert site.summary()["files"] == []
-        process.send_signal(signal.SIGTERM)
-        assert process.wait(60) == 0
+        stop(process)
     assert api.auth[1] not in log.read_text()
 
 
@@ -77,7 +93,7 @@ def test_the_automation_in_the_docs_fires(site):
     assert [json.loads(body) for body in heard] == [{"text": f"new rejects: 1 - {path} (1)"}]
 
 
-def test_only_its_own_old_runs_and_unfit_runs_are_deleted(site):
+def test_only_its_own_old_runs_and_late_runs_are_deleted(site):
     def add(state, **more):
         due = {"type": "SCHEDULED", "state_details": {"scheduled_time": "2020-01-01T00:00:00Z"}}
         run = api.post("flow_runs/", flow_id=deployment["flow_id"], state=due, **more)
@@ -88,15 +104,15 @@ def test_only_its_own_old_runs_and_unfit_runs_are_deleted(site):
 
     with serving(site, YEARLY) as (process, api, _):
         (deployment,) = until(lambda: api.find("deployments"))
-        process.send_signal(signal.SIGTERM)
-        process.wait(60)
+        stop(process)
     with prefect_server(site.root / "home") as api:
         own = {"deployment_id": deployment["id"]}
-        gone = {add("COMPLETED", **own), add(None, parameters={"settings": {}}, **own)}
+        gone = {add("COMPLETED", **own), add(None, tags=["auto-scheduled"], **own)}
+        by_hand = add(None, **own)
         other = add("COMPLETED")
-    with serving(site) as (_, api, _):
+    with serving(site, YEARLY) as (_, api, _):
         until(lambda: not gone & {run["id"] for run in api.find("flow_runs")})
-        assert other in [run["id"] for run in api.find("flow_runs")]
+        assert {other, by_hand} <= {run["id"] for run in api.find("flow_runs")}
         assert [artifact["flow_run_id"] for artifact in api.find("artifacts")] == [other]
 
 
@@ -109,3 +125,45 @@ def test_runs_never_overlap_and_go_on_after_a_kill(site):
         until(site.rows)
         assert "Crashed" in states(api)
     assert site.column() == [3]
+
+
+def test_a_second_serve_spares_the_live_run_and_takes_over_when_the_first_stops(site):
+    site.put("a.csv", "n\n3\n")
+    with serving(site, YEARLY) as (first, api, _), ExitStack() as stack:
+        with LocalStorage().claim(str(site.output), pytest.fail):  # holds the run up
+            state = start_run(api)
+            until(lambda: state() == "Running")
+            _, _, log = stack.enter_context(serving(site))
+            until(lambda: "taking over when it stops" in log.read_text())
+            assert state() == "Running"
+        until(lambda: state() == "Completed")
+        stop(first)
+        site.put("b.csv", "n\n6\n")
+        until(lambda: site.column() == [3, 6])
+
+
+def test_a_second_serve_takes_over_from_one_that_is_killed_during_a_run(site):
+    site.put("a.csv", "n\n3\n")
+    with serving(site, YEARLY) as (first, api, _), ExitStack() as stack:
+        with LocalStorage().claim(str(site.output), pytest.fail):
+            state = start_run(api)
+            until(lambda: state() == "Running")
+            _, second_api, _ = stack.enter_context(serving(site))
+            os.killpg(first.pid, signal.SIGKILL)
+            until(lambda: "Crashed" in states(second_api))
+        until(site.rows)
+
+
+def test_loads_go_on_after_a_rolling_restart_on_a_server_of_the_users(site):
+    def schedules():
+        return [s["schedule"]["cron"] for d in api.find("deployments") for s in d["schedules"]]
+
+    with prefect_server(site.root / "server") as api, serving(site, YEARLY, api) as (first, _, _):
+        state = start_run(api)
+        until(lambda: state() == "Completed")
+        with serving(site, server=api):
+            until(lambda: schedules() not in ([], [YEARLY]))
+            stop(first)
+            assert not api.find("deployments")[0]["paused"]
+            site.put("a.csv", "n\n3\n")
+            until(site.rows)
