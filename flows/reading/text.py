@@ -9,7 +9,7 @@ from typing import BinaryIO
 import numpy as np
 import pyarrow as pa
 
-from ..arrays import strings
+from ..arrays import Indices, Offsets, strings
 from ..errors import FileError
 from .encoding import detect_encoding, is_mostly_utf8, sample_words
 from .rows import Opener, Request
@@ -37,6 +37,12 @@ def check_length(record_bytes: int, line: int) -> None:
             f"the record at line {line:,} is longer than the limit of {MAX_RECORD_BYTES >> 20} "
             "MiB; shorten it, or look for a quote that never closes"
         )
+
+
+def check_lengths(sizes: Offsets, lines: Indices | Offsets) -> None:
+    """Refuse the first of some records that is past the limit."""
+    for row in np.flatnonzero(sizes > MAX_RECORD_BYTES):
+        check_length(sizes[row], lines[row])
 
 
 def count_lines(data: bytes) -> int:

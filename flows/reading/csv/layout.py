@@ -11,7 +11,7 @@ from ...errors import FileError
 from ...settings.options import ReadingOptions
 from ..evidence import DetectedFormat, TextLayout
 from ..headers.header import HEAD_ROWS, MAX_COLUMNS, Header, Line, find_header
-from ..text import MAX_RECORD_BYTES, check_length, count_lines
+from ..text import MAX_RECORD_BYTES, check_lengths, count_lines
 from .dialect_checks import open_quote_evidence, refuse_unclear_dialect
 from .splitter import BACKSLASH, DELIMITERS, NONE, Dialect, as_array, cut, split
 
@@ -121,9 +121,7 @@ def _first_rows(
             break
         head += more
     found = splittings[0].found
-    if found.used > MAX_RECORD_BYTES:
-        sizes = found.stops - found.starts
-        check_length(int(sizes.max(initial=0)), line + int(found.lines[sizes.argmax()]))
+    check_lengths(found.stops - found.starts, found.lines + line)
     return head, [rows for rows in splittings if rows.has_delimiter] or splittings[:1]
 
 

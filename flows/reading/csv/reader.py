@@ -25,7 +25,7 @@ from ..rows import (
     Rows,
     text_schema,
 )
-from ..text import MAX_RECORD_BYTES, Utf8Text, check_length, whole_lines
+from ..text import MAX_RECORD_BYTES, Utf8Text, check_lengths, whole_lines
 from .dialect_checks import block_evidence, open_quote_evidence
 from .layout import find_layout, split_cells
 from .splitter import BACKSLASH, PLAIN, Split, as_array, cut, cut_columns, span, split
@@ -122,9 +122,8 @@ class _BlockReader:
             if unfinished:
                 block, found = self._split(unfinished + block)
             while True:
-                if found.used > MAX_RECORD_BYTES and len(found.lines):
-                    sizes = found.stops - found.starts
-                    check_length(sizes.max(), place.line + int(found.lines[sizes.argmax()]))
+                if found.used > MAX_RECORD_BYTES:
+                    check_lengths(found.stops - found.starts, found.lines + np.int64(place.line))
                 self.other_lines += found.empty_rows + int((found.last_lines - found.lines).sum())
                 if found.used or empty_rows:
                     batch = self._batch(block, found, place)
@@ -149,7 +148,7 @@ class _BlockReader:
 
         def columns(indices: Sequence[int]) -> list[pa.Array]:
             return cut_columns(
-                data, found.spans, np.array(indices, np.int64) - self._kept.start, self._dialect
+                data, found.spans, list(map(self._kept.index, indices)), self._dialect
             )
 
         def lines(rows: Indices) -> Indices:

@@ -6,6 +6,7 @@ lines. Polars 2.2 fails on ``5" nail``, gives no rows for CR line ends, and acce
 many fields when only some columns are selected.
 """
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,7 +34,6 @@ MISSING, PLAIN, _QUOTED, _ESCAPED = range(4)
 
 _STRIDE = 24
 _ROWS_AT_A_TIME = 256
-_FIRST_COLUMN = np.zeros(1, np.int64)
 _signed: Any = np.int64
 
 Spans = NDArray[np.int64]
@@ -50,6 +50,9 @@ class Dialect(NamedTuple):
     spaced: bool = False
     """Whether a space follows each delimiter, which is no part of the next cell."""
     quotes_span_lines: bool = True
+
+
+_NO_ESCAPES = Dialect()
 
 
 class Split(NamedTuple):
@@ -89,27 +92,23 @@ def span(start: Int, stop: Int, kind: Int) -> Int:
 _span = inline(span)
 
 
-def span_bounds(spans: Spans) -> tuple[Indices, Indices]:
-    """Return where cells start and stop."""
-    starts = spans >> 32
-    return starts, starts + ((spans & 0xFFFFFFFF) >> 2)
+def span_starts(spans: Spans) -> Indices:
+    """Return where cells start."""
+    return spans >> 32
 
 
-def as_plain(spans: Spans) -> Spans:
-    """Return cells that `cut` gives as they are written."""
-    return spans & ~3 | PLAIN
-
-
-def cut(data: Bytes, spans: Spans, dialect: Dialect = Dialect()) -> pa.Array:  # noqa: B008
+def cut(data: Bytes, spans: Spans, dialect: Dialect = _NO_ESCAPES) -> pa.Array:
     """Return cells as strings, with their escapes undone. A missing cell is null."""
-    return cut_columns(data, spans.reshape(1, len(spans)), _FIRST_COLUMN, dialect)[0]
+    return cut_columns(data, spans[np.newaxis], [0], dialect)[0]
 
 
-def cut_columns(data: Bytes, spans: Spans, columns: Indices, dialect: Dialect) -> list[pa.Array]:
+def cut_columns(
+    data: Bytes, spans: Spans, columns: Sequence[int], dialect: Dialect = _NO_ESCAPES
+) -> list[pa.Array]:
     """Return what `cut` would for some columns of ``spans``, in one pass over the text."""
-    if not len(columns):
+    if not columns:
         return []
-    text, offsets, present, has_missing = _gather(data, spans, columns, dialect)
+    text, offsets, present, has_missing = _gather(data, spans, np.array(columns, np.int64), dialect)
     rows = spans.shape[1]
     whole = strings(text, offsets)
     return [
@@ -322,20 +321,6 @@ def _cell_ends(data: Bytes, delimiter: Int) -> tuple[Words, int]:
             # Multiplying by this collects the lowest bit of each byte.
             bits[at] = eights[at] * U(0x0102040810204080) >> U(56)
     return words, line_ends
-
-
-@kernel
-def places_of(data: Bytes, byte: Int) -> Indices:
-    """Return the offsets of a byte. For a frequent byte, this is much faster than NumPy."""
-    places = np.empty(len(data) + 1, np.int32)
-    count = 0
-    for word, pending in enumerate(_cell_ends(data, byte)[0]):
-        while pending:
-            at = 64 * word + _signed(trailing_zeros(pending))
-            pending &= pending - U(1)
-            places[U(count)] = at
-            count += at < len(data) and data[U(at)] == byte
-    return places[:count].astype(np.int64)
 
 
 @kernel

@@ -1,134 +1,139 @@
 """JSON Lines, and a JSON array of numbers or objects. Every key is a column of text."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import chain, islice
-from typing import Any
+from itertools import chain
 
 import numpy as np
 
 from ...errors import FileError, printable
 from ...execution.batches import map_batches
-from ..evidence import Evidence
-from ..headers.header import HEAD_ROWS, check_width, choose_column, columns_named
+from ..headers.header import HEAD_ROWS, choose_column, columns_named
 from ..rows import BATCH_CELLS, Batch, Opener, Request, Rows, text_schema
-from ..text import Utf8Text
-from .parser import BARE, members, parse
-from .records import SHAPE, Records, find_records
+from ..text import Utf8Text, check_length, check_lengths
+from .parser import decode, keys_of, parse, with_new_keys
+from .records import RecordFinder, Records
 
 FREE_CELLS = 20_000_000
 CELLS_A_BYTE = 10
 """Past `FREE_CELLS`, records times keys may be at most this many times the bytes so far."""
+
+_START_BYTES = 1 << 20
+"""This much of a text shows whether it is an array, and whether that is on one line."""
+
+_SHAPE = "divsub needs JSON Lines, or an array of numbers or objects; in pandas, orient='records'"
+
+_KEY_OF_OBJECTS = r'(?i)"([^"]*+)"\s*+:[\s\[]*+\{(?:[^{}]|\{[^{}]*+\})*?"(?:%s)"\s*:'
+"""Matches a key whose value is an object that has a given key, or an array of such objects."""
 
 
 def read(open_stream: Opener, request: Request) -> Rows:
     """Open JSON in either form."""
     wanted = request.options.column
     text = Utf8Text(open_stream, request)
-    counts = []
-
-    def count(records: Records) -> Records:
-        counts.append(len(records.lines))
-        return records
-
-    blocks: Iterator[Records] = map(count, find_records(text.pieces()))
+    start, pieces = _peek(text.pieces())
+    if re.match(r"{[ \t]*[\r\n]", start):
+        _refuse_nested_records(start, wanted)
+        raise FileError(f"it is one object over several lines; {_SHAPE}")
+    finder = RecordFinder(text, start)
+    blocks = finder.find(pieces)
     keys = request.detected.keys
     if not keys:
-        head = _first_blocks(blocks)
-        keys = _first_keys(head, wanted)
-        blocks = chain(head, blocks)
+        keys, blocks = _first_keys(blocks, start, wanted)
     # N's key may first appear further down. Detection fails the file if it never does.
     n_index = choose_column(keys, wanted) if columns_named(keys, wanted) else 0
     return Rows(
         text_schema(keys),
         n_index,
         _batches(blocks, keys, n_index),
-        lambda: sum(counts),
+        finder.count,
         replace(request.detected, keys=keys),
         encoding=lambda: text.encoding,
     )
 
 
+def _peek(pieces: Iterator[bytes]) -> tuple[str, Iterator[bytes]]:
+    """Return the start of a text, without the space around it, and all of its pieces."""
+    read = b""
+    for piece in pieces:
+        read += piece
+        if len(read.lstrip()) >= _START_BYTES:
+            break
+        check_length(len(read), 1)
+    start = read.lstrip()[:_START_BYTES].rstrip()
+    if not start:
+        raise FileError("it is empty, without even a record; export it again, or remove it")
+    return start.decode(errors="replace"), chain([read], pieces)
+
+
 def _batches(blocks: Iterator[Records], keys: tuple[str, ...], n_index: int) -> Iterator[Batch]:
-    """Parse records on all cores. A key that is not among ``keys`` is reported as evidence."""
-    batch_rows = max(BATCH_CELLS // len(keys), 1)
-    parts = (part for records in blocks for part in records.parts(batch_rows))
-    sparseness = _Sparseness(len(keys))
-    for records, batch, new_keys in map_batches(
-        partial(parse, keys=keys, n_index=n_index), parts, Records.size
-    ):
-        sparseness.check(records, new_keys)
-        batch.evidence = partial(Evidence, new_keys=tuple(new_keys))
+    """Parse records on all cores."""
+    parts = _parts(blocks, len(keys))
+    all_keys = keys
+    for batch in map_batches(partial(parse, keys=keys, n_index=n_index), parts, Records.size):
+        all_keys = with_new_keys(all_keys, [batch.evidence().new_keys])  # refuses too many
         yield batch
 
 
-class _Sparseness:
-    """Refuses a file at the first record where it has too many keys for its size."""
-
-    def __init__(self, known_keys: int) -> None:
-        self._known_keys = known_keys
-        self._first_rows: dict[str, int] = {}
-        self._rows = 0
-        self._bytes = 0
-
-    def check(self, records: Records, new_keys: dict[str, int]) -> None:
-        """Take the next records, and the row among them in which each new key first appears."""
-        for key, row in new_keys.items():
-            self._first_rows.setdefault(key, self._rows + row)
-        sizes = records.stops - records.starts + 1
-        most_keys = self._known_keys + len(self._first_rows)
-        if (self._rows + len(sizes)) * most_keys > FREE_CELLS:
-            rows = self._rows + np.arange(1, len(sizes) + 1)
-            keys = self._known_keys + np.searchsorted(list(self._first_rows.values()), rows)
-            allowed = np.maximum(FREE_CELLS, CELLS_A_BYTE * (self._bytes + np.cumsum(sizes)))
-            if (rows * keys > allowed).any():
-                raise FileError(
-                    "its keys are too sparse: as columns, they pass the limit of "
-                    f"{CELLS_A_BYTE} cells for each byte. Nest them under one key"
-                )
-        check_width(most_keys)
-        self._rows += len(sizes)
-        self._bytes += int(sizes.sum())
+def _parts(blocks: Iterator[Records], width: int) -> Iterator[Records]:
+    """Divide blocks into batches, up to a record by which the file has too many cells."""
+    rows = 0
+    size = 0
+    for records in blocks:
+        sizes = records.stops - records.starts
+        check_lengths(sizes, records.lines)
+        cells = width * (rows + np.arange(1, len(sizes) + 1))
+        if np.any(cells > np.maximum(FREE_CELLS, CELLS_A_BYTE * (size + np.cumsum(sizes + 1)))):
+            raise FileError(
+                "its keys are too sparse: as columns, they pass the limit of "
+                f"{CELLS_A_BYTE} cells for each byte. Nest them under one key"
+            )
+        rows += len(sizes)
+        size += np.sum(sizes + 1)
+        yield from records.parts(BATCH_CELLS // width)
 
 
-def _first_blocks(blocks: Iterator[Records]) -> list[Records]:
-    """Read until there are `HEAD_ROWS` records."""
+def _first_keys(
+    blocks: Iterator[Records], start: str, wanted: Sequence[str]
+) -> tuple[tuple[str, ...], Iterator[Records]]:
+    """Return the keys of the first records, and all blocks. Bare values get N's name as a key."""
     head = []
-    count = 0
+    own_keys: list[list[str] | None] = []
     for records in blocks:
         head.append(records)
-        count += len(records.lines)
-        if count >= HEAD_ROWS:
+        own_keys += keys_of(records, slice(HEAD_ROWS - len(own_keys)))
+        if len(own_keys) == HEAD_ROWS:
             break
-    return head
+    keys = with_new_keys((), own_keys)
+    lacks_n = not columns_named(keys, wanted)
+    if lacks_n:
+        _refuse_nested_records(start, wanted)
+    if own_keys == [list(keys)] and not head[0].in_array:
+        _refuse_lone_record(head, lacks_n)
+    return keys or tuple(wanted[:1]) or ("n",), chain(head, blocks)
 
 
-def _first_keys(head: list[Records], wanted: Sequence[str]) -> tuple[str, ...]:
-    """Return the keys of the first records. Bare values get N's name as their key."""
-    each = (record for records in head for record in records.chosen(slice(HEAD_ROWS)).each())
-    first_records = list(islice(each, HEAD_ROWS))
-    keys: dict[str, None] = {}
-    for record in first_records:
-        try:
-            found = members(record) or {}
-        except ValueError:
-            continue
-        if len(first_records) == 1 and not head[0].in_array:
-            _check_lone_record(record, found, wanted)
-        keys.update({key: None for key in found if key is not BARE})
-        check_width(len(keys))
-    return tuple(keys) or tuple(wanted[:1]) or ("n",)
-
-
-def _check_lone_record(record: bytes, found: dict[Any, Any], wanted: Sequence[str]) -> None:
-    """Fail a file of one record that is a whole table, or is more likely an error message."""
-    is_object = record.lstrip().startswith(b"{")
-    if is_object and found and all(bytes(raw)[:1] in b"[{" for raw in found.values()):
-        raise FileError(f"it is one object that holds whole columns; {SHAPE}")
-    says_little = is_object and len(found) < 2 and not columns_named(list(found), wanted)
-    if says_little or record.strip() == b"null":
+def _refuse_nested_records(start: str, wanted: Sequence[str]) -> None:
+    """Fail a file whose N is one level down, as in ``{"count": 1, "data": [{"n": 6}]}``."""
+    names = "|".join(map(re.escape, wanted or ["n"]))
+    if nested := re.search(_KEY_OF_OBJECTS % names, start):
         raise FileError(
-            f"all that it holds is {printable(record.decode(), 80)!r}, so it may be a failed "
+            f"its records are nested under the key {printable(nested[1], 60)!r}; export only "
+            "those, as JSON Lines or as an array"
+        )
+
+
+def _refuse_lone_record(head: list[Records], lacks_n: bool) -> None:
+    """Fail a file of one record that is a whole table, or is more likely an error message."""
+    (record,) = [text.as_py() for records in head for text in records.as_written(slice(1))]
+    parsed = decode(record)
+    is_object = isinstance(parsed, tuple)
+    if is_object and parsed and all(isinstance(value, list | tuple) for _, value in parsed):
+        raise FileError(f"it is one object that holds whole columns; {_SHAPE}")
+    if parsed is None or (is_object and len(parsed) < 2 and lacks_n):
+        raise FileError(
+            f"all that it holds is {printable(record, 80)!r}, so it may be a failed "
             "export. If the file is valid, name its N column with --column"
         )

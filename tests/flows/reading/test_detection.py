@@ -34,6 +34,7 @@ def outcome(name, content, block_bytes, threads, **options):
         patch("divsub.reading.csv.layout.HEAD_ROWS", 3),
         patch("divsub.reading.json.reader.HEAD_ROWS", 3),
         patch.object(text, "_START_BYTES", 16),
+        patch("divsub.reading.json.reader._START_BYTES", 16),
     ):
         site = Site(root)
         report = site.solve(name, content, threads=threads, **options)

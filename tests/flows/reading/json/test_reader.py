@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from divsub.reading import text
+from divsub.reading.json import parser, reader
 from tests.site import Site
 
 
@@ -80,8 +81,19 @@ def test_a_malformed_line_is_rejected_and_the_rest_solved(site, line):
         ("a.json", '{"id": {"0": "a"}, "n": {"0": 6}}', "orient='records'"),
         ("a.jsonl", "".join(f'{{"n": 1, "k{i % 19_000}": 1}}\n' for i in range(30_000)), "sparse"),
         *(("a.json", text, "failed export") for text in ('{"code": 504}', "{}", "null")),
+        ("a.json", "[1, 2}, 3]", "in the item '2}'"),
+        *(
+            ("a.json", text, "nested under the key 'data'")
+            for text in (
+                '{"count":2,"data":[{"n":6},{"n":7}]}',
+                '{"data": [{"tags": {"a": 1}, "N": 6}]}',
+                json.dumps({"meta": {"page": 1}, "data": [{"id": 1, "n": 6}]}, indent=2),
+                '{"page": 1, "data": [{"n": 6}]}\n{"page": 2, "data": [{"n": 7}]}',
+                '{"data": {"n": 6}}\n{"data": {"n": 7}}',
+            )
+        ),
         ("a.json", "[1] [2]", "more text follows"),
-        ("a.json", "[" * 100_000, "nested deeper"),
+        ("a.json", "[" * 100_000 + "]" * 100_000, "nested deeper"),
         ("a.jsonl", '{"n": 1, "a": ' + "[" * 300 + "]" * 300 + "}", "nested deeper"),
         ("a.jsonl", '{"a": 1, "b": 2}', "Its columns are: a, b"),
         ("a.jsonl", json.dumps(dict.fromkeys(range(20_001), 1)), "20,000 columns"),
@@ -193,3 +205,32 @@ def test_a_record_that_only_splits_like_its_neighbours_is_not_taken_for_one(site
     site.solve("a.jsonl", f'{{"a":0,"n":3}}\n{line}\n')
     assert [{"a": r["a"], "n": r["n"]} for r in site.rows()[1:]] == ([row] if row else [])
     assert site.rejects("line") == ([] if row else [(2,)])
+
+
+def test_python_parses_no_valid_record_past_the_first_ones_with_a_new_key(site):
+    uneven = '{"n": 6}\n { "a" : [{"b": "\\u00e9"}], "n" : 7 }\n8\n' * 5000
+    with patch.object(parser, "decode", wraps=parser.decode) as decode:
+        report = site.solve("a.jsonl", uneven + '{"late": "\\n", "n": 9}\n' * 5000)
+    assert report.rows_solved == 20_000
+    assert decode.call_count == 2 * parser.HEAD_ROWS
+
+
+@pytest.mark.parametrize("content", ["6\n\n7\r\n \n8\n9", "[6, 7, 8, 9]"])
+def test_a_lost_batch_fails_the_file(site, monkeypatch, content):
+    batches = reader._batches
+    monkeypatch.setattr(reader, "BATCH_CELLS", 1)
+    monkeypatch.setattr(reader, "_batches", lambda *given: iter(list(batches(*given))[::2]))
+    assert site.solve("a.json", content).status == "failed"
+    assert site.rows() == []
+
+
+def test_lines_that_the_record_finder_loses_fail_the_file(site, monkeypatch):
+    monkeypatch.setattr(
+        "divsub.reading.json.records.whole_lines", lambda pieces: [b"".join(pieces)[2:]]
+    )
+    assert site.solve("a.jsonl", "6\n7\n8\n").status == "failed"
+
+
+def test_a_rejected_item_of_an_array_has_its_line_and_its_text(site):
+    site.solve("a.json", '[\r\n 6,\r\n {"n":\r\n "],\\""} \r\n]')
+    assert site.rejects("line", "record") == [(3, '{"n":\n "],\\""}')]
