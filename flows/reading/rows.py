@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ..arrays import Indices, Mask
+from ..arrays import Indices, Mask, to_arrow
 from ..execution.batches import map_batches
 from ..parquet.chunks import StoredColumn
 from ..parquet.writer import StoredRowGroup
@@ -62,7 +62,8 @@ class Notation(NamedTuple):
     """Whether ``100 200`` can only be one number."""
     floats_exact_below: int = 2**53
     """The size from which a value that the format stores as a float may have been rounded."""
-    integers_are_floats: bool = False
+    is_sheet: bool = False
+    """Whether all stored numbers are floats, whole ones too, of which 15 digits count."""
 
 
 class Request(NamedTuple):
@@ -170,3 +171,8 @@ OpenRows = Callable[[Request], AbstractContextManager[Rows]]
 def text_schema(names: Sequence[str]) -> pa.Schema:
     """Return the schema of a format without column types: all text, whatever the values."""
     return pa.schema([(name, pa.string()) for name in names])
+
+
+def only_where(column: pa.Array, is_kept: Mask) -> pa.Array:
+    """Return a column with null in all other rows."""
+    return column if is_kept.all() else column.take(to_arrow(np.arange(len(column)), is_kept))

@@ -7,55 +7,61 @@ the arithmetic.
 
 import re
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from solver.kernels import Int, U, inline, kernel, trailing_zeros
+from solver.kernels import Int, U, Words, inline, kernel
 from solver.rules import MAX_N, Positions
 
-from ...arrays import Bytes, Indices, Mask, Offsets, string_parts, strings, take, to_numpy
+from ...arrays import Bytes, Indices, Mask, Offsets, string_parts, strings, take, texts, to_numpy
 from ..rows import Notation, Reason, Reasons
 from .decimal_marks import OTHER_MARK, Clue
+
+FLOAT_DIGITS = 15
+"""A float keeps any number of this many digits, unless that is near the ends of its range."""
+
+INT_DIGITS = len(str(MAX_N))
 
 _DISPLAY_FORM_FROM = 10**11
 """From this size, a spreadsheet displays and saves only six digits, as in ``1.23457E+11``."""
 
 _PADDING = r"[\s\u200b\ufeff]*"
 _NUMBER = re.compile(
-    rf"""{_PADDING} (?P<sign>[-+\u2212]?) (?=[.,]?[09])
+    rf"""{_PADDING} (?P<sign>[-+]?) (?=[.,]?[09])
     (?P<whole> [09]*
       | 9{{1,3}} (?P<group>[.,_'\u2019\ \u00a0\u2009\u202f]) 999 (?:(?P=group)999)*
       | 9{{1,2}} (?P<lakh>,) (?:99,)+ 999 )
     (?: (?P<mark>[.,]) (?P<fraction>9*) )?
-    (?: (?P<exponent>[eE][-+]?) 9+ )? {_PADDING}""",
+    (?: (?P<exponent>[eE][-+]?) (?P<power>9+) )? {_PADDING}""",
     re.VERBOSE,
 )
 _EITHER_WAY = re.compile(r"9{1,3}[.,]999")
-_PLAIN = re.compile(r"[-+09.eE]*")
+_FLOAT_WORD = re.compile(rf"(?i){_PADDING}[-+]?(?a:nan|inf|infinity){_PADDING}")
 _ZERO, _NINE = b"09"
 _UNREAD = 255
-_FULL_WIDTH_SHIFT = 0xFEE0
+_ASCII_FORMS = {"\u2212": "-"} | {chr(ord(plain) + 0xFEE0): plain for plain in "0123456789+-.,"}
+"""The plain form of the minus sign, and of each full-width character."""
 
 
 class Shape(NamedTuple):
-    """How a number is punctuated. `_evaluate` uses the fields that come before ``mark``."""
+    """How a number is punctuated. `_evaluate` uses the first four fields."""
 
     reason: int = 0
-    negative: bool = False
     digits: int = 0
     """The number of digits before the exponent."""
     decimals: int = 0
     exponent_sign: int = 0
+    negative: bool = False
     exact_to: int = MAX_N
     may_be_float: bool = False
     """Whether it is text with decimals, as a program prints a float."""
-    mark: str | None = None
-    """The decimal mark that the number holds."""
-    is_plain: bool = True
-    """Whether any program reads it alike: no padding, no grouping, and a point for a mark."""
+    mark: int = 0
+    """The byte of the decimal mark that the number holds."""
+    fits_float: bool = False
+    """Whether a float keeps whatever has this shape."""
     clues: frozenset[Clue] = frozenset()
     """What the number shows about the file's decimal mark."""
 
@@ -67,7 +73,7 @@ def _judge(shape: str, numeric: bool, notation: Notation) -> Shape:
     match = _NUMBER.fullmatch(shape)
     group = match and (match["group"] or match["lakh"])
     if not match or (group and group == match["mark"]):
-        return Shape(Reason.NOT_A_NUMBER)
+        return Shape(Reason.NOT_A_NUMBER, fits_float=bool(_FLOAT_WORD.fullmatch(shape)))
     written = shape[match.start("whole") : max(match.end("whole"), match.end("fraction"))]
     mark = match["mark"]
     decimals = len(match["fraction"] or "")
@@ -85,19 +91,20 @@ def _judge(shape: str, numeric: bool, notation: Notation) -> Shape:
         decimals = 3 if mark else 0
 
     exact_to = MAX_N
-    if numeric and (mark or exponent or notation.integers_are_floats):
+    if numeric and (mark or exponent or notation.is_sheet):
         exact_to = notation.floats_exact_below - 1
     elif not numeric and exponent == "E+":
         exact_to = _DISPLAY_FORM_FROM - 1
+    digits = written.count("9") + written.count("0")
     return Shape(
-        negative=match["sign"] not in ("", "+"),
-        digits=written.count("9") + written.count("0"),
+        negative=match["sign"] == "-",
+        digits=digits,
         decimals=decimals,
         exponent_sign=-1 if exponent and "-" in exponent else 1,
         exact_to=exact_to,
         may_be_float=decimals > 0 and not numeric,
-        mark=mark,
-        is_plain=bool(_PLAIN.fullmatch(shape)) and ("." in shape) == (mark == "."),
+        mark=ord(mark) if mark else 0,
+        fits_float=digits <= FLOAT_DIGITS and len(match["power"] or "") < 3,
         clues=clues,
     )
 
@@ -116,7 +123,7 @@ class Shapes(NamedTuple):
     """Strings, each with the `Shape` that it has."""
 
     text: pa.Array
-    """The strings, with full-width characters replaced by their ASCII forms."""
+    """The strings, with `_ASCII_FORMS` put in."""
     judged: list[Shape]
     indices: Indices
     """For each string, the index of its shape in ``judged``."""
@@ -125,16 +132,40 @@ class Shapes(NamedTuple):
     def clues(self) -> frozenset[Clue]:
         return frozenset().union(*(shape.clues for shape in self.judged))
 
+    def per_row(self, field: str) -> NDArray[Any]:
+        """Return one field of each string's shape."""
+        return np.array([getattr(shape, field) for shape in self.judged]).take(self.indices)
+
+    def magnitudes(self, precision: int, scale: int) -> tuple[Words, Reasons]:
+        """Return each number times ``10**scale``, without its sign, as a low and a high word.
+
+        The reason says where that is no whole number of up to ``precision`` digits.
+        """
+        rules = np.array([shape[:4] for shape in self.judged], np.int64).reshape(-1, 4)
+        return _evaluate(*string_parts(self.text), self.indices, rules, precision, scale)
+
+
+def as_shown(text: pa.Array, numeric: Mask | None, notation: Notation) -> pa.Array:
+    """Round a sheet's fractions to the digits that it shows: 110.00000000000001 becomes 110."""
+    if numeric is None or not notation.is_sheet:
+        return text
+    cells = text.to_pylist()
+    for row in np.flatnonzero(numeric).tolist():
+        if "." in (cells[row] or ""):
+            cells[row] = f"{float(cells[row]):.{FLOAT_DIGITS}g}"
+    return texts(cells)
+
 
 def judge_shapes(text: pa.Array, numeric: Mask | None, notation: Notation) -> Shapes:
     """Find each string's shape. ``numeric`` marks those that the format stores as numbers."""
     data, offsets = string_parts(text)
-    # The first byte of a full-width character.
-    if b"\xef\xbc" in data[offsets[0] : offsets[-1]].tobytes():
+    written = data[offsets[0] : offsets[-1]].tobytes()
+    if not written.isascii():
         import pyarrow.compute as pc
 
-        for plain in "0123456789+-.,":
-            text = pc.replace_substring(text, chr(ord(plain) + _FULL_WIDTH_SHIFT), plain)
+        for character, plain in _ASCII_FORMS.items():
+            if character.encode() in written:
+                text = pc.replace_substring(text, character, plain)
     data, offsets = string_parts(text)
     shapes = strings(_shapes(data, offsets), offsets).dictionary_encode()
     indices = 2 * to_numpy(shapes.indices).astype(np.int64) + (0 if numeric is None else numeric)
@@ -150,14 +181,35 @@ def read_numerals(
 ) -> tuple[Positions, Reasons, frozenset[Clue]]:
     """Return each string's value and reason, and the clues to the decimal mark."""
     values, reasons = _read_plain(*string_parts(text))
-    if numeric is not None and notation.integers_are_floats:
+    if numeric is not None and notation.is_sheet:
         reasons[numeric & (values >= notation.floats_exact_below)] = _UNREAD
     if not reasons.any() or not len(rows := np.flatnonzero(reasons == _UNREAD)):
         return values, reasons, frozenset()
-    shapes = judge_shapes(take(text, rows), None if numeric is None else numeric[rows], notation)
-    rules = np.array([shape[: Shape._fields.index("mark")] for shape in shapes.judged], np.int64)
-    values[rows], reasons[rows] = _evaluate(*string_parts(shapes.text), shapes.indices, rules)
+    numeric = None if numeric is None else numeric[rows]
+    shapes = judge_shapes(as_shown(take(text, rows), numeric, notation), numeric, notation)
+    values[rows], reasons[rows] = _positions(shapes)
     return values, reasons, shapes.clues
+
+
+def _positions(shapes: Shapes) -> tuple[Positions, Reasons]:
+    """Return the numbers as N. A reason that is set later takes the place of an earlier one."""
+    magnitudes, reasons = shapes.magnitudes(INT_DIGITS, 0)
+    values = magnitudes[:, 0].astype(np.int64)
+    is_rounded = values > shapes.per_row("exact_to")
+    if values.max() >= 2**53:
+        is_rounded |= shapes.per_row("may_be_float") & _shows_a_rounded_float(values)
+    reasons[is_rounded] = Reason.POSSIBLY_ROUNDED
+    reasons[values < 0] = Reason.TOO_LARGE
+    is_zero = (values == 0) & (reasons == 0)
+    reasons[shapes.per_row("negative") & ~is_zero] = Reason.NEGATIVE
+    return values, reasons
+
+
+def _shows_a_rounded_float(values: Positions) -> Mask:
+    """Return where a value is what a float from 2^53 up prints as, in full or cut short."""
+    is_a_float = values.astype(np.float64).astype(np.uint64) == values.view(np.uint64)
+    is_shown: Mask = (values >= 2**53) & (is_a_float | (values % 10 == 0))
+    return is_shown
 
 
 @inline
@@ -204,17 +256,16 @@ def _shapes(data: Bytes, offsets: Offsets) -> Bytes:
 
 @kernel
 def _evaluate(
-    data: Bytes, offsets: Offsets, kinds: Indices, rules: NDArray[np.int64]
-) -> tuple[Positions, Reasons]:
-    """Work out each string's value under the `Shape` in ``rules[kinds[row]]``."""
-    values = np.zeros(len(kinds), np.int64)
+    data: Bytes, offsets: Offsets, kinds: Indices, rules: Indices, precision: int, scale: int
+) -> tuple[Words, Reasons]:
+    """Work out `Shapes.magnitudes`, each under the `Shape` in ``rules[kinds[row]]``."""
+    values = np.zeros((len(kinds), 2), np.uint64)
     reasons = np.zeros(len(kinds), np.uint8)
     for row, kind in enumerate(kinds):
-        reason, negative, digits, decimals, exponent_sign, exact_to, may_be_float = rules[kind]
-        # The digits so far are `value * 10**zeros`.
-        value = 0
-        zeros = 0
-        exponent = 0
+        reason, digits, decimals, exponent_sign = rules[kind]
+        # The digits so far are those of `value`, which has `length` of them, and then `zeros`.
+        value = U(0), U(0)
+        length = zeros = exponent = 0
         for at in range(U(offsets[row]), U(offsets[row + 1])):
             if _is_digit(data[at]):
                 digit: Int = np.int64(data[at]) - _ZERO
@@ -222,36 +273,30 @@ def _evaluate(
                     exponent = min(10 * exponent + digit, 1 << 40)
                 elif digit:
                     value = _append(value, zeros + 1, digit)
+                    length += zeros + 1
                     zeros = 0
-                else:
+                elif length:
                     zeros += 1
                 digits -= 1
-        zeros += exponent_sign * exponent - decimals
-        if reason or not value:
+        zeros += exponent_sign * exponent - decimals + scale
+        if reason or not length:
             reasons[row] = reason
-        elif negative:
-            reasons[row] = Reason.NEGATIVE.value
         elif zeros < 0:
             reasons[row] = Reason.FRACTIONAL.value
+        elif length + zeros > precision:
+            reasons[row] = Reason.TOO_LARGE.value
         else:
-            values[row] = value = _append(value, zeros, 0)
-            if value < 0:
-                reasons[row] = Reason.TOO_LARGE.value
-            elif value > exact_to or (may_be_float and _shows_a_rounded_float(value)):
-                reasons[row] = Reason.POSSIBLY_ROUNDED.value
+            values[row, 0], values[row, 1] = _append(value, zeros, 0)
     return values, reasons
 
 
 @inline
-def _shows_a_rounded_float(value: Int) -> Int:
-    """Return whether ``value`` is what a float from 2^53 up prints as, in full or cut short."""
-    is_a_float = value >> trailing_zeros(value) < 2**53
-    return value >= 2**53 and (is_a_float or value % 10 == 0)
-
-
-@inline
 def _append(value: Int, places: Int, digit: Int) -> Int:
-    """Return ``value * 10**places + digit``, or -1 once that is past `MAX_N`."""
-    for _ in range(min(places, 20)):
-        value = 10 * value if 0 <= value <= MAX_N // 10 else -1
-    return value + digit if 0 <= value <= MAX_N - digit else -1
+    """Return ``value * 10**places + digit``. The value is a low and a high word."""
+    low, high = value
+    for _ in range(places):
+        carry = U(10) * (low & U(0xFFFFFFFF)) >> U(32)
+        high = U(10) * high + (U(10) * (low >> U(32)) + carry >> U(32))
+        low *= U(10)
+    low += U(digit)
+    return low, high + U(low < U(digit))

@@ -73,7 +73,7 @@ def read(open_stream: Opener, request: Request) -> Rows:
         _batches(sheet, len(header.names), last_line, totals, empty_above),
         lambda: sum(1 for _ in _filled_rows(sheet, last_line)),
         replace(request.detected, sheet=sheet.name, header=header, notes=(*notes, *header.notes)),
-        Notation(floats_exact_below=_DIGITS_KEPT, integers_are_floats=True),
+        Notation(floats_exact_below=_DIGITS_KEPT, is_sheet=True),
     )
 
 
