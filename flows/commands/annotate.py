@@ -17,7 +17,7 @@ from solver.plan import plan_table
 from solver.progress import Progress
 
 from ..arrays import texts, to_arrow
-from ..errors import RunError, UsageError, describe
+from ..errors import OUR_FAULT, RunError, UsageError, describe, printable
 from ..execution.progress import Display, TerminalDisplay
 from ..output.columns import added_fields, answer_columns, input_fields
 from ..output.exports import EXPORTS, ExportLayout
@@ -46,27 +46,34 @@ def annotate(input: str, output: str | None, given: dict[str, Any], moves: bool 
     display = TerminalDisplay()
     counts = RowCounts()
     with ExitStack() as stack:
-        file = stack.enter_context(_whole_file(output)) if output else sys.stdout.buffer
+        file = stack.enter_context(_output_file(output))
         opened = stack.enter_context(one_file(input, options))
         rows = opened.rows
-        found = opened.found
-        solver = Solver(plan_table(found.spread, default_memory()))
+        detection = opened.detection
+        solver = Solver(plan_table(detection.spread, default_memory()))
         validator = Validator(rows, options)
         layout = _layout(opened, validator, moves, typed=suffix != ".csv", is_printed=not output)
         export = stack.enter_context(EXPORTS[suffix](file, layout))
         # A progress bar would be mixed into the rows.
         beside_rows = Display() if file.isatty() else display
-        progress = stack.enter_context(beside_rows.bar("annotate", found.spread.count))
+        progress = stack.enter_context(beside_rows.bar("annotate", detection.spread.count))
 
         def annotated(batch: Batch) -> tuple[object, RowCounts]:
             validated = validator.validate(batch)
             columns = _cells(validated, rows, layout) + _answers(validated, solver, moves, progress)
             return export.prepare(columns, batch), RowCounts.of(validated)
 
-        for prepared, counted in stack.enter_context(closing(rows.map(annotated))):
+        for prepared, counted in stack.enter_context(closing(opened.map(annotated))):
             export.write(prepared)
             counts.add(counted)
-    for note in found.notes:
+        if (annotated_rows := counts.good + counts.reasons.total()) != detection.rows:
+            raise RunError(
+                f"{input} has {detection.rows:,} rows, but {annotated_rows:,} were annotated. "
+                f"{OUR_FAULT}"
+            )
+    if output:
+        display.say(f"wrote {printable(output)}; rows: {layout.rows:,}")
+    for note in detection.notes:
         display.say(note)
     if counts.reasons:
         display.say(f"rows without a winner: {listed(counts.reasons)}")
@@ -79,14 +86,13 @@ def _layout(
     opened: OneFile, validator: Validator, moves: bool, *, typed: bool, is_printed: bool
 ) -> ExportLayout:
     rows = opened.rows
-    counts = opened.found.counts
     fields = input_fields(rows, validator)[: len(rows.schema)] if typed else list(rows.schema)
     added = [*added_fields(moves=moves, lineage=False), pa.field("reason", pa.string())]
     added = [field.with_nullable(True) for field in added]
     names = unique_names([field.name for field in fields], [field.name for field in added])
     schema = pa.schema([*map(pa.Field.with_name, fields, names), *added])
     delimiter = rows.detected.character("delimiter") or ","
-    count = opened.found.spread.count + counts.reasons.total() + len(counts.total_lines)
+    count = opened.detection.rows + len(opened.detection.counts.total_lines)
     return ExportLayout(schema, rows, count, delimiter if is_printed or delimiter == ";" else ",")
 
 
@@ -123,15 +129,23 @@ def _answers(
 
 
 @contextmanager
-def _whole_file(path: str) -> Iterator[BinaryIO]:
-    """Yield a file that takes the place of ``path`` only if all goes well."""
-    target = os.path.realpath(path)
-    aside = os.path.join(os.path.dirname(target), f".{uuid.uuid4().hex}.draft")
+def _output_file(path: str | None) -> Iterator[BinaryIO]:
+    """Yield standard output, or a file that takes the place of ``path`` only if all goes well."""
     try:
+        if path is None:
+            # What is left in the buffer of `sys.stdout` would fail once more when Python exits.
+            with open(sys.stdout.fileno(), "wb", closefd=False) as file:
+                yield file
+            return
+        target = os.path.realpath(path)
+        aside = os.path.join(os.path.dirname(target), f".{uuid.uuid4().hex}.draft")
         with DraftFile(aside, target) as draft:
             with suppress(FileNotFoundError):
                 shutil.copymode(target, aside)
             yield draft.file
             draft.publish()
+    except BrokenPipeError:
+        raise
     except OSError as error:
-        raise RunError(f"cannot write {path}: {error.strerror or describe(error)}") from error
+        cause = error.strerror or describe(error)
+        raise RunError(f"cannot write {path or 'to standard output'}: {cause}") from error

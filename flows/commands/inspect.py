@@ -29,10 +29,11 @@ _SETTINGS = ("format", "encoding", "sheet", *_DIALECT, "header_line", "decimal_m
 def inspect(input: str, given: dict[str, Any], json: bool) -> None:
     """Read the whole file, and print what was found."""
     options = reading_options(input, given)
-    with one_file(input, options) as (content, kind, found, rows):
+    with one_file(input, options) as opened:
+        _, content, kind, detection, rows = opened
         validator = Validator(rows, options)
         suggestions = TypeSuggestions(rows)
-        counts = found.counts
+        counts = detection.counts
         first = list[dict[str, Any]]()
 
         def look_at(batch: Batch) -> ValidatedBatch:
@@ -40,19 +41,19 @@ def inspect(input: str, given: dict[str, Any], json: bool) -> None:
             suggestions.narrow(validated)
             return validated
 
-        for validated in rows.map(look_at):
+        for validated in opened.map(look_at):
             first += _first_rows(validated, len(rows.schema), _FIRST_ROWS - len(first))
         usual_encoding = "utf-8" if kind.is_text else None
         facts = {
             "format": kind.name,
             "packed": bool(content.decompressor),
-            "encoding": found.format.encoding or usual_encoding,
-            **_layout(found.format),
-            "decimal_mark": found.format.decimal_mark
-            or OTHER_MARK.get(found.format.thousands_mark or ""),
+            "encoding": detection.format.encoding or usual_encoding,
+            **_layout(detection.format),
+            "decimal_mark": detection.format.decimal_mark
+            or OTHER_MARK.get(detection.format.thousands_mark or ""),
             "columns": rows.schema.names,
             "column": rows.schema.names[rows.n_index],
-            "notes": found.notes,
+            "notes": detection.notes,
             "rows_good": counts.good,
             "rows_bad": counts.reasons.total(),
             "reasons": counts.reasons,

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from solver import MAX_N
 from solver.rules import Positions
@@ -13,7 +12,7 @@ from solver.rules import Positions
 from ..arrays import texts
 from ..errors import UsageError, printable
 from ..reading.numbers.numerals import read_numerals
-from ..reading.rows import Notation, Reason
+from ..reading.rows import Notation, Reason, Reasons
 
 _POWER = re.compile(
     r"(?a)(?P<base>\d{1,19}) (?:\^|\*\*) (?P<exponent>\d{1,19}) (?P<offset>[-+]\d{1,19})?",
@@ -33,9 +32,9 @@ def complaint(text: str, reason: int) -> str:
     )
 
 
-def read_with_powers(words: pa.Array, notation: Notation) -> tuple[Positions, NDArray[np.uint8]]:
+def read_with_powers(words: pa.Array) -> tuple[Positions, Reasons]:
     """Return each word's N and reason. The rules are those for files, and powers are allowed."""
-    positions, reasons, _ = read_numerals(words, None, notation)
+    positions, reasons, _ = read_numerals(words, None, Notation())
     for index in np.flatnonzero(reasons == Reason.NOT_A_NUMBER).tolist():
         power = _POWER.fullmatch(words[index].as_py().strip())
         if not power:
@@ -54,7 +53,7 @@ def read_with_powers(words: pa.Array, notation: Notation) -> tuple[Positions, ND
 
 def parse_positions(arguments: Sequence[str]) -> Positions:
     """Return the N of each argument, or refuse them all if one is invalid."""
-    positions, reasons = read_with_powers(texts(arguments), Notation())
+    positions, reasons = read_with_powers(texts(arguments))
     for argument, reason in zip(arguments, reasons, strict=True):
         if reason:
             raise UsageError(complaint(argument, reason))

@@ -4,30 +4,38 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from ..errors import FileError, RunError, describe
 from ..reading.content import Content
 from ..reading.detection import Detection, detect
 from ..reading.opening import choose_format, open_rows
-from ..reading.rows import Request, Rows
+from ..reading.rows import Batch, Request, Rows
 from ..reports.text import short
 from ..settings.file import load_settings
 from ..settings.formats import Format
 from ..settings.options import ReadingOptions
 from ..storage import location, storage_for
 
+_T = TypeVar("_T")
+
 
 class OneFile(NamedTuple):
     """An input that has been read once to detect its format, and is open again."""
 
+    name: str
     content: Content
     kind: Format
-    found: Detection
+    detection: Detection
     rows: Rows
+
+    def map(self, work: Callable[[Batch], _T]) -> Generator[_T, None, None]:
+        """Yield ``work`` of each batch in order. An error names the input."""
+        with _blaming(self.name):
+            yield from self.rows.map(work)
 
 
 def reading_options(name: str, given: dict[str, Any]) -> ReadingOptions:
@@ -57,17 +65,24 @@ def one_file(name: str, options: ReadingOptions) -> Iterator[OneFile]:
             copy.flush()
             path = copy.name
             is_pipe = True
-        try:
+        with _blaming(name):
             stamp = storage.stamp(path)
             content = stack.enter_context(Content(path, name, stamp.size))
             file_format = choose_format(content, options.format, guess=is_pipe)
-            found = detect(partial(open_rows, content, file_format), options)
-            request = Request(options, found.format)
+            detection = detect(partial(open_rows, content, file_format), options)
+            request = Request(options, detection.format)
             rows = stack.enter_context(open_rows(content, file_format, request))
-            yield OneFile(content, file_format, found, rows)
+        yield OneFile(name, content, file_format, detection, rows)
+        with _blaming(name):
             if storage.stamp(path) != stamp:
                 raise FileError("it changed while it was being read; try again when it is complete")
-        except (RunError, BrokenPipeError, SystemError):
-            raise
-        except Exception as error:  # each library raises its own type of error for a bad file
-            raise FileError(f"{name}: {describe(error)}") from error
+
+
+@contextmanager
+def _blaming(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (RunError, SystemError):
+        raise
+    except Exception as error:  # each library raises its own type of error for a bad file
+        raise FileError(f"{name}: {describe(error)}") from error

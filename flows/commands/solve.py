@@ -1,8 +1,5 @@
 """``divsub solve``: the winner of each N, without files."""
 
-import codecs
-import io
-import os
 import sys
 from collections.abc import Iterator, Sequence
 
@@ -13,13 +10,13 @@ import pyarrow.compute as pc
 from solver import PLAYERS, StreamSolver
 from solver.rules import Positions
 
-from ..arrays import Mask, string_parts, strings, take, texts, to_arrow
+from ..arrays import Mask, string_parts, take, texts, to_arrow, to_numpy
 from ..errors import UsageError
-from ..reading.rows import Notation, Reason
-from ..reading.text import BLOCK_BYTES, LF
+from ..reading.rows import Reason
+from ..reading.text import BLOCK_BYTES
 from .numbers import complaint, parse_positions, read_with_powers
 
-_LONGEST_LINE = 1 << 16
+_LONGEST_LINE = 32 << 20
 
 
 def solve(numbers: Sequence[str]) -> int:
@@ -36,11 +33,14 @@ def solve(numbers: Sequence[str]) -> int:
         answer(parse_positions(numbers))
         return 0
     for lines in _input_lines():
-        positions, reasons = read_with_powers(lines, Notation(spaces_group=False))
+        by_line = pc.ascii_split_whitespace(lines)
+        words = by_line.values
+        positions, reasons = read_with_powers(words)
         answer(positions[reasons == 0])
+        word_lines = line + to_numpy(by_line.value_parent_indices())
         for index in np.flatnonzero(reasons > Reason.EMPTY).tolist():
-            cause = complaint(lines[index].as_py(), reasons[index])
-            print(f"divsub: line {line + index}: {cause}", file=sys.stderr)
+            cause = complaint(words[index].as_py(), reasons[index])
+            print(f"divsub: line {word_lines[index]}: {cause}", file=sys.stderr)
             status = 3
         line += len(lines)
     return status
@@ -48,19 +48,15 @@ def solve(numbers: Sequence[str]) -> int:
 
 def _input_lines() -> Iterator[pa.Array]:
     """Yield whole lines of standard input as soon as they arrive."""
-    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder("utf-8")("replace"), True)
-    rest = b""
-    more = True
-    while more:
-        block = os.read(sys.stdin.fileno(), BLOCK_BYTES)
-        more = bool(block)
-        text = rest + decoder.decode(block or b"\n", not more).encode()
-        data = np.frombuffer(text, np.uint8)
-        offsets = np.r_[0, np.flatnonzero(data == LF) + 1].astype(np.int32)
-        yield strings(data, offsets)
-        rest = text[offsets[-1] :]
-        if len(rest) > _LONGEST_LINE:
-            raise UsageError(f"a line is longer than {_LONGEST_LINE:,} bytes; give one N a line")
+    with open(sys.stdin.fileno(), "rb", closefd=False) as stream:
+        while block := stream.read1(BLOCK_BYTES):
+            rest = b"" if block.endswith(b"\n") else stream.readline(_LONGEST_LINE)
+            if len(rest) == _LONGEST_LINE:
+                raise UsageError(
+                    f"a line is longer than {_LONGEST_LINE:,} bytes; give one N a line"
+                )
+            text = (block + rest).decode(errors="replace").removesuffix("\n")
+            yield pc.split_pattern(texts([text]), "\n").values
 
 
 def _answer_lines(positions: Positions, wins: Mask) -> memoryview:

@@ -1,9 +1,11 @@
 """The single files that ``divsub annotate`` writes: CSV, xlsx and Parquet."""
 
 import io
+import re
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from datetime import date, datetime, time, timedelta
 from itertools import count
 from typing import Any, BinaryIO, NamedTuple
 
@@ -11,9 +13,10 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
+from ..arrays import matches, texts
 from ..errors import RunError
 from ..parquet.writer import FileWriter, plan_file
-from ..reading.rows import Batch, Rows
+from ..reading.rows import Batch, Rows, SheetBatch
 from ..reading.typed.arrow_types import as_text
 
 MAX_SHEET_ROWS = 1 << 20
@@ -23,7 +26,15 @@ _MAX_CELL_CHARACTERS = 32_767
 _FORMULA_START = r"^\s*[-+=@]"
 _HARMLESS = r"^\s*(-+|[-+]?[\d.,' _]*([eE][-+]?\d+)?)\s*$"
 """Text that starts like a formula and is none: only dashes, or a signed number."""
-_SHEET_NUMBER = r"^-?(0|[1-9]\d*)(\.\d+)?$"
+_SHEET_NUMBER = re.compile(r"(?a)-?(?=[0.]*(\.?\d){1,15}\Z)(0|[1-9]\d*)(\.\d+)?")
+"""Matches a plain number of which a sheet keeps all the digits."""
+_DISPLAY_FORMATS = {
+    float: "0",  # a sheet would show a long number as 1.23457E+11
+    date: "yyyy-mm-dd",
+    datetime: "yyyy-mm-dd hh:mm:ss",
+    time: "hh:mm:ss",
+    timedelta: "[h]:mm:ss",
+}
 
 
 class ExportLayout(NamedTuple):
@@ -44,28 +55,22 @@ class Export(NamedTuple):
     """Write what `prepare` returned. Calls must be in the order of the batches."""
 
 
-def _as_frame(columns: list[pa.Array]) -> pl.DataFrame:
-    return pl.DataFrame([pl.Series(str(at), as_text(column)) for at, column in enumerate(columns)])
-
-
 @contextmanager
 def _csv(file: BinaryIO, layout: ExportLayout) -> Iterator[Export]:
     """Write CSV. Text that a spreadsheet would run as a formula gets an apostrophe in front."""
-    on_terminal = file.isatty()
+    cell = pl.all()
+    is_formula = cell.str.contains(_FORMULA_START) & ~cell.str.contains(_HARMLESS)
+    safe = pl.when(is_formula).then("'" + cell).otherwise(cell).name.keep()
+    if file.isatty():
+        safe = safe.str.replace_all(r"[\p{Cc}--[\t\n]]", "\ufffd")
 
-    def as_csv(frame: pl.DataFrame) -> memoryview:
-        for column in frame.get_columns():
-            if (suspect := column.str.contains(_FORMULA_START)).any():
-                is_formula = (suspect & ~column.str.contains(_HARMLESS)).fill_null(False)
-                column = ("'" + column).zip_with(is_formula, column).alias(column.name)
-            if on_terminal:
-                column = column.str.replace_all(r"[\p{Cc}--[\t\n]]", "\ufffd")
-            frame = frame.with_columns(column)
+    def as_csv(columns: list[pa.Array]) -> memoryview:
+        frame = pl.DataFrame([pl.Series(as_text(column)) for column in columns]).select(safe)
         frame.write_csv(text := io.BytesIO(), include_header=False, separator=layout.delimiter)
         return text.getbuffer()
 
-    file.write(as_csv(pl.DataFrame([layout.schema.names], orient="row")))
-    yield Export(lambda columns, _: as_csv(_as_frame(columns)), file.write)
+    file.write(as_csv([texts([name]) for name in layout.schema.names]))
+    yield Export(lambda columns, _: as_csv(columns), file.write)
 
 
 @contextmanager
@@ -94,39 +99,26 @@ def _xlsx(file: BinaryIO, layout: ExportLayout) -> Iterator[Export]:
             f"this table has {layout.rows:,} of {len(layout.schema):,}; write .csv or .parquet"
         )
 
-    def cells(index: int, column: pa.Array, batch: Batch) -> list[Any]:
-        text = pl.Series(as_text(column))
-        typed = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
-        numeric = batch.numeric(index) if index < len(layout.input.schema) else None
-        if index == layout.input.n_index or any(is_kind(column.type) for is_kind in typed):
-            numeric = np.ones(len(column), bool)
-        if numeric is None:
-            return text.to_list()
-        kept = text.str.replace(r"^[-0.]*", "").str.count_matches(r"\d") <= 15
-        if index == layout.input.n_index and column.type == pa.string():
-            kept &= ~text.str.contains(".", literal=True)  # as written, it may be ambiguous
-        is_number = (pl.Series(numeric) & kept & text.str.contains(_SHEET_NUMBER)).fill_null(False)
-        return [
-            float(cell) if number else cell for cell, number in zip(text, is_number, strict=True)
-        ]
-
     def write(rows: Iterator[tuple[Any, ...]]) -> None:
         for row, written in zip(rows, numbers, strict=False):
             for at, cell in enumerate(row):
-                if type(cell) is float:
-                    sheet.write_number(written, at, cell, all_digits if abs(cell) >= 1e11 else None)
-                elif cell and len(cell) > _MAX_CELL_CHARACTERS:
+                if type(cell) is float and abs(cell) < 1e11:
+                    sheet.write_number(written, at, cell)
+                elif type(cell) is not str:
+                    sheet.write(written, at, cell, formats.get(type(cell)))
+                elif len(cell) > _MAX_CELL_CHARACTERS:
                     raise RunError(
                         f"row {written + 1:,} has more text than a sheet's cell holds; "
                         "write .csv or .parquet"
                     )
-                elif cell and cell.startswith("<r>"):  # which XlsxWriter would take for XML
+                elif cell.startswith("<r>"):  # which XlsxWriter would take for XML
                     sheet.write_rich_string(written, at, "<", "r", cell[2:])
                 elif cell:
                     sheet.write_string(written, at, cell)
 
     def prepare(columns: list[pa.Array], batch: Batch) -> Iterator[tuple[Any, ...]]:
-        return zip(*(cells(at, column, batch) for at, column in enumerate(columns)), strict=True)
+        cells = (_sheet_cells(column, at, batch, layout.input) for at, column in enumerate(columns))
+        return zip(*cells, strict=True)
 
     with tempfile.TemporaryDirectory() as folder:
         book = xlsxwriter.Workbook(
@@ -134,10 +126,31 @@ def _xlsx(file: BinaryIO, layout: ExportLayout) -> Iterator[Export]:
         )
         sheet = book.add_worksheet(layout.input.detected.sheet)
         numbers = count()
-        all_digits = book.add_format({"num_format": "0"})
+        formats = {
+            kind: book.add_format({"num_format": form}) for kind, form in _DISPLAY_FORMATS.items()
+        }
         write(iter([tuple(layout.schema.names)]))
         yield Export(prepare, write)
         book.close()
+
+
+def _sheet_cells(column: pa.Array, index: int, batch: Batch, rows: Rows) -> list[Any]:
+    """Return a column as text, numbers, and whatever else the input's own sheet had in it."""
+    cells: list[Any] = as_text(column).to_pylist()
+    typed = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
+    is_number = np.full(len(cells), any(is_kind(column.type) for is_kind in typed))
+    is_input = index < len(rows.schema)
+    if index == rows.n_index and column.type == pa.string():
+        is_number = ~matches(column, r"\.")  # as written, it may be ambiguous
+    elif is_input and (numeric := batch.numeric(index)) is not None:
+        is_number |= numeric
+    for row in np.flatnonzero(is_number).tolist():
+        if _SHEET_NUMBER.fullmatch(cells[row] or ""):
+            cells[row] = float(cells[row])
+    if is_input and isinstance(batch, SheetBatch):
+        for row, value in batch.values(index).items():
+            cells[row] = value
+    return cells
 
 
 EXPORTS: dict[str, Callable[[BinaryIO, ExportLayout], AbstractContextManager[Export]]] = {

@@ -15,11 +15,14 @@ _ADVICE = {
     Reason.TOO_LARGE: f"N ends at {MAX_N}, so correct it or delete the row",
     Reason.AMBIGUOUS: "give --decimal-mark . or --decimal-mark , and write one number on each line",
     Reason.POSSIBLY_ROUNDED: "export N as text or as an integer, with all its digits",
-    Reason.TOO_MANY_FIELDS: "quote the cells that hold the delimiter, or see --escape and --quote",
+    Reason.TOO_MANY_FIELDS: "give --pad-short-lines if the extra fields are all empty. Otherwise "
+    "quote the cells that hold the delimiter, or see --escape and --quote",
     Reason.TOO_FEW_FIELDS: "give --pad-short-lines if only the last cells are missing. Otherwise "
     "add the missing cells, or quote the cells that hold a line break",
     Reason.MALFORMED_JSON: "put one valid JSON value on each line, with no key twice",
     Reason.REPEATED_HEADER: "delete that line, or give each table a file of its own",
+    Reason.POSSIBLE_TOTAL: "the last row looks like a total, but is not the sum of the N above. "
+    "Delete it or, if it is data, give --keep-totals",
 }
 
 _WRONG_TYPE_ADVICE = "If a cell is not of its declared type: correct it, or change --types."

@@ -7,7 +7,7 @@ rows are read, the pass is made again.
 
 import re
 from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any, NamedTuple, Protocol
 
 from solver.plan import Spread
@@ -17,9 +17,9 @@ from ..settings.options import ReadingOptions
 from .evidence import DetectedFormat, Evidence
 from .headers.header import choose_column, columns_named
 from .headers.second_headers import SecondHeaderSearch
-from .numbers.decimal_marks import Marks, decide_marks, notes_on_marks, undecided
+from .numbers.decimal_marks import decide_marks, notes_on_marks, undecided
 from .rows import Batch, GridBatch, OpenRows, Reason, Request, Rows
-from .totals import TotalSearch, exact_sum, find_totals
+from .totals import TotalSearch
 from .validation import RowCounts, ValidatedBatch, Validator
 
 _NO_NUMBER = (Reason.EMPTY, Reason.NOT_A_NUMBER, Reason.TOO_MANY_FIELDS, Reason.MALFORMED_JSON)
@@ -41,20 +41,6 @@ class Detection(NamedTuple):
     notes: list[str]
 
 
-@dataclass
-class _Pass:
-    """The sum of what the batches of one pass have shown."""
-
-    rows: Rows
-    validator: Validator
-    headers: SecondHeaderSearch
-    totals: TotalSearch = field(default_factory=TotalSearch)
-    evidence: Evidence = field(default_factory=Evidence)
-    spread: Spread = field(default_factory=Spread)
-    counts: RowCounts = field(default_factory=RowCounts)
-    expected: int = 0
-
-
 class BatchKeeper(Protocol):
     """Keeps something of each batch, so that the file need not be parsed again."""
 
@@ -68,13 +54,53 @@ class BatchKeeper(Protocol):
         """Take the result of `prepare`. Calls come in the order of the batches."""
 
 
-class _Measured(NamedTuple):
-    validated: ValidatedBatch
-    evidence: Evidence
-    spread: Spread
-    counts: RowCounts
-    total: int
-    prepared: Any
+class _Pass:
+    """One reading of a file, and the sum of what its batches have shown."""
+
+    def __init__(self, rows: Rows, options: ReadingOptions) -> None:
+        self.rows = rows
+        self.options = options
+        self.validator = Validator(rows, options)
+        self.headers = SecondHeaderSearch(rows, options)
+        self.totals = TotalSearch(rows)
+        self.evidence = Evidence()
+        self.spread = Spread()
+        self.counts = RowCounts()
+        self.first_record = ""
+        """The first reject, as it is written."""
+
+    def read(self, keeper: BatchKeeper | None) -> None:
+        if self.rows.ceilings and (bounded := Spread.if_dense(self.rows.ceilings)):
+            self.spread = bounded
+            return
+        if keeper:
+            keeper.start(self.rows, self.validator)
+
+        def measure(batch: Batch) -> tuple[ValidatedBatch, Evidence, Spread, RowCounts, Any]:
+            validated = self.validator.validate(batch)
+            evidence = batch.evidence() + Evidence(validated.clues)
+            counts = RowCounts.of(validated)
+            prepared = keeper and keeper.prepare(validated, counts)
+            return validated, evidence, Spread.of(validated.positions), counts, prepared
+
+        with closing(self.rows.map(measure)) as batches:
+            for validated, evidence, spread, counts, prepared in batches:
+                self._search(validated)
+                self.evidence += evidence
+                self.spread += spread
+                self.counts.add(counts)
+                if keeper:
+                    keeper.add(prepared)
+                if evidence.escaped_quote_line:
+                    break  # the rest of the file would be split in the wrong places
+
+    def _search(self, validated: ValidatedBatch) -> None:
+        if isinstance(validated.batch, GridBatch):
+            self.headers.add(validated)
+            if not self.options.keep_totals:
+                self.totals.add(validated)
+        elif len(validated.bad) and not self.first_record:
+            self.first_record = validated.batch.records(validated.bad[:1])[0].as_py()
 
 
 def detect(
@@ -86,75 +112,27 @@ def detect(
 ) -> Detection:
     """Read a file to its end. ``only_n`` makes it quicker."""
     detected = DetectedFormat(decimal_mark=options.decimal_mark)
-    while True:
+    read_again = True
+    while read_again:
         with open_rows(Request(options, detected, True, only_n)) as rows:
-            found = _make_pass(rows, options, keeper)
-            found.expected = rows.count()
-        detected, read_again = _decide(found, options)
-        if not read_again and found.totals.is_possible and not detected.total_lines:
-            detected = replace(detected, total_lines=_total_lines(open_rows, options, detected))
-            read_again = bool(detected.total_lines)
-        if not read_again:
-            break
-    _refuse_failed_export(found, options)
+            scan = _Pass(rows, options)
+            scan.read(keeper)
+            count = rows.count() - len(scan.counts.total_lines)
+        detected, read_again = _decide(scan, options)
+    _refuse_failed_export(scan, options)
     column = rows.schema.names[rows.n_index]
-    missing = found.validator.missing_columns
-    notes = _notes(found, detected, options)
-    return Detection(
-        detected,
-        found.spread,
-        found.counts,
-        found.expected - len(found.counts.total_lines),
-        column,
-        missing,
-        notes,
-    )
+    missing = scan.validator.missing_columns
+    notes = _notes(scan, detected, options)
+    return Detection(detected, scan.spread, scan.counts, count, column, missing, notes)
 
 
-def _make_pass(rows: Rows, options: ReadingOptions, keeper: BatchKeeper | None) -> _Pass:
-    found = _Pass(rows, Validator(rows, options), SecondHeaderSearch(rows, options))
-    bounded = Spread.if_dense(rows.ceilings) if rows.ceilings else None
-    if bounded:
-        found.spread = bounded
-        return found
-
-    if keeper:
-        keeper.start(rows, found.validator)
-
-    def measure(batch: Batch) -> _Measured:
-        validated = found.validator.validate(batch)
-        counts = RowCounts.of(validated)
-        return _Measured(
-            validated,
-            evidence=batch.evidence() + Evidence(validated.clues),
-            spread=Spread.of(validated.positions),
-            counts=counts,
-            total=exact_sum(validated.positions) if isinstance(batch, GridBatch) else 0,
-            prepared=keeper.prepare(validated, counts) if keeper else None,
-        )
-
-    with closing(rows.map(measure)) as batches:
-        for measured in batches:
-            found.evidence += measured.evidence
-            found.spread += measured.spread
-            found.counts.add(measured.counts)
-            if keeper:
-                keeper.add(measured.prepared)
-            if isinstance(measured.validated.batch, GridBatch):
-                found.headers.add(measured.validated)
-                found.totals.add(measured.validated, measured.total, measured.spread.largest)
-            if found.evidence.escaped_quote_line:
-                break  # the rest of the file would be split in the wrong places
-    return found
-
-
-def _decide(found: _Pass, options: ReadingOptions) -> tuple[DetectedFormat, bool]:
+def _decide(scan: _Pass, options: ReadingOptions) -> tuple[DetectedFormat, bool]:
     """Return the file's format, and whether the pass read any row in another way than that.
 
     Each step relies on those before it, so the first that changes something ends the decision.
     """
-    evidence = found.evidence
-    detected = replace(found.rows.detected, encoding=found.rows.encoding())
+    evidence = scan.evidence
+    detected = replace(scan.rows.detected, encoding=scan.rows.encoding())
 
     if detected.layout:
         from .csv import dialect_checks
@@ -172,38 +150,32 @@ def _decide(found: _Pass, options: ReadingOptions) -> tuple[DetectedFormat, bool
 
     if not options.decimal_mark:
         delimiter = "," if evidence.has_quoted_comma else detected.character("delimiter")
-        assumed = Marks(detected.decimal_mark, detected.thousands_mark)
+        assumed = detected.marks
         marks = decide_marks(evidence.clues, options.delimiter or delimiter)
         detected = replace(detected, decimal_mark=marks.decimal, thousands_mark=marks.thousands)
         if any(marks.meaning(m) != assumed.meaning(m) for m in undecided(evidence.clues)):
             return detected, True
 
-    found.headers.refuse_second_header()
-    return detected, False
+    scan.headers.refuse_second_header()
+    with_totals = scan.totals.decide(detected)
+    return with_totals, with_totals != detected
 
 
-def _total_lines(
-    open_rows: OpenRows, options: ReadingOptions, detected: DetectedFormat
-) -> tuple[int, ...]:
-    with open_rows(Request(options, detected, False, not options.types)) as rows:
-        return find_totals(rows.map(Validator(rows, options).validate))
-
-
-def _refuse_failed_export(found: _Pass, options: ReadingOptions) -> None:
+def _refuse_failed_export(scan: _Pass, options: ReadingOptions) -> None:
     """Fail a file without the N column's name and without a number, such as an error message."""
-    counts = found.counts
+    counts = scan.counts
     if counts.good or not counts.reasons:
         return
-    has_name = columns_named(found.rows.schema.names, options.column)
+    has_name = columns_named(scan.rows.schema.names, options.column)
     suspicious = [Reason.MALFORMED_JSON] if has_name else _NO_NUMBER
     if not set(counts.reasons) <= {reason.label for reason in suspicious}:
         return
-    if found.rows.detected.keys and re.search(r"}\s*{", counts.first_record):
-        line = counts.first_rejects[0]["line"]
-        raise FileError(
-            f"line {line:,} has several JSON objects back to back; put each on a line of its own"
-        )
     first = counts.first_rejects[0]
+    if first["reason"] == Reason.MALFORMED_JSON.label and re.search(r"}\s*{", scan.first_record):
+        raise FileError(
+            f"line {first['line']:,} has several JSON objects back to back; put each on a line of "
+            "its own"
+        )
     value = f": {printable(first['value'], 60)!r}" if first["value"] else ""
     raise FileError(
         f"it holds no N at all (line {first['line']:,}: {first['reason']}{value}), and may be a "
@@ -211,21 +183,20 @@ def _refuse_failed_export(found: _Pass, options: ReadingOptions) -> None:
     )
 
 
-def _notes(found: _Pass, detected: DetectedFormat, options: ReadingOptions) -> list[str]:
-    counts = found.counts
+def _notes(scan: _Pass, detected: DetectedFormat, options: ReadingOptions) -> list[str]:
+    counts = scan.counts
     notes = list(detected.notes)
     if detected.encoding not in (None, "utf-8") and not options.encoding:
         notes.append(f"read as {detected.encoding}; --encoding overrides this")
     if detected.backslash_escapes:
         notes.append("backslashes in quoted cells taken as escapes; --escape overrides this")
     if not options.decimal_mark:
-        marks = Marks(detected.decimal_mark, detected.thousands_mark)
-        notes += notes_on_marks(found.evidence.clues, marks)
+        notes += notes_on_marks(scan.evidence.clues, detected.marks)
     if counts.total_lines:
         notes.append(f"skipped as a total: line {first_few(counts.total_lines, 10)}")
     if counts.short:
         notes.append(f"short lines, whose missing cells are null: {counts.short:,}")
-    if found.validator.missing_columns:
-        missing = first_few(found.validator.missing_columns, 10)
+    if scan.validator.missing_columns:
+        missing = first_few(scan.validator.missing_columns, 10)
         notes.append(f"in --types but not in the file, so null: {missing}")
     return notes

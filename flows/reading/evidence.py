@@ -1,10 +1,10 @@
 """How one input is read, and the evidence that its blocks give for that decision."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from .headers.header import Header
-from .numbers.decimal_marks import Clue
+from .numbers.decimal_marks import Clue, Marks
 
 if TYPE_CHECKING:
     from .csv.splitter import Dialect
@@ -43,9 +43,16 @@ class DetectedFormat:
     """The mark that makes ``1,000`` or ``1.000`` equal to 1."""
     thousands_mark: str | None = None
     """The mark that makes ``1,000`` or ``1.000`` equal to 1000."""
+    may_have_totals: bool = False
+    """Whether a row has looked like a total, so that the labels of all rows count."""
     total_lines: tuple[int, ...] = ()
+    possible_total_lines: tuple[int, ...] = ()
     notes: tuple[str, ...] = ()
     """The notes for the user on these decisions."""
+
+    @property
+    def marks(self) -> Marks:
+        return Marks(self.decimal_mark, self.thousands_mark)
 
     def character(self, name: str) -> str | None:
         """Return the ``delimiter``, the ``quote`` or the ``escape``, if the file has one."""
@@ -82,18 +89,12 @@ class Evidence:
     first_doubtful_lines: tuple[int, int] | None = None
 
     def __add__(self, later: "Evidence") -> "Evidence":
-        return Evidence(
+        first = {name: value or getattr(later, name) for name, value in vars(self).items()}
+        return replace(
+            Evidence(**first),
             clues=self.clues | later.clues,
             new_keys=tuple(dict.fromkeys(self.new_keys + later.new_keys)),
             filled_fields=max(self.filled_fields, later.filled_fields),
-            has_quoted_comma=self.has_quoted_comma or later.has_quoted_comma,
-            escaped_quote_line=self.escaped_quote_line or later.escaped_quote_line,
-            open_quote_line=self.open_quote_line or later.open_quote_line,
-            open_quote_bytes=self.open_quote_bytes or later.open_quote_bytes,
-            escaped_break_line=self.escaped_break_line or later.escaped_break_line,
-            escaped_null_line=self.escaped_null_line or later.escaped_null_line,
-            has_double_backslash=self.has_double_backslash or later.has_double_backslash,
             multiline_rows=self.multiline_rows + later.multiline_rows,
             doubtful_rows=self.doubtful_rows + later.doubtful_rows,
-            first_doubtful_lines=self.first_doubtful_lines or later.first_doubtful_lines,
         )

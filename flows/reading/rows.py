@@ -1,11 +1,11 @@
 """What every reader is asked for and what it returns, whatever the format."""
 
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence, Set
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from enum import IntEnum
 from itertools import chain, islice
-from typing import BinaryIO, NamedTuple, TypeVar
+from typing import Any, BinaryIO, NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -44,9 +44,11 @@ class Reason(IntEnum):
     TOO_FEW_FIELDS = 9
     MALFORMED_JSON = 10
     REPEATED_HEADER = 11
-    WRONG_TYPE = 12
+    POSSIBLE_TOTAL = 12
     TOTAL = 13
     """Not a reject: the row is skipped, as it only adds up other rows."""
+    WRONG_TYPE = 14
+    """This stays last, as each declared column has wording of its own that follows it."""
 
     @property
     def label(self) -> str:
@@ -116,6 +118,14 @@ class GridBatch(Batch):
 
 
 @dataclass(kw_only=True)
+class SheetBatch(GridBatch):
+    """Rows of a sheet."""
+
+    values: Callable[[int], dict[int, Any]]
+    """Return the cells of a column that are numbers, dates, times or booleans, by their row."""
+
+
+@dataclass(kw_only=True)
 class RowGroupBatch(Batch):
     """One whole row group of a Parquet file, whose chunks can be copied."""
 
@@ -143,12 +153,13 @@ class Rows:
     """Each row group's largest N and row count, if Parquet statistics show that all N are valid."""
     stored: list[StoredColumn] | None = None
     """How a Parquet file stores each column."""
+    sum_lines: Set[int] = frozenset()
+    """The rows of a sheet whose N is a formula that sums its own column."""
     _first: list[Batch] | None = None
 
     @property
     def notation(self) -> Notation:
-        marks = Marks(self.detected.decimal_mark, self.detected.thousands_mark)
-        return self.format_notation._replace(marks=marks)
+        return self.format_notation._replace(marks=self.detected.marks)
 
     def map(self, work: Callable[[Batch], _T]) -> Generator[_T, None, None]:
         """Yield ``work`` of each batch in order, using all threads."""

@@ -1,97 +1,138 @@
-"""Find total rows: those with a total's label, whose N is exactly the sum of the N above."""
+"""Find the rows that only add up other rows. docs/inputs.md states the rule."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from solver.rules import MAX_N, Positions
 
 from ..arrays import matches
-from .rows import GridBatch
+from .evidence import DetectedFormat
+from .rows import GridBatch, Rows
 from .validation import ValidatedBatch
 
 _TOTAL = (
     r"(grand |sub-?)?(totals?|totale|totaal|sum|summe|somme|suma|gesamt\w*|razem|итого|合計|合计)"
 )
 
+_Mark = Literal["formula", "first cell", "later cell", "last row only", "none"]
+
+
+class _Row(NamedTuple):
+    """A row with a valid N."""
+
+    line: int
+    n: int
+    above: int
+    """The sum of all N above it, those of totals too."""
+    mark: _Mark
+    label: str | None
+
+
+@dataclass
+class _Tally:
+    """Applies the rule to rows, in order."""
+
+    marks: tuple[_Mark, ...]
+    """What may mark a total above the last row."""
+    totals: list[int] = field(default_factory=list)
+    last_total: tuple[int, ...] = ()
+    """The latest row's line, if that row is a total should it be the last."""
+    possible_total: tuple[int, ...] = ()
+    """The latest row's line, if that row would be such a total but does not add up."""
+    labels_of_data: set[str] = field(default_factory=set)
+    sum_of_totals: int = 0
+    sum_at_last_total: int = 0
+
+    def add(self, row: _Row) -> None:
+        overall = row.above - self.sum_of_totals
+        adds_up = row.n in (overall, overall - self.sum_at_last_total)
+        mark = "none" if row.label in self.labels_of_data else row.mark
+        is_total = adds_up and overall > 0 and mark in self.marks
+        closes_table = is_total or mark not in ("later cell", "none")
+        self.last_total = (row.line,) if closes_table and adds_up else ()
+        self.possible_total = (row.line,) if closes_table and not adds_up else ()
+        if is_total:
+            self.totals.append(row.line)
+            self.sum_of_totals += row.n
+            self.sum_at_last_total = overall
+        elif row.label:
+            self.labels_of_data.add(row.label)
+
 
 class TotalSearch:
-    """A quick test of whether a file may have a total, which spares most files `find_totals`.
+    """Searches a file's batches, in order, for totals.
 
-    The first total of a file equals the sum of all N above it.
+    To look for labels in every row is slow, and a file's first total equals the sum of all N above
+    it. So labels are looked for only where some N does, until the file has shown a likely total.
     """
 
-    def __init__(self) -> None:
-        self.is_possible = False
+    def __init__(self, rows: Rows) -> None:
+        self._formula_lines = rows.sum_lines
+        self._reads_all_labels = rows.detected.may_have_totals
         self._sum = 0
+        # Only the last row shows which of the two applies.
+        self._with_later_cells = _Tally(("formula", "first cell", "later cell"))
+        self._without = _Tally(("formula", "first cell"))
 
-    def add(self, validated: ValidatedBatch, total: int, largest: int) -> None:
-        """Look at the next batch, given the sum and the largest of its N."""
-        positions = validated.positions
-        if self._sum <= largest and not self.is_possible:
-            # A sum that wraps around can match by chance, which `find_totals` then rules out.
-            above = np.cumsum(positions) - positions + self._sum
-            equal = np.flatnonzero((positions == above) & (positions > 0))
-            if len(equal):
-                records = validated.batch.records(validated.good[equal])
-                self.is_possible = bool(matches(records, f"(?i){_TOTAL}").any())
-        self._sum += total
-
-
-def find_totals(batches: Iterable[ValidatedBatch]) -> tuple[int, ...]:
-    """Return the lines of a file's totals.
-
-    A total adds up all N above it, or those since the last total. A label that an earlier row of
-    data has, such as "sum" in a column of operations, marks no total.
-    """
-    totals: list[int] = []
-    # The latest row's line, if that row counts as a total only when it is the last.
-    last_row: list[int] = []
-    labels_of_data = {""}
-    overall = 0
-    since_total = 0
-    for validated in batches:
+    def add(self, validated: ValidatedBatch) -> None:
         batch = validated.batch
         assert isinstance(batch, GridBatch)
-        good = validated.good
-        has_word = matches(batch.records(good), f"(?i){_TOTAL}").tolist()
-        lines = batch.lines(good).tolist()
-        for index, n in enumerate(validated.positions.tolist()):
-            last_row = []
-            if has_word[index]:
-                cells = _filled_cells(batch.cells(int(good[index])))
-                label = _label(cells)
-                adds_up = overall > 0 and n in (overall, since_total)
-                if adds_up and label not in labels_of_data:
-                    totals.append(lines[index])
-                    since_total = 0
-                    continue
-                # "Total sales" may close a table. Further up, it could be "Total Energies".
-                if adds_up and re.fullmatch(r"totals?\W.+", cells[0]):
-                    last_row = [lines[index]]
-                labels_of_data.add(label)
-            overall += n
-            since_total += n
-    return (*totals, *last_row)
+        rows = np.flatnonzero(validated.has_n)
+        if not len(rows):
+            return
+        numbers = validated.numbers if validated.has_n.all() else validated.numbers[rows]
+        chosen = [len(rows) - 1]
+        if self._reads_all_labels or _has_running_sum(numbers, self._sum):
+            has_word = matches(batch.records(rows), f"(?i){_TOTAL}")
+            has_formula = np.isin(batch.lines(rows), list(self._formula_lines))
+            chosen = np.union1d(np.flatnonzero(has_word | has_formula), chosen).tolist()
+
+        start = 0
+        for index, line in zip(chosen, batch.lines(rows[chosen]).tolist(), strict=True):
+            self._sum += _exact_sum(numbers[start:index])
+            is_formula = line in self._formula_lines
+            mark, label = ("formula", None) if is_formula else _label(batch.cells(int(rows[index])))
+            row = _Row(line, int(numbers[index]), self._sum, mark, label)
+            self._with_later_cells.add(row)
+            self._without.add(row)
+            start = index
+        self._sum += row.n
+        self._reads_all_labels |= bool(self._with_later_cells.totals)
+
+    def decide(self, detected: DetectedFormat) -> DetectedFormat:
+        """Return a format with the totals of all the batches that were added."""
+        tally = self._with_later_cells if self._with_later_cells.last_total else self._without
+        return replace(
+            detected,
+            may_have_totals=self._reads_all_labels or bool(tally.last_total + tally.possible_total),
+            total_lines=tuple(sorted({*tally.totals, *tally.last_total})),
+            possible_total_lines=tally.possible_total,
+        )
 
 
-def _filled_cells(cells: list[str]) -> list[str]:
+def _label(cells: Sequence[str]) -> tuple[_Mark, str | None]:
+    """Return where a row has a total's label, and that label."""
     stripped = (cell.strip(" *:=-_").casefold() for cell in cells)
-    return [cell for cell in stripped if cell]
+    first, *others = filter(None, stripped)
+    if re.fullmatch(f"{_TOTAL}|.+ (sub)?total", first):
+        return "first cell", first
+    # "Total sales" may close a table. Further up, it could be "Total Energies".
+    if re.fullmatch(r"totals?\W.+", first):
+        return "last row only", first
+    label = next(filter(re.compile(_TOTAL).fullmatch, others), None)
+    return "later cell" if label else "none", label
 
 
-def _label(cells: list[str]) -> str:
-    """Return the cell that calls a row a total, such as "Total" or "East total", or else ""."""
-    if re.fullmatch(r".+ (sub)?total", cells[0]):
-        return cells[0]
-    return next((cell for cell in cells if re.fullmatch(_TOTAL, cell)), "")
+def _has_running_sum(numbers: Positions, start: int) -> bool:
+    """Return whether a number equals ``start`` plus all the numbers before it."""
+    return start <= numbers.max() and start in 2 * numbers - np.cumsum(numbers)
 
 
-def exact_sum(positions: Positions) -> int:
+def _exact_sum(numbers: Positions) -> int:
     """Return a sum that may pass 2^63."""
-    if int(positions.max(initial=0)) * len(positions) <= MAX_N:
-        return int(positions.sum())
-    high = int((positions >> 32).sum())
-    low = int((positions & 0xFFFFFFFF).sum())
-    return (high << 32) + low
+    may_overflow = int(numbers.max(initial=0)) * len(numbers) > MAX_N
+    return int(numbers.sum(dtype=object if may_overflow else None))

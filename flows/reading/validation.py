@@ -1,35 +1,26 @@
 """Divide the rows of a batch into good ones and rejects, and count them."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from solver.rules import Positions
 
-from ..arrays import Indices, Mask, matches, take, texts, to_arrow
+from ..arrays import Indices, Mask, matches, take, texts
 from ..errors import FileError, printable
 from ..settings.options import ReadingOptions
 from ..settings.types import Declared, parse_types
 from .headers.header import columns_named
 from .numbers.decimal_marks import Clue
 from .numbers.values import read_values
-from .rows import Batch, GridBatch, Reason, Reasons, Rows
+from .rows import Batch, GridBatch, Reason, Reasons, Rows, only_where
 from .typed.arrow_types import as_text
 
 SHOWN_REJECTS = 5
-
-
-class Misfits(NamedTuple):
-    """The rows that are rejected because one column does not fit its declared type."""
-
-    column: int
-    declared: Declared
-    rows: Indices
 
 
 @dataclass
@@ -43,10 +34,16 @@ class ValidatedBatch:
     reasons: Reasons
     bad: Indices
     """The rejects. A total row is neither good nor bad."""
+    numbers: Positions
+    """The N of each row, or an arbitrary value where it has none."""
+    has_n: Mask
+    """Which rows have a valid N. A total or a row of a wrong type can have one too."""
     clues: frozenset[Clue]
+    declared: dict[int, Declared]
     converted: dict[int, pa.Array]
     """The columns of ``--types``, by index."""
-    misfits: list[Misfits]
+    misfits: Indices
+    """For each row, which declared column it first fails to fit, counted from 1, or else 0."""
 
     @property
     def good(self) -> Indices:
@@ -59,21 +56,15 @@ class ValidatedBatch:
 
     def reason_texts(self, rows: Indices) -> pa.Array:
         """Return the reasons of some rows, in words. A good row has null."""
-        codes = self.reasons.astype(np.int64)
-        labels = [None, *(reason.label for reason in Reason)]
-        for misfits in self.misfits:
-            codes[misfits.rows] = len(labels)
-            labels.append(f"{misfits.declared.name} is not {misfits.declared.spelling}")
-        return take(texts(labels), codes[rows])
+        wrong_types = (f"{entry.name} is not {entry.spelling}" for entry in self.declared.values())
+        wording = texts([None, *(reason.label for reason in Reason), *wrong_types])
+        return take(wording, self.reasons[rows] + self.misfits[rows])
 
     def values(self, rows: Indices) -> pa.Array:
         """Return the cell that is at fault in each of some rows: N, or one that did not fit."""
-        columns = self.batch.columns([self.n_index, *(each.column for each in self.misfits)])
+        columns = self.batch.columns([self.n_index, *self.declared])
         cells = pa.concat_arrays([as_text(take(column, rows)) for column in columns])
-        chosen = np.arange(len(rows))
-        for order, misfits in enumerate(self.misfits, 1):
-            chosen[np.isin(rows, misfits.rows)] += order * len(rows)
-        return take(cells, chosen)
+        return take(cells, self.misfits[rows] * len(rows) + np.arange(len(rows)))
 
 
 class Validator:
@@ -82,7 +73,6 @@ class Validator:
     def __init__(self, rows: Rows, options: ReadingOptions) -> None:
         self._rows = rows
         self._notation = rows.notation
-        self._total_lines = np.array(rows.detected.total_lines, np.int64)
         self.declared: dict[int, Declared] = {}
         """The entries of ``--types``, by the index of their column."""
         self.missing: list[Declared] = []
@@ -108,36 +98,52 @@ class Validator:
 
     def validate(self, batch: Batch) -> ValidatedBatch:
         n_index = self._rows.n_index
-        is_broken = batch.faults != 0 if batch.faults is not None and batch.faults.any() else None
-        n_column = _column(batch, n_index, is_broken)
-        positions, reasons, clues = read_values(n_column, self._notation, batch.numeric(n_index))
-        if batch.faults is not None and is_broken is not None:
-            reasons = np.where(is_broken, batch.faults, reasons)
+        n_column = _column(batch, n_index)
+        numbers, reasons, clues = read_values(n_column, self._notation, batch.numeric(n_index))
+        if batch.faults is not None:
+            reasons = np.where(batch.faults, batch.faults, reasons)
         self._mark_unsplit_fields(batch, reasons)
-        self._mark_repeated_headers(batch, positions, reasons)
+        self._mark_repeated_headers(batch, numbers, reasons)
+        has_n = reasons == 0
+        self._mark_totals(batch, reasons)
 
         converted = {}
-        misfits = []
-        for index, entry in self.declared.items():
+        misfits = np.zeros(len(reasons), np.int64)
+        for order, (index, entry) in enumerate(self.declared.items(), 1):
             from .numbers.declared import convert
 
-            column = _column(batch, index, is_broken)
-            typed = convert(column, entry, batch.numeric(index), self._notation)
+            typed = convert(_column(batch, index), entry, batch.numeric(index), self._notation)
             converted[index] = typed.values
             clues |= typed.clues
-            if typed.misfits.any():
-                unfit = np.flatnonzero(typed.misfits & (reasons == 0))
-                reasons[unfit] = Reason.WRONG_TYPE
-                misfits.append(Misfits(index, entry, unfit))
+            unfit = typed.misfits & (reasons == 0)
+            reasons[unfit] = Reason.WRONG_TYPE
+            misfits[unfit] = order
 
-        if len(self._total_lines):
-            lines = batch.lines(np.arange(len(reasons)))
-            reasons[np.isin(lines, self._total_lines)] = Reason.TOTAL
+        positions = numbers
         bad = np.empty(0, np.int64)
         if reasons.any():
-            positions = positions[reasons == 0]
+            positions = numbers[reasons == 0]
             bad = np.flatnonzero((reasons != 0) & (reasons != Reason.TOTAL))
-        return ValidatedBatch(batch, n_index, positions, reasons, bad, clues, converted, misfits)
+        return ValidatedBatch(
+            batch,
+            n_index,
+            positions,
+            reasons,
+            bad,
+            numbers,
+            has_n,
+            clues,
+            self.declared,
+            converted,
+            misfits,
+        )
+
+    def _mark_totals(self, batch: Batch, reasons: Reasons) -> None:
+        detected = self._rows.detected
+        if detected.may_have_totals:
+            lines = batch.lines(np.arange(len(reasons)))
+            reasons[np.isin(lines, detected.total_lines)] = Reason.TOTAL
+            reasons[np.isin(lines, detected.possible_total_lines)] = Reason.POSSIBLE_TOTAL
 
     def _mark_unsplit_fields(self, batch: Batch, reasons: Reasons) -> None:
         """In a one-column file, a bad N with a delimiter in it counts as too many fields."""
@@ -157,19 +163,15 @@ class Validator:
             return
         as_number = read_values(texts([name]), self._notation).positions[0]
         rows = np.flatnonzero((positions == as_number) & (reasons == 0))
-        words = re.findall(r"\w+", " ".join(header.cells))
-        longest_word = max(words, key=lambda word: (not word.isdigit(), len(word)), default="")
-        for row in rows[matches(batch.records(rows), f"(?i){longest_word}")].tolist():
+        for row in rows.tolist():
             if header.is_repeated_in(batch.cells(row)):
                 reasons[row] = Reason.REPEATED_HEADER
 
 
-def _column(batch: Batch, index: int, is_broken: Mask | None) -> pa.Array:
+def _column(batch: Batch, index: int) -> pa.Array:
     """Return a column, with null in broken rows: their cells may belong to other columns."""
     (column,) = batch.columns([index])
-    if is_broken is None:
-        return column
-    return column.take(to_arrow(np.arange(len(column)), ~is_broken))
+    return column if batch.faults is None else only_where(column, batch.faults == 0)
 
 
 @dataclass
@@ -181,8 +183,6 @@ class RowCounts:
     short: int = 0
     reasons: Counter[str] = field(default_factory=Counter)
     first_rejects: list[dict[str, Any]] = field(default_factory=list)
-    first_record: str = ""
-    """The start of the first reject, as it is written."""
     total_lines: list[int] = field(default_factory=list)
 
     @classmethod
@@ -191,29 +191,23 @@ class RowCounts:
         counts = cls(len(validated.positions), batch.empty_rows)
         if isinstance(batch, GridBatch):
             counts.short = batch.short_rows
-        if len(validated.positions) + len(validated.bad) < len(validated.reasons):
-            totals = np.flatnonzero(validated.reasons == Reason.TOTAL)
-            counts.total_lines = batch.lines(totals).tolist()
-        if not len(validated.bad):
+        if not validated.reasons.any():
             return counts
-        labels = validated.reason_texts(validated.bad)
-        for label in labels.value_counts().to_pylist():
-            counts.reasons[label["values"]] = label["counts"]
+        counts.total_lines = batch.lines(np.flatnonzero(validated.reasons == Reason.TOTAL)).tolist()
+        reasons = validated.reason_texts(validated.bad)
+        for reason in reasons.value_counts().to_pylist():
+            counts.reasons[reason["values"]] = reason["counts"]
         first = validated.bad[:SHOWN_REJECTS]
         lines = batch.lines(first).tolist()
         values = validated.values(first).to_pylist()
         counts.first_rejects = [
             {"line": line, "value": (value or "")[:100], "reason": reason.as_py()}
-            for line, value, reason in zip(lines, values, labels, strict=False)
+            for line, value, reason in zip(lines, values, reasons, strict=False)
         ]
-        if batch.faults is not None and batch.faults[first[0]]:
-            counts.first_record = batch.records(first[:1])[0].as_py()[:100_000]
         return counts
 
     def add(self, later: "RowCounts") -> None:
         """Add the counts of the rows that follow."""
-        if not self.first_rejects:
-            self.first_record = later.first_record
         self.good += later.good
         self.empty += later.empty
         self.short += later.short

@@ -11,7 +11,6 @@ from ..rows import GridBatch, Reason, Rows
 from ..validation import ValidatedBatch
 from .header import Line, comparable
 
-_HAS_NUMBER_CELL = r'(^|[,;\t|])[ "+-]*\d'
 _OF_A_HEADER = [Reason.NOT_A_NUMBER, Reason.TOO_MANY_FIELDS, Reason.TOO_FEW_FIELDS]
 
 
@@ -24,8 +23,9 @@ class SecondHeaderSearch:
         self._names = [name.casefold() for name in rows.schema.names]
         self._n_index = rows.n_index
         self._n_name = self._names[rows.n_index]
+        self._delimiter = rows.detected.character("delimiter") or ","
         self._other_names = set(self._names) - {self._n_name}
-        self._found: Line | None = None
+        self._second: Line | None = None
 
         # What the next batch needs to know of the rows so far.
         self._has_good_row = False
@@ -35,16 +35,16 @@ class SecondHeaderSearch:
         """The last row and whether a gap is above it, if the next batch must decide on that row."""
 
     def refuse_second_header(self) -> None:
-        if self._found and self._header:
+        if self._second and self._header:
             raise FileError(
-                f"line {self._found.number:,} looks like a second, different header: "
-                f"{printable(', '.join(self._found.cells), 100)!r}. Give each table a file of its "
+                f"line {self._second.number:,} looks like a second, different header: "
+                f"{printable(', '.join(self._second.cells), 100)!r}. Give each table a file of its "
                 f"own. If that line is only a bad row, give --header-line {self._header.line or 0}"
             )
 
     def add(self, validated: ValidatedBatch) -> None:
         count = len(validated.reasons)
-        if not self._is_on or self._found or not count:
+        if not self._is_on or self._second or not count:
             return
         if self._waiting:
             self._check_words(*self._waiting, validated, 0)
@@ -79,28 +79,21 @@ class SecondHeaderSearch:
 
     def _worth_a_look(self, validated: ValidatedBatch, rows: Indices, gap_above: Mask) -> Indices:
         """Return the few rows that may be a header, so that the rest need not be split up."""
-        if not len(rows):
-            return rows
-        records = validated.batch.records(rows)
-
-        def has_any(words: list[str]) -> Mask:
-            any_word = "|".join(map(re.escape, words))
-            return matches(records, rf"(?i)(^|[^\pL\d_])({any_word})($|[^\pL\d_])")
-
-        has_n = has_any([self._n_name])
-        has_other = has_any(sorted(self._other_names)[:200] or [self._n_name])
-        is_words = ~matches(records, _HAS_NUMBER_CELL)
-        return rows[(has_n & has_other) | (is_words & (gap_above[rows] | has_n | has_other))]
+        edge = f"(^|$|{re.escape(self._delimiter)})"
+        padding = r'[\s\pZ"\x{feff}]*'
+        names = "|".join(map(re.escape, [self._n_name, *self._names[:200]]))
+        pattern = f"(?i){edge}{padding}({names}){padding}{edge}"
+        return rows[matches(validated.batch.records(rows), pattern) | gap_above[rows]]
 
     def _check_row(self, validated: ValidatedBatch, row: int, has_gap_above: bool) -> None:
         assert self._header
         line = _line(validated, row)
         cells = comparable(line.cells)
-        if self._found or len(cells) < 2 or self._header.is_repeated_in(line.cells):
+        if self._second or len(cells) < 2 or self._header.is_repeated_in(line.cells):
             return
         shared = set(cells) & set(self._names)
         if self._moved_n(cells) is not None and len(shared) > max(len(cells) / 2, 1):
-            self._found = line  # the same names, in another order
+            self._second = line  # the same names, in another order
             return
 
         # Right below a header, a row of words holds questions or units.
@@ -129,7 +122,7 @@ class SecondHeaderSearch:
         # In a file with an empty line after every row, a gap above says nothing.
         is_set_apart = has_gap_above and all(cells) and not validated.batch.after_gap()[row_below]
         if has_header_name or is_set_apart:
-            self._found = line
+            self._second = line
 
     def _moved_n(self, cells: list[str]) -> int | None:
         """Return where a row has the N column's name, if that is in another column."""

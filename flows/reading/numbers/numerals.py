@@ -41,7 +41,6 @@ _NUMBER = re.compile(
 _EITHER_WAY = re.compile(r"9{1,3}[.,]999")
 _FLOAT_WORD = re.compile(rf"(?i){_PADDING}[-+]?(?a:nan|inf|infinity){_PADDING}")
 _ZERO, _NINE = b"09"
-_UNREAD = 255
 _ASCII_FORMS = {"\u2212": "-"} | {chr(ord(plain) + 0xFEE0): plain for plain in "0123456789+-.,"}
 """The plain form of the minus sign, and of each full-width character."""
 
@@ -180,10 +179,11 @@ def read_numerals(
     text: pa.Array, numeric: Mask | None, notation: Notation
 ) -> tuple[Positions, Reasons, frozenset[Clue]]:
     """Return each string's value and reason, and the clues to the decimal mark."""
-    values, reasons = _read_plain(*string_parts(text))
+    values, is_unread = _read_plain(*string_parts(text))
+    reasons = np.zeros(len(values), np.uint8)
     if numeric is not None and notation.is_sheet:
-        reasons[numeric & (values >= notation.floats_exact_below)] = _UNREAD
-    if not reasons.any() or not len(rows := np.flatnonzero(reasons == _UNREAD)):
+        is_unread |= numeric & (values >= notation.floats_exact_below)
+    if not len(rows := np.flatnonzero(is_unread)):
         return values, reasons, frozenset()
     numeric = None if numeric is None else numeric[rows]
     shapes = judge_shapes(as_shown(take(text, rows), numeric, notation), numeric, notation)
@@ -218,10 +218,10 @@ def _is_digit(byte: Int) -> Int:
 
 
 @kernel
-def _read_plain(data: Bytes, offsets: Offsets) -> tuple[Positions, Reasons]:
-    """Read plain digits, and reject words. Every other string is marked `_UNREAD`."""
+def _read_plain(data: Bytes, offsets: Offsets) -> tuple[Positions, Mask]:
+    """Read plain digits, and return which strings are anything else."""
     values = np.empty(len(offsets) - 1, np.int64)
-    reasons = np.zeros(len(values), np.uint8)
+    is_unread = np.empty(len(values), np.bool_)
     for row in range(len(values)):
         start = U(offsets[row])
         stop = U(offsets[row + 1])
@@ -231,15 +231,8 @@ def _read_plain(data: Bytes, offsets: Offsets) -> tuple[Positions, Reasons]:
             value = U(10) * value + U(data[at]) - U(_ZERO)
             at += U(1)
         values[row] = value
-        if at < stop or not U(0) < stop - start <= U(19) or value > U(MAX_N):
-            reasons[row] = _UNREAD
-            # Words are rejected here, because nearly every word would have a shape of its own.
-            for rest in range(at, stop):
-                lower = data[rest] | 0x20
-                if ord("a") <= lower <= ord("z") and lower != ord("e"):
-                    reasons[row] = Reason.NOT_A_NUMBER.value
-                    break
-    return values, reasons
+        is_unread[row] = at < stop or not U(0) < stop - start <= U(19) or value > U(MAX_N)
+    return values, is_unread
 
 
 @kernel

@@ -3,9 +3,11 @@
 import io
 import re
 import zipfile
+from collections import defaultdict
 from collections.abc import Iterator
-from posixpath import basename, dirname
+from posixpath import basename
 from typing import BinaryIO
+from xml.etree.ElementTree import fromstring
 
 import numpy as np
 
@@ -20,6 +22,14 @@ _FORMULA = rb'<c( r="\w+")(?: s="\d+"| cm="\d+"| t="n")*><f[^>]*?(?:/>|>([^<]*)<
 _NO_VALUE = re.compile(_FORMULA + rb"(?:<v ?/>|<v></v>)?</c>")
 _STAND_IN_VALUE = re.compile(_FORMULA + rb"(?:<v ?/>|<v>0?</v>)?</c>")
 """Matches the placeholder value of a formula that XlsxWriter and others leave uncalculated."""
+
+_FORMULA_CELL = re.compile(rb'<c r="([A-Z]+)(\d+)"[^>]*><f(?:[^>]* si="(\d+)")?[^>]*>([^<]*)')
+_OWN_SUM = re.compile(
+    rb"""([A-Z]+) = \+? (?: (?:SUM\(|SUBTOTAL\(\d+,) (?:\1\d+ [:,+]?)+ \)
+                         | \1\d+ (?:\+ \1\d+){2,} )""",
+    re.VERBOSE,
+)
+"""Matches a column and a formula that sums it: ``B=SUM(B2:B4)`` or ``B=B2+B3+B4``."""
 
 _EMPTY_ELEMENT = re.compile(rb"<row [^>]*>(?:<c [^>]*/>)*</row>|<(?:row|c) [^>]*/>")
 _SHARED_TEXT_END = re.compile(rb"</(?:\w+:)?si>|<(?:\w+:)?si ?/>")
@@ -36,6 +46,8 @@ class Package:
         check_size(sum(member.file_size for member in self._archive.infolist()))
         asks_to_calculate = b'fullCalcOnLoad="1"' in self._part("workbook.xml")
         self._uncalculated = _STAND_IN_VALUE if asks_to_calculate else _NO_VALUE
+        self._sums = defaultdict[tuple[str, int], set[int]](set)
+        """The rows whose formula sums its own column, by a sheet's file name and the column."""
         self.has_merged_cells = self.has_uncalculated_formulas = False
 
     def _part(self, ending: str) -> bytes:
@@ -57,11 +69,12 @@ class Package:
         shared = np.diff(np.fromiter(ends, np.int64), prepend=0)
         for name in self._sheets:
             width = height = text = 0
+            shared_sums = set[bytes]()
             for xml in self._pieces(name):
                 self.has_merged_cells |= b"mergeCell " in xml
-                self.has_uncalculated_formulas |= bool(
-                    b"</f>" in xml and self._uncalculated.search(xml)
-                )
+                if b"<f" in xml:
+                    self.has_uncalculated_formulas |= bool(self._uncalculated.search(xml))
+                    self._note_sums(basename(name), xml, shared_sums)
                 # Counting formatted but empty cells too is quicker, and usually settles it.
                 columns, rows = _extent(xml)
                 if max(width, columns) * max(height, rows) > MAX_CELLS:
@@ -77,6 +90,16 @@ class Package:
                     used = np.array(_SHARED_CELL.findall(xml), "S18").astype(np.int64)
                     check_size(text := text + shared.take(used, mode="clip").sum())
 
+    def _note_sums(self, part: str, xml: bytes, shared_sums: set[bytes]) -> None:
+        """Of the cells that were filled with one formula, only the first has its text."""
+        for column, row, shared, formula in _FORMULA_CELL.findall(xml):
+            if shared in shared_sums or _OWN_SUM.fullmatch(
+                column + b"=" + formula.replace(b"$", b"")
+            ):
+                self._sums[part, _column_number(column)].add(int(row))
+                if shared:
+                    shared_sums.add(shared)
+
     def rewritten(self) -> BinaryIO:
         """Return the workbook in a new, regular archive, with uncalculated formulas as text."""
         stream = io.BytesIO()
@@ -90,24 +113,24 @@ class Package:
         stream.seek(0)
         return stream
 
-    def total_rows(self, sheet: str) -> list[int]:
-        """Return the rows that a sheet's tables declare as their totals."""
-        from xml.etree.ElementTree import fromstring
+    def totals(self, sheet: str, column: int) -> tuple[set[int], list[int]]:
+        """Return the rows where a column sums itself, and those that are the total of a table."""
+        listed = fromstring(self._part("/workbook.xml")).iterfind(".//{*}sheet")
+        entry = next(entry for entry in listed if entry.get("name") == sheet)
+        link = next(value for key, value in entry.items() if key.endswith("}id"))
+        part = self._links("workbook.xml")[link]
+        tables = (self._part(f"tables/{name}") for name in self._links(part).values())
+        declared = [
+            int(re.findall(r"\d+", table.attrib["ref"])[-1])
+            for table in map(fromstring, filter(None, tables))
+            if table.get("totalsRowCount", "0") != "0"
+        ]
+        return self._sums[part, column], declared
 
-        def targets(part: str) -> dict[str | None, str]:
-            links = self._part(f"{basename(dirname(part))}/_rels/{basename(part)}.rels")
-            return {link.get("Id"): link.get("Target", "") for link in fromstring(links or "<a/>")}
-
-        if not any("tables/" in name for name in self._names):
-            return []
-        named = (
-            e for e in fromstring(self._part("/workbook.xml")).iter() if e.get("name") == sheet
-        )
-        ids = [value for e in named for key, value in e.items() if key.endswith("}id")]
-        links = (t for i in ids for t in targets(targets("xl/workbook.xml")[i]).values())
-        tables = [fromstring(self._part(f"tables/{basename(t)}")) for t in links if "tables/" in t]
-        declared = (table for table in tables if table.get("totalsRowCount", "0") != "0")
-        return [int(re.findall(r"\d+", table.attrib["ref"])[-1]) for table in declared]
+    def _links(self, part: str) -> dict[str, str]:
+        """Return the file names of the parts that one part refers to, by their ids."""
+        links = fromstring(self._part(f"_rels/{part}.rels") or "<none/>")
+        return {link.attrib["Id"]: basename(link.attrib["Target"]) for link in links}
 
 
 def check_size(decompressed: int) -> None:
@@ -122,5 +145,10 @@ def check_size(decompressed: int) -> None:
 def _extent(xml: bytes) -> tuple[int, int]:
     """Return upper bounds for the last column and the last row in some of a sheet's XML."""
     letters = set(re.findall(rb' r="([A-Z]{2,})\d', xml)) or {b"Z"}
-    width = max(sum(26**i * (c - 64) for i, c in enumerate(ref[::-1])) for ref in letters)
+    width = max(map(_column_number, letters))
     return width, max(map(int, re.findall(rb'row r="(\d+)', xml)), default=0)
+
+
+def _column_number(letters: bytes) -> int:
+    """Return 1 for A, and 27 for AA."""
+    return sum(26**place * (letter - 64) for place, letter in enumerate(letters[::-1]))

@@ -1,12 +1,14 @@
 """Excel workbooks. Every column is text. A sheet is read whole, so its size is checked first."""
 
+import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 from decimal import Decimal
 from functools import cache
-from itertools import dropwhile, islice
-from typing import Any
+from itertools import islice
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -20,12 +22,12 @@ from ..headers.header import HEAD_ROWS, Header, Line, find_header, named_row
 from ..rows import (
     BATCH_CELLS,
     Batch,
-    GridBatch,
     Notation,
     Opener,
     Reason,
     Request,
     Rows,
+    SheetBatch,
     text_schema,
 )
 from .package import Package
@@ -33,7 +35,8 @@ from .package import Package
 _DIGITS_KEPT = 10**15
 """Spreadsheets keep 15 digits of a number and zero the rest."""
 
-_BATCH_BYTES = 16 << 20
+_WEB_PAGE = re.compile(rb"(?i)<(!doctype html|html|table)\b|^MIME-Version:")
+
 _Row = tuple[int, list[Any]]
 """A row's number, and its cells."""
 
@@ -57,23 +60,36 @@ def read(open_stream: Opener, request: Request) -> Rows:
     sheet = _sheet_with_n(loaded, options)
     header = find_header([_head(sheet, options)], options)
     last_line = header.line or 0
-    if merged and header.line:
-        header, last_line = _with_merged_cells(sheet, header)
-    others = [name for name in names if name != sheet.name]
-    notes = (
-        [f"sheet {_list([sheet.name])} read; other sheets ignored: {_list(others)}"]
-        if others
-        else []
-    )
-    totals = package.total_rows(sheet.name) if package else []
+    ranges = _merged_ranges(sheet) if merged else []
+    if header.line:
+        header, last_line = _with_merged_cells(sheet, header, ranges)
+    notes = header.notes
+    if others := [name for name in names if name != sheet.name]:
+        notes = [
+            f"sheet {printable(sheet.name)} read; other sheets ignored: {_list(others)}",
+            *notes,
+        ]
+    n_column = (sheet.start or (0, 0))[1] + header.n_index + 1
+    sums, totals = package.totals(sheet.name, n_column) if package else (set(), [])
+    totals = [] if options.keep_totals else totals
     empty_above = (header.line or 0) - len(header.skipped) if options.header_line is None else 0
+    blank = list[int]()
+    rows = _with_merged_values(_filled_rows(sheet, last_line, blank), header, ranges)
     return Rows(
         text_schema(header.names),
         header.n_index,
-        _batches(sheet, len(header.names), last_line, totals, empty_above),
-        lambda: sum(1 for _ in _filled_rows(sheet, last_line)),
-        replace(request.detected, sheet=sheet.name, header=header, notes=(*notes, *header.notes)),
+        _batches(
+            rows,
+            BATCH_CELLS // 8 // max(sheet.width, 1),
+            len(header.names),
+            last_line,
+            totals,
+            empty_above,
+        ),
+        lambda: max((sheet.end or (-1, 0))[0] + 1 - last_line, 0) - len(blank),
+        replace(request.detected, sheet=sheet.name, header=header, notes=tuple(notes)),
         Notation(floats_exact_below=_DIGITS_KEPT, is_sheet=True),
+        sum_lines=sums,
     )
 
 
@@ -83,9 +99,15 @@ def _open(open_stream: Opener) -> tuple[CalamineWorkbook, Package | None]:
         try:
             return CalamineWorkbook.from_filelike(open_stream()), None
         except calamine.CalamineError as error:
-            locked = "EncryptedPackage".encode("utf-16-le") in open_stream().read()
+            content = open_stream().read()
+            locked = "EncryptedPackage".encode("utf-16-le") in content
             if locked or isinstance(error, calamine.PasswordError):
                 raise FileError("it is protected by a password; save a copy without one") from None
+            if _WEB_PAGE.search(content[:4096].replace(b"\0", b"")):
+                raise FileError(
+                    "it is a web page (HTML), not a workbook. If it shows the table, open it in a "
+                    "spreadsheet program and save it as xlsx or CSV; otherwise export it again"
+                ) from None
             raise FileError("it is not a workbook; if it is text, give --format csv") from None
     package = Package(open_stream())
     package.scan()
@@ -103,18 +125,18 @@ def _list(names: list[str]) -> str:
 
 def _sheet_with_n(sheets: Iterator[CalamineSheet], options: ReadingOptions) -> CalamineSheet:
     """Return the only sheet that names the N column, else that has numbers, else that has cells."""
-    best = (False, False, False)
+    best = -1
     tied = []
     chosen = None
     for sheet in sheets:
         head = _head(sheet, options)
         has_name = named_row(head, options.column) is not None
-        has_numbers = has_name or any(line.has_data for line in head)
-        if chosen is None or (has_name, has_numbers, bool(head)) > best:
-            best = (has_name, has_numbers, bool(head))
+        rank = 3 if has_name else any(line.has_data for line in head) + bool(head)
+        if rank > best:
+            best = rank
             tied = [sheet.name]
             chosen = sheet
-        elif (has_name, has_numbers, bool(head)) == best and head:
+        elif rank == best and head:
             tied.append(sheet.name)
     if chosen is None or len(tied) > 1:
         raise FileError(f"it is unclear which sheet holds N; choose with --sheet: {_list(tied)}")
@@ -139,10 +161,13 @@ def _all_rows(sheet: CalamineSheet) -> Iterator[_Row]:
     return enumerate(sheet.iter_rows(preserve_errors=True) if sheet.height else [], 1)
 
 
-def _filled_rows(sheet: CalamineSheet, after: int) -> Iterator[_Row]:
-    for number, cells in dropwhile(lambda row: row[0] <= after, _all_rows(sheet)):
+def _filled_rows(sheet: CalamineSheet, after: int, blank: list[int]) -> Iterator[_Row]:
+    """Yield the rows below a line that hold something, and add the others to ``blank``."""
+    for number, cells in islice(_all_rows(sheet), max(after, 0), None):
         if cells.count("") < len(cells) and any(type(c) is not str or c.strip() for c in cells):
             yield number, cells
+        else:
+            blank.append(number)
 
 
 def _cells(row: list[Any]) -> list[str]:
@@ -154,52 +179,75 @@ def _cells(row: list[Any]) -> list[str]:
 
 
 def _head(sheet: CalamineSheet, options: ReadingOptions) -> list[Line]:
-    rows = islice(_filled_rows(sheet, (options.header_line or 0) - 1), HEAD_ROWS)
+    rows = islice(_filled_rows(sheet, (options.header_line or 0) - 1, []), HEAD_ROWS)
     return [Line(number, cells := _cells(row), ",".join(cells)) for number, row in rows]
 
 
-def _with_merged_cells(sheet: CalamineSheet, header: Header) -> tuple[Header, int]:
+class _Merged(NamedTuple):
+    """Merged cells: their first and last line, and their first and last column's index."""
+
+    top: int
+    bottom: int
+    left: int
+    right: int
+
+
+def _merged_ranges(sheet: CalamineSheet) -> list[_Merged]:
+    edge = (sheet.start or (0, 0))[1]
+    return [
+        _Merged(top + 1, bottom + 1, left - edge, right - edge)
+        for (top, left), (bottom, right) in sheet.merged_cell_ranges
+    ]
+
+
+def _with_merged_cells(
+    sheet: CalamineSheet, header: Header, ranges: list[_Merged]
+) -> tuple[Header, int]:
     """Widen a header to the cells merged with it, and return its last line too.
 
     A column's name joins the header cells above it, from the top down.
     """
-    row = header.skipped[-1].number - 1
-    left_edge = (sheet.start or (0, 0))[1]
-    ranges = sheet.merged_cell_ranges
-    spanned = [
-        at for (top, _), (bottom, _) in ranges if top <= row <= bottom for at in (top, bottom)
-    ]
-    if not spanned:
-        return header, row + 1
-    first = min(spanned)
-    last = max(spanned)
-    grid = [list(map(_text, cells)) for _, cells in islice(_all_rows(sheet), first, last + 1)]
-    for (top, left), (bottom, right) in ranges:
-        if first <= top < first + len(grid) and 0 <= left - left_edge < sheet.width:
-            for cells in grid[top - first : bottom - first + 1]:
-                for at in range(left - left_edge, min(right - left_edge + 1, sheet.width)):
-                    cells[at] = grid[top - first][left - left_edge]
-    names = [" ".join(dict.fromkeys(filter(None, column))) for column in zip(*grid, strict=True)]
+    line = header.skipped[-1].number
+    spanning = [merged for merged in ranges if merged.top <= line <= merged.bottom]
+    if not spanning:
+        return header, line
+    first = min(merged.top for merged in spanning)
+    last = max(merged.bottom for merged in spanning)
+    grid = {at: list(map(_text, row)) for at, row in islice(_all_rows(sheet), first - 1, last)}
+    for top, _, left, right in ranges:
+        if top in grid and left >= 0:
+            for at in range(left, min(right + 1, sheet.width)):
+                grid[top][at] = grid[top][left]
+    columns = zip(*grid.values(), strict=True)
+    names = [" ".join(dict.fromkeys(filter(None, column))) for column in columns]
     names = [name.strip() or f"column_{at}" for at, name in enumerate(_cells(names), 1)]
     names[header.n_index] = header.names[header.n_index]
-    return header._replace(names=names), last + 1
+    return header._replace(names=names), last
+
+
+def _with_merged_values(
+    rows: Iterator[_Row], header: Header, ranges: list[_Merged]
+) -> Iterator[_Row]:
+    """Give the value of a cell that is merged over several rows to each of them, unless it is N."""
+    starting = defaultdict(list)
+    for merged in ranges:
+        if merged.left != header.n_index and 0 <= merged.left < len(header.names):
+            starting[merged.top].append(merged)
+    carried = {}
+    for number, cells in rows:
+        for merged in starting.get(number, ()):
+            carried[merged.left] = merged.bottom, cells[merged.left]
+        for index, (bottom, value) in carried.items():
+            if number <= bottom:
+                cells[index] = value
+        yield number, cells
 
 
 def _batches(
-    sheet: CalamineSheet, width: int, last: int, totals: list[int], empty_rows: int
+    rows: Iterator[_Row], size: int, width: int, last: int, totals: list[int], empty_rows: int
 ) -> Iterator[Batch]:
-    """Yield the rows after the line ``last``."""
-    rows = _filled_rows(sheet, last)
-    while True:
-        held = list[_Row]()
-        size = 0
-        for row in rows:
-            held.append(row)
-            size += sum([len(cell) for cell in row[1] if type(cell) is str])
-            if len(held) * sheet.width >= BATCH_CELLS // 8 or size >= _BATCH_BYTES:
-                break
-        if not held:
-            return
+    """Group the rows, which start after the line ``last``."""
+    while held := list(islice(rows, size)):
         batch = _batch(held, width, last, totals)
         batch.empty_rows += empty_rows
         yield batch
@@ -219,17 +267,26 @@ def _batch(held: Sequence[_Row], width: int, last: int, totals: list[int]) -> Ba
     def records(chosen: Indices) -> pa.Array:
         return texts([",".join(_cells(rows[row])) for row in chosen])
 
+    def values(index: int) -> dict[int, Any]:
+        return {
+            row: cell
+            for row, cell in enumerate(cells[index])
+            if not isinstance(cell, str | calamine.CellError)
+            and faults[row] != Reason.TOO_MANY_FIELDS
+        }
+
     faults = np.zeros(len(rows), np.uint8)
     for index in range(width, len(cells)):
         faults[to_mask(column(index).is_valid())] = Reason.TOO_MANY_FIELDS
     faults[np.isin(numbers, totals)] = Reason.TOTAL
-    return GridBatch(
+    return SheetBatch(
         lambda indices: list(map(column, indices)),
         numbers.take,
         records,
         100 * len(rows) * len(cells),
         faults,
         lambda index: np.array([type(cell) is float for cell in cells[index]]),
+        values=values,
         cells=lambda row: _cells(rows[row]),
         after_gap=lambda: np.diff(numbers, prepend=last) > 1,
         empty_rows=int(numbers[-1]) - last - len(rows),

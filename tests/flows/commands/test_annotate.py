@@ -1,3 +1,7 @@
+import os
+import subprocess
+from datetime import date, datetime, time, timedelta
+
 import openpyxl
 import pyarrow.parquet as pq
 import pytest
@@ -5,7 +9,9 @@ import pytest
 from divsub.commands.annotate import annotate
 from divsub.errors import RunError
 from divsub.output import exports
-from tests.site import divsub, parquet
+from divsub.reading.rows import Rows
+from tests.flows.reading.workbook.test_reader import xlsx
+from tests.site import DIVSUB, divsub, parquet
 
 CONTENT = "id,N\n=1+1,1e1\n007,-5\n<r>x</r>,9007199254740993\nlong,7,more\n"
 
@@ -81,3 +87,30 @@ def test_the_output_is_whole_or_as_it_was_and_never_the_input(site, monkeypatch)
     (site.root / "link.csv").symlink_to(site.landing / "a.csv")
     assert divsub("annotate", "in/a.csv", "-o", "link.csv", cwd=site.root).returncode == 2
     assert (site.landing / "a.csv").read_text() == "n\n6\n7\n"
+
+
+def test_a_sheet_keeps_its_dates_and_numbers(site, capsys):
+    cells = [6, datetime(2026, 1, 2, 9, 30), time(9, 30), timedelta(hours=30), True, 1 / 3, "007"]
+    rows = [["n", *"abcdefgh"], [*cells, date(2026, 1, 2), "2026-01-02"]]
+    path = written(site, "a.xlsx", xlsx(a=rows), "b.xlsx")
+    _, row = openpyxl.load_workbook(path).active.values
+    assert list(row) == [*cells, datetime(2026, 1, 2), "2026-01-02", "Arya", None]
+    assert f"wrote {path}; rows: 1" in capsys.readouterr().err
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+@pytest.mark.parametrize("rows", [1, 50_000])
+def test_a_full_standard_output_is_not_blamed_on_the_input(site, rows):
+    command = [DIVSUB, "annotate", site.put("a.csv", "n\n" + "6\n" * rows)]
+    with open("/dev/full", "wb") as full:
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert done.returncode == 1
+    assert done.stderr == "divsub: cannot write to standard output: No space left on device\n"
+
+
+def test_a_lost_batch_leaves_no_output(site, monkeypatch):
+    monkeypatch.setattr("divsub.reading.text.BLOCK_BYTES", 1024)
+    monkeypatch.setattr(Rows, "map", lambda rows, work: (work(b) for b in list(rows.batches)[1:]))
+    with pytest.raises(RunError, match="has 50,000 rows, but"):
+        written(site, "a.csv", "n\n" + "6\n" * 50_000, "b.csv")
+    assert not (site.root / "b.csv").exists()

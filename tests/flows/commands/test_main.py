@@ -77,9 +77,16 @@ def test_solve_takes_numbers_as_people_write_them():
 
 
 def test_solve_reports_bad_lines_and_answers_the_rest():
-    done = divsub("solve", input="\ufeff3\r\n\r\n100 200\r\n6")
+    done = divsub("solve", input="\ufeff3\r\n\r\n7x\r\n6")
     assert (done.returncode, done.stdout) == (3, "3\tJon\n6\tArya\n")
-    assert "line 3: '100 200' is ambiguous" in done.stderr
+    assert "line 3: '7x' is not a number" in done.stderr
+
+
+def test_solve_reads_the_words_of_a_line_as_it_reads_arguments():
+    words = ["6,", "12,", "16", "1,000,000", "2^3"]
+    done = divsub("solve", input=" ".join(words))
+    assert done.stdout.split()[::2] == ["6", "12", "16", "1000000", "8"]
+    assert done.stdout == divsub("solve", *words).stdout
 
 
 def test_n_may_be_typed_as_a_power():

@@ -1,46 +1,169 @@
+import io
+import zipfile
+from contextlib import nullcontext
+
 import pytest
+import xlsxwriter
+
+from divsub.reading.csv.reader import read
+from divsub.reading.detection import detect
+from divsub.settings.options import ReadingOptions
+
+HUGE = 2**62
+
+
+def table(rows, header="item,n"):
+    return "\n".join([header, *rows.split(" / ")])
 
 
 @pytest.mark.parametrize(
     ("rows", "solved"),
     [
-        ("a,6 b,7 Total,13", [6, 7]),
-        ("a,6 TOTAL:,6", [6]),
-        ("a,6 b,7 Summe,13 c,2", [6, 7, 2]),
-        ("a,1 b,2 Subtotal,3 c,4 d,5 Subtotal,9 Total,12", [1, 2, 4, 5]),
-        ("a,1 b,2 c,3", [1, 2, 3]),
-        ("a,6 b,7 Total,12", [6, 7, 12]),
-        ("a,6 b,7 Totally,13", [6, 7, 13]),
-        ("Total,6 b,7 Total,13", [6, 7, 13]),
-        ("a,0 total,0", [0, 0]),
-        (f"a,{2**62} b,{2**62} c,{2**62} d,{2**62} e,5 f,1 Total,6", [2**62] * 4 + [5, 1, 6]),
+        ("a,6 / b,7 / Total,13", [6, 7]),
+        ("a,6 / TOTAL:,6", [6]),
+        ("a,0 / total,0", [0]),
+        ("a,6 / b,7 / Summe,13 / c,2", [6, 7, 2]),
+        ("a,1 / b,2 / Subtotal,3 / c,4 / d,5 / Subtotal,9 / Total,12", [1, 2, 4, 5]),
+        ("a,1 / b,2 / East total,3 / c,4 / Total sales,7", [1, 2, 4]),
+        ("a,6 / b,7 / Total: Account,13", [6, 7]),
+        ("a,6 / b,7 / Total sales,13 / ,", [6, 7]),
     ],
 )
-def test_a_total_has_a_label_and_is_the_sum_above(site, rows, solved):
-    report = site.solve("a.csv", "\n".join(["item,n", *rows.split()]), strict=True)
-    assert (site.column(), report.rows_read) == (solved, len(solved))
-    assert bool(report.notes) == (len(solved) < len(rows.split()))
+def test_a_row_that_starts_with_a_label_and_is_the_sum_above_is_skipped(site, rows, solved):
+    report = site.solve("a.csv", table(rows), strict=True)
+    assert site.column() == solved
+    assert report.rows_read == len(solved)
+    assert report.notes[0].startswith("skipped as a total: line ")
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "a,1 / b,2 / c,3",
+        "a,6 / b,7 / Totally,13",
+        "a,6 / Total,7 / c,2",
+        "Total,0 / b,7",
+        "Total,6 / b,7 / Total,13",
+        "Total,6 / b,7 / Total,12",
+        "a,5 / b,7 / Total Energies,12 / c,3",
+        "a,1 / b,1 / dim sum,2",
+        "sum,5 / sum,5 / sum,10",
+    ],
+)
+def test_other_rows_are_data(site, rows):
+    report = site.solve("a.csv", table(rows), strict=True)
+    assert site.column() == [int(row.split(",")[1]) for row in rows.split(" / ")]
+    assert report.notes == []
+
+
+@pytest.mark.parametrize(
+    ("rows", "solved"),
+    [
+        ("A1,Shell,2 / A2,Total,2 / A3,Esso,7", [2, 2, 7]),
+        ("A1,Shell,2 / A2,Esso,2 / A3,Total,7", [2, 2, 7]),
+        ("Mon,a,6 / Mon,b,7 / Mon,Total,13 / Tue,a,8 / Tue,Total,8", [6, 7, 8]),
+        ("Mon,a,6 / Mon,Subtotal,6 / Tue,a,8 / Total,,14", [6, 8]),
+        (",a,6 / ,Total,6 / ,b,8", [6, 8]),
+    ],
+)
+def test_a_label_in_a_later_cell_counts_only_if_the_last_row_is_a_total(site, rows, solved):
+    site.solve("a.csv", table(rows, "group,item,n"), strict=True)
+    assert site.column() == solved
+
+
+@pytest.mark.parametrize(
+    ("rows", "solved"),
+    [
+        ("a,6 / b,7 / Total,12", [6, 7]),
+        ("a,6 / b,7 / Total sales,12", [6, 7]),
+        ("a,5 / b,-2 / c,7 / Total,10", [5, 7]),
+        ("a,6 / b,7 / Total,12 / printed on Monday,", [6, 7]),
+        (f"a,{HUGE} / b,{HUGE} / c,{HUGE} / d,{HUGE} / e,6 / Total,6", [HUGE] * 4 + [6]),
+    ],
+)
+def test_a_last_row_that_starts_with_a_label_and_does_not_add_up_is_rejected(site, rows, solved):
+    assert site.solve("a.csv", table(rows)).reasons["possible total"] == 1
+    assert site.column() == solved
+
+
+def test_declared_types_do_not_change_what_is_a_total(site):
+    content = table("A,1.50,6 / B,free,12 / C,2.50,16 / Total,n/a,34", "id,amount,n")
+    site.solve("a.csv", content, types="amount=float")
+    assert site.column() == [6, 16]
+    assert site.rejects() == [(3, "amount is not float")]
+
+
+@pytest.mark.parametrize("last", [13, 12])
+def test_keep_totals_solves_every_row(site, last):
+    site.solve("a.csv", table(f"a,6 / b,7 / Total,{last}"), keep_totals=True, strict=True)
+    assert site.column() == [6, 7, last]
 
 
 def test_a_total_far_below_does_not_size_the_table(site):
     site.put("a.csv", "item,n\n" + "a,5\n" * 3_000_000 + "Grand total,15000000\n")
     summary = site.run()
-    assert (summary.rows_solved, summary.table_limit, summary.exit_status) == (3_000_000, 5, 0)
+    assert summary.rows_solved == 3_000_000
+    assert summary.table_limit == 5
     assert summary.files[0].notes == ["skipped as a total: line 3000002"]
 
 
+@pytest.mark.parametrize("last", [100_007, 9])
+def test_a_label_of_data_in_an_earlier_block_marks_no_total(site, monkeypatch, last):
+    monkeypatch.setattr("divsub.reading.text.BLOCK_BYTES", 1024)
+    filler = "a,5\n" * 10_000
+    report = site.solve("a.csv", f"item,n\n{filler}Total,7\n{filler}Total,{last}\n")
+    assert report.rows_solved == 20_002
+
+
+@pytest.mark.parametrize(("last", "passes"), [("c,13", 1), ("Total,13", 2)])
+def test_a_total_costs_one_more_pass(last, passes):
+    requests = []
+
+    def open_rows(request):
+        requests.append(request)
+        content = table(f"a,6 / b,7 / {last}").encode()
+        return nullcontext(read(lambda: io.BytesIO(content), request))
+
+    detect(open_rows, ReadingOptions())
+    assert len(requests) == passes
+
+
+def with_formula(formula, value):
+    """Return a workbook whose table starts in column B, and has a formula below its N."""
+    with xlsxwriter.Workbook(file := io.BytesIO()) as book:
+        book.add_worksheet("other").write_formula("C4", "=SUM(C1:C3)", value="")
+        sheet = book.add_worksheet()
+        sheet.write_column("B1", ["id", "a", "b", "c"])
+        sheet.write_column("C1", ["n", 6, 7, 8])
+        sheet.write_formula("C5", formula, value=value)
+    return file.getvalue()
+
+
 @pytest.mark.parametrize(
-    ("rows", "solved"),
+    ("formula", "value", "solved", "rejects"),
     [
-        ("a,5\nb,7\nTotal Energies,12\nc,3", [5, 7, 12, 3]),
-        ("a,1\nb,1\ndim sum,2", [1, 1, 2]),
-        ("a,1\nb,2\nEast total,3\nc,4\nTotal sales,7", [1, 2, 4]),
-        ("a,5\nb,-2\nc,7\nTotal,10", [5, 7, 10]),
-        ("sum,5\nsum,7\navg,-1\nsum,9", [5, 7, 9]),
-        ("sum,5\nsum,5\nsum,10", [5, 5, 10]),
-        ("a,6\nb,7\nTotal: Account,13", [6, 7]),
+        ("=SUM(C2:C4)", 21, [6, 7, 8], []),
+        ("=SUM($C$2:C3,C4)", 21, [6, 7, 8], []),
+        ("=C2+C3+C4", 21, [6, 7, 8], []),
+        ("=SUBTOTAL(9,C2:C4)", 14, [6, 7, 8], [(5, "possible total")]),
+        ("=SUM(D5:F5)", 21, [6, 7, 8, 21], []),
+        ("=SUM(other!C2:C4)", 21, [6, 7, 8, 21], []),
+        ("=C4+13", 21, [6, 7, 8, 21], []),
     ],
 )
-def test_a_label_of_several_words_or_a_rejected_number_above(site, rows, solved):
-    site.solve("a.csv", f"item,n\n{rows}\n")
+def test_a_formula_that_sums_its_own_column_needs_no_label(site, formula, value, solved, rejects):
+    site.solve("a.xlsx", with_formula(formula, value))
     assert site.column() == solved
+    assert site.rejects() == rejects
+
+
+def test_a_sum_that_was_filled_in_from_the_column_beside_it_is_a_total(site):
+    """Excel stores the text of such a formula only in its first cell."""
+    source = zipfile.ZipFile(io.BytesIO(with_formula("=PI()", 21)))
+    first = b'<c r="B5"><f t="shared" ref="B5:C5" si="0">SUM(B2:B4)</f><v>1</v></c>'
+    filled = first + b'<c r="C5"><f t="shared" si="0"/>'
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as copy:
+        for name in source.namelist():
+            copy.writestr(name, source.read(name).replace(b'<c r="C5"><f>PI()</f>', filled))
+    site.solve("a.xlsx", file.getvalue())
+    assert site.column() == [6, 7, 8]

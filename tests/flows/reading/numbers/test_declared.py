@@ -1,5 +1,6 @@
 from datetime import date, datetime
 from decimal import Decimal
+from fractions import Fraction
 
 import duckdb
 import pyarrow as pa
@@ -60,6 +61,8 @@ CELLS = {
         "2026-02-01 09:30+02:00": datetime(2026, 2, 1, 7, 30),
         "2026-02-01T09:30:00Z": datetime(2026, 2, 1, 9, 30),
         "2026-02-01": datetime(2026, 2, 1),
+        " 2026-02-01 09:30:00.000000000 UTC": datetime(2026, 2, 1, 9, 30),
+        "2026-02-01 09:30:00 -0130": datetime(2026, 2, 1, 11),
         "2026-02-01 09:30:00.0000001": MISFIT,
         **dict.fromkeys(["2026-02-01 10:20:60", "2026-02-01T23:59:60.5Z"], MISFIT),
         "1960-02-01 10:20:00.60": datetime(1960, 2, 1, 10, 20, 0, 600_000),
@@ -85,6 +88,14 @@ def test_a_cell_fits_exactly_or_not_at_all(kind):
 def test_a_decimal_is_never_rounded(number):
     fits = number == round(number, 2) and abs(number) < 10**10
     assert converted("decimal(12,2)", [f"{number:,f}"], ".") == [number if fits else MISFIT]
+
+
+@given(st.integers(-(10**39), 10**39), st.integers(0, 6), st.integers(-6, 6))
+def test_a_decimal_has_up_to_38_digits(digits, zeros, exponent):
+    text = f"{digits}.{'0' * zeros}e{exponent}"
+    scaled = Fraction(text) * 1000
+    fits = scaled.denominator == 1 and abs(scaled) < 10**38
+    assert converted("decimal(38,3)", [text], ".") == [Decimal(text) if fits else MISFIT]
 
 
 def test_a_mixed_folder_gives_one_schema(site):

@@ -1,6 +1,8 @@
 import io
 import zipfile
 from datetime import date
+from decimal import Decimal
+from itertools import islice
 
 import openpyxl
 import pytest
@@ -8,6 +10,7 @@ import xlsxwriter
 import xlwt
 
 from divsub.reading.workbook import package as workbook_xml
+from divsub.reading.workbook import reader
 
 
 def xlsx(**sheets):
@@ -140,6 +143,8 @@ def test_a_total_that_the_workbook_declares_is_passed_over(site):
         book.add_worksheet().add_table("A1:B4", table)
     report = site.solve("a.xlsx", file.getvalue())
     assert (site.column(), report.notes[-1]) == ([6, 7], "skipped as a total: line 4")
+    site.run(keep_totals=True)
+    assert site.column() == [6, 7, 7]
 
 
 def test_an_archive_whose_two_timestamps_differ_is_read(site):
@@ -165,3 +170,43 @@ def test_xls_is_read_and_an_encrypted_workbook_is_named(site):
         locked.encode("utf-16-le") + bytes(32) + b"\x22",
     )
     assert "protected by a password" in site.solve("b.xlsx", content).error
+
+
+def test_a_calculated_number_counts_to_15_digits_unless_it_is_text_or_float(site):
+    with xlsxwriter.Workbook(file := io.BytesIO()) as book:
+        sheet = book.add_worksheet()
+        sheet.write_row("A1", ["n", "count", "price", "ratio", "note"])
+        for cell in ("A2", "B2", "D2", "E2"):
+            sheet.write_formula(cell, "=1.1*100", value=1.1 * 100)
+        sheet.write_formula("C2", "=145.73*6", value=145.73 * 6)
+        sheet.write_column("A3", [110.000000000001, "110.00000000000001", 1234567890123456])
+    site.solve("a.xlsx", file.getvalue(), types="count=int,price=decimal(12,2),ratio=float")
+    (row,) = site.rows()
+    assert list(row.values())[:5] == [110, 110, Decimal("874.38"), 1.1 * 100, "110.00000000000001"]
+    assert site.rejects() == [(3, "fractional"), (4, "fractional"), (5, "possibly rounded")]
+
+
+def test_a_cell_merged_over_rows_gives_each_its_value_unless_it_is_n(site, monkeypatch):
+    monkeypatch.setattr("divsub.reading.workbook.reader.BATCH_CELLS", 32)
+    rows = [["region", "n"], ["North", 6], [None, 7], [], [None, 8], [None, 9], ["East", 5], ["x"]]
+    book = openpyxl.load_workbook(io.BytesIO(xlsx(a=[[None, *row] for row in rows])))
+    book.active.merge_cells("B2:B5")
+    book.active.merge_cells("C7:C8")
+    site.solve("a.xlsx", saved(book))
+    assert site.column("region") == ["North", "North", "North", None, "East"]
+    assert site.rejects() == [(8, "empty")]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize("start", ["<html><body>", "<!DOCTYPE html>", "\n<style></style>"])
+def test_a_web_page_that_is_named_xls_is_called_one(site, start, encoding):
+    page = f"{start}<table><tr><td>n</td></tr><tr><td>6</td></tr></table>"
+    assert "it is a web page" in site.solve("a.xls", page.encode(encoding)).error
+
+
+def test_a_lost_batch_of_a_sheet_fails_the_file(site, monkeypatch):
+    monkeypatch.setattr(reader, "BATCH_CELLS", 16)
+    batches = reader._batches
+    monkeypatch.setattr(reader, "_batches", lambda *given: islice(batches(*given), 1))
+    report = site.solve("a.xlsx", xlsx(a=[["n"], [6], [7], [8], [9]]))
+    assert "it has 4 rows, but 2 were solved" in report.error
