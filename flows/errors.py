@@ -19,6 +19,10 @@ class RunError(Exception):
 class FileError(Exception):
     """One input cannot be solved as it is. The others go on, and a retry would not help."""
 
+    def __init__(self, cause: str, **for_report: object) -> None:
+        super().__init__(cause)
+        self.for_report = for_report
+
 
 def describe(error: BaseException) -> str:
     """Return the cause of ``error`` on one line, without the credentials of any URL in it."""

@@ -10,13 +10,14 @@ from .errors import RunError, show_traceback_if_asked
 from .execution.progress import Display
 from .pipeline import run_pipeline
 from .reports.counts import Summary
+from .reports.last_run import record_failure
 from .reports.markdown import as_markdown
 from .reports.text import as_text
 from .settings.options import Settings
 from .tracking import alerts
 from .tracking import reporting as tracking
 from .tracking.parameters import flow_of_settings, settings_from
-from .tracking.tasks import TaskRunner, failed_with
+from .tracking.tasks import TaskExecutor, failed_with
 
 __all__ = ["FilesFailed", "Summary", "divsub_flow"]
 
@@ -43,6 +44,8 @@ def divsub_flow(**parameters: Any) -> Any:
         try:
             summary = _solve(settings_from(parameters), caller.display)
         except BaseException as error:
+            if isinstance(error, Exception):
+                alerts.emit_run_failed(*record_failure(parameters, error), error)
             caller.ended(error)
             if not isinstance(error, Exception):
                 raise
@@ -55,15 +58,15 @@ def divsub_flow(**parameters: Any) -> Any:
 def _solve(settings: Settings, display: Display) -> Summary:
     tracking.outlive_lease()
     if not settings.dask:
-        return run_pipeline(settings, TaskRunner(display))
-    from .tracking.cluster import cluster_runner
+        return run_pipeline(settings, TaskExecutor(display))
+    from .tracking.cluster import cluster_executor
 
-    with cluster_runner(settings.dask, display) as runner:
-        return run_pipeline(settings, runner)
+    with cluster_executor(settings.dask, display) as executor:
+        return run_pipeline(settings, executor)
 
 
 def _conclude(summary: Summary) -> Any:
-    get_run_logger().info("%s", as_text(summary))
+    get_run_logger().info("%s", as_text(summary, for_log=True))
     alerts.emit_alerts(summary)
     if summary.files_solved or summary.files_failed:
         with tracking.or_warn("store the report"):

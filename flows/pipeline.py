@@ -1,133 +1,86 @@
 """The whole job, with or without Prefect."""
 
-import time
-from contextlib import ExitStack
-from functools import partial
-
 from solver.plan import Spread, plan_table
-from solver.threads import using_threads
+from solver.table import table_bytes
 
-from .deliveries import apply
-from .deliveries.actions import Plan
-from .deliveries.observe import Observation
-from .deliveries.plan import plan
-from .deliveries.provenance import timestamp
-from .execution.executor import Runner
-from .execution.table import SharedTable
-from .reports.counts import FileReport, Summary
+from .deliveries.actions import Action, Copy, Plan, Write
+from .deliveries.apply import supersede
+from .execution.executor import Executor
+from .execution.steps import Failure, Step
+from .execution.table import SharedTable, TablePlan
+from .reports.counts import Summary
+from .reports.dry_run import Intention, intentions
 from .settings.options import Settings, parse_size
-from .stages.discover import Discovery, discover
-from .stages.file_reports import file_reports
-from .stages.solve import Run, Solved, solve_step
-from .stages.staging import rooms, staging_folder
-from .stages.summarise import (
-    describe_table,
-    last_columns,
-    note_changed_columns,
-    summarise,
-    unmatched_sections,
-)
-from .stages.survey import Survey, survey_step, surveyed
-from .storage import storage_for
+from .stages.copy import copy_file
+from .stages.discover import discover
+from .stages.file_reports import Outcomes, Written
+from .stages.planning import make_plan
+from .stages.run import Run, start_run
+from .stages.solve import solve_file
+from .stages.summarise import summarise
+from .stages.survey import Survey, Surveys
 
 
-def run_pipeline(settings: Settings, runner: Runner) -> Summary:
-    """Discover the files, take the output's lock, and do the run."""
-    found = runner.once("discover files", partial(discover, settings))
-    storage = storage_for(settings.output)
-    output = storage.resolve(settings.output)
-    waited = []
-
-    def on_wait() -> None:
-        runner.display.say("waiting for another run to finish")
-        waited.append(True)
-
-    with (
-        storage.claim(output, on_wait),
-        using_threads(settings.threads),
-        ExitStack() as stack,
-    ):
-        if waited:  # files may have come and gone meanwhile
-            found = runner.once("discover files", partial(discover, settings))
-        return _run(found, settings, output, runner, stack)
+def run_pipeline(settings: Settings, executor: Executor) -> Summary:
+    """Find the files, find the largest N, build the table, join the winners on, and write."""
+    files = executor.run("discover files", discover, settings)
+    with start_run(settings, executor) as run:
+        if run.has_waited:  # files may have come and gone meanwhile
+            files = executor.run("discover files", discover, settings)
+        planned = make_plan(run, files)
+        table = executor.run("find largest N", choose_table, run, planned.plan, planned.surveys)
+        outcomes = carry_out(run, planned.plan, planned.surveys, table)
+        return executor.run("summarise", summarise, run, planned, table, outcomes)
 
 
-def _run(
-    found: Discovery, settings: Settings, output: str, runner: Runner, stack: ExitStack
-) -> Summary:
-    """Plan the run, build the table once, solve each file, and summarise."""
-    observed = runner.once("observe", partial(Observation, found, settings, output))
-    actions, surveys, failures = _survey_and_plan(observed, settings, runner, stack)
-    to_solve = [(write, surveys[write.input.path]) for write in actions.writes]
-    columns_before = last_columns(observed.stored.results, actions)
-    if actions.repairs:
-        runner.once("repair", partial(apply.repair, actions.repairs, output))
-
-    spread = sum((survey.found.spread for _, survey in to_solve), Spread())
-    memory = runner.memory() if settings.memory is None else parse_size(settings.memory)
-    table = SharedTable(runner.once("find largest N", partial(plan_table, spread, memory)))
-    if to_solve:
-        runner.build(table)
-
-    run = Run(settings, output, runner.run_id, timestamp(time.time()), table)
-    outcomes = runner.each("solve", [solve_step(write, survey, run) for write, survey in to_solve])
-    solved = [outcome for outcome in outcomes if isinstance(outcome, Solved)]
-    failures += [outcome for outcome in outcomes if isinstance(outcome, FileReport)]
-    note_changed_columns(solved, columns_before)
-    by_path = {report.source: report for report in [*failures, *(each.report for each in solved)]}
-    reports = file_reports(actions, by_path, settings, output)
-    reports += [FileReport(path, "failed", error=cause) for path, cause in found.refused.items()]
-
-    for report in reports:
-        if report.status in ("failed", "duplicate"):
-            report.repeated = observed.is_repeat(report.source, report.error or report.status)
-
-    def finish() -> Summary:
-        apply.sync_results(str(each.report.result) for each in solved)
-        committed = {each.report.source for each in solved}
-        superseded = apply.supersede(actions.supersedes, committed, output)
-        observed.remember(actions)
-        return summarise(
-            run,
-            reports,
-            notes=unmatched_sections(settings, found.sources),
-            ignored=found.ignored,
-            superseded=superseded,
-            gone=[result.input_path for result in actions.gone],
-            table=describe_table(table.limit, memory, spread),
-            seconds=runner.seconds,
-        )
-
-    return runner.once("summarise", finish)
+def preview(settings: Settings, executor: Executor) -> list[Intention]:
+    """Return what `run_pipeline` would do, and change nothing."""
+    files = discover(settings)
+    with start_run(settings, executor, is_dry=True) as run:
+        planned = make_plan(run, files)
+    detections = {path: s.detection for path, s in planned.surveys.items() if isinstance(s, Survey)}
+    refused = [Intention("fail", path, None, cause) for path, cause in files.refused.items()]
+    return [*intentions(planned.plan, detections), *refused]
 
 
-def _survey_and_plan(
-    observed: Observation, settings: Settings, runner: Runner, stack: ExitStack
-) -> tuple[Plan, dict[str, Survey], list[FileReport]]:
-    """Survey the inputs that the plan would solve, and plan again with what that has shown."""
-    surveys: dict[str, Survey] = {}
-    failures: list[FileReport] = []
-    output = observed.policy.output
-    staging = stack.enter_context(staging_folder(output))
-    while True:
-        actions = runner.once(
-            "plan", partial(plan, observed.inputs, observed.stored, observed.policy)
-        )
-        unread = [write.input for write in actions.writes if write.input.path not in surveys]
-        if not unread:
-            return actions, surveys, failures
-        sizes = [each.stamp.size for each in unread]
-        if not output.startswith("s3://"):  # a helper could not tell if the lock there was lost
-            runner.start_helpers(sizes, until=stack)
-        places = rooms(staging, sizes, in_memory=not settings.dask)  # no rows pass the driver
-        steps = [
-            survey_step(each, settings, output, room)
-            for each, room in zip(unread, places, strict=True)
-        ]
-        outcomes = runner.each("survey", steps)
-        for each, outcome in zip(unread, outcomes, strict=True):
-            if isinstance(outcome, Survey):
-                surveys[each.path] = outcome
-            else:
-                failures.append(outcome)
-        runner.once("observe", partial(observed.learn, list(map(surveyed, unread, outcomes))))
+def choose_table(run: Run, plan: Plan, surveys: Surveys) -> TablePlan:
+    """Choose the size of the table, from the N of the files that will be solved."""
+    spread = Spread()
+    for write in plan.only(Write):
+        survey = surveys.get(write.reads[0])
+        if isinstance(survey, Survey):
+            spread += survey.detection.spread
+    given = run.settings.memory
+    memory = run.executor.table_memory() if given is None else parse_size(given)
+    limit = plan_table(spread, memory)
+    return TablePlan(limit, table_bytes(limit), memory, spread.count_beyond(limit))
+
+
+def carry_out(run: Run, plan: Plan, surveys: Surveys, table_plan: TablePlan) -> Outcomes:
+    """Build the table once, write each result, and supersede those that are no longer wanted."""
+    writes = plan.only(Write)
+    table = SharedTable(table_plan.table_limit)
+    if len(plan.only(Copy)) < len(writes):
+        run.executor.build(table)
+
+    steps = [_write_step(run, write, surveys, table) for write in writes]
+    outcomes = run.executor.map("solve", steps)
+    written: dict[Action, Written | Failure] = dict(zip(writes, outcomes, strict=True))
+    failed = {write.input.path for write in writes if isinstance(written[write], Failure)}
+    published = [write.target.result for write in writes if isinstance(written[write], Written)]
+
+    held_back = plan.held_back(failed)
+    due = [action for action in plan.supersedes if action not in held_back]
+    superseded = {}
+    if published or due:
+        superseded = run.executor.run("supersede", supersede, due, published, run.claim)
+    return Outcomes(written, superseded, held_back)
+
+
+def _write_step(run: Run, write: Write, surveys: Surveys, table: SharedTable) -> Step[Written]:
+    if isinstance(write, Copy):
+        return run.step(write, write.provenance.rows_solved, copy_file, run.claim)
+    survey = surveys[write.reads[0]]
+    assert isinstance(survey, Survey)
+    rows = survey.detection.spread.count
+    return run.step(write, rows, solve_file, survey, run.settings_for(write), table, run.claim)

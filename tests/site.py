@@ -11,10 +11,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from divsub.commands.status import read_status
-from divsub.execution.executor import Runner
+from divsub.execution.executor import Executor
 from divsub.execution.progress import Display
 from divsub.pipeline import run_pipeline
-from divsub.settings.options import Settings
+from divsub.settings.file import load_settings
 
 ROOT = Path(__file__).parent.parent
 DIVSUB = str(Path(sys.executable).with_name("divsub"))
@@ -51,8 +51,10 @@ class Site:
         return path
 
     def run(self, *inputs, **options):
-        settings = Settings(inputs=inputs or self.landing, **{"output": self.output} | options)
-        return run_pipeline(settings, Runner(Display()))
+        settings = load_settings(
+            {"inputs": inputs or self.landing, "output": self.output} | options
+        )
+        return run_pipeline(settings, Executor(Display()))
 
     def solve(self, name, content, **options):
         """Run on one file, and return its report."""
@@ -85,3 +87,7 @@ class Site:
 
     def drafts(self):
         return list(self.output.glob(".divsub/*.draft"))
+
+    def output_files(self):
+        """Return the time of every file and folder in the output."""
+        return {path: path.stat().st_mtime_ns for path in self.output.rglob("*")}

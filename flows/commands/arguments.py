@@ -23,13 +23,25 @@ _COMMANDS = {
         "landing/ --output out --cron '*/15 * * * *'",
         "landing/ --output out --cron '0 6 * * 1-5' --timezone Europe/Paris",
     ),
-    "status": ("show what an output folder holds", "out"),
+    "status": (
+        "show how the last run ended, and what an output folder holds",
+        "out",
+        "out --max-age 2h",
+    ),
     "forget": (
         "withdraw results by moving them to superseded/",
         "out landing/wrong.csv",
         "out --gone",
     ),
-    "rewrite": ("rewrite the results of an earlier release, so that all readers agree", "out"),
+    "restore": (
+        "bring results back from superseded/",
+        "out out/superseded/results/a.csv.0123456789abcdef.parquet",
+    ),
+    "rewrite": (
+        "apply --types or --moves to stored results, without their inputs",
+        "out --types 'amount=decimal(12,2)'",
+        "out landing/2026 --moves",
+    ),
     "inspect": ("show how a file would be read, and write nothing", "numbers.csv"),
     "annotate": (
         "copy one file, adding each row's winner or the reason that it has none",
@@ -78,7 +90,7 @@ def _add_options(parser: argparse.ArgumentParser, names: Container[str]) -> None
                     "type": {"NUMBER": int, "COUNT": int, "SECONDS": float}.get(value),
                 }
             else:
-                details |= {"action": "store_true", "default": None}
+                details |= {"action": argparse.BooleanOptionalAction}
             if option.default == ():
                 details["action"] = "append"
             group = reading if option.name in READING_OPTIONS else parser
@@ -117,6 +129,8 @@ def _parser() -> argparse.ArgumentParser:
     _add_options(commands["serve"], about.keys() - {"force", "allow_empty"})
     _add_options(commands["inspect"], reading)
     _add_options(commands["annotate"], reading | {"moves"})
+    _add_options(commands["rewrite"], {"types", "moves", "config"})
+    add("run forget", "--dry-run", action="store_true", help="print what would be done, and stop")
     add(
         "run",
         "--no-tracking",
@@ -131,15 +145,28 @@ def _parser() -> argparse.ArgumentParser:
         help="when to run, as five cron fields (default: every 15 minutes)",
     )
     add("serve", "--timezone", metavar="TZ", help="the time zone of --cron (default: UTC)")
-    add("status forget rewrite", "output", metavar="DIR", help="the output folder of earlier runs")
     add(
-        "forget",
-        "inputs",
+        "status forget restore rewrite",
+        "output",
+        nargs="?",
+        metavar="DIR",
+        help="the output folder of earlier runs (default: the one in divsub.toml)",
+    )
+    add(
+        "forget rewrite",
+        "names",
         nargs="*",
         metavar="INPUT",
         help="an input file, folder or glob, even one that is gone; or the path of a result",
     )
-    add("status", "--all", action="store_true", help="list every result, not only each folder")
+    add("restore", "names", nargs="*", metavar="RESULT", help="a path in DIR/superseded/results")
+    add(
+        "status",
+        "--max-age",
+        metavar="TIME",
+        help="exit with 1 if the last run failed, or if none has finished in a time such as 2h",
+    )
+    add("status", "--all", action="store_true", help="list every result and its path")
     add("forget", "--gone", action="store_true", help="withdraw every result whose input is gone")
     add(
         "inspect annotate",

@@ -1,66 +1,50 @@
 """``divsub forget``: withdraw results into ``superseded/``."""
 
-from functools import partial
+import shlex
 
-from ..deliveries import apply
 from ..deliveries.actions import Supersede
-from ..deliveries.facts import Stored, StoredFile
+from ..deliveries.apply import supersede
+from ..deliveries.contents import input_still_holds
+from ..deliveries.facts import StoredResult
+from ..deliveries.history import History
 from ..deliveries.paths import SUPERSEDED
-from ..deliveries.plan import plan_repairs
-from ..deliveries.stored import existing_output, input_is_present, input_paths, read_stored
-from ..errors import RunError, UsageError
-from ..execution.progress import TerminalDisplay
+from ..deliveries.stored import input_is_present
+from ..errors import UsageError
 from ..reports.text import counted, short
-from ..stages.walk import Glob
-from ..storage import location, storage_for
-
-_STILL_THERE = "; the input still exists, so the next run will load it again"
+from ..storage import overlapped
+from .results import files_named, opened_output, output_and_names
 
 
-def forget(output: str, inputs: list[str], gone: bool) -> None:
+def forget(output: str | None, names: list[str], gone: bool, dry_run: bool = False) -> None:
     """Withdraw some results. If one of the names has none, withdraw nothing."""
-    if not (inputs or gone):
+    output, names = output_and_names(output, names)
+    if not (names or gone):
         raise UsageError("name the inputs or the results to forget, or give --gone")
-    output = existing_output(output)
-    on_wait = partial(TerminalDisplay().say, "waiting for a run to finish")
-    with storage_for(output).claim(output, on_wait):
-        stored = read_stored(output)
-        if repairs := plan_repairs(stored):
-            apply.repair(repairs, output)
-            stored = read_stored(output)
-        chosen = {path for name in inputs for path in _results_named(name, stored, output)}
-        actions = [Supersede(file) for file in stored.damaged if file.path in chosen]
-        lines = [f"{short(action.result.path)}: damaged" for action in actions]
-        for result in stored.results:
-            if not gone and result.path not in chosen:
-                continue
+    with opened_output(output, is_dry=dry_run) as (run, stored):
+        chosen = files_named(names, [*(r.file for r in stored.results), *stored.damaged], output)
+        history = History(stored.results)
+
+        def describe(result: StoredResult) -> str | None:
+            """Return a line on a result, or None if it stays."""
             provenance = result.provenance
-            is_present = input_is_present(provenance, output)
-            if result.path in chosen or not is_present:
-                actions.append(Supersede(result.file, result.rejects))
-                rows = counted(provenance.rows_solved, "row")
-                remark = _STILL_THERE if is_present else ""
-                lines.append(f"{short(provenance.source)}: {rows}{remark}")
-        apply.supersede(actions, (), output)
-    print(*lines, f"Withdrew {counted(len(actions), 'result')} into {SUPERSEDED}/", sep="\n")
+            if result.path not in chosen and (not gone or input_is_present(provenance, output)):
+                return None
+            line = f"{short(provenance.source)}: {counted(provenance.rows_solved, 'row')}"
+            if history.is_latest(result) and input_still_holds(provenance, output):
+                return f"{line}; the input is still there, so the next run will load it again"
+            return f"{line}; no run will load them again from that path"
 
+        lines = dict(zip(stored.results, overlapped(describe, stored.results, output), strict=True))
+        actions = [Supersede(result.file, result.rejects) for result in lines if lines[result]]
+        damaged = [Supersede(file) for file in stored.damaged if file.path in chosen]
+        moved = {} if dry_run else supersede(actions + damaged, [], run.claim)
 
-def _results_named(name: str, stored: Stored, output: str) -> list[str]:
-    """Return the results that a path or a glob names, itself or through their inputs."""
-    name = location(name)
-    path = storage_for(name).resolve(name)
-    files: list[StoredFile] = [*(result.file for result in stored.results), *stored.damaged]
-    by_input = [
-        (source, result.path)
-        for result in stored.results
-        for source in input_paths(result.provenance, output)
-    ]
-    by_result = [(file.path, file.path) for file in files]
-    glob = Glob(path)
-    # Inputs go first, as the output may lie inside the folder that is named.
-    for known in (by_input, by_result if path.startswith(f"{output}/") else []):
-        found = [result for known_as, result in known if f"{known_as}/".startswith(f"{path}/")]
-        found = found or [result for known_as, result in known if glob.matches(known_as)]
-        if found:
-            return found
-    raise RunError(f"{output} holds no result of {name}; `divsub status --json` lists them")
+    for line in filter(None, lines.values()):
+        print(line)
+    for action in damaged:
+        print(f"{short(action.result.path)}: damaged")
+    verb = "Would withdraw" if dry_run else "Withdrew"
+    print(f"{verb} {counted(len(actions + damaged), 'result')} into {SUPERSEDED}/")
+    restorable = [short(path) for path, action in moved.items() if action.result.provenance]
+    if restorable:
+        print(f"To undo this: {shlex.join(['divsub', 'restore', short(output), *restorable])}")

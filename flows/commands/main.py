@@ -15,17 +15,17 @@ from .arguments import parse_arguments
 
 def _dispatch(parsed: argparse.Namespace) -> int:
     """Call the subcommand. For example, ``count`` is the function `count` in ``count.py``."""
-    from ..execution.signals import unmasked
+    from ..execution.signals import with_signals
 
     arguments = dict(vars(parsed))
     name = arguments.pop("command")
-    if name in ("run", "serve", "inspect", "annotate"):
+    if name in ("run", "serve", "inspect", "annotate", "rewrite"):
         # These take their options as one dict, which overrides the settings file.
-        own = {"output", "moves"} if name == "annotate" else set()
+        own = {"annotate": {"output", "moves"}, "rewrite": {"output"}}.get(name, set())
         given = {key: arguments.pop(key) for key in arguments.keys() & OPTIONS.keys() - own}
         arguments["given"] = {key: value for key, value in given.items() if value not in (None, [])}
     command = getattr(import_module(f".{name}", __package__), name)
-    with unmasked():
+    with with_signals():
         return command(**arguments) or 0
 
 

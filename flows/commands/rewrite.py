@@ -1,67 +1,73 @@
-"""``divsub rewrite``: write stored results and rejects again, without their inputs."""
+"""``divsub rewrite``: write stored results again, perhaps with other options, without inputs."""
 
-import json
-from functools import partial
+from typing import Any
 
-from ..deliveries.paths import REJECTS, RESULTS
-from ..deliveries.provenance import FOOTER_KEY
-from ..deliveries.stored import existing_output, hash_of_data, our_paths, read_file
-from ..errors import RunError, describe
-from ..execution.progress import TerminalDisplay
-from ..parquet.metadata import read_footer
-from ..parquet.writer import Chunks, FileWriter, plan_file
-from ..reading.content import Content
-from ..reading.evidence import DetectedFormat
-from ..reading.opening import choose_format, open_rows
-from ..reading.rows import Batch, Request
-from ..reports.text import counted, short
-from ..settings.options import ReadingOptions
-from ..storage import storage_for
+from ..deliveries.actions import Plan
+from ..deliveries.facts import StoredResult
+from ..deliveries.paths import SUPERSEDED
+from ..deliveries.requests import plan_rewrite
+from ..deliveries.stored import input_paths
+from ..errors import printable
+from ..execution.steps import Failure
+from ..pipeline import carry_out, choose_table
+from ..reports.text import counted, listed, short
+from ..settings.file import load_settings
+from ..settings.options import Settings
+from ..stages.file_reports import Written
+from ..stages.planning import survey_files
+from .results import files_named, opened_output, output_and_names
 
-
-def rewrite(output: str) -> int:
-    """Give every file the encoding of this release. Rows and load times stay as they are."""
-    output = existing_output(output)
-    display = TerminalDisplay()
-    failed = 0
-    with storage_for(output).claim(output, partial(display.say, "waiting for a run to finish")):
-        paths = our_paths(f"{output}/{RESULTS}") + our_paths(f"{output}/{REJECTS}")
-        for path in paths:
-            try:
-                _rewrite_file(path, output)
-            # Each library raises its own type of error for a damaged file.
-            except Exception as error:
-                display.say(f"{short(path)} is left as it was: {describe(error)}")
-                failed += 1
-    print(f"Rewrote {counted(len(paths) - failed, 'file')}")
-    return 1 if failed else 0
+_CHANGEABLE = {"types", "moves"}
 
 
-def _rewrite_file(path: str, output: str) -> None:
-    storage = storage_for(path)
-    provenance = read_file(path).provenance
-    if not provenance or hash_of_data(path, provenance) != provenance.data_hash:
-        raise RunError("it is damaged; use `divsub run` on its input to make it again")
-    with storage.open(path) as file:
-        entries = {entry.key: entry.value for entry in read_footer(file).key_values}
-    record = json.loads(entries[FOOTER_KEY])
+def rewrite(output: str | None, names: list[str], given: dict[str, Any]) -> int:
+    """Rewrite some results, or all. The exit status is 1 if one fails, or 3 if it rejects rows."""
+    output, names = output_and_names(output, names)
+    places: dict[str, Any] = {"inputs": (output,), "output": output}
+    if given.keys() & _CHANGEABLE:
+        given.pop("config", None)
+        settings = Settings(**places | given, given=frozenset(given))
+    else:
+        settings = load_settings(places | given)
+    if settings.config:
+        print(f"Settings: {short(settings.config)}")
 
-    request = Request(ReadingOptions(column=("n", "line")), DetectedFormat())
-    with (
-        Content(path, path, provenance.data_bytes) as content,
-        open_rows(content, choose_format(content, "parquet"), request) as rows,
-        storage.draft(path, output, 4 * provenance.data_bytes) as draft,
-    ):
-        plan = plan_file(rows.schema, dict(enumerate(rows.stored or [])))
+    with opened_output(output) as (run, stored):
+        files = [*(result.file for result in stored.results), *stored.damaged]
+        chosen = files_named(names, files, output) if names else {file.path for file in files}
+        options = {r: _options_for(r, settings) for r in stored.results if r.path in chosen}
+        rewrites = plan_rewrite(options, stored, output)
+        surveys = survey_files(run, rewrites)
+        plan = Plan([r for r in rewrites if not isinstance(surveys[r.stored.path], Failure)])
+        outcomes = carry_out(run, plan, surveys, choose_table(run, plan, surveys))
 
-        def encode(batch: Batch) -> Chunks:
-            return plan.row_group(batch.columns(range(len(rows.schema))))
+    failures = {file.path: "it is damaged" for file in stored.damaged if file.path in chosen}
+    status = 0
+    kept = 0
+    for action in rewrites:
+        outcome = outcomes.written.get(action) or surveys[action.stored.path]
+        if isinstance(outcome, Failure):
+            failures[action.stored.path] = outcome.cause
+        elif isinstance(outcome, Written):
+            kept += bool(outcome.superseded)
+            if outcome.counts.reasons:
+                print(f"{short(action.input.path)}: now rejected: {listed(outcome.counts.reasons)}")
+                status = 3
+    for path, cause in failures.items():
+        run.executor.display.say(f"{short(path)} is left as it was: {printable(cause)}")
+    print(f"Rewrote {counted(len(chosen) - len(failures), 'result')}")
+    if kept:
+        print(f"Superseded: {counted(kept, 'earlier result')}, kept in {SUPERSEDED}/")
+    return 1 if failures else status
 
-        writer = FileWriter(draft.write, plan)
-        for encoded in rows.map(encode):
-            writer.add(encoded)
-        record["loaded_at"] = provenance.loaded_at
-        record["data_bytes"] = writer.data_bytes
-        record["data_hash"] = writer.data_hash.hexdigest()
-        writer.finish({FOOTER_KEY: json.dumps(record).encode()})
-        draft.publish()
+
+def _options_for(result: StoredResult, settings: Settings) -> dict[str, Any]:
+    """Return a result's options, with those changed that the settings give for its input."""
+    provenance = result.provenance
+    paths = [*filter(None, [provenance.link]), *input_paths(provenance, settings.output)]
+    settings = settings.for_input(*paths)
+    changed = settings.given & _CHANGEABLE
+    kept = {name: value for name, value in provenance.options.items() if name not in changed}
+    return kept | {
+        name: value for name, value in settings.result_options().items() if name in changed
+    }

@@ -6,13 +6,15 @@ import signal
 import sys
 import threading
 from contextlib import suppress
+from json import dumps
 from typing import Any
 
 from ..errors import RunError, UsageError, describe, printable
-from ..execution.executor import Runner
+from ..execution.executor import Executor
 from ..execution.progress import Display, TerminalDisplay
-from ..pipeline import run_pipeline
+from ..pipeline import preview, run_pipeline
 from ..reports.counts import Summary
+from ..reports.last_run import record_failure
 from ..reports.text import as_text
 from ..settings.file import load_settings
 from ..tracking.server import prefect_server
@@ -23,18 +25,29 @@ _PATIENCE = 10
 _UNRECORDED = "the Prefect server does not answer, so its record of this run is incomplete"
 
 
-def run(given: dict[str, Any], no_tracking: bool, json: bool) -> int:
+def run(given: dict[str, Any], no_tracking: bool, json: bool, dry_run: bool) -> int:
     """Run once, print the summary, and return the exit status."""
-    settings = load_settings(given)
-    if settings.dask and no_tracking:
-        raise UsageError("--dask needs Prefect; remove --no-tracking")
     display = TerminalDisplay()
     warnings = logging.Handler(logging.WARNING)
     warnings.emit = lambda record: display.say(printable(record.getMessage()))  # type: ignore[method-assign]
     logging.getLogger("divsub").addHandler(warnings)
-    if no_tracking:
-        return _report(run_pipeline(settings, Runner(display)), json)
-    return _report(_run_tracked(given | {"config": settings.config}, display, json), json)
+    if dry_run:
+        steps = preview(load_settings(given), Executor(display))
+        lines = [*map(str, steps), "Nothing was changed, as this is a dry run"]
+        print(dumps([step._asdict() for step in steps], indent=2) if json else "\n".join(lines))
+        return int(any(step.action == "fail" for step in steps))
+    try:
+        settings = load_settings(given)
+        if settings.dask and no_tracking:
+            raise UsageError("--dask needs Prefect; remove --no-tracking")
+        if no_tracking:
+            summary = run_pipeline(settings, Executor(display))
+        else:
+            summary = _run_tracked(given | {"config": settings.config}, display, json)
+    except Exception as error:
+        record_failure(given, error)
+        raise
+    return _report(summary, json)
 
 
 def _report(summary: Summary, as_json: bool) -> int:

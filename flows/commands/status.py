@@ -1,66 +1,92 @@
 """``divsub status``: what an output holds, from its footers."""
 
+import re
+import sys
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import suppress
-from json import dumps, load
+from datetime import UTC, datetime, timedelta
+from json import dumps
 from typing import Any
 
+from rich.filesize import decimal
+
+from ..deliveries.duplicates import Delivery, originals
 from ..deliveries.options import as_arguments
-from ..deliveries.paths import RESULTS, SUMMARY, SUPERSEDED, home_folder
+from ..deliveries.paths import RESULTS, SUPERSEDED, home_folder
 from ..deliveries.provenance import Provenance
-from ..deliveries.stored import existing_output, input_is_present, read_files, read_stored
-from ..errors import printable
+from ..deliveries.stored import (
+    existing_output,
+    input_is_present,
+    our_paths,
+    read_files,
+    read_stored,
+)
+from ..errors import UsageError, at_most, printable
+from ..reports.last_run import read_last_run
 from ..reports.text import columns, counted, listed, short
 from ..storage import overlapped, storage_for
+from .results import output_and_names
 
 _SHOWN_OF_A_KIND = 10
 _SHOWN_FOLDERS = 30
+_MORE = "  ... and {:,} more; see --all"
+_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
 
 _Entry = dict[str, Any]
 
 
-def status(output: str, json: bool, all: bool) -> int:
-    """Print an overview, or every result. The exit status is 1 if a result is damaged."""
-    held = read_status(existing_output(output))
+def status(output: str | None, json: bool, all: bool, max_age: str | None) -> int:
+    """Print an overview, or every result. The exit status is 1 if something is wrong."""
+    oldest = datetime.now(UTC) - _duration(max_age) if max_age is not None else None
+    held = read_status(existing_output(output) if output else output_and_names(None)[0])
     if json:
         print(dumps(held, indent=2))
     else:
-        table = _each_result(held["files"]) if all else _each_folder(held["files"])
-        print(
-            *table, *_totals(held), *_attention(held, None if all else _SHOWN_OF_A_KIND), sep="\n"
-        )
-    return 1 if held["damaged"] else 0
+        table = _each_result(held) if all else _each_folder(held["files"])
+        print(_last_run(held["last_run"]), *table, *_totals(held), *_attention(held, all), sep="\n")
+    last = held["last_run"]
+    if oldest and (not last or datetime.fromisoformat(last["finished"]) < oldest):
+        print(f"divsub: no run has finished in the last {printable(str(max_age))}", file=sys.stderr)
+        return 1
+    return 1 if held["damaged"] or (oldest and last["error"]) else 0
+
+
+def _duration(text: str) -> timedelta:
+    match = re.fullmatch(r"(\d{1,5}(?:\.\d+)?) ?([smhd])", text.strip().lower())
+    if not match:
+        raise UsageError("--max-age takes a time such as 90m, 2h or 1d")
+    return timedelta(**{_UNITS[match[2]]: float(match[1])})
 
 
 def read_status(output: str) -> dict[str, Any]:
     """Return what ``--json`` prints."""
     stored = read_stored(output)
-    present = overlapped(lambda r: input_is_present(r.provenance, output), stored.results, output)
+    records = [result.provenance for result in stored.results]
+    present = overlapped(lambda record: input_is_present(record, output), records, output)
+    firsts = originals(Delivery(r.source, r.fingerprint, r.rows_solved > 0) for r in records)
     files = []
-    first_with: dict[str, Provenance] = {}
-    for result, is_present in zip(stored.results, present, strict=True):
-        provenance = result.provenance
-        first = provenance
-        if provenance.rows_solved:
-            first = first_with.setdefault(provenance.fingerprint, provenance)
+    for result, is_present, first in zip(stored.results, present, firsts, strict=True):
         details = {
             "rejects": result.rejects and result.rejects.path,
             "input": "present" if is_present else "gone",
-            "duplicate_of": None if first is provenance else first.source,
-            "supersedes": [f"{output}/{path}" for path in provenance.supersedes],
+            "duplicate_of": first,
+            "supersedes": [f"{output}/{path}" for path in result.provenance.supersedes],
         }
-        files.append(_entry(result.path, provenance) | details)
+        files.append(_entry(result.path, result.provenance) | details)
     earlier = read_files(output, f"{SUPERSEDED}/{RESULTS}")
+    stamps = overlapped(storage_for(output).stamp, our_paths(f"{output}/{SUPERSEDED}"), output)
     damaged = [file for file in stored.damaged + stored.stray_rejects if not file.provenance]
+    last_run, failed = read_last_run(output)
     return {
         "output": output,
+        "last_run": last_run and last_run._asdict(),
         "rows_solved": sum(file["rows_solved"] for file in files),
         "rows_rejected": sum(file["rows_rejected"] for file in files),
         "files": files,
         "superseded": [_entry(file.path, file.provenance) for file in earlier if file.provenance],
+        "superseded_bytes": sum(stamp.size for stamp in stamps),
         "damaged": [file.path for file in damaged],
-        "failed": _last_failures(output),
+        "failed": failed,
     }
 
 
@@ -70,56 +96,54 @@ def _entry(path: str, provenance: Provenance) -> _Entry:
     return entry | {"result": path, "options": provenance.all_options}
 
 
-def _last_failures(output: str) -> list[_Entry]:
-    """Return the files that failed in the last run."""
-    with (
-        suppress(FileNotFoundError, ValueError),
-        storage_for(output).open(f"{output}/{SUMMARY}") as file,
-    ):
-        files = load(file)["files"]
-        return [{"source": f["source"], "error": f["error"]} for f in files if f["error"]]
-    return []
+def _time(timestamp: str) -> str:
+    return timestamp[:19].replace("T", " ")
 
 
-def _time(file: _Entry) -> str:
-    return str(file["loaded_at"][:19].replace("T", " "))
+def _last_run(last: _Entry | None) -> str:
+    if not last:
+        return "Last run: none has finished"
+    cause = f": {printable(last['error'], 2000)}" if last["error"] else ""
+    return f"Last run: {_time(last['finished'])} UTC, {last['outcome']}{cause}"
 
 
 def _options(file: _Entry) -> str:
     return printable(as_arguments(file["options"]))
 
 
+def _by_folder(files: list[_Entry]) -> dict[str, list[_Entry]]:
+    """Return the results of each folder of inputs, the folder with the latest load first."""
+    by_folder = defaultdict(list)
+    for file in reversed(files):
+        by_folder[home_folder(file["source"])].append(file)
+    return by_folder
+
+
 def _each_folder(files: list[_Entry]) -> list[str]:
     """Return a line for each folder of inputs, with the options of its latest load."""
-    by_folder = defaultdict(list)
-    for file in files:
-        by_folder[home_folder(file["source"])].append(file)
-    latest_last = sorted(by_folder, key=lambda folder: by_folder[folder][-1]["loaded_at"])
     rows: list[list[Any]] = [
         ["Latest load (UTC)", "Results", "Solved", "Rejected", "Folder", "Options"]
     ]
-    for folder in latest_last[-_SHOWN_FOLDERS:]:
-        its_files = by_folder[folder]
-        latest = its_files[-1]
-        solved = sum(file["rows_solved"] for file in its_files)
-        rejected = sum(file["rows_rejected"] for file in its_files)
-        rows.append(
-            [_time(latest), len(its_files), solved, rejected, short(folder), _options(latest)]
-        )
-    hidden = len(by_folder) - _SHOWN_FOLDERS
-    more = [f"... and {counted(hidden, 'folder')} loaded earlier; see --all"] if hidden > 0 else []
-    return [*columns(rows), *more] if files else []
+    for folder, results in _by_folder(files).items():
+        latest = results[0]
+        solved = sum(file["rows_solved"] for file in results)
+        rejected = sum(file["rows_rejected"] for file in results)
+        time = _time(latest["loaded_at"])
+        rows.append([time, len(results), solved, rejected, short(folder), _options(latest)])
+    return at_most(columns(rows), _SHOWN_FOLDERS + 1, _MORE) if files else []
 
 
-def _each_result(files: list[_Entry]) -> list[str]:
-    rows = [["Loaded (UTC)", "Solved", "Rejected", "Input", "Source", "Options"]]
-    for file in files:
+def _each_result(held: dict[str, Any]) -> list[str]:
+    """Return a line for each result, with the path that ``forget`` or ``restore`` takes."""
+    rows = [["Loaded (UTC)", "Solved", "Rejected", "Input", "Source", "Result", "Options"]]
+    for file in held["files"] + held["superseded"]:
         source = short(file["source"])
-        if file["supersedes"]:
+        if file.get("supersedes"):
             source += f" (superseded {counted(len(file['supersedes']), 'result')})"
         counts = file["rows_solved"], file["rows_rejected"]
-        rows.append([_time(file), *counts, file["input"], source, _options(file)])
-    return columns(rows) if files else []
+        places = file.get("input", "-"), source, short(file["result"])
+        rows.append([_time(file["loaded_at"]), *counts, *places, _options(file)])
+    return columns(rows) if rows[1:] else []
 
 
 def _totals(held: dict[str, Any]) -> Iterator[str]:
@@ -129,10 +153,13 @@ def _totals(held: dict[str, Any]) -> Iterator[str]:
         f"{held['rows_rejected']:,} rejected; {counted(gone, 'input')} gone"
     )
     rows = sum(file["rows_solved"] for file in held["superseded"])
-    yield f"In {SUPERSEDED}/: {counted(len(held['superseded']), 'result')}, {counted(rows, 'row')}"
+    yield (
+        f"In {SUPERSEDED}/: {counted(len(held['superseded']), 'result')}, {counted(rows, 'row')}, "
+        f"{decimal(held['superseded_bytes'])}"
+    )
 
 
-def _attention(held: dict[str, Any], most: int | None) -> Iterator[str]:
+def _attention(held: dict[str, Any], shows_all: bool) -> Iterator[str]:
     """Yield the lines on results that need attention: a few of each kind, the latest first."""
     files = held["files"][::-1]
     kinds = [
@@ -154,8 +181,12 @@ def _attention(held: dict[str, Any], most: int | None) -> Iterator[str]:
             for file in files
             if file["duplicate_of"]
         ],
+        [
+            f"Mixed options: the results of {short(folder)} were made with different options; "
+            "`divsub rewrite` gives them the same --types and --moves"
+            for folder, results in _by_folder(held["files"]).items()
+            if any(file["options"] != results[0]["options"] for file in results)
+        ],
     ]
     for lines in kinds:
-        yield from lines[:most]
-        if most and len(lines) > most:
-            yield f"  ... and {len(lines) - most:,} more; see --all"
+        yield from lines if shows_all else at_most(lines, _SHOWN_OF_A_KIND, _MORE)

@@ -1,11 +1,15 @@
 """What a plan can ask for."""
 
+from collections.abc import Set
 from dataclasses import dataclass, field
+from functools import cache
+from typing import TypeVar
 
 from .facts import Input, StoredFile, StoredResult
+from .provenance import Provenance
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Skip:
     """The input is unchanged."""
 
@@ -13,7 +17,7 @@ class Skip:
     result: StoredResult
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class SkipDuplicate:
     """The input's content is loaded already, from another path."""
 
@@ -21,7 +25,7 @@ class SkipDuplicate:
     original: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Leave:
     """The input waits or has failed, so any older result of its path stays."""
 
@@ -29,86 +33,101 @@ class Leave:
     result: StoredResult | None
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, eq=False)
+class Target:
+    """Where a new result and its rejects go, and the files whose place they take."""
+
+    result: str
+    rejects: str
+    old_result: StoredFile | None
+    old_rejects: StoredFile | None
+
+
+@dataclass(frozen=True, eq=False)
 class Write:
-    """Solve an input, and publish its result."""
+    """Publish a result."""
 
     input: Input
-    result_path: str
-    rejects_path: str
-    sequence: dict[str, int]
-    overwrites: StoredFile | None = None
-    """The result whose place the new one takes."""
-    old_rejects: StoredFile | None = None
-    keeps_copy: bool = False
-    """Whether the earlier result and its rejects are first copied to ``superseded/``."""
-    supersedes: tuple[str, ...] = ()
-    """The paths in ``superseded/`` of the results that this one replaces, below the output."""
-    notes: tuple[str, ...] = ()
+    target: Target
+    provenance: Provenance
+    """The record for the footer, as far as it is known before the rows are written."""
+    keeps_old: bool
+    """Whether the old result goes to ``superseded/``, unless the new data is the same."""
+
+    @property
+    def reads(self) -> tuple[str, int]:
+        """The path and the size of the file that the result is made from."""
+        return self.input.path, self.input.stamp.size
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, eq=False)
 class Load(Write):
-    """The input is a new delivery."""
+    """Solve the input: a new delivery, or one that has other options now or a damaged result."""
 
     duplicate_of: str | None = None
 
-
-@dataclass(frozen=True, kw_only=True)
-class Redo(Write):
-    """The delivery is loaded, but has moved, has other options now, or has a damaged result."""
-
-    loaded_at: str
+    @property
+    def is_new(self) -> bool:
+        return not self.provenance.loaded_at
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
+class FromStored(Write):
+    """Make a result from a stored one, without the input."""
+
+    stored: StoredResult
+
+    @property
+    def reads(self) -> tuple[str, int]:
+        return self.stored.path, self.stored.provenance.data_bytes
+
+
+class Copy(FromStored):
+    """Copy a stored result, whose input has moved or which is restored. No row changes."""
+
+
+class Rewrite(FromStored):
+    """Solve the rows of a stored result again, perhaps with other options."""
+
+
+@dataclass(frozen=True, eq=False)
 class Supersede:
     """Move a result and its rejects to ``superseded/``."""
 
     result: StoredFile
     rejects: StoredFile | None = None
-    after: frozenset[str] = field(default_factory=frozenset)
-    """The inputs that replace it. Unless all of them are committed, it stays."""
+    after: frozenset[str] = frozenset()
+    """The inputs that replace it. If one of them waits or fails, it stays."""
+    held_because: str | None = None
+    """Why it stays in any case."""
 
 
-@dataclass(frozen=True)
-class PublishRejects:
-    """Finish a commit that was killed between its result and its rejects."""
+Action = Skip | SkipDuplicate | Leave | Write
 
-    pending: str
+_Kind = TypeVar("_Kind", bound=Action)
 
 
-@dataclass(frozen=True)
-class SupersedeRejects:
-    """Move rejects whose result is gone to ``superseded/``."""
-
-    rejects: StoredFile
-
-
-@dataclass(frozen=True)
-class Discard:
-    """Remove a file that was never committed, or that is a second copy."""
-
-    path: str
-
-
-Repair = PublishRejects | SupersedeRejects | Discard
-InputAction = Skip | SkipDuplicate | Leave | Load | Redo
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Plan:
-    """The actions of one run, in the order in which they are applied."""
+    """The actions of one run or command."""
 
-    repairs: list[Repair]
-    inputs: list[InputAction]
-    """One action for each input."""
-    supersedes: list[Supersede]
-    damaged: list[StoredFile]
+    actions: list[Action]
+    supersedes: list[Supersede] = field(default_factory=list)
+    """These follow the other actions."""
+    damaged: list[StoredFile] = field(default_factory=list)
     """Damaged results that no input can replace."""
-    gone: list[StoredResult]
+    gone: list[StoredResult] = field(default_factory=list)
     """Results that stay though their input has gone, from folders where new files are loaded."""
 
-    @property
-    def writes(self) -> list[Write]:
-        return [action for action in self.inputs if isinstance(action, Write)]
+    def held_back(self, failed: Set[str]) -> dict[Supersede, str]:
+        """Return the results that must stay for now, given the inputs whose write has failed."""
+        unfinished = failed | {action.input.path for action in self.only(Leave)}
+        is_due = cache(unfinished.isdisjoint)  # many actions share one set of inputs
+        return {
+            action: action.held_because or "another file waits or has failed"
+            for action in self.supersedes
+            if action.held_because or not is_due(action.after)
+        }
+
+    def only(self, kind: type[_Kind]) -> list[_Kind]:
+        return [action for action in self.actions if isinstance(action, kind)]

@@ -31,40 +31,42 @@ class History:
         by_path = defaultdict(list)
         for result in filter(self.is_latest, self.results):
             by_path[result.input_path].append(result)
-        found = {
-            each: _best(by_path.pop(each.path), each) for each in inputs if each.path in by_path
+        latest = {
+            file: _best(by_path.pop(file.path), file) for file in inputs if file.path in by_path
         }
 
         by_name: dict[str, list[StoredResult]] = defaultdict(list)
         for path, results in by_path.items():
-            by_name[without_compression(path)] += results
+            for result in results:
+                if result.content_is_gone:  # otherwise the two names are two files
+                    by_name[without_compression(path)].append(result)
         for needs_same_content in (True, False) if by_name else ():
-            for each in inputs:
-                name = without_compression(each.path)
-                if each in found or name not in by_name:
+            for file in inputs:
+                name = without_compression(file.path)
+                if file in latest or name not in by_name:
                     continue
-                best = _best(by_name[name], each)
-                if best.provenance.fingerprint == each.fingerprint or not needs_same_content:
-                    found[each] = best
+                best = _best(by_name[name], file)
+                if best.provenance.fingerprint == file.fingerprint or not needs_same_content:
+                    latest[file] = best
                     del by_name[name]
-        return found
+        return latest
 
     def next_sequence(
-        self, each: Input, at_path: StoredResult | None, same: StoredResult | None
+        self, file: Input, at_path: StoredResult | None, same: StoredResult | None
     ) -> dict[str, int]:
         """Return the numbers that make an input's new result the latest of its path."""
         sequence = dict(same.provenance.sequence) if same else {}
         if same and self.is_latest(same):  # formats 1 and 2 have no numbers
             sequence.setdefault(key_of(same.provenance.source), 1)
-        for path in {each.path, at_path.provenance.source if at_path else each.path}:
+        for path in {file.path, at_path.provenance.source if at_path else file.path}:
             sequence[key_of(path)] = self._highest[key_of(path)] + 1
         return sequence
 
 
-def _best(results: list[StoredResult], each: Input) -> StoredResult:
+def _best(results: list[StoredResult], file: Input) -> StoredResult:
     """Among results without numbers, choose the one made from this file, or else the last."""
 
     def rank(result: StoredResult) -> tuple[bool, str]:
-        return result.provenance.version == each.stamp.version, result.provenance.written_at
+        return result.provenance.version == file.stamp.version, result.provenance.loaded_at
 
     return max(results, key=rank)

@@ -3,9 +3,8 @@
 An input has moved if it has a result's content, that content is gone from the old path, it lies
 in the same ``key=value`` folders, and it keeps either the modification time or the name.
 
-To keep the name is to keep the file's stem, perhaps with a suffix, and every folder name that has
-a digit. So ``new/a.csv`` may become ``done/2027/a_ok.csv``, but ``03-01/data.csv`` and
-``03-02/data.csv`` are two days.
+For example, ``new/a.csv`` keeps its name as ``done/2027/a_ok.csv``: a suffix and more folders may
+be added. Folders with digits must stay, so ``03-01/data.csv`` and ``03-02/data.csv`` are two days.
 """
 
 import re
@@ -45,19 +44,19 @@ def find_moves(inputs: list[Input], results: list[StoredResult]) -> dict[Input, 
             for trace in _old_traces(result):
                 index[trace].append(result)
     contents = {trace.fingerprint for trace in index}
-    inputs = [each for each in inputs if each.fingerprint in contents]
+    inputs = [file for file in inputs if file.fingerprint in contents]
 
     moves: dict[Input, StoredResult] = {}
     taken = set()
     # The best evidence goes first, for all inputs, so that equal files do not swap results.
     for new_traces in _EVIDENCE:
-        for each in inputs:
-            for trace in new_traces(each):
+        for file in inputs:
+            for trace in new_traces(file):
                 candidates = index.get(trace, [])
-                while candidates and each not in moves:
+                while candidates and file not in moves:
                     result = candidates.pop()
                     if result not in taken:
-                        moves[each] = result
+                        moves[file] = result
                         taken.add(result)
     return moves
 
@@ -76,26 +75,26 @@ def _old_traces(result: StoredResult) -> Iterator[_Trace]:
         yield _Trace(provenance.fingerprint, partitions, time, None)
 
 
-def _by_time(each: Input) -> Iterator[_Trace]:
-    if each.modified is not None:
-        yield _Trace(each.fingerprint, hive_folders(each.path), each.modified, None)
+def _by_time(file: Input) -> Iterator[_Trace]:
+    if file.modified is not None:
+        yield _Trace(file.fingerprint, hive_folders(file.path), file.modified, None)
 
 
-def _by_name(each: Input) -> Iterator[_Trace]:
+def _by_name(file: Input) -> Iterator[_Trace]:
     """Yield each name that the input may have had, the most similar first."""
-    new_stem = stem(basename(each.source.name))
-    suffixes = [found.start() for found in re.finditer(r"[\W_]", new_stem) if found.start()]
-    folders = _numbered_folders(each.path, each.source.name)
-    partitions = hive_folders(each.path)
+    new_stem = stem(basename(file.source.name))
+    suffixes = [match.start() for match in re.finditer(r"[\W_]", new_stem) if match.start()]
+    folders = _numbered_folders(file.path, file.source.name)
+    partitions = hive_folders(file.path)
     for length in (len(new_stem), *reversed(suffixes)):
         for count in range(len(folders), -1, -1):
             for kept in combinations(folders, count):
-                yield _Trace(each.fingerprint, partitions, None, _Name(new_stem[:length], kept))
+                yield _Trace(file.fingerprint, partitions, None, _Name(new_stem[:length], kept))
 
 
-def _by_both(each: Input) -> Iterator[_Trace]:
-    if each.modified is not None:
-        yield from (trace._replace(modified=each.modified) for trace in _by_name(each))
+def _by_both(file: Input) -> Iterator[_Trace]:
+    if file.modified is not None:
+        yield from (trace._replace(modified=file.modified) for trace in _by_name(file))
 
 
 _EVIDENCE: list[Callable[[Input], Iterator[_Trace]]] = [_by_both, _by_time, _by_name]

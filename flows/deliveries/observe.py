@@ -1,236 +1,194 @@
-"""Gather the facts that a plan needs. Content is read only where a file's stamp is unknown."""
+"""Gather the facts that a plan needs. Nothing here changes a result."""
 
 from collections import defaultdict
-from collections.abc import Container
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 
 from ..errors import FileError, describe
-from ..reading.content import Content
+from ..settings.formats import without_compression
 from ..settings.options import Settings
-from ..stages.discover import Discovery
-from ..storage import Stamp, overlapped, storage_for
+from ..storage import overlapped, storage_for
 from ..storage.checksum import checksum
 from ..storage.retry import is_transient
-from . import format_1
-from .actions import Plan, Skip, SkipDuplicate
-from .facts import Input, Policy, Source, Stored, StoredFile, StoredResult
-from .paths import OURS
+from . import older_formats
+from .contents import hash_content, is_unchanged, still_holds
+from .facts import Discovery, Facts, Input, Policy, Source, Stored, StoredFile, StoredResult
 from .seen import Seen
-from .stored import hash_of_data, input_paths, read_stored
+from .stored import hash_of_data, input_paths
 
 
-class Observation:
-    """The inputs and the output of one run, as far as they are known. It changes no result."""
+def observe(files: Discovery, stored: Stored, seen: Seen, settings: Settings, output: str) -> Facts:
+    """Look at each input, and at what has become of each result's input."""
+    results = _locate_inputs(stored.results, files, seen, output)
+    markers = _marker_times(files.datasets)
+    inputs = _look_at_inputs(files.sources, results, markers, seen, settings)
+    appended = {file.source.dataset for file in inputs if file.append}
+    datasets = {
+        dataset: time
+        for dataset, time in markers.items()
+        if dataset not in appended and not settings.for_input(f"{dataset}/_SUCCESS").append
+    }
+    policy = Policy(
+        output,
+        settings.force,
+        settings.mirror,
+        settings.skip_duplicates,
+        datasets,
+        bool(files.refused),
+    )
+    return compare_contents(Facts(inputs, replace(stored, results=results), policy), seen)
 
-    def __init__(self, found: Discovery, settings: Settings, output: str) -> None:
-        self._found = found
-        self._settings = settings
-        self._output = output
-        self._being_written = cache(storage_for("/").open_for_writing)
-        self.seen = Seen(output)
 
-        stored = read_stored(output)
-        paths = {source.path for source in found.sources}
-        self._as_read = replace(stored, results=[self._locate(r, paths) for r in stored.results])
-        self._results_at = defaultdict(list)
-        for result in self._as_read.results:
-            self._results_at[result.input_path].append(result)
+def _locate_inputs(
+    results: list[StoredResult], files: Discovery, seen: Seen, output: str
+) -> list[StoredResult]:
+    """Find out where each result's input should be, and whether it is missing there."""
+    resolved = {source.path for source in files.sources}
+    as_found = {source.as_given for source in files.sources}
 
-        self._markers = self._read_markers()
-        self.inputs = overlapped(self._look_at, found.sources, output, *settings.inputs[:1])
-        self._stamps = {each.path: each.stamp for each in self.inputs}
-        appended = {each.source.dataset for each in self.inputs if each.append}
-        datasets = {
-            dataset: time
-            for dataset, time in self._markers.items()
-            if dataset not in appended and not settings.for_input(f"{dataset}/_SUCCESS").append
-        }
-        self.policy = Policy(
-            output, settings.force, settings.mirror, settings.skip_duplicates, datasets
-        )
-        self.stored = self._compare_contents()
-
-    def learn(self, surveyed: list[Input]) -> None:
-        """Take inputs whose content is known now, or that have failed."""
-        by_path = {each.path: each for each in surveyed}
-        self.inputs = [by_path.get(each.path, each) for each in self.inputs]
-        self.stored = self._compare_contents()
-
-    def _locate(self, result: StoredResult, inputs: Container[str]) -> StoredResult:
-        """Find out where a result's input should be, and whether it is missing there."""
-        paths = input_paths(result.provenance, self._output)
-        found = [path for path in paths if path in inputs]
-        missing = [] if found else list(filter(self._found.listings.lacks, paths))
+    def locate(result: StoredResult) -> StoredResult:
+        paths = input_paths(result.provenance, output)
+        present = [path for path in paths if path in resolved]
+        lacking = [] if present else [path for path in paths if files.arguments_lacking(path)]
         # In a copy of a whole project, what counts is the copy's input, and not the original's.
-        path = next(iter(found + missing), paths[-1])
-        last = self.seen.last(path)
+        path = next(iter(present + lacking), paths[-1])
+        arguments = files.arguments_lacking(path) if lacking else set()
+        link = None if present else result.provenance.link
+        if link:
+            arguments |= files.arguments_covering(link)
+        last = seen.last(path)
         if last.get("fingerprint") != result.provenance.fingerprint:
             last = {}
         return replace(
             result,
             input_path=path,
-            input_is_missing=bool(missing),
+            input_is_missing=bool(arguments) or link in as_found,
+            argument_is_empty=bool(arguments & files.empty_arguments),
             last_modified=last.get("modified"),
             last_marker=last.get("marker"),
         )
 
-    def _read_markers(self) -> dict[str, int]:
-        """Return the modification time of each dataset's ``_SUCCESS``."""
+    return list(map(locate, results))
 
-        def time_of(dataset: str) -> int | None:
-            with suppress(FileNotFoundError, FileError):
-                return storage_for(dataset).stamp(f"{dataset}/_SUCCESS").modified
-            return None
 
-        datasets = sorted(self._found.datasets)
-        times = overlapped(time_of, datasets, self._output, *datasets[:1])
-        return {name: time for name, time in zip(datasets, times, strict=True) if time is not None}
+def _marker_times(datasets: set[str]) -> dict[str, int]:
+    """Return the modification time of each dataset's ``_SUCCESS``."""
 
-    def _look_at(self, source: Source) -> Input:
+    def time_of(dataset: str) -> int | None:
+        with suppress(FileNotFoundError, FileError):
+            return storage_for(dataset).stamp(f"{dataset}/_SUCCESS").modified
+        return None
+
+    times = zip(datasets, overlapped(time_of, datasets, "/", *datasets), strict=True)
+    return {dataset: time for dataset, time in times if time is not None}
+
+
+def _look_at_inputs(
+    sources: list[Source],
+    results: list[StoredResult],
+    markers: dict[str, int],
+    seen: Seen,
+    settings: Settings,
+) -> list[Input]:
+    """Return the inputs. Those that may be loaded already, here or elsewhere, get a fingerprint."""
+    results_at = defaultdict(list)
+    for result in results:
+        results_at[result.input_path].append(result.provenance)
+    being_written = cache(storage_for("/").open_for_writing)
+
+    def look_at(source: Source) -> Input:
         storage = storage_for(source.path)
-        settings = self._settings.for_input(*source.paths)
-        each = Input(source, settings.result_options(), settings.append)
+        options = settings.for_input(*source.paths)
+        file = Input(source, options.result_options(), options.append, options.given)
         try:
-            stamp = self._found.listings.stamp(source.path) or storage.stamp(source.path)
-            fingerprint = self._known_fingerprint(source.path, stamp)
-            is_known = fingerprint is not None
-            own = [result.provenance for result in self._results_at.get(source.path, [])]
-            if not is_known and any(provenance.size == stamp.size for provenance in own):
-                fingerprint = _hash_content(source.path, source.name, stamp.size)
-                is_known = any(provenance.fingerprint == fingerprint for provenance in own)
-            must_wait = not is_known and not source.named and self._is_unsettled(source.path, stamp)
+            stamp = source.stamp or storage.stamp(source.path)
+            is_recent = settings.settle and storage.age(source.path, stamp) < settings.settle
         except (OSError, FileError) as error:
             if is_transient(error):
                 raise
-            return replace(each, state="failed", error=describe(error))
+            return replace(file, state="failed", error=describe(error))
+        own = [old for old in results_at.get(source.path, []) if old.size == stamp.size]
+        known = [old.fingerprint for old in own if is_unchanged(old, stamp)]
+        fingerprint = known[0] if known else seen.get(source.path, stamp, "fingerprint")
+        is_known = fingerprint is not None
+        if own and not is_known:
+            fingerprint = hash_content(source.path, source.name, stamp)
+            is_known = any(old.fingerprint == fingerprint for old in own)
+        may_wait = not is_known and not source.named
         return replace(
-            each,
-            state="waiting" if must_wait else "ready",
+            file,
+            state="waiting"
+            if may_wait and (is_recent or source.path in being_written())
+            else "ready",
             stamp=stamp,
             modified=None if storage.is_remote else stamp.modified,
-            marker=self._markers.get(source.dataset or ""),
+            marker=markers.get(source.dataset or ""),
             fingerprint=fingerprint,
         )
 
-    def _known_fingerprint(self, path: str, stamp: Stamp) -> str | None:
-        """Return a file's fingerprint, if a footer or the cache has it under this very stamp."""
-        for result in self._results_at.get(path, []):
-            provenance = result.provenance
-            if (provenance.size, provenance.version) == (stamp.size, stamp.version):
-                return provenance.fingerprint
-        fingerprint: str | None = self.seen.get(path, stamp, "fingerprint")
-        return fingerprint
+    inputs = overlapped(look_at, sources, *settings.inputs[:1])
 
-    def _is_unsettled(self, path: str, stamp: Stamp) -> bool:
-        settle = self._settings.settle
-        return (
-            bool(settle and storage_for(path).age(path, stamp) < settle)
-            or path in self._being_written()
-        )
+    # A file that has moved must not be parsed, as today's rules might read it in another way.
+    unchanged = {(file.path, file.fingerprint) for file in inputs}
+    left = [r for r in results if (r.input_path, r.provenance.fingerprint) not in unchanged]
+    sizes = {result.provenance.size for result in left}
+    times = {result.provenance.modified for result in left}
+    names = {without_compression(result.input_path) for result in left}
 
-    def _compare_contents(self) -> Stored:
-        """Check the results whose content some input has: are they intact, and has it moved?"""
-        results = format_1.with_content_hashes(
-            self._as_read.results, self.inputs, self._hash_as_stored
-        )
-        fingerprint_at = {each.path: each.fingerprint for each in self.inputs}
-        contents = set(fingerprint_at.values())
+    def hashed_if_moved(file: Input) -> Input:
+        is_renamed = file.path not in results_at and without_compression(file.path) in names
+        is_alike = is_renamed or file.stamp.size in sizes or file.modified in times
+        if file.fingerprint or file.state != "ready" or not is_alike:
+            return file
+        return replace(file, fingerprint=hash_content(file.path, file.source.name, file.stamp))
 
-        def check(result: StoredResult) -> StoredResult:
-            fingerprint = result.provenance.fingerprint
-            if fingerprint not in contents:
-                return result
-            is_intact = result.is_intact and all(
-                map(self._is_intact, [result.file, result.rejects])
-            )
-            at_old_path = fingerprint_at.get(result.input_path)
-            is_gone = at_old_path != fingerprint if at_old_path else self._has_left(result)
-            if is_intact and not is_gone:
-                return result
-            return replace(result, is_intact=is_intact, content_is_gone=is_gone)
+    return overlapped(hashed_if_moved, inputs, *settings.inputs[:1])
 
-        checked = overlapped(check, results, self._output, *self._settings.inputs[:1])
-        return replace(self._as_read, results=checked)
 
-    def _is_intact(self, file: StoredFile | None) -> bool:
-        storage = storage_for(self._output)
-        if not file or not file.provenance or storage.as_published(file.path):
-            return True
-        compute = partial(hash_of_data, file.path, file.provenance)
-        found = self.seen.cached(file.path, storage.stamp(file.path), "data_hash", compute)
-        return bool(found == file.provenance.data_hash)
+def compare_contents(facts: Facts, seen: Seen) -> Facts:
+    """Check the results that an input may continue: are they intact, and has their content left?"""
+    inputs, stored, policy = facts
+    results = older_formats.with_content_hashes(
+        stored.results, inputs, partial(_hash_as_stored, seen)
+    )
+    fingerprint_at = {file.path: file.fingerprint for file in inputs}
+    contents = set(fingerprint_at.values())
+    names = set(map(without_compression, fingerprint_at))
 
-    def _has_left(self, result: StoredResult) -> bool:
-        """Return whether a result's content is gone from a path that this run has not read."""
-        if result.input_is_missing:
-            return True
+    def check(result: StoredResult) -> StoredResult:
+        fingerprint = result.provenance.fingerprint
         path = result.input_path
-        provenance = result.provenance
-        storage = storage_for(path)
-        try:
-            stamp = storage.stamp(path)
-            if storage.resolve(path) != path or stamp.size != provenance.size:
-                return True
-            fingerprint = self._known_fingerprint(path, stamp) or self.seen.cached(
-                path,
-                stamp,
-                "fingerprint",
-                partial(_hash_content, path, provenance.name, stamp.size),
+        if fingerprint in contents and not all(
+            _is_intact(file, seen) for file in (result.file, result.rejects) if file
+        ):
+            result = replace(result, is_intact=False)
+        if fingerprint_at.get(path):
+            is_gone = fingerprint_at[path] != fingerprint
+        else:
+            has_twin = path not in fingerprint_at and without_compression(path) in names
+            matters = fingerprint in contents or has_twin
+            is_gone = matters and (
+                result.input_is_missing or not still_holds(path, result.provenance, seen)
             )
-        except (FileNotFoundError, NotADirectoryError, FileError):
-            return True
-        except PermissionError:  # under some credentials, S3 says this of a missing object
-            return storage.is_remote
-        return bool(fingerprint != provenance.fingerprint)
+        return replace(result, content_is_gone=True) if is_gone else result
 
-    def _hash_as_stored(self, each: Input) -> str:
-        def compute() -> str:
-            with storage_for(each.path).open(each.path, sequential=True) as file:
-                return checksum(file, each.stamp.size)
-
-        return str(self.seen.cached(each.path, each.stamp, "stored_hash", compute))
-
-    def is_repeat(self, path: str, outcome: str) -> bool:
-        """Note that a file has failed or is skipped. Return whether the last run found the same."""
-        stamp = self._stamps.get(path, Stamp(0, 0, ""))
-        is_same = self.seen.get(path, stamp, "outcome") == outcome
-        self.seen.put(path, stamp, outcome=outcome)
-        return bool(is_same)
-
-    def remember(self, plan: Plan) -> None:
-        """Cache what the footers do not say of skipped inputs, so that the next run reads none."""
-        for action in plan.inputs:
-            each = action.input
-            if isinstance(action, Skip):
-                stored = action.result.provenance
-                recorded = Stamp(stored.size, stored.modified, stored.version or "")
-                if recorded == each.stamp and stored.marker == each.marker:
-                    continue
-            if isinstance(action, Skip | SkipDuplicate):
-                self.seen.put(
-                    each.path, each.stamp, fingerprint=each.fingerprint, marker=each.marker
-                )
-
-        results = self.stored.results
-        stored_paths = {file.path for r in results for file in (r, r.rejects) if file}
-        stored_paths |= {file.path for file in plan.damaged}
-
-        def is_needed(path: str) -> bool:
-            if OURS.fullmatch(path) and path.startswith(f"{self._output}/"):
-                return path in stored_paths
-            return path in self._results_at or not self._found.listings.lacks(path)
-
-        self.seen.save(is_needed)
+    checked = overlapped(check, results, policy.output, *list(fingerprint_at)[:1])
+    return facts._replace(stored=replace(stored, results=checked))
 
 
-def _hash_content(path: str, name: str, size: int) -> str | None:
-    """Return a file's fingerprint, or None if it cannot be decompressed: the survey reports why."""
-    try:
-        with Content(path, name, size) as content:
-            return content.fingerprint()[0]
-    except Exception as error:
-        if is_transient(error):
-            raise
-        return None
+def _is_intact(file: StoredFile, seen: Seen) -> bool:
+    storage = storage_for(file.path)
+    if not file.provenance or storage.as_published(file.path):
+        return True
+    compute = partial(hash_of_data, file.path, file.provenance)
+    data_hash = seen.cached(file.path, storage.stamp(file.path), "data_hash", compute)
+    return bool(data_hash == file.provenance.data_hash)
+
+
+def _hash_as_stored(seen: Seen, file: Input) -> str:
+    def compute() -> str:
+        with storage_for(file.path).open(file.path, sequential=True) as stream:
+            return checksum(stream, file.stamp.size)
+
+    return str(seen.cached(file.path, file.stamp, "stored_hash", compute))

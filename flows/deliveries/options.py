@@ -4,33 +4,30 @@ import shlex
 from collections.abc import Iterable
 from typing import Any
 
-from ..errors import UsageError, printable
+from ..errors import UsageError, at_most, first_few, printable
 from .facts import Input, StoredResult
-from .provenance import Provenance
 
-_CHOOSING_N = ("column", "sheet", "header_line", "delimiter", "format")
 _SHOWN = 5
 
 
 def refuse_omitted_options(pairs: Iterable[tuple[Input, StoredResult]]) -> None:
     """Stop the run if an input lacks an option that its result was made with."""
     inputs_by_options: dict[str, dict[str, None]] = {}
-    for each, result in pairs:
-        given = each.options.keys() | ({"append"} if each.append else set())
+    for file, result in pairs:
         stored = result.provenance.all_options
-        omitted = {name: value for name, value in stored.items() if name not in given}
+        omitted = {name: value for name, value in stored.items() if name not in file.given}
         if omitted:
-            inputs_by_options.setdefault(as_arguments(omitted), {})[each.path] = None
-    if not inputs_by_options:
-        return
-    cases = []
-    for options, paths in list(inputs_by_options.items())[:_SHOWN]:
-        more = f" and {len(paths) - 1:,} more" if len(paths) > 1 else ""
-        cases.append(f"{options} (for {next(iter(paths))}{more})")
-    raise UsageError(
-        "nothing was written, as this run omits options that earlier results were made with: "
-        f"{printable('; '.join(cases))}. Give them again, or give --force to solve without them"
-    )
+            inputs_by_options.setdefault(as_arguments(omitted), {})[file.path] = None
+    cases = [
+        f"{options} (for {first_few(list(paths), 1, 300)})"
+        for options, paths in inputs_by_options.items()
+    ]
+    if cases:
+        raise UsageError(
+            "nothing was written, as this run omits options that earlier results were made with: "
+            f"{printable('; '.join(at_most(cases, _SHOWN)))}. Give them again, or turn them off, "
+            "as --no-moves and --types '' do"
+        )
 
 
 def as_arguments(options: dict[str, Any]) -> str:
@@ -49,10 +46,3 @@ def as_arguments(options: dict[str, Any]) -> str:
             else:
                 words += [f"{flag}={text}"] if text.startswith("-") else [flag, text]
     return shlex.join(words)
-
-
-def is_other_column(provenance: Provenance, each: Input) -> bool:
-    """Return whether solving an input again may take N from another column than before."""
-    if provenance.column is not None:
-        return provenance.column != each.column
-    return any(provenance.options.get(name) != each.options.get(name) for name in _CHOOSING_N)

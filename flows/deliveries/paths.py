@@ -13,6 +13,7 @@ from posixpath import basename, dirname, normpath, relpath
 
 import xxhash
 
+from ..storage import storage_for
 from ..storage.base import WORK_FOLDER
 
 RESULTS = "results"
@@ -59,30 +60,28 @@ def is_pending(path: str) -> bool:
     return path.endswith(".pending")
 
 
-def final_path(rejects_path: str) -> str:
-    """Undo `pending_path`. Any other path is returned as it is."""
-    if not is_pending(rejects_path):
-        return rejects_path
-    output, _, below = rejects_path.rpartition(f"/{WORK_FOLDER}/")
+def rejects_path_of(pending: str) -> str:
+    """Undo `pending_path`."""
+    output, _, below = pending.rpartition(f"/{WORK_FOLDER}/")
     return f"{output}/{below.removesuffix('.pending')}"
 
 
 def relative_place(source: str, output: str) -> str | None:
-    """Return the input's path relative to the output folder, if they are on one kind of storage."""
-    if source.startswith("s3://") != output.startswith("s3://"):
-        return None
+    """Return the input's path relative to the output folder, if `resolve_place` can undo that."""
     folder, _, name = source.rpartition("/")
-    return f"{_relative_folder(folder, output)}/{name}".removeprefix("./")
+    relative = _relative_folder(folder, output)
+    return relative and f"{relative}/{name}".removeprefix("./")
 
 
 @lru_cache(maxsize=256)
-def _relative_folder(folder: str, output: str) -> str:
-    return relpath(f"/{folder}", f"/{output}")
+def _relative_folder(folder: str, output: str) -> str | None:
+    relative = relpath(f"/{folder}", f"/{output}")
+    return relative if resolve_place(relative, output) == (folder or "/") else None
 
 
 def resolve_place(place: str, output: str) -> str:
     """Undo `relative_place`."""
-    scheme = "s3:/" if output.startswith("s3://") else ""
+    scheme = storage_for(output).scheme
     return scheme + normpath(f"{output.removeprefix(scheme)}/{place}")
 
 
@@ -122,7 +121,7 @@ def _mirrored_folder(root: str, folder: str) -> str:
     return "".join(re.sub(r"\.parquet$", "_parquet", name) + "/" for name in names)
 
 
-def clear_of(path: str, columns: Container[str]) -> str:
+def avoiding(path: str, columns: Container[str]) -> str:
     """Rename the ``key=value`` folders that readers would let overwrite one of ``columns``."""
     if "=" not in path:
         return path

@@ -4,14 +4,16 @@ One rename then commits the rows and the record of them together.
 """
 
 import json
+import re
 from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime
 from typing import Any
 
 from ..errors import RunError
+from ..storage import Stamp
 from .paths import key_of
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 FOOTER_KEY = b"divsub"
 
 
@@ -28,12 +30,13 @@ class Provenance:
     modified: int
     fingerprint: str
     options: dict[str, Any]
-    loaded_at: str
+    loaded_at: str = ""
     rows_solved: int = 0
     reasons: dict[str, int] = field(default_factory=dict)
     written_at: str = ""
     run_id: str | None = None
     place: str | None = None
+    link: str | None = None
     version: str | None = None
     append: bool = False
     column: str | None = None
@@ -43,6 +46,8 @@ class Provenance:
     supersedes: list[str] = field(default_factory=list)
     data_bytes: int = 0
     data_hash: str = ""
+    write_id: str = ""
+    read_as_format: int = FORMAT_VERSION
     format_version: int = FORMAT_VERSION
 
     @classmethod
@@ -54,9 +59,13 @@ class Provenance:
         return sum(self.reasons.values())
 
     @property
-    def write_id(self) -> str:
-        """16 hex digits that a result shares with its rejects, and with no other result."""
-        return key_of(repr((self.source, self.fingerprint, self.options, self.run_id)))
+    def stamp(self) -> Stamp:
+        return Stamp(self.size, self.modified, self.version or "")
+
+    @property
+    def path_keys(self) -> set[str]:
+        """The key of each path that the input has had."""
+        return {key_of(self.source), *self.sequence}
 
     @property
     def all_options(self) -> dict[str, Any]:
@@ -65,12 +74,18 @@ class Provenance:
 
     def was_made_with(self, options: dict[str, Any]) -> bool:
         """Return whether solving the input with these options would give this result."""
-        if self.format_version < 3:  # short lines were padded without being asked
+        if self.read_as_format < 3:  # short lines were padded without being asked
             options = {name: value for name, value in options.items() if name != "pad_short_lines"}
         return options == self.options
 
     def footer_entry(self) -> dict[bytes, bytes]:
-        return {FOOTER_KEY: json.dumps(vars(self)).encode()}
+        text = json.dumps(vars(self), ensure_ascii=False)
+        # Python holds a byte that is not UTF-8 as a lone surrogate, and DuckDB refuses JSON that
+        # has one. So the fields spell it out, and `exact` has the whole record as a string.
+        readable = re.sub("[\ud800-\udfff]", lambda char: rf"\\u{ord(char[0]):x}", text)
+        if readable != text:
+            readable = json.dumps(json.loads(readable) | {"exact": json.dumps(vars(self))})
+        return {FOOTER_KEY: readable.encode()}
 
 
 _FIELDS = [each.name for each in fields(Provenance)]

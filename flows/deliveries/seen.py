@@ -1,31 +1,38 @@
-"""A cache of what earlier runs saw of files that no footer describes as they are now.
+"""What earlier runs saw of files that no footer describes as they are now.
 
-It spares an idle run from hashing a file again after ``touch`` or ``chmod``, or a duplicate that
-was skipped. It is safe to delete: which deliveries are loaded is in the footers alone.
+It spares an idle run from hashing a file again after ``touch`` or ``chmod``. It is more than a
+cache, as it also has the time that ``touch`` gave to a file. Without that, a later rename of the
+file to quite another name looks like a new delivery.
 """
 
 import json
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
-from ..storage import Stamp, storage_for
+from ..storage import Stamp, storage_for, write_file
 from ..storage.base import WORK_FOLDER
+from .actions import Plan, Skip, SkipDuplicate
+from .facts import Discovery, Facts
+from .paths import REJECTS, RESULTS
+
+_FILE = f"{WORK_FOLDER}/seen.json"
 
 
 class Seen:
     """Facts about files by path. Each holds for as long as the file keeps its stamp."""
 
-    def __init__(self, output: str) -> None:
-        self._output = output
-        self._path = f"{output}/{WORK_FOLDER}/seen.json"
-        self._before: dict[str, dict[str, Any]] = {}
-        try:
-            saved = json.loads(storage_for(output).read(self._path))
-            self._before = {path: dict(facts) for path, facts in saved.items()}
-        except (FileNotFoundError, ValueError, TypeError, AttributeError):
-            pass
-        self._now = dict(self._before)
+    def __init__(self, before: dict[str, dict[str, Any]]) -> None:
+        self._before = before
+        self._now = dict(before)
         self._updated: set[str] = set()
+
+    @classmethod
+    def read(cls, output: str) -> "Seen":
+        with suppress(FileNotFoundError, ValueError, TypeError, AttributeError):
+            saved = json.loads(storage_for(output).read(f"{output}/{_FILE}"))
+            return cls({path: dict(facts) for path, facts in saved.items()})
+        return cls({})
 
     def last(self, path: str) -> dict[str, Any]:
         """Return what earlier runs knew of a path, whatever is there now."""
@@ -48,14 +55,26 @@ class Seen:
         is_unchanged = facts.get("size") == stamp.size and facts.get("version") == stamp.version
         return facts if is_unchanged else {}
 
-    def save(self, is_needed: Callable[[str], bool]) -> None:
-        """Write the cache, with the paths that are still needed, if it has changed."""
+    def save(self, plan: Plan, facts: Facts, files: Discovery) -> None:
+        """Note what the footers do not say of skipped inputs, and drop what is no longer needed."""
+        for action in plan.actions:
+            file = action.input
+            if isinstance(action, Skip):
+                recorded = action.result.provenance
+                if (recorded.stamp, recorded.marker) == (file.stamp, file.marker):
+                    continue
+            if isinstance(action, Skip | SkipDuplicate):
+                self.put(file.path, file.stamp, fingerprint=file.fingerprint, marker=file.marker)
+
+        output = facts.policy.output
+        results = facts.stored.results
+        needed = {file.path for r in results for file in (r, r.rejects) if file}
+        needed |= {*(result.input_path for result in results), *self._updated}
+        ours = (f"{output}/{RESULTS}/", f"{output}/{REJECTS}/")
         kept = {
-            path: facts
-            for path, facts in self._now.items()
-            if path in self._updated or is_needed(path)
+            path: known
+            for path, known in self._now.items()
+            if path in needed or not (path.startswith(ours) or files.arguments_lacking(path))
         }
         if kept != self._before:
-            with storage_for(self._output).draft(self._path, self._output) as draft:
-                draft.write(json.dumps(kept).encode())
-                draft.publish()
+            write_file(f"{output}/{_FILE}", json.dumps(kept), output)

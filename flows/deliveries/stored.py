@@ -8,12 +8,12 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ..errors import RunError
+from ..errors import FileError, RunError
 from ..parquet.metadata import MAGIC, footer_length
 from ..storage import location, overlapped, storage_for
 from ..storage.base import WORK_FOLDER
 from ..storage.checksum import checksum
-from . import format_1
+from . import older_formats
 from .facts import Stored, StoredFile, StoredResult
 from .paths import (
     OURS,
@@ -21,6 +21,7 @@ from .paths import (
     REJECTS,
     RESULTS,
     SUMMARY,
+    SUPERSEDED,
     is_pending,
     key_in,
     key_of,
@@ -32,14 +33,19 @@ _TAIL_BYTES = 1 << 16
 """Most footers fit in this, so that one read fetches them."""
 
 
+def is_output(folder: str) -> bool:
+    """Return whether a run has written to a folder."""
+    storage = storage_for(folder)
+    folder = storage.resolve(folder)
+    return any(storage.kind(f"{folder}/{name}") for name in (RESULTS, SUMMARY, WORK_FOLDER))
+
+
 def existing_output(given: str | os.PathLike[str]) -> str:
     """Return the resolved path of an output that a run has written to."""
     given = location(given)
-    storage = storage_for(given)
-    output = storage.resolve(given)
-    if not any(storage.kind(f"{output}/{name}") for name in (RESULTS, SUMMARY, WORK_FOLDER)):
+    if not is_output(given):
         raise RunError(f"{given} is not an output of divsub; give the folder that --output named")
-    return output
+    return storage_for(given).resolve(given)
 
 
 def our_paths(folder: str) -> list[str]:
@@ -78,8 +84,10 @@ def read_file(path: str, last_output: str | None = None) -> StoredFile:
     try:
         record: dict[str, Any] = json.loads(metadata.metadata[FOOTER_KEY] if metadata else "")
         check_version(record, path)
-        provenance = Provenance.from_record(format_1.translated(record, path, last_output))
-    except (KeyError, TypeError, ValueError):
+        if "exact" in record:
+            record = json.loads(record["exact"])
+        provenance = Provenance.from_record(older_formats.upgraded(record, path, last_output))
+    except (LookupError, TypeError, ValueError):
         return StoredFile(path, None, key_of(f"{path} {storage_for(path).stamp(path)}"))
     return StoredFile(path, provenance, provenance.write_id)
 
@@ -104,14 +112,18 @@ def read_stored(output: str) -> Stored:
         elif file.write_id in results:  # on S3, a move is a copy and then a removal
             leftovers.append(file.path)
         else:
-            results[file.write_id] = StoredResult(file.path, file.provenance, file.write_id)
+            results[file.write_id] = StoredResult(
+                file.path, file.provenance, file.write_id, input_path=file.provenance.source
+            )
 
     strays = []
-    deliveries = {(r.provenance.fingerprint, r.provenance.loaded_at) for r in results.values()}
+    deliveries = {
+        name for result in results.values() for name in _delivery_names(result.provenance)
+    }
     for file in read_files(output, REJECTS, last_output) + read_files(output, PENDING):
         result = results.get(file.write_id)
         old = file.provenance
-        has_been_redone = old is not None and (old.fingerprint, old.loaded_at) in deliveries
+        has_been_redone = old is not None and not deliveries.isdisjoint(_delivery_names(old))
         if result and not result.rejects:
             results[file.write_id] = replace(result, rejects=file)
         elif is_pending(file.path) or has_been_redone:
@@ -119,7 +131,23 @@ def read_stored(output: str) -> Stored:
         else:
             strays.append(file)
     in_order = sorted(results.values(), key=lambda r: (r.provenance.loaded_at, r.provenance.source))
-    return Stored(in_order, damaged, strays, leftovers)
+    return Stored(older_formats.with_append(in_order), damaged, strays, leftovers)
+
+
+def _delivery_names(provenance: Provenance) -> set[tuple[str, str, str]]:
+    """Return what the results of one delivery share, however often it was moved or solved."""
+    return {(provenance.fingerprint, provenance.loaded_at, key) for key in provenance.path_keys}
+
+
+def read_superseded(output: str) -> list[StoredResult]:
+    """Read the results in ``superseded/`` that are not damaged, the earliest load first."""
+    rejects = {file.write_id: file for file in read_files(output, f"{SUPERSEDED}/{REJECTS}")}
+    results = [
+        StoredResult(path, provenance, write_id, rejects.get(write_id), provenance.source)
+        for path, provenance, write_id in read_files(output, f"{SUPERSEDED}/{RESULTS}")
+        if provenance
+    ]
+    return sorted(results, key=lambda r: (r.provenance.loaded_at, r.provenance.written_at))
 
 
 def _refuse_copy(first: str, other: str) -> None:
@@ -164,3 +192,15 @@ def hash_of_data(path: str, provenance: Provenance) -> str:
     """Return what a stored file's ``data_hash`` would be now."""
     with storage_for(path).open(path) as file:
         return checksum(file, provenance.data_bytes)
+
+
+def check_intact(result: StoredResult) -> None:
+    """Refuse to make a result from a damaged one, as the new hash would hide the damage."""
+    for path, provenance, _ in filter(None, (result.file, result.rejects)):
+        is_protected = storage_for(path).is_remote
+        if (
+            provenance
+            and not is_protected
+            and hash_of_data(path, provenance) != provenance.data_hash
+        ):
+            raise FileError(f"{path} is damaged; use `divsub run` on its input to make it again")

@@ -4,8 +4,9 @@ from collections import Counter
 from itertools import islice
 
 from ..output.columns import REJECTS_SCHEMA, reserved_names
+from .actions import Target
 from .facts import Input, Stored, StoredFile
-from .paths import REJECTS, RESULTS, clear_of, key_in, keys_of, mirrored
+from .paths import REJECTS, RESULTS, avoiding, key_in, keys_of, mirrored
 
 _REJECTS_COLUMNS = set(REJECTS_SCHEMA.names)
 _SPARE_KEYS = 4
@@ -22,35 +23,34 @@ class Targets:
         self._damaged = {key_in(file.path): file for file in stored.damaged}
         self._results_by_path = Counter(result.provenance.source for result in stored.results)
 
-    def take_damaged(self, each: Input) -> StoredFile | None:
+    def take_damaged(self, file: Input) -> StoredFile | None:
         """Return a damaged result of an input's path that has not been returned before."""
         if not self._damaged:
             return None
-        count = self._results_by_path[each.path] + len(self._damaged) + _SPARE_KEYS
-        keys = [key for key in islice(keys_of(each.path), count) if key in self._damaged]
+        count = self._results_by_path[file.path] + len(self._damaged) + _SPARE_KEYS
+        keys = [key for key in islice(keys_of(file.path), count) if key in self._damaged]
         return self._damaged.pop(keys[-1]) if keys else None
 
     def unused_damaged(self) -> list[StoredFile]:
         return list(self._damaged.values())
 
-    def paths(
-        self, each: Input, overwrites: StoredFile | None, old_rejects: StoredFile | None
-    ) -> tuple[str, str]:
-        """Return the paths of an input's result and rejects. They stay while the input does."""
-        source = each.source
-        old_key = key_in(overwrites.path) if overwrites else None
-        old = overwrites.provenance if overwrites else None
-        if overwrites and (not old or old.source == each.path):
-            key = key_in(overwrites.path)
-            result = overwrites.path.removeprefix(f"{self._output}/{RESULTS}/")
+    def place(
+        self, file: Input, old: StoredFile | None, old_rejects: StoredFile | None = None
+    ) -> Target:
+        """Return where an input's result and rejects go. The paths stay while the input does."""
+        source = file.source
+        old_key = key_in(old.path) if old else None
+        if old and (not old.provenance or old.provenance.source == file.path):
+            key = key_in(old.path)
+            result = old.path.removeprefix(f"{self._output}/{RESULTS}/")
         else:
             # A killed run may have renamed the old result already.
-            key = next(k for k in keys_of(each.path) if k not in self._taken or k == old_key)
+            key = next(k for k in keys_of(file.path) if k not in self._taken or k == old_key)
             self._taken.add(key)
             result = mirrored(source.root, source.name, key)
-        result = clear_of(result, reserved_names(lineage="lineage" in each.options))
-        result_path = f"{self._output}/{RESULTS}/{result}"
+        result = avoiding(result, reserved_names(lineage="lineage" in file.options))
+        rejects = avoiding(mirrored(source.root, source.name, key), _REJECTS_COLUMNS)
+        rejects = f"{self._output}/{REJECTS}/{rejects}"
         if old_rejects and key_in(old_rejects.path) == key:
-            return result_path, old_rejects.path
-        rejects = clear_of(mirrored(source.root, source.name, key), _REJECTS_COLUMNS)
-        return result_path, f"{self._output}/{REJECTS}/{rejects}"
+            rejects = old_rejects.path
+        return Target(f"{self._output}/{RESULTS}/{result}", rejects, old, old_rejects)

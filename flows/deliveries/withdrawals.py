@@ -7,34 +7,63 @@ together with the ``key=value`` folders below it.
 
 from collections import defaultdict
 from dataclasses import replace
+from functools import cache
 from posixpath import basename, dirname
 
-from .actions import InputAction, Supersede, Write
-from .facts import Input, Policy, StoredResult
+from .actions import Action, Supersede, Write
+from .facts import Facts, Input, Policy, StoredResult
 from .history import History
-from .paths import home_folder, is_hive_folder, key_in, superseded_path
+from .paths import is_hive_folder, key_in, superseded_path
 from .provenance import timestamp
 
 _MOST_RECORDERS = 10
-"""The most new parts that record what they supersede. With all, the size would be quadratic."""
+"""At most this many new results list the old ones that they replace, to keep footers small."""
+
+Withdrawals = dict[StoredResult, Supersede]
 
 
-def plan_withdrawals(
+def with_mirror(
+    replaced: Withdrawals, unclaimed: list[StoredResult], has_new_rows: bool, facts: Facts
+) -> Withdrawals:
+    """Add what ``--mirror`` withdraws: each result whose input the listing shows to be gone.
+
+    A file that fails holds them all back. Files that wait do so only while no newer rows are
+    loaded, so that a folder which is being overwritten is not left without results.
+    """
+    inputs, stored, policy = facts
+    settled = frozenset(file.path for file in inputs if file.state != "waiting")
+    present = (result for result in stored.results if not result.input_is_missing)
+    last_load = max((result.provenance.loaded_at for result in present), default="")
+    withdrawals = dict(replaced)
+    for result in unclaimed:
+        if not result.input_is_missing:
+            continue
+        is_outdated = has_new_rows or result.provenance.loaded_at < last_load
+        cause = None
+        if result.argument_is_empty:
+            cause = "its argument has no file at all"
+        elif policy.has_refused_folder:
+            cause = "a folder has failed"
+        elif len(settled) < len(inputs) and not is_outdated:
+            cause = "the new files are still waiting"
+        if not (cause and result in replaced):
+            withdrawals[result] = Supersede(result.file, result.rejects, settled, cause)
+    return withdrawals
+
+
+def replaced_results(
     inputs: list[Input],
     arrivals: list[Input],
     unclaimed: list[StoredResult],
     history: History,
     policy: Policy,
-) -> dict[StoredResult, list[Input]]:
-    """Return the results to supersede, each with the inputs that must be committed first."""
+) -> Withdrawals:
+    """Supersede the old parts of rewritten datasets, and what a killed run had yet to move."""
     parts = defaultdict(list)
-    neighbours = defaultdict(list)
-    for each in inputs:
-        parts[each.source.dataset].append(each)
-        if policy.mirror:
-            neighbours[home_folder(each.path)].append(each)
-    with_new_parts = {each.source.dataset for each in arrivals}
-    # A killed run may have committed new results, and not yet superseded the old ones.
+    for file in inputs:
+        parts[file.source.dataset].append(file.path)
+    successors = {dataset: frozenset(parts[dataset]) for dataset in policy.datasets}
+    with_new_parts = {file.source.dataset for file in arrivals}
     recorded = {key_in(path) for r in history.results for path in r.provenance.supersedes}
     loaded_since_marker = _arguments_loaded_since_marker(history.results, policy)
 
@@ -47,17 +76,14 @@ def plan_withdrawals(
             return False
         return not result.input_path.startswith(tuple(loaded_since_marker[dataset]))
 
-    withdrawn: dict[StoredResult, list[Input]] = {}
+    withdrawals = {}
     for result in unclaimed:
+        dataset = _dataset_of(result.input_path, policy) if result.input_is_missing else None
         if result.write_id in recorded and not history.is_latest(result):
-            withdrawn[result] = []
-        elif result.input_is_missing:
-            dataset = _dataset_of(result.input_path, policy)
-            if dataset and is_rewritten(dataset, result):
-                withdrawn[result] = parts[dataset]
-            elif inputs and (policy.mirror or result.write_id in recorded):
-                withdrawn[result] = neighbours.get(home_folder(result.input_path), inputs)
-    return withdrawn
+            withdrawals[result] = Supersede(result.file, result.rejects)
+        elif dataset and is_rewritten(dataset, result):
+            withdrawals[result] = Supersede(result.file, result.rejects, successors[dataset])
+    return withdrawals
 
 
 def _dataset_of(path: str, policy: Policy) -> str | None:
@@ -94,29 +120,21 @@ def _arguments_loaded_since_marker(
 
 
 def record_withdrawals(
-    actions: list[InputAction], supersedes: list[Supersede], written: set[str], output: str
-) -> list[InputAction]:
+    actions: list[Action], supersedes: list[Supersede], output: str
+) -> list[Action]:
     """Have new results record what they supersede, so that the next run can finish a killed one."""
-    recorders: dict[frozenset[str], list[str]] = {}
+    written = {action.input.path for action in actions if isinstance(action, Write)}
+    recorders = cache(lambda after: sorted(after & written)[:_MOST_RECORDERS])
     records = defaultdict(list)
     for action in supersedes:
-        if action.after not in recorders:
-            recorders[action.after] = sorted(action.after & written)[:_MOST_RECORDERS]
-        for path in recorders[action.after]:
-            records[path].append(
-                superseded_path(action.result.path, action.result.write_id, output)
-            )
+        place = superseded_path(action.result.path, action.result.write_id, output)
+        for path in recorders(action.after):
+            records[path].append(place.removeprefix(f"{output}/"))
 
-    def recording(action: InputAction) -> InputAction:
-        if not isinstance(action, Write):
+    def recording(action: Action) -> Action:
+        if not isinstance(action, Write) or action.input.path not in records:
             return action
-        paths = records.get(action.input.path, [])
-        if action.overwrites and action.keeps_copy:
-            paths = [
-                superseded_path(action.overwrites.path, action.overwrites.write_id, output),
-                *paths,
-            ]
-        below_output = (path.removeprefix(f"{output}/") for path in paths)
-        return replace(action, supersedes=(*action.supersedes, *below_output)) if paths else action
+        paths = action.provenance.supersedes + records[action.input.path]
+        return replace(action, provenance=replace(action.provenance, supersedes=paths))
 
     return list(map(recording, actions))

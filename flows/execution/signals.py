@@ -16,7 +16,7 @@ _Item = TypeVar("_Item")
 _T = TypeVar("_T")
 
 
-def in_threads(
+def stoppable_map(
     work: Callable[[_Item, Progress], _T], items: Sequence[_Item], at_once: int, progress: Progress
 ) -> list[_T]:
     """Return ``work(item)`` for each item. This thread only waits, so it receives signals cleanly.
@@ -24,17 +24,26 @@ def in_threads(
     After a signal or an error, running work stops when it next reports progress.
     """
     stopped = threading.Event()
+    errors: list[Exception] = []
 
     def unless_stopped(count: int) -> None:
         if stopped.is_set():
-            raise KeyboardInterrupt
+            raise errors[0] if errors else KeyboardInterrupt
         progress(count)
 
-    return list(in_order(lambda item: work(item, unless_stopped), items, at_once, stop=stopped))
+    def attempt(item: _Item) -> _T:
+        try:
+            return work(item, unless_stopped)
+        except Exception as error:
+            errors.append(error)
+            stopped.set()
+            raise
+
+    return list(in_order(attempt, items, at_once, stop=stopped))
 
 
 @contextmanager
-def unmasked() -> Iterator[None]:
+def with_signals() -> Iterator[None]:
     """If a library has wrapped a signal's exception in another error, raise the original."""
     try:
         yield

@@ -3,9 +3,19 @@
 import threading
 from collections.abc import Callable
 from functools import lru_cache
+from typing import NamedTuple
 
 from solver import Solver
 from solver.progress import Progress, silent
+
+
+class TablePlan(NamedTuple):
+    """The size of the table. This is the summary's ``plan``."""
+
+    table_limit: int
+    table_bytes: int
+    memory_budget: int
+    rows_past_table: int
 
 
 class SharedTable:
@@ -21,7 +31,8 @@ class SharedTable:
         """Whether each helper process may build its own: 32 MiB, in some milliseconds."""
         return self.limit <= 2**28
 
-    def solver(self, progress: Progress = silent) -> Solver:
+    def build(self, progress: Progress = silent) -> Solver:
+        """Return the solver, which only the first call builds."""
         with self._lock:
             if self._solver is None:
                 self._solver = Solver(self.limit, progress=progress)

@@ -14,21 +14,19 @@ from solver.progress import Progress
 from solver.rules import Positions
 
 from ..arrays import Indices, take, to_arrow
-from ..deliveries.provenance import Provenance
 from ..parquet.writer import Chunks, EncodedColumns, FilePlan, plan_file
 from ..reading.rows import RowGroupBatch, Rows
 from ..reading.validation import RowCounts, ValidatedBatch, Validator
-from ..reports.counts import WinCounts
 from ..settings.options import Settings
 from .columns import (
     REJECTS_SCHEMA,
-    added_fields,
     answer_columns,
     constant_columns,
     lineage_columns,
     reject_columns,
     result_schema,
 )
+from .wins import WinCounts
 
 _SMALL_INPUT_BYTES = 64 << 10
 """An input below this size is not sampled, because dictionaries would save little."""
@@ -66,7 +64,7 @@ class BatchEncoder:
     """Encodes the input's own columns and its rejects, on any thread."""
 
     def __init__(
-        self, rows: Rows, validator: Validator, settings: Settings, source: str, input_bytes: int
+        self, settings: Settings, source: str, input_bytes: int, rows: Rows, validator: Validator
     ) -> None:
         self._rows = rows
         self._source = source
@@ -113,32 +111,22 @@ class BatchEncoder:
         return columns
 
 
-class WinnerEncoder:
+class WinnerEncoder(NamedTuple):
     """Adds the winners to the batches of one input, on any thread."""
 
-    def __init__(
-        self,
-        plan: FilePlan,
-        settings: Settings,
-        provenance: Provenance,
-        solver: Solver,
-        progress: Progress,
-    ) -> None:
-        self._plan = plan
-        self._settings = settings
-        self._provenance = provenance
-        self._solver = solver
-        self._progress = progress
-        added = added_fields(moves=settings.moves, lineage=settings.lineage)
-        self._first_added = len(plan.schema) - len(added)
+    settings: Settings
+    source: str
+    loaded_at: str
+    solver: Solver
+    progress: Progress
+    plan: FilePlan
 
     def solve(self, batch: EncodedBatch) -> SolvedBatch:
         positions = batch.positions
-        wins, added = answer_columns(self._solver, positions, self._settings.moves, self._progress)
-        if self._settings.lineage:
-            provenance = self._provenance
-            added += lineage_columns(provenance.source, batch.lines, provenance.loaded_at)
-        answers = self._plan.encode(dict(enumerate(added, self._first_added)))
-        result = batch.copied | self._plan.chunks([*batch.columns, *answers])
+        wins, added = answer_columns(self.solver, positions, self.settings.moves, self.progress)
+        if self.settings.lineage:
+            added += lineage_columns(self.source, batch.lines, self.loaded_at)
+        answers = self.plan.encode(dict(enumerate(added, len(self.plan.columns) - len(added))))
+        result = batch.copied | self.plan.chunks([*batch.columns, *answers])
         rejects = rejects_plan().chunks(batch.rejects)
         return SolvedBatch(result, rejects, batch.counts, WinCounts.of(positions, wins))

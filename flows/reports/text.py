@@ -1,17 +1,20 @@
 """A run's summary in words, for the terminal and the log."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
 from ..deliveries.paths import REJECTS, RESULTS, SUMMARY, SUPERSEDED
-from ..errors import printable
+from ..errors import at_most, printable
 from ..reading.advice import advice
 from ..reading.validation import SHOWN_REJECTS
 from .counts import FileReport, Summary
 
 _SHOWN = 10
+_MORE = f"  ... and {{:,}} more in {SUMMARY}"
+_ON_A_TITLE = re.compile(r"line \d+ taken as (a title|the header)")
 
 
 def reject_text(reject: Mapping[str, Any]) -> str:
@@ -48,7 +51,11 @@ def columns(rows: Sequence[Sequence[str | int]]) -> list[str]:
 
 def headline(summary: Summary) -> Iterator[str]:
     """Yield the lines that every run has."""
-    files = f"{summary.files_solved:,} solved, {summary.files_skipped:,} skipped as unchanged, "
+    moved = sum(bool(file.moved_from) and not file.error for file in summary.files)
+    files = f"{summary.files_solved - moved:,} solved, "
+    if moved:
+        files += f"{moved:,} moved, "
+    files += f"{summary.files_skipped:,} skipped as unchanged, "
     if summary.files_waiting:
         files += f"{summary.files_waiting:,} waiting, "
     if summary.files_duplicate:
@@ -65,10 +72,8 @@ def headline(summary: Summary) -> Iterator[str]:
         earlier = counted(len(summary.superseded), "earlier result")
         yield f"Superseded: {earlier}, kept in {SUPERSEDED}/"
     if summary.inputs_gone:
-        yield (
-            f"Gone: {counted(len(summary.inputs_gone), 'loaded input')}, from folders with new "
-            "files. Their results stay; if the new files replace them, give --mirror"
-        )
+        gone = counted(len(summary.inputs_gone), "loaded input")
+        yield f"Kept: the results of {gone} no longer in the folder"
 
 
 def outcome(file: FileReport) -> str:
@@ -82,17 +87,14 @@ def remarks(file: FileReport) -> Iterator[str]:
     if file.duplicate_of:
         loaded = "skipped" if file.status == "duplicate" else "loaded too; see --skip-duplicates"
         yield f"a duplicate of {short(file.duplicate_of)}, {loaded}"
-    if file.superseded:
-        yield f"its earlier result is now in {SUPERSEDED}/; see --append to keep every delivery"
+    if file.rows_superseded is not None and not file.moved_from:
+        yield (
+            f"its result had {counted(file.rows_superseded, 'row')}, and has "
+            f"{file.rows_solved:,}; the earlier one is in {SUPERSEDED}/"
+        )
     if file.status == "waiting":
         yield "waiting for a later run, as it or its dataset may not be complete yet (--settle)"
     yield from file.notes
-
-
-def _some(lines: Sequence[str], most: int) -> Iterator[str]:
-    yield from lines[:most]
-    if len(lines) > most:
-        yield f"  ... and {len(lines) - most:,} more in {SUMMARY}"
 
 
 def _usualness(file: FileReport) -> tuple[bool, int]:
@@ -119,21 +121,33 @@ def _first_answers(summary: Summary) -> Iterator[str]:
             yield f"  {row['n']:>{width}}  {row['winner']}"
 
 
-def as_text(summary: Summary) -> str:
-    """Return the closing summary for a terminal."""
+def as_text(summary: Summary, *, for_log: bool = False) -> str:
+    """Return the closing summary. A log gets no first rows, and no notes on titles."""
     files = summary.files
     unusual_first = sorted(files, key=_usualness)
-    notes = [f"  {short(file.source)}: {note}" for file in unusual_first for note in remarks(file)]
+    notes = [
+        f"  {short(file.source)}: {note}"
+        for file in unusual_first
+        for note in remarks(file)
+        if not (for_log and _ON_A_TITLE.match(note))
+    ]
     lines = [f"Settings: {short(summary.config)}"] if summary.config else []
     lines += [f"  {note}" for note in summary.notes]
-    lines += [*_some(notes, _SHOWN), *_first_answers(summary), *headline(summary)]
+    lines += at_most(notes, _SHOWN, _MORE)
+    if not for_log:
+        lines += _first_answers(summary)
+    lines += headline(summary)
+    held = [
+        f"Not withdrawn yet: {short(path)}, as {why}" for path, why in summary.held_back.items()
+    ]
+    lines += at_most(held, _SHOWN, _MORE)
     if summary.reasons:
         lines += _bad_rows(summary)
     if summary.ignored:
         lines.append("Ignored, as their names show that they are not data (--exclude hides them):")
-        lines += _some([f"  {short(path)}" for path in summary.ignored], _SHOWN)
+        lines += at_most([f"  {short(path)}" for path in summary.ignored], _SHOWN, _MORE)
     failures = [f"Failed: {short(file.source)}: {outcome(file)}" for file in files if file.error]
-    lines += _some(failures, 2 * _SHOWN)
+    lines += at_most(failures, 2 * _SHOWN, _MORE)
     output = short(summary.output)
     rejects = f", and all bad rows in {output}/{REJECTS}/" if summary.rejects_outstanding else ""
     lines.append(f"Output: all results are in {output}/{RESULTS}/ as Parquet{rejects}")

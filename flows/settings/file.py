@@ -4,6 +4,7 @@ import glob
 import os
 import re
 import tomllib
+from contextlib import suppress
 from typing import Any
 
 from ..errors import UsageError, describe, printable
@@ -26,7 +27,18 @@ def load_settings(given: dict[str, Any]) -> Settings:
             raise UsageError(
                 f"give {example}, or set {name} in {options.get('config', DEFAULT_FILE)}"
             )
-    return Settings(**{name: value for name, value in options.items() if name not in SCHEDULE_KEYS})
+    options = {name: value for name, value in options.items() if name not in SCHEDULE_KEYS}
+    return Settings(**options, given=frozenset(options))
+
+
+def output_in_file(path: str | None) -> str | None:
+    """Return the output that a settings file names, even if the rest of the file is faulty."""
+    path = os.path.abspath(os.path.expanduser(path or DEFAULT_FILE))
+    with suppress(OSError, ValueError), open(path, encoding="utf-8-sig", errors="replace") as file:
+        if line := re.search(r"(?m)^\s*output\s*=.*", file.read()):
+            output = str(tomllib.loads(line[0])["output"])
+            return _relative_to(os.path.dirname(path), output, may_be_glob=False)
+    return None
 
 
 def read_config(path: str | os.PathLike[str] | None) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """The settings of a run. The command line and the flow's parameters are generated from these."""
 
+import codecs
 import fnmatch
 import os
 import re
@@ -70,10 +71,14 @@ class ReadingOptions:
     )
 
     def __post_init__(self) -> None:
-        self._put("column", _several(self.column))
+        for name in READING_OPTIONS:
+            if getattr(self, name) == "":  # an empty value turns an option off
+                self._put(name, None)
+        self._put("column", tuple(filter(None, _several(self.column))))
         if self.encoding is not None:
             try:
                 "n".encode(self.encoding)
+                self._put("encoding", codecs.lookup(self.encoding).name)
             except LookupError:
                 raise UsageError(
                     f"unknown encoding {self.encoding!r}; give a name such as utf-8 or cp1252"
@@ -143,6 +148,8 @@ class Settings(ReadingOptions):
     dask: str | None = _option("spread the files over the Dask cluster at this address", "ADDRESS")
     config: str | None = _option("the settings file (default: divsub.toml, if it exists)", "FILE")
     files: tuple[FileSection, ...] = ()
+    given: frozenset[str] = frozenset()
+    """The options that the user has set, even if only to turn them off."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -183,7 +190,10 @@ class Settings(ReadingOptions):
 
     @cached_property
     def _by_section(self) -> list["Settings"]:
-        return [replace(self, files=(), **section.options) for section in self.files]
+        return [
+            replace(self, files=(), given=self.given.union(options), **options)
+            for _, options in self.files
+        ]
 
     def result_options(self) -> dict[str, Any]:
         """Return the options that shape a result, as JSON would give them back.

@@ -1,62 +1,66 @@
 """Read an input before the table is built: which content is it, and how large are its N?"""
 
-from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 from solver.progress import Progress
 
-from ..deliveries.facts import Input
-from ..execution.executor import Step
-from ..reading.content import Content
+from ..deliveries.actions import Load, Rewrite
+from ..deliveries.stored import check_intact
+from ..errors import FileError, first_few
+from ..execution.steps import Failure
+from ..output.batch_encoder import BatchEncoder
 from ..reading.detection import Detection, detect
-from ..reading.opening import choose_format, open_rows
-from ..reports.counts import FileReport
+from ..reading.validation import RowCounts
 from ..settings.options import Settings
-from .failures import failure_report, strict_failure
-from .staging import Room, Staged, Stager
+from .sources import open_source
+from .staging import Staged, Stager, StagingPlace
 
 
-@dataclass(frozen=True)
-class Survey:
+class Survey(NamedTuple):
     """What the later stages need to know about an input that can be solved."""
 
     fingerprint: str
     content_bytes: int
-    found: Detection
+    detection: Detection
     staged: Staged | None
 
 
-def survey_step(
-    each: Input, settings: Settings, output: str, room: Room
-) -> Step[Survey | FileReport]:
-    """Return the work of surveying one file, for a runner."""
-    work = partial(survey_file, each, settings.for_input(*each.source.paths), room)
-    size = each.stamp.size
-    return Step(each.source.name, size, work, size, partial(failure_report, each.path, output))
+Surveys = dict[str, Survey | Failure]
+"""The outcomes of surveys, by the path of the file that was read."""
 
 
 def survey_file(
-    each: Input, settings: Settings, room: Room, progress: Progress
-) -> Survey | FileReport:
-    """Return the survey, or the report of a file that fails ``--strict``."""
-    stager = Stager(room, settings, each.path, each.stamp.size)
-    with Content(each.path, each.source.name, each.stamp.size, progress) as content:
-        content.callback(stager.discard)
-        kind = choose_format(content, settings.format)
-        opener = partial(open_rows, content, kind)
-        if kind.name == "parquet":  # its N can be read alone, and the rest copied
-            found = detect(opener, settings, only_n=not settings.types)
-        else:
-            found = detect(opener, settings, keeper=stager)
-        failure = strict_failure(each.path, settings, found.counts, found.missing_columns)
-        return failure or Survey(*content.fingerprint(), found, stager.keep())
+    write: Load | Rewrite, settings: Settings, place: StagingPlace | None, progress: Progress
+) -> Survey:
+    """Detect a file's format and measure its N. Its rows are staged in ``place``, if given."""
+    file = write.input
+    if isinstance(write, Rewrite):
+        check_intact(write.stored)
+    with open_source(write, settings, progress) as (content, kind, open_rows):
+        # Parquet needs no staging: its N can be read alone, and the rest is copied later.
+        is_parquet = kind.name == "parquet"
+        stager = None
+        if place and not is_parquet:
+            stager = Stager(place, partial(BatchEncoder, settings, file.path, file.stamp.size))
+        try:
+            only_n = is_parquet and not settings.types
+            detection = detect(open_rows, settings, only_n=only_n, keeper=stager)
+            check_strict(settings, detection.counts, detection.missing_columns)
+            return Survey(*content.fingerprint(), detection, stager.staged if stager else None)
+        except BaseException:
+            if stager:
+                stager.discard()
+            raise
 
 
-def surveyed(each: Input, outcome: Survey | FileReport) -> Input:
-    """Return an input with what its survey has shown."""
-    if isinstance(outcome, FileReport):
-        return replace(each, state="failed", error=outcome.error)
-    found = outcome.found
-    column = f"{found.format.sheet}!{found.column}" if found.format.sheet else found.column
-    has_rows = found.spread.count > 0
-    return replace(each, fingerprint=outcome.fingerprint, column=column, has_rows=has_rows)
+def check_strict(settings: Settings, counts: RowCounts, missing_columns: list[str]) -> None:
+    """Under ``--strict``, fail a file that has bad rows or lacks declared columns."""
+    if not settings.strict or not (counts.reasons or missing_columns):
+        return
+    if missing_columns:
+        names = first_few(missing_columns, 10)
+        cause = f"--types declares columns that it lacks, which --strict forbids: {names}"
+    else:
+        cause = f"bad rows are not allowed with --strict: {counts.reasons.total():,}"
+    raise FileError(cause, reasons=dict(counts.reasons), first_rejects=counts.first_rejects)

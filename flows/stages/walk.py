@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
-from posixpath import basename, dirname, join
+from posixpath import dirname, join
 from typing import NamedTuple
 
 from ..storage import Stamp, overlapped, storage_for
@@ -18,6 +18,7 @@ class Found(NamedTuple):
     """The path below the root, with links not followed."""
     path: str
     """The path with all links followed."""
+    stamp: Stamp | None = None
     error: OSError | None = None
 
 
@@ -61,6 +62,7 @@ class Glob:
 class _Search(NamedTuple):
     """What one argument looked for in a folder."""
 
+    argument: str
     folder: Found
     glob: Glob
     steps: _Steps
@@ -81,35 +83,51 @@ class Listings:
     def __init__(self) -> None:
         self.entries: dict[str, dict[str, Entry]] = {}
         self.searches: dict[str, list[_Search]] = {}
+        self.roots: list[tuple[str, _Search]] = []
+        """Where each argument starts, with links not followed."""
+        self.broken_links: list[str] = []
 
-    def stamp(self, path: str) -> Stamp | None:
-        """Return a file's stamp, if its folder's listing had that."""
-        folder, _, name = path.rpartition("/")
-        entry = self.entries.get(folder, {}).get(name)
-        return entry.stamp if entry else None
-
-    def lacks(self, path: str) -> bool:
-        """Return whether a file is missing, and would have been found if it were there."""
-        folder = dirname(path)
-        names = [basename(path)]
-        while folder not in self.entries:
-            if folder == dirname(folder):
-                return False
-            names.insert(0, basename(folder))
-            folder = dirname(folder)
+    def arguments_lacking(self, path: str) -> set[str]:
+        """Return the arguments that would have found a file, if their listings show it has gone."""
+        folder = path
+        names: list[str] = []
+        while not (names and folder in self.entries):
+            above, slash, name = folder.rpartition("/")
+            if not above and not name:
+                return set()
+            names.insert(0, name)
+            folder = above or slash
         entry = self.entries[folder].get(names[0])
         if entry and entry.is_folder == (len(names) > 1):
-            return False
-        return any(search.would_find(names) for search in self.searches[folder])
+            return set()
+        return {search.argument for search in self.searches[folder] if search.would_find(names)}
+
+    def arguments_covering(self, link: str) -> set[str]:
+        """Return the arguments that would have found a file at a path that leads through a link."""
+        if f"{link}/".startswith(tuple(self.broken_links)):  # its disk may only be unmounted
+            return set()
+        return {
+            search.argument
+            for root, search in self.roots
+            if link.startswith(root) and search.would_find(link.removeprefix(root).split("/"))
+        }
 
 
 def walk(
-    root: str, pattern: str, is_skipped: Callable[[Found], bool], listed: Listings
+    argument: str,
+    as_given: str,
+    root: str,
+    pattern: str,
+    is_skipped: Callable[[Found], bool],
+    listed: Listings,
 ) -> Iterator[Found]:
     """Yield what ``pattern`` matches, and all that is below it. Add each folder to ``listed``."""
     glob = Glob(pattern)
     top = storage_for(root).resolve(root)
     level: list[_Visit] = [(Found("", top), glob.start)]
+    listed.roots.append(
+        (join(as_given, ""), _Search(argument, Found("", top), glob, glob.start, is_skipped))
+    )
     links: list[_Visit] = []
     seen: set[tuple[str, _Steps]] = set()
     while level or links:
@@ -126,12 +144,14 @@ def walk(
                 yield folder._replace(error=entries)
                 continue
             listed.entries[folder.path] = {entry.name: entry for entry in entries}
-            search = _Search(folder, glob, steps, is_skipped)
+            search = _Search(argument, folder, glob, steps, is_skipped)
             listed.searches.setdefault(folder.path, []).append(search)
             if upward := glob.up(steps):
                 level.append((Found(dirname(folder.name), dirname(folder.path)), upward))
             for entry in entries:
                 found = _child(folder, entry)
+                if entry.is_link and not os.path.exists(found.path):
+                    listed.broken_links.append(join(as_given, found.name, ""))
                 reached = glob.down(steps, entry.name)
                 leads_up = entry.is_link and f"{top}/".startswith(join(found.path, ""))
                 if not reached or leads_up or is_skipped(found):
@@ -152,7 +172,7 @@ def _listing(folder: Found) -> list[Entry] | OSError:
 
 
 def _child(folder: Found, entry: Entry) -> Found:
-    path = f"{folder.path.removesuffix('/')}/{entry.name}"
+    path = f"/{entry.name}" if folder.path == "/" else f"{folder.path}/{entry.name}"
     if entry.is_link and os.path.exists(path):
         path = storage_for(path).resolve(path)
-    return Found(join(folder.name, entry.name), path)
+    return Found(join(folder.name, entry.name), path, entry.stamp)

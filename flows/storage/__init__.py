@@ -7,9 +7,8 @@ from typing import TypeVar
 
 from ..errors import UsageError
 from .base import Stamp, Storage
-from .local import LocalStorage
 
-__all__ = ["Stamp", "Storage", "location", "overlapped", "storage_for"]
+__all__ = ["Stamp", "Storage", "as_typed", "location", "overlapped", "storage_for", "write_file"]
 
 _T = TypeVar("_T")
 _U = TypeVar("_U")
@@ -37,7 +36,24 @@ def storage_for(location: str) -> Storage:
         from .s3 import S3Storage  # imported late: it takes half a second
 
         return S3Storage()
+    from .local import LocalStorage  # imported late: it fails on Windows
+
     return LocalStorage()
+
+
+def as_typed(path: str) -> str:
+    """Return an absolute path or a URL, with no link followed."""
+    storage = storage_for(path)
+    return (
+        storage.absolute(path) if storage.is_remote else os.path.abspath(os.path.expanduser(path))
+    )
+
+
+def write_file(path: str, text: str, output: str) -> None:
+    """Write a small file below ``output``, whole or not at all."""
+    with storage_for(path).draft(path, output) as draft:
+        draft.write(text.encode())
+        draft.publish()
 
 
 def overlapped(work: Callable[[_T], _U], items: Iterable[_T], *locations: str) -> list[_U]:

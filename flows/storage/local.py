@@ -1,6 +1,5 @@
 """`Storage` on a POSIX file system."""
 
-import fcntl
 import os
 import re
 import stat
@@ -15,6 +14,11 @@ import psutil
 
 from ..errors import FileError, RunError
 from .base import LOCK_LOST, WORK_FOLDER, Draft, Entry, Stamp
+
+try:
+    import fcntl
+except ImportError:
+    raise RunError("divsub needs a POSIX system to read files; on Windows, run it in WSL") from None
 
 _SECOND = 10**9
 _MILLISECOND = 10**6
@@ -59,8 +63,8 @@ class LocalStorage:
             return None
 
     def children(self, folder: str) -> list[Entry]:
-        with os.scandir(folder) as found:
-            return sorted(Entry(e.name, os.path.isdir(e), e.is_symlink()) for e in found)
+        with os.scandir(folder) as entries:
+            return sorted(Entry(e.name, _may_be_folder(e), e.is_symlink()) for e in entries)
 
     def stamp(self, path: str) -> Stamp:
         status = os.stat(path)
@@ -151,6 +155,13 @@ class LocalStorage:
             if file.read() == token:
                 return
         raise RunError(LOCK_LOST)
+
+
+def _may_be_folder(entry: os.DirEntry[str]) -> bool:
+    try:
+        return entry.is_dir()
+    except OSError:  # listing it will then fail with the cause
+        return True
 
 
 def _clear_drafts(work: Path) -> None:

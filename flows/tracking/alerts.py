@@ -5,7 +5,7 @@ from typing import NamedTuple
 from prefect.events import emit_event
 
 from ..deliveries.paths import key_of
-from ..errors import printable
+from ..errors import at_most, describe, printable
 from ..reports.counts import Summary
 from .reporting import or_warn
 
@@ -36,7 +36,7 @@ def _needing_attention(summary: Summary) -> list[_Named]:
             named.append(_Named(file.source, "a duplicate"))
         if file.columns_changed:
             named.append(_Named(file.source, "its columns changed"))
-    return named + [_Named(path, "gone") for path in summary.inputs_gone]
+    return named
 
 
 def rejects(summary: Summary, *, new: bool) -> str:
@@ -50,19 +50,12 @@ def rejects(summary: Summary, *, new: bool) -> str:
 
 
 def _line(lead: str, files: list[_Named]) -> str:
-    named = [
-        f"{printable(path, 300)} ({printable(remark, 150)})" for path, remark in files[:_NAMED]
-    ]
-    more = f" and {len(files) - _NAMED:,} more" if len(files) > _NAMED else ""
-    return f"{lead} - {', '.join(named)}{more}" if files else ""
+    named = [f"{printable(path, 300)} ({printable(remark, 150)})" for path, remark in files]
+    return f"{lead} - {', '.join(at_most(named, _NAMED))}" if files else ""
 
 
 def emit_alerts(summary: Summary) -> None:
     """Emit each of the events in docs/prefect.md at most once."""
-    resource = {
-        "prefect.resource.id": f"divsub.output.{key_of(summary.output)}",
-        "prefect.resource.name": printable(summary.output, 300),
-    }
     new_failures = _failed(summary, only_new=True)
     rejecting = [_Named(file.source, "") for file in summary.files if file.rejects_new]
     attention = _needing_attention(summary)
@@ -75,6 +68,22 @@ def emit_alerts(summary: Summary) -> None:
     for event, (message, files) in events.items():
         paths = list(dict.fromkeys(printable(file.path, 300) for file in files))
         if paths:
-            payload = {"message": message, "files": paths[:_NAMED], "file_count": len(paths)}
-            with or_warn(f"emit {event}"):
-                emit_event(event, resource, payload=payload)
+            _emit(event, summary.output, message, paths)
+
+
+def emit_run_failed(output: str, is_new: bool, error: Exception) -> None:
+    """Announce that a run has failed as a whole, unless the last one failed in the same way."""
+    if is_new:
+        _emit(
+            "divsub.run.failed", output, f"the run failed: {printable(describe(error), 2000)}", []
+        )
+
+
+def _emit(event: str, output: str, message: str, paths: list[str]) -> None:
+    resource = {
+        "prefect.resource.id": f"divsub.output.{key_of(output)}",
+        "prefect.resource.name": printable(output, 300),
+    }
+    payload = {"message": message, "files": paths[:_NAMED], "file_count": len(paths)}
+    with or_warn(f"emit {event}"):
+        emit_event(event, resource, payload=payload)

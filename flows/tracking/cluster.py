@@ -1,7 +1,7 @@
-"""A `Runner` that sends the files to a Dask cluster. Only paths and counts travel."""
+"""An `Executor` that sends the files to a Dask cluster. Only paths and counts travel."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -16,11 +16,11 @@ from solver.memory import default_memory
 from solver.progress import Progress
 
 from ..errors import RunError, describe
-from ..execution.executor import Group, Outcomes, Step, run_group
 from ..execution.progress import Display
+from ..execution.steps import Failure, Group, Outcomes, Step, run_group
 from ..execution.table import SharedTable
 from .reporting import logged_to_run, server_fault
-from .tasks import TaskRunner, group_task, outcomes_of
+from .tasks import TaskExecutor, outcomes_of, state_of, task_for
 
 try:
     from distributed import KilledWorker, as_completed, get_worker
@@ -33,23 +33,20 @@ WORKER_SECONDS = 60
 _KILLER = "each Dask worker that took it has died; try workers with more memory"
 
 
-class _ClusterRunner(TaskRunner):
+class _ClusterExecutor(TaskExecutor):
     def __init__(self, terminal: Display, dask: DaskTaskRunner) -> None:
         super().__init__(terminal)
         self._dask = dask
 
-    def start_helpers(self, sizes: list[int], until: ExitStack) -> None:
-        """Start no helper processes, because the Dask workers do that job."""
-
     def build(self, table: SharedTable) -> None:
         """Build nothing here. Each worker process builds the table when its first file arrives."""
 
-    def memory(self) -> int:
+    def table_memory(self) -> int:
         client = self._dask.client
         limits = client.run(lambda dask_worker: dask_worker.memory_manager.memory_limit).values()
         return int(min(*client.run(default_memory).values(), *(x // 2 for x in limits if x), 2**62))
 
-    def _call_groups(self, stage: str, groups: list[Group], progress: Progress) -> list[Outcomes]:
+    def _run_groups(self, stage: str, groups: list[Group], progress: Progress) -> list[Outcomes]:
         # Dask blames each task that a dead worker held, so those files go again, one at a time.
         return [
             outcomes or [self._alone(stage, step, progress) for step in group]
@@ -59,16 +56,15 @@ class _ClusterRunner(TaskRunner):
     def _alone(self, stage: str, step: Step[Any], progress: Progress) -> Any:
         (outcomes,) = self._send(stage, [[step]], progress)
         if not outcomes:  # a dead worker cannot turn its own task red
-            task = group_task(stage, [step])
-            outcomes = outcomes_of(task(lambda: [step.failed(_KILLER)], return_state=True))
+            outcomes = self._task(stage, [step], lambda: [Failure(_KILLER)])
         return outcomes[0]
 
     def _send(self, stage: str, groups: list[Group], progress: Progress) -> list[Outcomes]:
         """Return each group's outcomes, or none if Dask gave it up for killing workers."""
         sent = {}
         for group in groups:
-            work = partial(_run_on_worker, group)
-            sent[self._dask.submit(group_task(stage, group), {"work": work}).wrapped_future] = group
+            work = partial(state_of, group, partial(_run_on_worker, group))
+            sent[self._dask.submit(task_for(stage, group), {"work": work}).wrapped_future] = group
         done = {}
         for future in as_completed(sent, loop=self._dask.client.loop):
             with suppress(KilledWorker):
@@ -78,7 +74,7 @@ class _ClusterRunner(TaskRunner):
 
 
 def _run_on_worker(group: Group) -> Outcomes:
-    """Run a group, but stop if the driver has gone, because the output is then no longer locked."""
+    """Run a group, but stop if the driver has gone, because nothing could then be published."""
     worker = get_worker()
     task = worker.state.tasks[worker.get_current_task()]
 
@@ -97,7 +93,7 @@ def _fault_with(settings: dict[str, Any]) -> str | None:
 
 
 @contextmanager
-def cluster_runner(address: str, terminal: Display) -> Iterator[TaskRunner]:
+def cluster_executor(address: str, terminal: Display) -> Iterator[TaskExecutor]:
     """Connect to a cluster, and prove that its workers can take part."""
     api_url = get_current_settings().api.url
     advice = "set PREFECT_API_URL to a Prefect server that the Dask workers can reach"
@@ -115,4 +111,4 @@ def cluster_runner(address: str, terminal: Display) -> Iterator[TaskRunner]:
                 raise RunError(f"the worker {worker} cannot reach {api_url} ({fault}); {advice}")
         # Otherwise a worker's first task would fail if the server had stopped by then.
         with temporary_settings({PREFECT_CLIENT_SERVER_VERSION_CHECK_ENABLED: False}):
-            yield _ClusterRunner(terminal, dask)
+            yield _ClusterExecutor(terminal, dask)

@@ -10,7 +10,7 @@ from prefect import Flow, get_client
 from prefect.runtime import flow_run
 from pydantic import Field, TypeAdapter
 
-from ..errors import printable
+from ..errors import at_most, printable
 from ..settings.file import load_settings
 from ..settings.options import OPTIONS, SETTLE_ON_A_SCHEDULE, Settings, parameter_type
 
@@ -54,9 +54,7 @@ def _recorded(value: Any) -> Any:
     if isinstance(value, dict):
         return {name: _recorded(item) for name, item in value.items()}
     if isinstance(value, list | tuple | set):
-        more = len(value) - _MOST_RECORDED
-        first = [_recorded(item) for item in list(value)[:_MOST_RECORDED]]
-        return [*first, f"and {more:,} more"] if more > 0 else first
+        return at_most([_recorded(item) for item in value], _MOST_RECORDED)
     if isinstance(value, int | float | None):
         return value
     return printable(re.sub(r"(?i)(?<=://).*@|[?&](x-amz-|sig).*", "", str(value)))

@@ -1,34 +1,33 @@
-"""A `Runner` whose stages are Prefect tasks."""
+"""An `Executor` whose stages are Prefect tasks."""
 
+import logging
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from functools import partial
+from typing import Any, cast
 
 from prefect import State, Task
 from prefect.cache_policies import NO_CACHE
+from prefect.context import TaskRunContext
 from prefect.runtime import flow_run
 from prefect.states import Failed
 
-from ..errors import describe, printable
-from ..execution.executor import Group, Outcomes, Runner
+from ..errors import describe, first_few, printable
+from ..execution.executor import Executor
 from ..execution.progress import Display
-from ..reports.counts import FileReport
+from ..execution.steps import Failure, Group, Outcomes
 from .reporting import TrackedDisplay
 
-_T = TypeVar("_T")
 
-
-class TaskRunner(Runner):
+class TaskExecutor(Executor):
     """Runs each stage, and each file or group of small files, as a task in this process."""
 
     def __init__(self, terminal: Display) -> None:
         super().__init__(TrackedDisplay(terminal))
         self.run_id = str(flow_run.id)
 
-    def _call(self, name: str, work: Callable[[], _T]) -> _T:
-        return cast(_T, outcomes_of(_task(name, name)(lambda: [work()], return_state=True))[0])
-
-    def _call_group(self, stage: str, group: Group, work: Callable[[], Outcomes]) -> Outcomes:
-        return outcomes_of(group_task(stage, group)(work, return_state=True))
+    def _task(self, stage: str, group: Group, work: Callable[[], Outcomes]) -> Outcomes:
+        task = task_for(stage, group)
+        return outcomes_of(task(partial(state_of, group, work), return_state=True))
 
 
 def failed_with(error: Exception) -> State[Any]:
@@ -36,28 +35,42 @@ def failed_with(error: Exception) -> State[Any]:
     return Failed(message=printable(describe(error), 5000), data=error)
 
 
-def _perform(work: Callable[[], Outcomes]) -> Any:
+def _perform(work: Callable[[], Any]) -> Any:
     """Run a task's work. Its arguments are bound already, so Prefect does not inspect them all."""
+    return work()
+
+
+def _is_worth_logging(record: logging.LogRecord) -> bool:
+    """Drop Prefect's dump of our failed states, with its empty traceback. Their message follows."""
+    context = TaskRunContext.get()
+    return not (context and context.task.fn is _perform and record.exc_info == (None, None, None))
+
+
+logging.getLogger("prefect.task_runs").addFilter(_is_worth_logging)
+
+
+def state_of(group: Group, work: Callable[[], Outcomes]) -> Any:
+    """Return the outcomes of ``work``, within a failed state if any step has failed."""
     try:
         outcomes = work()
     except Exception as error:
         return failed_with(error)
-    failures = [o for o in outcomes if isinstance(o, FileReport) and o.status == "failed"]
-    message = printable("; ".join(f"{file.source}: {file.error}" for file in failures), 2000)
+    failures = [
+        f"{step.paths[0]}: {outcome.cause}"
+        for step, outcome in zip(group, outcomes, strict=False)
+        if isinstance(outcome, Failure)
+    ]
+    message = printable("; ".join(failures), 2000)
     return Failed(message=message, data=outcomes) if failures else outcomes
 
 
-def _task(name: str, run_name: str) -> Task[..., Any]:
-    template = run_name.replace("{", "{{").replace("}", "}}")
+def task_for(stage: str, group: Group) -> Task[..., Any]:
+    """Return a task that is named after its stage and its files."""
+    name = f"{stage} {first_few([step.name for step in group], 1, 150)}".strip()
+    template = name.replace("{", "{{").replace("}", "}}")
     return Task(
-        _perform, name=name, task_run_name=template, cache_policy=NO_CACHE, persist_result=False
+        _perform, name=stage, task_run_name=template, cache_policy=NO_CACHE, persist_result=False
     )
-
-
-def group_task(stage: str, group: Group) -> Task[..., Any]:
-    """Return a task named after its files."""
-    more = f" and {len(group) - 1} more" if len(group) > 1 else ""
-    return _task(stage, f"{stage} {printable(group[0].name, 150)}{more}")
 
 
 def outcomes_of(state: State[Any]) -> Outcomes:

@@ -78,6 +78,27 @@ def test_only_new_rejects_and_failed_files_are_announced(site, prefect_api):
     assert not list(site.root.glob("home/storage/*"))
 
 
+def test_a_run_that_fails_as_a_whole_is_announced_once(site, prefect_api):
+    site.solve("a.csv", "n\n3\n", moves=True)
+    runs = []
+    for _ in range(2):
+        site.command(env=prefect_api.env)
+        runs.append(prefect_api.last_run())
+    (event,) = until(lambda: prefect_api.events("divsub.", runs[0]))
+    assert event["event"] == "divsub.run.failed"
+    assert "omits options" in event["payload"]["message"]
+    assert prefect_api.events("divsub.", runs[1]) == []
+
+
+def test_the_log_has_no_first_rows_titles_or_empty_tracebacks(site, prefect_api):
+    site.put("a.csv", "Daily report\nid,n\na,3\n")
+    site.put("b.csv", 'n\n"')
+    program = "import divsub; divsub.divsub_flow(inputs='in', output='out', return_state=True)"
+    log = python(site, prefect_api, program).stderr
+    assert "1 solved" in log
+    assert not re.search("First rows|Daily report|NoneType", log)
+
+
 def test_the_example_in_the_docs_runs(site, prefect_api):
     shutil.copytree(ROOT / "examples", site.root / "examples")
     page = (ROOT / "docs/prefect.md").read_text()

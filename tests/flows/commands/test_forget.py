@@ -20,3 +20,18 @@ def test_forget_takes_a_results_path_to_withdraw_one_day(site):
     assert divsub("forget", site.output, results[1]).returncode == 0
     assert site.run(append=True).files_skipped == 1
     assert (sorted(site.column()), site.superseded(), len(site.rejects())) == ([1, 3], [2], 2)
+
+
+def test_a_dry_run_names_the_results_and_withdraws_none(site):
+    site.solve("a.csv", "n\n3\n6\n")
+    printed = divsub("forget", "out", "in/a.csv", "--dry-run", cwd=site.root).stdout
+    assert printed.startswith("in/a.csv: 2 rows")
+    assert "Would withdraw 1 result" in printed
+    assert site.column() == [3, 6]
+
+
+def test_the_output_defaults_to_that_of_the_settings_file(site):
+    site.solve("a.csv", "n\n3\n")
+    (site.root / "divsub.toml").write_text('output = "out"')
+    assert divsub("forget", "in/a.csv", cwd=site.root).returncode == 0
+    assert site.superseded() == [3]

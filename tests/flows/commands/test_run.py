@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import re
 import signal
 import subprocess
 from contextlib import ExitStack
@@ -26,6 +27,7 @@ def test_a_terminal_gets_a_bar_with_the_time_left(site):
         while b" left" not in shown.partition(b"solve ")[2]:
             shown += os.read(reader, 1000)
     os.close(reader)
+    assert re.search(rb"solve .*\d+%, \d+:\d\d:\d\d left", shown)
 
 
 @pytest.mark.parametrize("sign", [signal.SIGINT, signal.SIGTERM])
@@ -52,3 +54,29 @@ def test_a_server_that_hangs_in_mid_run_does_not_change_the_outcome(site):
             printed, said = process.communicate(timeout=120)
     assert (process.returncode, json.loads(printed)) == (3, site.summary())
     assert b"its record of this run is incomplete" in said
+
+
+def test_a_dry_run_prints_the_plan_and_changes_nothing(site):
+    for n, name in enumerate(["same", "changed", "moved", "gone"]):
+        site.put(f"{name}.csv", f"n\n{n}\n")
+    site.run()
+    site.put("changed.csv", "n\n7\n8\nx\n")
+    (site.landing / "moved.csv").rename(site.landing / "new_name.csv")
+    (site.landing / "gone.csv").unlink()
+    before = site.output_files()
+    done = site.command("--dry-run", "--mirror", cwd=site.root)
+    assert [re.sub(r"\.\w{16}\.", ".KEY.", line) for line in done.stdout.splitlines()] == [
+        "Would load in/changed.csv: 2 rows; 1 rejected",
+        "Would supersede out/results/changed.csv.KEY.parquet: 1 row; if its data differs",
+        "Would move in/new_name.csv: 1 row; from in/moved.csv",
+        "Would skip in/same.csv: 1 row; unchanged",
+        "Would supersede out/results/gone.csv.KEY.parquet: 1 row",
+        "Nothing was changed, as this is a dry run",
+    ]
+    assert site.output_files() == before
+
+
+def test_a_dry_run_creates_no_output(site):
+    site.put("a.csv", "n\n3\n")
+    assert site.command("--dry-run").returncode == 0
+    assert not site.output.exists()

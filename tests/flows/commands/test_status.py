@@ -1,6 +1,8 @@
 import json
 import os
 
+import pytest
+
 from tests.site import divsub
 
 
@@ -34,14 +36,56 @@ def test_by_default_status_shows_each_folder_and_what_needs_attention(site):
     site.put("b/copy.csv", "n\n0\n")
     site.run(moves=True)
     lines = divsub("status", "out", cwd=site.root).stdout.splitlines()
-    assert [line.split()[2:] for line in lines[1:3]] == [
-        ["40", "40", "0", "in/a", "--moves"],
+    assert [line.split()[2:] for line in lines[2:4]] == [
         ["41", "41", "40", "in/b", "--moves"],
+        ["40", "40", "0", "in/a", "--moves"],
     ]
-    kinds = [line.split(":")[0] for line in lines[5:]]
+    kinds = [line.split(":")[0] for line in lines[6:]]
     assert kinds == [
         "Failed in the last run",
         *["Rejects"] * 10,
         "  ... and 30 more; see --all",
         "Duplicate",
     ]
+
+
+def test_status_gives_the_size_of_superseded_and_the_paths_that_commands_take(site):
+    site.solve("a.csv", "n\n3\n")
+    report = site.solve("a.csv", "n\n4\n")
+    assert site.status()["superseded_bytes"] == os.path.getsize(report.superseded)
+    printed = divsub("status", site.output, "--all").stdout
+    assert report.result in printed
+    assert report.superseded in printed
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ('inputs = "missing"', "missing does not exist"),
+        ('inputs = "in"', "omits options"),
+        ('inputs = "in', "divsub.toml: "),
+    ],
+)
+def test_a_run_that_fails_as_a_whole_shows_until_one_succeeds(site, settings, cause):
+    def status():
+        return divsub("status", "--max-age", "1h", cwd=site.root)
+
+    site.solve("a.csv", "n\n3\n", moves=True)
+    (site.root / "divsub.toml").write_text(f'output = "out"\n{settings}')
+    assert status().returncode == 0
+    divsub("run", "--no-tracking", cwd=site.root)
+    done = status()
+    assert done.returncode == 1
+    assert cause in done.stdout.splitlines()[0]
+    site.run(moves=True)
+    assert site.status()["last_run"]["outcome"] == "completed"
+
+
+def test_max_age_notices_that_runs_have_stopped(site):
+    site.solve("a.csv", "n\n3\n")
+    summary = site.summary() | {"finished": "2020-01-01T00:00:00.000000+00:00"}
+    (site.output / "summary.json").write_text(json.dumps(summary))
+    done = divsub("status", site.output, "--max-age", "2h")
+    assert done.returncode == 1
+    assert "no run has finished in the last 2h" in done.stderr
+    assert divsub("status", site.output, "--max-age", "soon").returncode == 2

@@ -7,7 +7,6 @@ import polars as pl
 import pyarrow.dataset
 import pytest
 
-from divsub import pipeline
 from divsub.errors import RunError
 from tests.site import Site, parquet, tables
 
@@ -107,6 +106,9 @@ def test_every_reader_finds_the_result_of_any_file_name(site):
     assert pl.read_parquet(pattern)["n"].sum() == 33
     assert pyarrow.dataset.dataset(site.output / "results").count_rows() == 11
     assert site.run().files_skipped == 11
+    footers = f"from parquet_kv_metadata('{pattern}') where key = 'divsub'"
+    sources = duckdb.sql(f"select decode(value)::json ->> 'source' {footers}").fetchall()
+    assert sorted(sources) == sorted(site.rejects("source"))
 
 
 def compress(path):
@@ -168,14 +170,15 @@ def test_an_equal_second_delivery_is_named_and_can_be_left_out(site):
     assert site.column() == [3, 3]
 
 
-def test_a_changed_input_supersedes_its_result_and_a_redo_keeps_no_copy(site):
+def test_a_result_is_superseded_whenever_its_data_changes(site):
     for content in ["n\n3\nx\n", "n\n4\n", "n\n3\nx\n", "n\n5\n"]:
         report = site.solve("daily.csv", content)
     site.run(force=True)
-    site.run(moves=True)
     assert (site.column(), site.superseded(), site.rejects()) == ([5], [3, 3, 4], [])
     assert len(site.rows("superseded/rejects")) == 2
     assert site.status()["files"][0]["supersedes"] == [report.superseded]
+    site.run(moves=True)
+    assert site.superseded() == [3, 3, 4, 5]
 
 
 def test_append_keeps_each_delivery_under_one_name(site):
@@ -274,7 +277,7 @@ def test_a_copy_whose_original_is_removed_has_moved_if_it_keeps_the_name(site, o
 
 def test_the_order_of_deliveries_does_not_depend_on_the_clock(site, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(pipeline, "timestamp", lambda _: "2999-01-01T00:00:00.000000+00:00")
+        patch.setattr("divsub.stages.run.timestamp", lambda _: "2999-01-01T00:00:00.000000+00:00")
         site.solve("a.csv", "n\n3\n", append=True)
     site.solve("a.csv", "n\n4\n", append=True)
     assert site.solve("a.csv", "n\n4\n", append=True).status == "skipped"
@@ -288,3 +291,22 @@ def test_content_that_comes_again_is_appended_after_its_successor_has_moved(site
     site.run(append=True)
     site.solve("a.csv", "n\n3\n", append=True)
     assert sorted(site.column()) == [3, 3, 4]
+
+
+def test_a_named_file_leaves_the_result_of_a_compressed_namesake_that_is_still_there(site):
+    site.solve("data.csv.gz", gzip.compress(b"n\n3\n"))
+    site.solve("data.csv", "n\n4\n")
+    assert sorted(site.column()) == [3, 4]
+
+
+@pytest.mark.parametrize("lineage", [False, True])
+def test_a_move_changes_no_row_whatever_the_rules_are_now(site, monkeypatch, lineage):
+    site.solve("a.csv", "id,n\na,6\nb,x\n", lineage=lineage)
+    (before,) = site.rows()
+    moved = str((site.landing / "a.csv").rename(site.landing / "b.csv"))
+    monkeypatch.setattr("divsub.stages.survey.detect", pytest.fail)
+    summary = site.run(lineage=lineage)
+    assert summary.files[0].moved_from == str(site.landing / "a.csv")
+    assert site.rows() == [before | ({"source": moved} if lineage else {})]
+    assert site.rejects("source", "line", "value") == [(moved, 3, "x")]
+    assert site.superseded() == []

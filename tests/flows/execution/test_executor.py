@@ -5,20 +5,21 @@ import time
 import polars  # noqa: F401  (its handler of SIGINT resumes waits)
 import pytest
 
-from divsub.execution.executor import SMALL_FILE_BYTES, Runner, Step
+from divsub.execution.executor import Executor
 from divsub.execution.progress import Display
-from divsub.reports.counts import FileReport
+from divsub.execution.steps import SMALL_FILE_BYTES, Step
+from solver.threads import CORES, thread_count
 
 
 def step(work, size=1):
-    return Step("a.csv", size, work, 1, lambda cause: FileReport("a.csv", "failed", error=cause))
+    return Step("a.csv", ("/a.csv",), size, 1, work)
 
 
 def test_large_files_overlap_and_outcomes_keep_their_order():
     both = threading.Barrier(2, timeout=60)
     large = [step(lambda _: both.wait() >= 0, SMALL_FILE_BYTES) for _ in range(2)]
-    small, *others = Runner(Display()).each("solve", [step(lambda _: 1 / 0), *large])
-    assert (small.error, others) == ("division by zero", [True, True])
+    small, *others = Executor(Display()).map("solve", [step(lambda _: 1 / 0), *large])
+    assert (small.cause, others) == ("division by zero", [True, True])
 
 
 def test_a_signal_stops_the_file_in_hand_and_starts_no_other():
@@ -31,7 +32,7 @@ def test_a_signal_stops_the_file_in_hand_and_starts_no_other():
             progress(0)
 
     with pytest.raises(KeyboardInterrupt):
-        Runner(Display()).each("solve", [step(endless), step(endless)])
+        Executor(Display()).map("solve", [step(endless), step(endless)])
     assert len(started) == 1
 
 
@@ -40,4 +41,9 @@ def test_a_signal_that_a_kernel_masks_still_stops_a_stage():
         raise SystemError("returned a result with an exception set") from KeyboardInterrupt()
 
     with pytest.raises(KeyboardInterrupt):
-        Runner(Display()).once("match results", masked)
+        Executor(Display()).run("match results", masked)
+
+
+def test_the_thread_count_of_a_run_ends_with_it(site):
+    site.solve("a.csv", "n\n3\n", threads=CORES + 1)
+    assert thread_count() == CORES

@@ -4,7 +4,7 @@ import signal
 import psutil
 import pytest
 
-from divsub.execution import executor as local
+from divsub.execution import executor
 from divsub.execution.processes import Helper
 from tests.processes import running, until
 
@@ -21,7 +21,7 @@ def test_helpers_solve_small_files_and_the_run_does_without_dead_ones(
         answered.append(call(self, work, progress))
         return answered[-1]
 
-    monkeypatch.setattr(local, "FILES_PER_PROCESS", 10)
+    monkeypatch.setattr(executor, "FILES_PER_PROCESS", 10)
     monkeypatch.setattr(Helper, "call", call)
     for n in range(60):
         site.put(f"{n:02}.csv", f"n\n{n}\nx\n" if n % 20 else 'n\n"')
@@ -45,3 +45,15 @@ def test_helpers_end_with_their_run(site, sign):
             lambda: not helper.is_running() or helper.status() == psutil.STATUS_ZOMBIE, seconds=30
         )
     assert (site.run().exit_status, sorted(site.column())) == (0, list(range(2000)))
+
+
+def test_helpers_ignore_what_python_prints_at_start_up_and_the_working_folder(site):
+    for n in range(400):
+        site.put(f"{n}.csv", f"n\n{n}\n")
+    (site.root / "sitecustomize.py").write_text("print('Welcome')")
+    (site.landing / "queue.py").write_text("raise SystemExit('imported')")
+    env = {"PYTHONPATH": str(site.root)}
+    done = site.command("--no-tracking", "--threads", "2", env=env, cwd=site.landing)
+    assert done.stdout == "Welcome\n"
+    assert "imported" not in done.stderr
+    assert sorted(site.column()) == list(range(400))

@@ -1,8 +1,10 @@
 import os
+import subprocess
 
 import pytest
 
 from divsub.errors import RunError
+from tests.site import DIVSUB
 
 
 def names(site, summary):
@@ -104,3 +106,27 @@ def test_exclude_takes_names_folders_and_paths(site):
     for name in ["README.txt", "x/README.txt", "old/a.csv", "x/y/b.csv", "metadata/b.csv"]:
         site.put(name, "n\n3\n")
     assert names(site, site.run(exclude=["README*", "old/", "x/*/b.csv"])) == ["metadata/b.csv"]
+
+
+def test_a_shares_own_folders_are_not_read(site):
+    folders = ["#recycle", "$RECYCLE.BIN", "$Recycle.Bin", "@eaDir", "#snapshot", "lost+found"]
+    for name in ["a.csv", "a.csv:Zone.Identifier", *(f"{folder}/b.csv" for folder in folders)]:
+        site.put(name, "n\n3\n")
+    assert names(site, site.run()) == ["a.csv"]
+
+
+@pytest.mark.parametrize("mirror", [[], ["--mirror"]])
+def test_an_entry_that_cannot_be_examined_fails_the_run(site, mirror):
+    site.put("x/day/a.csv", "n\n3\n")
+    site.put("y/day/b.csv", "n\n4\n")
+    pattern = site.landing / "*/*/*.csv"
+    site.run(pattern)
+    (site.landing / "x").chmod(0o600)
+    # Root may search any folder, unless it gives that up.
+    limits = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] * (os.geteuid() == 0)
+    command = [*limits, DIVSUB, "run", pattern, "-o", site.output, "--no-tracking", *mirror]
+    done = subprocess.run(command, capture_output=True, text=True)
+    (site.landing / "x").chmod(0o700)
+    assert done.returncode == 1
+    assert "x/day: Permission denied" in done.stderr
+    assert site.column() == [3, 4]

@@ -14,9 +14,10 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from divsub.errors import RunError
 from divsub.parquet.writer import FilePlan, FileWriter
 from divsub.reading.rows import Rows
-from divsub.stages import survey
+from divsub.stages import sources
 from divsub.storage import retry
 from divsub.storage.local import LocalStorage
 from tests.processes import running, until
@@ -37,7 +38,7 @@ def test_the_known_answers_come_out_of_a_run(site):
 
 @pytest.mark.parametrize("undone", [False, True])
 def test_a_file_that_changes_midway_is_not_recorded(site, monkeypatch, undone):
-    def read_changed(*arguments, content=survey.Content):
+    def read_changed(*arguments, content=sources.Content):
         site.put("a.csv", "n\n6\n")
         return content(*arguments)
 
@@ -46,7 +47,7 @@ def test_a_file_that_changes_midway_is_not_recorded(site, monkeypatch, undone):
             site.put("a.csv", "n\n3\n")
         return add(*arguments)
 
-    monkeypatch.setattr(survey, "Content", read_changed)
+    monkeypatch.setattr(sources, "Content", read_changed)
     monkeypatch.setattr(FileWriter, "add", add_and_restore)
     assert "changed while" in site.solve("a.csv", "n\n3\n").error
     assert site.rows() == []
@@ -182,7 +183,8 @@ def test_after_a_kill_before_any_rename_or_removal_the_next_run_is_as_a_clean_on
         assert stored() == clean
         if done.returncode != -signal.SIGKILL:
             break
-    assert (done.returncode, step > 10) == (3, True)
+    assert done.returncode == 3
+    assert step > 10
 
 
 @pytest.mark.parametrize(("sign", "status"), [(signal.SIGKILL, -9), (signal.SIGINT, 130)])
@@ -210,3 +212,14 @@ def test_a_second_run_on_one_output_waits_for_the_first(site):
         (site.landing / "a.csv").rename(site.landing / "b.csv")
         claim.__exit__(None, None, None)
         assert (second.wait(60), site.column()) == (0, [3])
+
+
+def test_nothing_is_published_once_another_run_has_taken_the_lock(site, monkeypatch):
+    def finish_and_lose_the_lock(*arguments, finish=FileWriter.finish):
+        (site.output / ".divsub/holder").write_text("another run")
+        finish(*arguments)
+
+    monkeypatch.setattr(FileWriter, "finish", finish_and_lose_the_lock)
+    with pytest.raises(RunError, match="lost the lock"):
+        site.solve("a.csv", "n\n3\n")
+    assert site.rows() == []

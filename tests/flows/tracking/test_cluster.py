@@ -46,21 +46,21 @@ def test_a_file_that_kills_workers_fails_alone(site, prefect_api):
     program = """
 import os
 from prefect import flow
-from divsub.reports.counts import FileReport
 from divsub.execution.progress import Display
-from divsub.execution import executor as local
-from divsub.tracking.cluster import cluster_runner
+from divsub.execution import steps
+from divsub.tracking.cluster import cluster_executor
 
 def step(name):
     def work(progress):
         return os._exit(1) if name == "b" else name
-    return local.Step(name, 1, work, 1, lambda cause: FileReport(name, "failed", error=cause))
+    return steps.Step(name, (name,), 1, 1, work)
 
 @flow
 def outer(address):
-    local.MOST_GROUPS = 3  # so that files share tasks
-    with cluster_runner(address, Display()) as runner:
-        print([getattr(o, "status", o) for o in runner.each("solve", list(map(step, "abcd")))])
+    steps.MOST_GROUPS = 3  # so that files share tasks
+    with cluster_executor(address, Display()) as executor:
+        outcomes = executor.map("solve", list(map(step, "abcd")))
+        print(["failed" if isinstance(o, steps.Failure) else o for o in outcomes])
 """
     with dask_cluster(nannies=True) as (address, _):
         command = [sys.executable, "-c", f"{program}\nouter({address!r})"]

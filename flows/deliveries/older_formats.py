@@ -1,0 +1,101 @@
+"""Upgrade the records of earlier releases as they are read. Their files stay unchanged."""
+
+import codecs
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from ..settings.formats import without_compression
+from ..storage import storage_for
+from .facts import Input, StoredResult
+from .paths import RESULTS, SUMMARY, key_in, key_of, relative_place
+from .provenance import FORMAT_VERSION, timestamp
+
+
+def upgraded(record: dict[str, Any], path: str, last_output: str | None) -> dict[str, Any]:
+    """Return a footer's JSON as this release would have written it."""
+    version = record["format_version"]
+    if version == FORMAT_VERSION:
+        return record
+    options = record["options"]
+    if version == 1:
+        options = {name: value for name, value in options.items() if value}
+        if "column" in options:
+            options["column"] = [options["column"]]
+        added = {"place": last_output and relative_place(record["source"], last_output)}
+        if "loaded_at" not in record:
+            added["loaded_at"] = timestamp(storage_for(path).stamp(path).modified / 10**9)
+        if storage_for(record["source"]).is_remote:
+            added["version"] = record["fingerprint"]
+        record = added | record
+    write_id = key_of(
+        repr((record["source"], record["fingerprint"], options, record.get("run_id")))
+    )
+    if "encoding" in options:
+        options["encoding"] = codecs.lookup(options["encoding"]).name
+    return record | {
+        "options": options,
+        "write_id": write_id,
+        "read_as_format": version,
+        "format_version": FORMAT_VERSION,
+    }
+
+
+def with_append(results: list[StoredResult]) -> list[StoredResult]:
+    """Mark the results that format 2 made under ``--append``, which it did not record.
+
+    They show as several results of one path, none of which supersedes another.
+    """
+    old = [result for result in results if result.provenance.read_as_format == 2]
+    superseded = {key_in(path) for result in old for path in result.provenance.supersedes}
+    counts = Counter(r.provenance.source for r in old if r.write_id not in superseded)
+    appended = {result for result in old if counts[result.provenance.source] > 1}
+    return [
+        replace(r, provenance=replace(r.provenance, append=True)) if r in appended else r
+        for r in results
+    ]
+
+
+def with_content_hashes(
+    results: list[StoredResult], inputs: list[Input], hash_as_stored: Callable[[Input], str]
+) -> list[StoredResult]:
+    """Give format 1 results the fingerprint of the input that they were made from.
+
+    Format 1 knew a file on S3 by its ETag, and a compressed file by the hash of its stored bytes.
+    """
+    if all(result.provenance.read_as_format != 1 for result in results):
+        return results
+    known = [file for file in inputs if file.fingerprint]
+    fingerprints = {file.fingerprint for file in known}
+    by_path = {file.path: file for file in known}
+    by_size = defaultdict(list)
+    for file in known:
+        by_size[file.stamp.size].append(file)
+
+    def translate(result: StoredResult) -> StoredResult:
+        old = result.provenance
+        if old.read_as_format != 1 or old.fingerprint in fingerprints:
+            return result
+        at_path = [by_path[result.input_path]] if result.input_path in by_path else []
+        for file in [*at_path, *by_size[old.size]]:
+            is_same_size = file.stamp.size == old.size
+            if is_same_size and old.fingerprint in (file.stamp.version, hash_as_stored(file)):
+                return replace(result, provenance=replace(old, fingerprint=str(file.fingerprint)))
+        # Once it is decompressed, only its path and time are left to go by. So a copy is kept.
+        plain = None if at_path else by_path.get(without_compression(result.input_path))
+        if plain and plain.modified == old.modified:
+            provenance = replace(old, fingerprint=str(plain.fingerprint))
+            return replace(result, provenance=provenance, is_intact=False)
+        return result
+
+    return list(map(translate, results))
+
+
+def is_output(folder: str, holds: Callable[[str], bool]) -> bool:
+    """Recognise an output by its summary, as format 1 left no work folder on S3."""
+    if not (holds(SUMMARY) and holds(RESULTS)):
+        return False
+    with storage_for(folder).open(f"{folder}/{SUMMARY}") as file:
+        return bool(re.match(rb'{\s*"format_version": \d+,\s*"output"', file.read(100)))

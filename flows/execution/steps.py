@@ -1,0 +1,125 @@
+"""A step is one stage's work on one file. This runs some steps, wherever they have been sent."""
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from functools import partial
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from solver.progress import Progress
+
+from ..errors import RunError, describe, show_traceback_if_asked
+from ..storage import storage_for
+from ..storage.retry import is_transient, with_retries
+
+SMALL_FILE_BYTES = 1 << 20
+MOST_GROUPS = 50
+"""Above this many small files, several share a task, because a task costs more than a file."""
+_COMMITTED_TOGETHER = 32
+
+_T = TypeVar("_T")
+
+
+class Failure(NamedTuple):
+    """The outcome of a step that failed. The other steps go on."""
+
+    cause: str
+    details: dict[str, Any] = {}  # noqa: RUF012
+    """Further fields for the file's report."""
+
+
+class Uncommitted(NamedTuple, Generic[_T]):
+    """What a step returns when its files are written, but not yet committed."""
+
+    commit: Callable[[], _T]
+    drafts: ExitStack
+    """Closing this removes whatever has not been committed."""
+
+
+class Step(NamedTuple, Generic[_T]):
+    """One stage's work on one file. It must be safe to start over."""
+
+    name: str
+    paths: tuple[str, ...]
+    """The file that it reads, and the output."""
+    size: int
+    """The file's bytes."""
+    units: int
+    """The total that ``work`` reports as progress."""
+    work: Callable[[Progress], _T | Uncommitted[_T]]
+
+    @property
+    def is_small(self) -> bool:
+        return self.size < SMALL_FILE_BYTES
+
+
+Group = list[Step[Any]]
+Outcomes = list[Any]
+"""For each step of a group, what its work returned or its `Failure`."""
+
+
+def grouped(steps: Sequence[Step[Any]]) -> list[Group]:
+    """Give each large file a group of its own, and then share the small ones out."""
+    small = [step for step in steps if step.is_small]
+    large = [[step] for step in steps if not step.is_small]
+    size = len(small) // MOST_GROUPS + 1
+    return large + [small[start : start + size] for start in range(0, len(small), size)]
+
+
+def run_group(group: Group, progress: Progress) -> Outcomes:
+    """Run some steps, a few at a time: first the work of each, and then the commits.
+
+    The disk then writes several files together, which saves a fifth of a run on small files.
+    """
+    outcomes = []
+    for start in range(0, len(group), _COMMITTED_TOGETHER):
+        with ExitStack() as drafts:
+            started = []
+            for step in group[start : start + _COMMITTED_TOGETHER]:
+                outcome = _attempt(step, partial(step.work, progress), progress)
+                if isinstance(outcome, Uncommitted):
+                    drafts.push(outcome.drafts)
+                started.append((step, outcome))
+            outcomes += [_commit(step, outcome, progress) for step, outcome in started]
+    return outcomes
+
+
+def _commit(step: Step[Any], outcome: Any, progress: Progress) -> Any:
+    if not isinstance(outcome, Uncommitted):
+        return outcome
+    unused = [outcome]
+
+    def try_commit() -> Any:
+        commit, drafts = unused.pop() if unused else step.work(progress)  # a retry starts over
+        with drafts:
+            return commit()
+
+    return _attempt(step, try_commit, progress)
+
+
+def _attempt(step: Step[Any], work: Callable[[], Any], progress: Progress) -> Any:
+    """Return what ``work`` gives, with retries, or else its `Failure`."""
+
+    def unless_stopped() -> Any:
+        progress(0)  # this raises if the run was stopped while it waited to retry
+        return work()
+
+    try:
+        return with_retries(unless_stopped)
+    except RunError:
+        raise
+    except Exception as error:  # each library raises its own type of error for a bad file
+        show_traceback_if_asked()
+        _check_storage(step)
+        return Failure(describe(error), getattr(error, "for_report", {}))
+
+
+def _check_storage(step: Step[Any]) -> None:
+    """End the whole run if S3 no longer answers, as every further file would wait in vain."""
+    for path in step.paths:
+        storage = storage_for(path)
+        try:
+            if storage.is_remote:
+                storage.kind(path)
+        except Exception as error:
+            if is_transient(error):
+                raise RunError(f"S3 does not answer: {describe(error)}") from error

@@ -1,0 +1,65 @@
+"""How the last run ended. A run that fails as a whole has no summary, so it leaves a record."""
+
+import json
+import time
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from ..deliveries.paths import SUMMARY
+from ..deliveries.provenance import timestamp
+from ..errors import describe
+from ..settings.file import output_in_file
+from ..storage import location, storage_for, write_file
+from ..storage.base import WORK_FOLDER
+from .text import counted
+
+_FAILURE = f"{WORK_FOLDER}/failure.json"
+
+
+class LastRun(NamedTuple):
+    finished: str
+    outcome: str
+    """``completed``, ``completed with rejects`` or ``failed``."""
+    error: str | None
+
+
+def read_last_run(output: str) -> tuple[LastRun | None, list[dict[str, str]]]:
+    """Return the last run that has ended, and the files that failed in the last summary."""
+    storage = storage_for(output)
+    runs = []
+    failed = []
+    with suppress(FileNotFoundError, ValueError):
+        path = f"{output}/{SUMMARY}"
+        summary = json.loads(storage.read(path))
+        failed = [
+            {"source": f["source"], "error": f["error"]} for f in summary["files"] if f["error"]
+        ]
+        finished = summary.get("finished") or timestamp(storage.stamp(path).modified / 10**9)
+        if failed:
+            runs.append(LastRun(finished, "failed", f"{counted(len(failed), 'file')} failed"))
+        else:
+            outcome = "completed with rejects" if summary["rejects_outstanding"] else "completed"
+            runs.append(LastRun(finished, outcome, None))
+    with suppress(FileNotFoundError, ValueError):
+        runs.append(LastRun(**json.loads(storage.read(f"{output}/{_FAILURE}"))))
+    return max(runs, default=None), failed
+
+
+def record_failure(given: dict[str, Any], error: Exception) -> tuple[str, bool]:
+    """Note in the output that a run has failed. Return the output, and whether the cause is new.
+
+    The settings may be the cause, so this takes the options as they were given.
+    """
+    output = ""
+    cause = describe(error)
+    is_new = True
+    with suppress(Exception):  # the output may be the cause too
+        output = location(given.get("output") or output_in_file(given.get("config")) or "")
+        storage = storage_for(output)
+        output = storage.resolve(output)
+        if storage.kind(f"{output}/{WORK_FOLDER}"):  # a mistyped command creates no output
+            last, _ = read_last_run(output)
+            is_new = not last or last.error != cause
+            record = LastRun(timestamp(time.time()), "failed", cause)
+            write_file(f"{output}/{_FAILURE}", json.dumps(record._asdict()), output)
+    return output, is_new

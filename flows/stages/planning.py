@@ -1,0 +1,86 @@
+"""Observe the inputs and the output, survey what is new, and settle the run's plan."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from ..deliveries.actions import Load, Plan, Rewrite
+from ..deliveries.apply import repair
+from ..deliveries.facts import Discovery, Facts, Input, StoredResult
+from ..deliveries.observe import compare_contents, observe
+from ..deliveries.paths import home_folder
+from ..deliveries.plan import plan_run
+from ..deliveries.seen import Seen
+from ..deliveries.stored import read_metadata
+from ..execution.steps import Failure
+from ..output.columns import column_types
+from .run import Run
+from .staging import StagingPlace, memory_for_each
+from .survey import Surveys, survey_file
+
+
+class Planned(NamedTuple):
+    """A run's plan, and what it was made from."""
+
+    plan: Plan
+    surveys: Surveys
+    files: Discovery
+    facts: Facts
+    seen: Seen
+    last_columns: dict[str, dict[str, str]]
+    """For each folder with new files, the columns of its last result that has rows."""
+
+
+def make_plan(run: Run, files: Discovery) -> Planned:
+    """Survey the inputs that the plan would load, and plan again with what that has shown."""
+    executor = run.executor
+    facts, seen = executor.run("observe", _observe, run, files)
+    plan = executor.run("plan", plan_run, facts)
+    surveys: Surveys = {}
+    while unread := [load for load in plan.only(Load) if load.input.path not in surveys]:
+        surveys |= survey_files(run, unread)
+        facts = facts._replace(inputs=[_as_surveyed(file, surveys) for file in facts.inputs])
+        facts = executor.run("observe", compare_contents, facts, seen)
+        plan = executor.run("plan", plan_run, facts)
+    return Planned(plan, surveys, files, facts, seen, _last_columns(facts.stored.results, plan))
+
+
+def _observe(run: Run, files: Discovery) -> tuple[Facts, Seen]:
+    output = run.claim.output
+    seen = Seen.read(output)
+    return observe(files, repair(run.claim), seen, run.settings, output), seen
+
+
+def survey_files(run: Run, writes: Sequence[Load | Rewrite]) -> Surveys:
+    """Survey the files that some results will be made from."""
+    place = None
+    if run.staging_folder:
+        memory = 0 if run.settings.dask else memory_for_each(len(writes))  # no rows pass the driver
+        place = StagingPlace(run.staging_folder, memory)
+    steps = [
+        run.step(write, write.reads[1], survey_file, run.settings_for(write), place)
+        for write in writes
+    ]
+    paths = [write.reads[0] for write in writes]
+    return dict(zip(paths, run.executor.map("survey", steps), strict=True))
+
+
+def _as_surveyed(file: Input, surveys: Surveys) -> Input:
+    survey = surveys.get(file.path)
+    if survey is None:
+        return file
+    if isinstance(survey, Failure):
+        return replace(file, state="failed", error=survey.cause)
+    return replace(file, fingerprint=survey.fingerprint, has_rows=survey.detection.spread.count > 0)
+
+
+def _last_columns(results: list[StoredResult], plan: Plan) -> dict[str, dict[str, str]]:
+    folders = {home_folder(load.input.path) for load in plan.only(Load) if load.is_new}
+    last = {
+        home_folder(r.input_path): r.path for r in results if folders and r.provenance.rows_solved
+    }
+    columns = {}
+    for folder in folders & last.keys():
+        metadata = read_metadata(last[folder])
+        columns[folder] = column_types(metadata.schema.to_arrow_schema()) if metadata else {}
+    return columns
