@@ -1,6 +1,7 @@
 """Whatever users do to their files, and wherever runs are killed, the output is what they meant."""
 
 import gzip
+import math
 import os
 import shutil
 import tempfile
@@ -15,7 +16,13 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
 
 from divsub.commands.forget import forget
+from divsub.commands.restore import restore
+from divsub.commands.rewrite import rewrite
 from divsub.errors import UsageError
+from divsub.execution.executor import Executor
+from divsub.execution.progress import Display
+from divsub.pipeline import preview
+from divsub.settings.file import load_settings
 from tests.flows.deliveries.kills import killed_after
 from tests.site import Site, tables
 
@@ -186,6 +193,80 @@ class Users(RuleBasedStateMachine):
                 self.loaded.remove(equal[0])
                 equal[0].loaded_from = None
 
+    @precondition(lambda self: self.loaded)
+    @rule(folder=st.sampled_from(["x", "y", ""]), runs_between=st.booleans(), kills=KILLS)
+    def forget_and_restore(self, folder, runs_between, kills):
+        self.run([])
+        output = str(self.site.output)
+        status = self.site.status()
+        results = [f["result"] for f in status["files"] if f"/in/{folder}" in f["source"]]
+        if not results:
+            return
+        forget(output, results, gone=False)
+        paths = {file["result"] for file in self.site.status()["superseded"]}
+        paths -= {file["result"] for file in status["superseded"]}
+        if runs_between:
+            self.site.run(**self.options)
+        for calls in [*kills, math.inf]:
+            left = list(filter(os.path.exists, sorted(paths)))
+            with killed_after(calls, like_s3=self.like_s3):
+                assert not left or restore(output, left) == 0
+            self.check_nothing_is_destroyed()
+        assert Counter(self.site.column()) == Counter(each.number for each in self.loaded)
+        self.run([])
+
+    @rule(kills=KILLS)
+    def rewrite_with_an_option_and_then_without(self, kills):
+        self.run([])
+        for moves in (True, False):
+            for calls in [*kills, math.inf]:
+                with killed_after(calls, like_s3=self.like_s3):
+                    assert rewrite(str(self.site.output), [], {"moves": moves}) == 0
+                self.check_nothing_is_destroyed()
+            self.check()
+            assert all(("move" in row) == moves for row in self.site.rows())
+            assert self.site.run(**self.options, moves=moves).files_solved == 0
+
+    @rule()
+    def dry_run_and_then_run(self):
+        before = self.site.output_files()
+        given = {"inputs": self.site.landing, "output": self.site.output} | self.options
+        steps = preview(load_settings(given), Executor(Display()))
+        assert self.site.output_files() == before
+        summary = self.run([])
+        foretold = {step.path for step in steps if step.action in ("load", "move")}
+        assert foretold == {f.source for f in summary.files if f.status in ("new", "replaced")}
+
+    @precondition(lambda self: not self.has_new_place)
+    @rule(kills=KILLS)
+    def point_a_link_at_a_new_folder(self, kills):
+        link = self.site.landing / "link"
+        old = link.resolve() if link.exists() else None
+        folder = self.site.root / f"v{next(self.numbers)}"
+        folder.mkdir()
+        link.unlink(missing_ok=True)
+        link.symlink_to(folder)
+        if old:
+            shutil.rmtree(old)
+        self.files = {name: each for name, each in self.files.items() if name[0] != "l"}
+        self.deliver(f"link/{folder.name}.csv")
+        self.run(kills)
+
+    @rule(name=NAMES, kills=KILLS)
+    def deliver_while_the_next_file_is_open(self, name, kills):
+        self.deliver(name)
+        unfinished = self.site.landing / "x/unfinished.csv"
+        self.deliver(f"x/new{next(self.numbers)}.csv")
+        with unfinished.open("w"):
+            assert self.run(kills).files_waiting == 1
+        unfinished.unlink()
+
+    @rule(kills=KILLS)
+    def run_on_several_arguments(self, kills):
+        folders = {path.name for path in self.site.landing.iterdir()}
+        if all(any(name.startswith(folder) for name in self.files) for folder in folders):
+            self.run(kills, arguments=sorted(self.site.landing.iterdir()))
+
     @precondition(has_files)
     @rule(kills=KILLS)
     def add_an_option_and_then_omit_it(self, kills):
@@ -197,6 +278,7 @@ class Users(RuleBasedStateMachine):
         self.site.run(**self.options, force=True)
         self.check()
 
+    @precondition(lambda self: not (self.site.landing / "link").exists())
     @rule()
     def move_the_project(self):
         self.run([])
@@ -234,18 +316,21 @@ class Users(RuleBasedStateMachine):
     def run_on_everything(self, kills):
         self.run(kills)
 
-    def run(self, kills, folder="", **options):
-        arguments, options = [self.site.landing / folder], self.options | options
+    def run(self, kills, folder="", arguments=(), **options):
+        arguments = arguments or [self.site.landing / folder]
+        options = self.options | options
         for calls in kills:
             with killed_after(calls, like_s3=self.like_s3):
                 self.site.run(*arguments, **options)
             self.check_nothing_is_destroyed()
-        assert not self.site.run(*arguments, **options).files_failed
+        summary = self.site.run(*arguments, **options)
+        assert not summary.files_failed
         self.expect_a_run(folder)
         self.check()
         before = self.stored_files()
         assert self.site.run(*arguments, **options).files_solved == 0
         assert self.stored_files() == before
+        return summary
 
     def expect_a_run(self, folder):
         found = {name: each for name, each in self.files.items() if name.startswith(folder)}

@@ -1,0 +1,85 @@
+import os
+from decimal import Decimal
+
+import pyarrow as pa
+import pytest
+
+from divsub.commands.rewrite import rewrite
+from tests.site import divsub, parquet, tables
+
+ORDERS = "move,Amount,qty\nup,1.50,6\ndown,free,12\nup,2,x\nleft,,7\n"
+
+
+@pytest.mark.parametrize("lineage", [False, True])
+def test_a_rewrite_gives_what_a_run_with_those_options_would(site, lineage):
+    options = {"column": "qty", "lineage": lineage}
+    later = {"types": "amount=decimal(12,2),qty=int,day=date", "moves": True}
+    path = site.put("a.csv", ORDERS)
+    site.run(**options)
+    loaded_at = site.status()["files"][0]["loaded_at"]
+    aside = path.rename(site.root / "aside.csv")
+    assert rewrite(str(site.output), [], later) == 3
+    aside.rename(path)
+
+    site.run(output=site.root / "direct", **options, **later)
+    (direct,) = tables(site.root / "direct/results").values()
+    (rewritten,) = tables(site.output / "results").values()
+    compared = [name for name in direct.column_names if name != "loaded_at"]
+    assert rewritten.schema == direct.schema
+    assert rewritten.select(compared).to_pylist() == direct.select(compared).to_pylist()
+    assert site.rejects("line", "value") == [(4, "x"), (3 if lineage else None, "free")]
+    assert site.status()["files"][0]["loaded_at"] == loaded_at
+    assert site.superseded() == [6, 7, 12]
+    assert site.run(**options, **later).files_skipped == 1
+
+
+def test_without_options_each_result_follows_the_settings_file(site):
+    for name in ("a/x.csv", "b/y.csv"):
+        os.remove(site.solve(name, "amount,n\n2,6\n").source)
+    (site.root / "divsub.toml").write_text(
+        'output = "out"\ntypes = "amount=int"\n'
+        '[[files]]\nmatch = "b/*"\ntypes = "amount=decimal(5,2)"\n'
+    )
+    assert divsub("rewrite", cwd=site.root).returncode == 0
+    assert list(map(repr, site.column("amount"))) == ["2", repr(Decimal("2.00"))]
+
+
+def test_only_named_results_are_rewritten_and_status_notices(site):
+    for name in ("a.csv", "b.csv"):
+        site.solve(name, "n\n12\n", moves=True)
+    divsub("rewrite", site.output, site.landing / "a.csv", "--no-moves")
+    assert ["move" in row for row in site.rows()] == [False, True]
+    assert "`divsub rewrite`" in divsub("status", site.output).stdout
+
+
+def test_equal_appended_days_stay_apart(site):
+    for n in (3, 4, 3):
+        site.solve("daily.csv", f"n\n{n}\nx\n", append=True)
+    rewrite(str(site.output), [], {"moves": True})
+    assert site.run(append=True, moves=True).files_skipped == 1
+    assert sorted(site.column()) == [3, 3, 4]
+    assert len(site.rejects()) == 3
+
+
+def test_a_rewrite_that_changes_no_option_keeps_no_copy(site):
+    site.solve("a.parquet", parquet(n=[3, None], tags=pa.array([["a"], []])), lineage=True)
+    before = site.rows(), site.rows("rejects")
+    assert rewrite(str(site.output), [], {}) == 0
+    assert (site.rows(), site.rows("rejects")) == before
+    assert site.superseded() == []
+
+
+def test_the_limit_on_columns_does_not_apply_to_results(site, monkeypatch):
+    monkeypatch.setattr("divsub.reading.headers.header.MAX_COLUMNS", 3)
+    assert site.solve("a.csv", "a,b,n\n1,2,3\n").status == "new"
+    assert rewrite(str(site.output), [], {"types": "a=int"}) == 0
+    assert site.column("a") == [1]
+
+
+def test_a_damaged_result_is_left_as_it_was(site):
+    path = site.solve("a.csv", "n\n3\n").result
+    with open(path, "r+b") as file:
+        file.write(b"PAR1 damage")
+    done = divsub("rewrite", site.output, "--moves")
+    assert done.returncode == 1
+    assert "is left as it was" in done.stderr
