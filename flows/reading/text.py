@@ -3,7 +3,7 @@
 import codecs
 import re
 from collections.abc import Callable, Iterator
-from itertools import chain
+from itertools import islice
 from typing import BinaryIO
 
 import numpy as np
@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from ..arrays import Indices, Offsets, strings
 from ..errors import FileError
-from .encoding import detect_encoding, is_mostly_utf8, sample_words
+from .encoding import code_page_of, likely_encoding
 from .rows import Opener, Request
 
 BLOCK_BYTES = 8 << 20
@@ -23,10 +23,11 @@ _PIECE_BYTES = 1 << 20
 """Text is read, hashed and checked in pieces that stay in the processor's cache."""
 _START_BYTES = 4096
 """A NUL among this many first bytes indicates UTF-16 or UTF-32."""
-_ENCODING_BYTES = 4 << 20
-"""Other encodings are detected from this many bytes, starting at the first non-ASCII byte."""
-_CONTEXT_BYTES = 256
+_ENCODING_PIECES = 4
+"""Other encodings are detected from the first piece that is not ASCII, and this many more."""
 
+_MARK = codecs.BOM_UTF8
+_MARKS_AT_LINE_START = re.compile(rb"(?<=[\r\n])(?:\xef\xbb\xbf)+")
 _LAST_CHARACTER = re.compile(rb"[\xc0-\xff][\x80-\xbf]*\Z")
 
 
@@ -92,7 +93,7 @@ class _BadByteError(Exception):
 
 
 class Utf8Text:
-    """A file as pieces of UTF-8, without its byte order mark."""
+    """A file as pieces of UTF-8, without the byte order marks at the starts of its lines."""
 
     def __init__(self, open_stream: Opener, request: Request) -> None:
         self._open_stream = open_stream
@@ -106,6 +107,8 @@ class Utf8Text:
         last = b"\n"
         try:
             for piece in self._decoded():
+                if _MARK[0] in piece and _MARK in piece:  # the search for one byte is far quicker
+                    piece = _MARKS_AT_LINE_START.sub(b"", last + piece)[1:]
                 self.lines += count_lines(piece) - (last + piece[:1] == b"\r\n")
                 last = piece[-1:] or last
                 yield piece
@@ -115,28 +118,22 @@ class Utf8Text:
 
     def _decoded(self) -> Iterator[bytes]:
         """Yield the text up to its end, or up to a bad byte."""
-        pieces = _whole_characters(self._open_stream())
-        if self.encoding is None:
-            pieces = self._detecting_encoding(pieces)
         decoder = None
-        for index, piece in enumerate(pieces):
+        for piece in self._detecting_encoding(_whole_characters(self._open_stream())):
             text = piece
             cause = None
-            if self.encoding not in (None, "utf-8"):
+            is_valid_as_it_is = self.encoding == "utf-8" and (not self._check or _is_utf8(piece))
+            if self.encoding and not is_valid_as_it_is:
                 decoder = decoder or codecs.getincrementaldecoder(self.encoding)()
                 text, is_valid = _transcoded(decoder, piece)
-            elif self.encoding and self._check and not _is_utf8(piece):
-                text, is_valid = _transcoded(
-                    codecs.getincrementaldecoder("utf-8")(), piece + b"\xff"
-                )
-            else:
-                is_valid = True
-            if not is_valid:
-                cause = f"is not valid {self.encoding}; correct it, or give the right --encoding"
+                if not is_valid:
+                    cause = (
+                        f"is not valid {self.encoding}; correct it, or give the right --encoding"
+                    )
             if self._check and b"\0" in text:
                 text = text[: text.index(b"\0")]
                 cause = "holds a NUL byte, so the file is corrupt or is not text; export it again"
-            yield text if index else text.removeprefix(codecs.BOM_UTF8)
+            yield text
             if cause:
                 raise _BadByteError(cause)
         if decoder and decoder.getstate()[0]:
@@ -146,50 +143,19 @@ class Utf8Text:
 
     def _detecting_encoding(self, pieces: Iterator[bytes]) -> Iterator[bytes]:
         """Pass pieces on, and set `encoding` before the first that is not ASCII."""
-        first = next(pieces, b"")
-        start = first[:_START_BYTES]
-        pieces = chain([first], pieces)
-        if b"\0" in start:
-            wide = detect_encoding(start)
-            self.encoding = wide if wide.startswith(("utf-16", "utf-32")) else "utf-8"
-        elif start.startswith(codecs.BOM_UTF8):
-            self.encoding = "utf-8"
-        context = b""
-        while self.encoding is None:
-            piece = next(pieces, None)
-            if piece is None:
-                return
-            if np.frombuffer(piece, np.uint8).max(initial=0) < 0x80:
-                context = (context + piece[-_CONTEXT_BYTES:])[-_CONTEXT_BYTES:]
+        for index, piece in enumerate(pieces):
+            start = b"" if index or self.encoding else piece[:_START_BYTES]
+            if b"\0" in start:
+                wide = likely_encoding(start)
+                self.encoding = wide if wide.startswith(("utf-16", "utf-32")) else "utf-8"
+            if self.encoding or piece.isascii():
                 yield piece
                 continue
-            window, read = _window(context, piece, pieces)
-            self.encoding = _encoding_of(start, window)
-            pieces = chain(read, pieces)
-        yield from pieces
-
-
-def _window(context: bytes, piece: bytes, pieces: Iterator[bytes]) -> tuple[bytes, list[bytes]]:
-    """Return the bytes that decide the encoding, and the pieces that were read to get them."""
-    first_accent = int(np.argmax(np.frombuffer(piece, np.uint8) >= 0x80))
-    context += piece[max(first_accent - _CONTEXT_BYTES, 0) : first_accent]
-    before = context[-_CONTEXT_BYTES:]
-    read = [piece]
-    size = len(piece) - first_accent
-    while size < _ENCODING_BYTES:
-        more = next(pieces, b"")
-        if not more:
-            break
-        read.append(more)
-        size += len(more)
-    return before + b"".join(read)[first_accent : first_accent + _ENCODING_BYTES], read
-
-
-def _encoding_of(start: bytes, window: bytes) -> str:
-    if _is_utf8(window):
-        return "utf-8"
-    sample = sample_words(start.splitlines()[0], window)
-    return "utf-8" if is_mostly_utf8(sample) else detect_encoding(sample)
+            ahead = [piece, *islice(pieces, _ENCODING_PIECES)]
+            window = b"".join(ahead)
+            is_utf8 = start.startswith(_MARK) or _is_utf8(window)
+            self.encoding = "utf-8" if is_utf8 else code_page_of(window)
+            yield from ahead
 
 
 def _transcoded(decoder: codecs.IncrementalDecoder, piece: bytes) -> tuple[bytes, bool]:
@@ -205,13 +171,11 @@ def _transcoded(decoder: codecs.IncrementalDecoder, piece: bytes) -> tuple[bytes
 
 def _whole_characters(stream: BinaryIO) -> Iterator[bytes]:
     """Yield pieces that end where a character does, if they are UTF-8."""
-    size = max(min(BLOCK_BYTES, _PIECE_BYTES), _START_BYTES + 4)
     rest = b""
-    while piece := rest + stream.read(size):
-        cut = _LAST_CHARACTER.search(piece, len(piece) - 4) if len(piece) >= size else None
+    while piece := rest + stream.read(_PIECE_BYTES):
+        cut = _LAST_CHARACTER.search(piece, len(piece) - 4) if len(piece) >= _PIECE_BYTES else None
         rest = cut[0] if cut else b""
-        yield piece[: cut.start()] if cut else piece
-        size = min(BLOCK_BYTES, _PIECE_BYTES)
+        yield piece.removesuffix(rest)
 
 
 def _is_utf8(data: bytes) -> bool:
