@@ -1,15 +1,17 @@
 """Delimited text that can be split in two ways: gather the evidence, and decide on it."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import dropwhile
 
 import numpy as np
 
 from ...arrays import Bytes, matches
-from ...errors import FileError
+from ...errors import FileError, printable
 from ...settings.options import ReadingOptions
 from ..evidence import DetectedFormat, Evidence
-from ..headers.header import Header
+from ..headers.header import Header, Line, named_row
 from ..text import check_length
 from .splitter import BACKSLASH, NONE, Dialect, Split, cut, split
 
@@ -105,6 +107,18 @@ def open_quote_evidence(record: bytes, line: int, options: ReadingOptions) -> Ev
         open_quote_line=line,
         open_quote_bytes=len(record),
     )
+
+
+def refuse_quoted_lines(lines: Sequence[Line], delimiter: str, options: ReadingOptions) -> None:
+    """Fail a file of one column whose header and rows all hold a delimiter, within their quotes."""
+    table = list(dropwhile(lambda line: delimiter not in line.text and not line.has_data, lines))
+    is_quoted = table and all(delimiter in line.text for line in table)
+    if is_quoted and not table[0].has_data and named_row(lines, options.column) is None:
+        raise FileError(
+            f"each whole line is in quotes, as in {printable(table[0].text, 60)}, so it is one "
+            "cell; remove those quotes, or split the column in the spreadsheet and export it "
+            "again. If it is meant as one column, name it with --column"
+        )
 
 
 def needs_backslash_escapes(evidence: Evidence, detected: DetectedFormat) -> bool:

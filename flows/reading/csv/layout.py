@@ -12,7 +12,7 @@ from ...settings.options import ReadingOptions
 from ..evidence import DetectedFormat, TextLayout
 from ..headers.header import HEAD_ROWS, MAX_COLUMNS, Header, Line, find_header
 from ..text import MAX_RECORD_BYTES, check_lengths, count_lines
-from .dialect_checks import open_quote_evidence, refuse_unclear_dialect
+from .dialect_checks import open_quote_evidence, refuse_quoted_lines, refuse_unclear_dialect
 from .splitter import BACKSLASH, DELIMITERS, NONE, Dialect, as_array, cut, split
 
 _SEP_LINE = re.compile(rb'(?i)("?sep=([\t -~])"?)[ ,;\t|]*(\r\n?|\n|$)')
@@ -50,6 +50,10 @@ def find_layout(
             record = head[found.used :]
             refuse_unclear_dialect(open_quote_evidence(record, line + found.open_quote, options))
         raise FileError(_EMPTY)
+
+    if all(rows.has_delimiter and (rows.found.fields == 1).all() for rows in splittings):
+        for rows in splittings:
+            refuse_quoted_lines(rows, chr(rows.dialect.delimiter), options)
 
     header = find_header(splittings, options, detected.filled_fields)
     chosen = splittings[header.splitting]

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from ...arrays import Indices, Mask, matches
+from ...arrays import Indices, Mask
 from ...execution.batches import map_batches
 from ..evidence import Evidence, TextLayout
-from ..headers.header import Header, Line
+from ..headers.header import Header
 from ..rows import (
     BATCH_CELLS,
     Batch,
@@ -28,7 +28,18 @@ from ..rows import (
 from ..text import MAX_RECORD_BYTES, Utf8Text, check_lengths, whole_lines
 from .dialect_checks import block_evidence, open_quote_evidence
 from .layout import find_layout, split_cells
-from .splitter import BACKSLASH, PLAIN, Split, as_array, cut, cut_columns, span, split
+from .splitter import (
+    BACKSLASH,
+    DELIMITERS,
+    NONE,
+    PLAIN,
+    Split,
+    as_array,
+    cut,
+    cut_columns,
+    span,
+    split,
+)
 
 _BLOCK_BYTES_A_COLUMN = 16 << 10
 """A block becomes a row group, and a wide row group needs many rows to be worth its metadata."""
@@ -147,9 +158,14 @@ class _BlockReader:
         data = as_array(block)
 
         def columns(indices: Sequence[int]) -> list[pa.Array]:
-            return cut_columns(
-                data, found.spans, list(map(self._kept.index, indices)), self._dialect
-            )
+            kept = list(map(self._kept.index, indices))
+            cut_out = cut_columns(data, found.spans, kept, self._dialect)
+            if self._options.pad_short_lines and self._dialect.delimiter == NONE:
+                import pyarrow.compute as pc
+
+                # A file of one column is not split, so its empty extra fields are still there.
+                return [pc.ascii_rtrim(column, DELIMITERS + b" ") for column in cut_out]
+            return cut_out
 
         def lines(rows: Indices) -> Indices:
             return found.lines[rows].astype(np.int64) + place.line
@@ -162,7 +178,7 @@ class _BlockReader:
             expected_first_line = -1 if place.follows_gap else 0
             return found.lines > np.append(expected_first_line, found.last_lines[:-1] + 1)
 
-        faults, short_rows = self._faults(block, found)
+        faults, short_rows = self._faults(found)
 
         def evidence() -> Evidence:
             shown = block_evidence(
@@ -174,20 +190,16 @@ class _BlockReader:
                 self._options,
                 place.backslash_line,
             )
-            if faults is None or self._header.fields == self._width:
+            if self._header.fields == self._width:
                 return shown
             # A row that is no longer than the header may have a value under an unnamed column.
-            fits_header = (faults == Reason.TOO_MANY_FIELDS) & (found.fields <= self._header.fields)
-            for row in np.flatnonzero(fits_header)[:1].tolist():
-                return replace(
-                    shown, filled_fields=max(Line(0, cells(row), "").width, self._width + 1)
-                )
-            return shown
+            filled = found.filled[found.fields <= self._header.fields].max(initial=0)
+            return replace(shown, filled_fields=int(filled)) if filled > self._width else shown
 
         return GridBatch(
             columns,
             lines,
-            lambda rows: _records(block, found, rows),
+            lambda rows: cut(data, span(found.starts[rows], found.stops[rows], PLAIN)),
             _size_of(block),
             faults,
             cells=cells,
@@ -197,36 +209,23 @@ class _BlockReader:
             short_rows=short_rows,
         )
 
-    def _faults(self, block: bytes, found: Split) -> tuple[Reasons | None, int]:
+    def _faults(self, found: Split) -> tuple[Reasons | None, int]:
         """Return which rows have too many or too few fields, and how many short ones are padded."""
         width = self._width
         usual = self._layout.usual_fields
         if usual == width and (found.fields == width).all():
             return None, 0
 
-        def ends_in_empty_fields(rows: Indices, count: int) -> Mask:
-            empty_field = rf'\x{self._dialect.delimiter:02x} *("")? *'
-            return matches(_records(block, found, rows), rf"({empty_field}){{{min(count, 1000)}}}$")
-
+        # Where lines end in a delimiter, a line that lacks a cell still fills every column.
+        ends_empty = found.filled < found.fields
+        is_short = (found.fields < width) | ((found.fields < usual) & ends_empty)
+        is_long = found.filled > width
+        is_short &= ~is_long
+        if self._options.pad_short_lines:
+            return is_long * np.uint8(Reason.TOO_MANY_FIELDS), int(np.count_nonzero(is_short))
         # Empty fields at the end are harmless if the header or most rows have them. If only one row
         # has them, a stray delimiter may have shifted its cells.
-        is_long = found.fields > width
-        for fields in np.unique(found.fields[is_long]).tolist():
-            if fields <= max(usual, self._header.fields):
-                rows = np.flatnonzero(found.fields == fields)
-                is_long[rows] = ~ends_in_empty_fields(rows, fields - width)
-        # Where lines end in a delimiter, a line that lacks a cell still fills every column.
-        is_short = found.fields < width
-        if usual > width:
-            rows = np.flatnonzero((found.fields >= width) & (found.fields < usual) & ~is_long)
-            is_short[rows] = ends_in_empty_fields(rows, 1)
-
+        is_long |= found.fields > max(usual, self._header.fields)
         faults = is_long * np.uint8(Reason.TOO_MANY_FIELDS)
-        if self._options.pad_short_lines:
-            return faults, int(np.count_nonzero(is_short))
         faults[is_short] = Reason.TOO_FEW_FIELDS
         return faults, 0
-
-
-def _records(block: bytes, found: Split, rows: Indices) -> pa.Array:
-    return cut(as_array(block), span(found.starts[rows], found.stops[rows], PLAIN))

@@ -65,6 +65,8 @@ class Split(NamedTuple):
     lines: Offsets
     last_lines: Offsets
     fields: Offsets
+    filled: Offsets
+    """The number of each record's fields, up to the last that is not blank."""
     used: int
     """The bytes that the records and the empty rows took."""
     next_line: int
@@ -336,12 +338,7 @@ def _split(
     ends, line_ends = _cell_ends(data, dialect.delimiter)
     most = min(most, line_ends + 1)
     spans = np.empty((count, most), np.int64)
-    records = np.empty((5, most), np.int32)
-    starts = records[0]
-    stops = records[1]
-    field_counts = records[4]
-    first_lines = records[2]
-    last_lines = records[3]
+    records = np.empty((6, most), np.int32)
 
     size = len(data)
     row = 0
@@ -357,7 +354,7 @@ def _split(
         at = used
         fields = 0
         last_line = line
-        blank = True
+        filled = 0
         while True:
             if at < size and not classes[data[U(at)]]:
                 while not pending:
@@ -365,7 +362,7 @@ def _split(
                     pending = ends[U(word)]
                 start = at
                 at = 64 * word + _signed(trailing_zeros(pending))
-                blank = False
+                filled = fields + 1
                 cell = _span(start, at, PLAIN)
             else:
                 start = at
@@ -377,8 +374,10 @@ def _split(
                 if stray and escaped_quote < 0 and _has_escaped_quote(data, start, at, dialect):
                     escaped_quote = last_line
                 last_line += lines
-                for inside in range((cell & 0xFFFFFFFF) >> 2 if blank else 0):
-                    blank &= classes[data[U((cell >> 32) + inside)]] == _FILLER
+                for inside in range((cell & 0xFFFFFFFF) >> 2):
+                    if classes[data[U((cell >> 32) + inside)]] != _FILLER:
+                        filled = fields + 1
+                        break
                 word = at >> 6
                 pending = ends[U(word)] >> U(at & 63) << U(at & 63)
             pending &= pending - U(1)
@@ -390,16 +389,13 @@ def _split(
             at += 1
         if open_quote >= 0:
             break
-        if blank:
+        if not filled:
             empty += 1
         else:
             for missing in range(max(fields - first, 0), count):
                 spans[U(missing), U(row)] = MISSING
-            starts[U(row)] = used
-            stops[U(row)] = at
-            field_counts[U(row)] = fields
-            first_lines[U(row)] = line
-            last_lines[U(row)] = last_line
+            for fact, value in enumerate((used, at, line, last_line, fields, filled)):
+                records[fact, U(row)] = value
             row += 1
         used = min(at + 1, size)
         line = last_line + 1

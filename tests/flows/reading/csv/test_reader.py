@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from divsub.reading import text
+from divsub.reading.csv import reader
 from tests.plain import plain_winner
 from tests.site import Site, divsub, parquet, tables
 
@@ -119,6 +120,10 @@ def test_the_first_accent_may_come_late_and_at_a_block_edge(site, encoding, padd
         ("5,\n6,\n", [5, 6], []),
         ('id,n\na,"1,200"\nb,"45,000"\nc,7\n', [1200, 45000, 7], []),
         ('n\n7\n"1,200"\n', [7, 1200], []),
+        ('"Sales, total"\n"1,234,567"\n7\n', [1234567, 7], []),
+        ('"1,200"\n"1,300"\n', [1200, 1300], []),
+        ('n\n"a,b"\n', [], [(2, "not a number")]),
+        ("id,n\na,6\nb,7\nc,8,,\n", [6, 7], [(4, "too many fields")]),
         ("n\n7\n1,200\n", [7], [(3, "ambiguous")]),
         ('id,n\n1,"1,000"\n3,"3,00"\n', [3], [(2, "ambiguous")]),
         ("id;n\n1;1.000\n3;3.00\n", [3], [(2, "ambiguous")]),
@@ -172,6 +177,15 @@ def test_each_row_is_solved_or_rejected(site, content, expected, rejects):
         ("id,n\n1,5\nn,id\n7,x\n8,3\n", "line 3 looks like a second"),
         ('id,a,n\n1,"a,NA\n2,c",7\n', "lines 2 to 3 are either"),
         ('id,n,a\n1,5,"a\n2,6,b, c"\n', "lines 2 to 3 are either"),
+        *(
+            (content, "each whole line is in quotes")
+            for content in (
+                '"id,n,city"\r\n"a,6,Oslo"\r\n',
+                '"id,n"\n"1,600"\n',
+                '"id,amount"\n"1,600"\n"2,500"\n',
+                'Report\n"id;n;note"\n"1;6;""a, b"""\n',
+            )
+        ),
         (parquet(n=[6]), "not text, but parquet"),
         ("n" + ",a" * 20_000 + "\n", "20,000 columns"),
     ],
@@ -324,3 +338,25 @@ def test_every_command_names_the_option_that_reads_the_rejects(site, content, op
     for done in (site.command("--no-tracking"), divsub("annotate", path), divsub("inspect", path)):
         assert option[0] in done.stdout + done.stderr
     assert (site.command("--no-tracking", *option).returncode, site.column()) == (0, expected)
+
+
+def test_a_quoted_header_with_a_comma_is_one_column_if_it_is_named(site):
+    site.solve("a.csv", '"Sales, total"\n"1,234,567"\n', column="Sales, total")
+    assert site.column() == [1234567]
+
+
+@pytest.mark.parametrize(
+    "content", ['id,n\na,6\nb,7, ,""\nc,8,,x\nd,9,\n', "n\n6\n7, ,\n8,,x\n9;\n"]
+)
+def test_padding_also_accepts_extra_fields_that_are_all_empty(site, content):
+    site.solve("a.csv", content, pad_short_lines=True)
+    assert site.column() == [6, 7, 9]
+    assert site.rejects() == [(4, "too many fields")]
+
+
+def test_unnamed_columns_that_fill_one_by_one_cost_one_more_pass(site):
+    filling = "".join(f"7{',' * at}x{',' * (60 - at)}\n" for at in range(1, 61))
+    with patch.object(reader, "read", wraps=reader.read) as read:
+        site.solve("a.csv", "n" + "," * 60 + "\n" + ("6" + "," * 60 + "\n") * 300 + filling)
+    assert site.column("column_61")[-2:] == [None, "x"]
+    assert read.call_count == 2
