@@ -1,12 +1,18 @@
 """How much memory a table may take."""
 
+import re
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from solver.cgroups import cgroup_folders
 
-# The limit, the usage and the reclaimable cache.
-_VERSION_2_FILES = ("memory.max", "memory.current", "inactive_file")
-_VERSION_1_FILES = ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file")
+_USAGE_FILES = {
+    "memory.max": "memory.current",
+    "memory.high": "memory.current",  # past this limit, the kernel slows the group to a crawl
+    "memory.limit_in_bytes": "memory.usage_in_bytes",  # version 1 of cgroups
+}
+"""Each file that can limit a group, and the file that says how much the group uses."""
 
 
 def default_memory() -> int:
@@ -28,16 +34,18 @@ def available_memory(root: Path = Path("/")) -> int:
     return max(int(min(room)), 0)
 
 
-def _cgroup_room(root: Path) -> list[int]:
-    """Return the room left in each limited group that this process belongs to."""
-    room = []
-    for folder, is_version_2 in cgroup_folders("memory", root):
-        limit, usage, cache = _VERSION_2_FILES if is_version_2 else _VERSION_1_FILES
-        try:
-            free = int((folder / limit).read_text()) - int((folder / usage).read_text())
-        except (OSError, ValueError):
-            continue  # not visible from inside the container, or "max"
-        stat = folder / "memory.stat"
-        words = stat.read_text().split() if stat.exists() else []
-        room.append(free + (int(words[words.index(cache) + 1]) if cache in words else 0))
-    return room
+def _cgroup_room(root: Path) -> Iterator[int]:
+    """Yield the room left under each limit of the groups that this process belongs to."""
+    for folder in cgroup_folders("memory", root):
+        for limit, usage in _USAGE_FILES.items():
+            with suppress(OSError, ValueError):  # the file is missing, or says "max"
+                free = int((folder / limit).read_text()) - int((folder / usage).read_text())
+                yield free + _page_cache(folder / "memory.stat")
+
+
+def _page_cache(stat: Path) -> int:
+    """Return the bytes of cached files, which the kernel gives up when memory is needed."""
+    text = stat.read_text() if stat.exists() else ""
+    # In version 1, the totals include the groups below. They come last, so they are the ones kept.
+    sizes = dict(re.findall(r"(?m)^(?:total_)?(active|inactive)_file (\d+)", text))
+    return sum(map(int, sizes.values()))
