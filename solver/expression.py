@@ -1,6 +1,6 @@
 """The solver as a Polars expression."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -29,9 +29,8 @@ def winner_expr(column: "str | pl.Expr") -> "pl.Expr":
     def winners(batch: pl.Series) -> pl.Series:
         if not (batch.dtype.is_integer() or batch.dtype == pl.Null):
             raise TypeError(f"N must be an integer column, but {batch.name!r} is {batch.dtype}")
-        if batch.dtype in (pl.UInt64, pl.Int128, pl.UInt128):
-            for extreme in pl.concat([batch.top_k(1), batch.bottom_k(1)]).drop_nulls():
-                as_position(extreme)
+        for extreme in filter(None, (batch.min(), batch.max())):  # before the cast can overflow
+            as_position(cast(int, extreme))
         wins = solver.jon_wins(batch.cast(pl.Int64).fill_null(0).to_numpy())
         indices = pl.Series(wins.view(np.uint8))
         if batch.has_nulls():

@@ -59,10 +59,15 @@ def inline(function: _F) -> _F:
     return cast(_F, numba.njit(**options)(function))
 
 
+def _address(context: Any, builder: Any, kind: Any, array: Any, at: Any) -> Any:
+    """Emit the address of ``array[at]``, as a pointer to eight bytes."""
+    start = builder.gep(context.make_array(kind)(context, builder, array).data, [at])
+    return builder.bitcast(start, ir.IntType(64).as_pointer())
+
+
 def _prefetch(typing_context: Any, array: Any, index: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        data = context.make_array(array)(context, builder, arguments[0]).data
-        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+        address = _address(context, builder, array, *arguments)
         # LLVM's flags: prefetch for reading, keep in all cache levels, and use the data cache.
         operands = [address, *map(cgutils.int32_t, (0, 3, 1))]
         shape = ir.FunctionType(ir.VoidType(), [operand.type for operand in operands])
@@ -84,21 +89,16 @@ count_ones: Callable[[Int], int] = cast(Any, intrinsic(_count_ones))
 """Return how many bits of a word are set."""
 
 
-def _eight_bytes(context: Any, builder: Any, kind: Any, array: Any, at: Any) -> Any:
-    start = builder.gep(context.make_array(kind)(context, builder, array).data, [at])
-    return builder.bitcast(start, ir.IntType(64).as_pointer())
-
-
 def _load_word(typing_context: Any, data: Any, at: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_eight_bytes(context, builder, data, *arguments), align=1)
+        return builder.load(_address(context, builder, data, *arguments), align=1)
 
     return numba.uint64(data, numba.uint64), generate
 
 
 def _store_word(typing_context: Any, data: Any, at: Any, word: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        builder.store(arguments[2], _eight_bytes(context, builder, data, *arguments[:2]), align=1)
+        builder.store(arguments[2], _address(context, builder, data, *arguments[:2]), align=1)
 
     return numba.void(data, numba.uint64, numba.uint64), generate
 

@@ -47,12 +47,9 @@ class Spread:
         largest, counts = np.array(ceilings, np.int64).T
         if table_cost(int(largest.max())) > _MEASURE_COST * counts.sum():
             return None
-        spread = cls()
-        lengths = [n.bit_length() for n in largest.tolist()]
-        np.add.at(spread.counts, lengths, counts)
-        np.add.at(spread.apart, lengths, counts)
-        np.maximum.at(spread.maxima, lengths, largest)
-        return spread
+        by_length = np.zeros(64, np.int64)
+        np.add.at(by_length, [n.bit_length() for n in largest.tolist()], counts)
+        return cls(by_length, by_length, cls.of(largest).maxima)
 
     def __add__(self, other: "Spread") -> "Spread":
         return Spread(

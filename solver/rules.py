@@ -9,14 +9,15 @@ from numpy.typing import ArrayLike, NDArray
 MAX_N = 2**63 - 1
 
 FIRST_PLAYABLE = 2
-"""Below this Jon has no move, so Arya wins: from 0, and by definition from 1.
+"""The smallest N from which Jon gets to move.
 
-As the target of a move 1 is still no losing position, since whoever makes it loses at once.
+Arya wins at 0, where Jon cannot move. The rules also give her a game that starts at 1. But a move
+to 1 never wins, because whoever makes 1 loses at once. So 1 does not count as a losing position.
 """
 
 Player = Literal["Arya", "Jon"]
 PLAYERS: tuple[Player, Player] = ("Arya", "Jon")
-"""The winner, indexed by whether Jon wins."""
+"""The names in the order that makes ``PLAYERS[jon_wins]`` the winner."""
 
 Positions = NDArray[np.int64]
 
@@ -31,7 +32,7 @@ class Move(NamedTuple):
         return f"{self.operation} {self.k}"
 
     def apply(self, n: int) -> int:
-        """Return the number this move leaves, negative when the move is not legal."""
+        """Return the number that this move leaves. It is negative if the move is not legal."""
         return n // self.k if self.operation == "divide" else n - self.k
 
 
@@ -39,9 +40,9 @@ MOVES = (
     *(Move("subtract", k) for k in range(2, 6)),
     *(Move("divide", k) for k in range(2, 6)),
 )
-"""Every move, in the order that breaks ties between equally good ones.
+"""Every move. Of two equally good moves, the earlier one is advised.
 
-The kernels are written for just these, and refuse to be imported with any others.
+The kernels are written for exactly these moves. If they are changed, `import solver` fails.
 """
 
 
@@ -65,8 +66,9 @@ def as_positions(values: ArrayLike) -> Positions:
     array = np.asarray(values, dtype=None if hasattr(values, "__array__") else object)
     if array.dtype.kind == "f" and np.isnan(array).any():
         raise ValueError("N must not be null or NaN")
-    if array.dtype.kind not in "iu":
+    if array.dtype.kind not in "iu":  # not integers, so each value is checked alone
         return np.array([as_position(n) for n in array.flat], np.int64).reshape(array.shape)
     if array.size:
+        # A signed integer can only be too small, and an unsigned one only too large.
         as_position(array.min() if array.dtype.kind == "i" else array.max())
     return array.astype(np.int64, copy=False)

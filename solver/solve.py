@@ -1,4 +1,7 @@
-"""Answer positions: from the table where it reaches, and with windows past it."""
+"""Say who wins from a position, and with which move.
+
+Positions up to a limit are looked up in a table. Larger ones are solved with windows.
+"""
 
 import threading
 from functools import cache
@@ -26,7 +29,10 @@ from solver.windows import SMALLEST_TABLE, solve_beyond
 
 
 class BestMoves(NamedTuple):
-    """For each position, an index into `MOVES` and the number left; both -1 where Arya wins."""
+    """Jon's advised move from each position, as an index into `MOVES`, and the number it leaves.
+
+    Both are -1 where Arya wins.
+    """
 
     move: NDArray[np.int8]
     next_n: Positions
@@ -84,15 +90,19 @@ class Solver:
         return BestMoves(move.reshape(checked.shape), next_n.reshape(checked.shape))
 
     def _winning_moves(self, n: int) -> int:
-        """Return `winning_moves` for one valid position."""
+        """Return a bit for each of `MOVES` that wins from one valid position."""
+        positions = np.array([n], np.int64)
         if n <= self._limit:
-            return int(look_up(self._table, self._limit, np.array([n], np.int64), True)[0])
-        return int(solve_beyond(self._table, self._limit, np.array([n], np.int64), silent)[0])
+            return int(look_up(self._table, self._limit, positions, True)[0])
+        return int(solve_beyond(self._table, self._limit, positions, silent)[0])
 
     def _answer(
         self, positions: Positions, progress: Progress, *, moves: bool
     ) -> NDArray[np.uint8]:
-        """Return `look_up`'s answers, using windows for the positions past the table."""
+        """Return a byte for each position, which is 0 where Arya wins.
+
+        With ``moves``, the byte has a bit for each of `MOVES` that wins.
+        """
         answers = look_up(self._table, self._limit, positions, moves)
         looked_up = len(positions)
         if positions.max(initial=0) > self._limit:
@@ -108,12 +118,13 @@ class Solver:
 def _choose_moves(
     positions: Positions, winning: NDArray[np.uint8]
 ) -> tuple[NDArray[np.int8], Positions]:
+    """Of each position's ``winning`` moves, pick the one that leaves the smallest number."""
     move = np.empty(len(positions), np.int8)
     next_n = np.empty(len(positions), np.int64)
     for i, n in enumerate(positions):
         best = -1
         smallest = n
-        for index in range(8):
+        for index in range(8):  # `MOVES`: subtract 2 to 5, and then divide by 2 to 5
             left = n - (index + 2) if index < 4 else n // (index - 2)
             better = (winning[i] >> index & 1) & (left < smallest)
             best, smallest = (index, left) if better else (best, smallest)
@@ -125,7 +136,8 @@ def _choose_moves(
 class StreamSolver:
     """Answer batches whose positions are not known in advance.
 
-    A larger table is built once the time spent on windows exceeds the time to build it.
+    The table starts small. A larger one is built once it would have saved more time on the batches
+    so far than it takes to build.
     """
 
     def __init__(self) -> None:
@@ -138,13 +150,15 @@ class StreamSolver:
         checked = as_positions(positions)
         with self._lock:
             self._seen += Spread.of(checked.ravel())
-            current = self._solver.table_limit
-            spent = window_cost(self._seen, current)
-            if spent > table_cost(current):
-                limit = plan_table(self._seen, default_memory())
-                if spent > table_cost(limit) + window_cost(self._seen, limit):
-                    self._solver = Solver(limit)
+            self._grow_if_worthwhile()
         return self._solver.jon_wins(checked)
+
+    def _grow_if_worthwhile(self) -> None:
+        spent = window_cost(self._seen, self._solver.table_limit)
+        if spent > table_cost(self._solver.table_limit):  # or else no larger table can pay
+            limit = plan_table(self._seen, default_memory())
+            if spent > table_cost(limit) + window_cost(self._seen, limit):
+                self._solver = Solver(limit)
 
 
 @cache
@@ -195,8 +209,8 @@ class Turn(NamedTuple):
 def play(n: SupportsIndex) -> list[Turn]:
     """Play the game out from ``n``, with Jon first. There is no turn from 0 or 1.
 
-    The winner makes the move that `Solver.best_moves` advises. The loser holds on, by leaving
-    the largest number. That is never 1, because no position from 2 to 5 is losing.
+    The winner makes the move that `Solver.best_moves` advises. The loser leaves the largest
+    number possible. That is never 1, because the loser never faces a number from 2 to 5.
 
     >>> [(player, str(move), left) for player, move, left in play(6)]
     [('Jon', 'subtract 2', 4), ('Arya', 'subtract 4', 0)]
@@ -204,8 +218,9 @@ def play(n: SupportsIndex) -> list[Turn]:
     position = as_position(n)
     turns: list[Turn] = []
     while position >= FIRST_PLAYABLE:
+        player = PLAYERS[len(turns) % 2 == 0]
         advised = int(_shared_solver().best_moves(position).move)
         move = MOVES[advised] if advised >= 0 else max(MOVES, key=lambda m: m.apply(position))
         position = move.apply(position)
-        turns.append(Turn(PLAYERS[len(turns) % 2 == 0], move, position))
+        turns.append(Turn(player, move, position))
     return turns

@@ -1,4 +1,10 @@
-"""The DP table: one bit a position, set where the position is losing."""
+"""The table: one bit for each position, which is set if the position is losing.
+
+A word holds 64 positions, and is solved in two steps. First, every position that can divide to a
+losing one is marked as *blocked*. Then each other position is losing unless it can subtract to a
+losing one. No subtraction can jump five blocked positions in a row, so work can start afresh at
+such a *reset*. See docs/algorithm.md.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,31 +16,34 @@ from solver.rules import FIRST_PLAYABLE, MOVES, Positions
 from solver.threads import IN_HAND, in_pieces
 
 LANES = 12
-"""Runs of words that one thread fills in turn, so that the processor overlaps their look-ups."""
+"""A thread fills this many runs of words side by side, so that the processor overlaps the work."""
 
 GROUP = 60
 """A number of words that divides evenly by every divisor and by `LANES`."""
 
 CHUNK_WORDS = 128 * GROUP
-"""Words whose blocked positions are made in one go: 60 KiB."""
+"""The blocked positions are marked for this many words at a time: 60 KiB."""
 
 PIECE_WORDS = 1 << 19
 """The most words that a thread takes at a time: 4 MiB, a few milliseconds."""
 
 SERIAL_WORDS = IN_HAND << 16
-"""Words that are filled on one thread, because so few are not worth sharing out."""
+"""The first words are filled on one thread, because so few are not worth sharing out."""
 
 _INDEX_BITS = 20
-"""Look-ups are ordered 2^20 at a time. That leaves room for the positions of a 2 TiB table."""
+"""Look-ups are sorted 2^20 at a time, each as one word: its index in these bits, and its position.
 
-_NEAR_TABLE = 2**26
-"""Up to here a table stays close to the processor, and look-ups may come in any order."""
+The other 44 bits are enough for the positions of a 2 TiB table.
+"""
+
+_CACHED_LIMIT = 2**26
+"""A table up to this limit stays in the processor's caches, so its look-ups need no sorting."""
 
 _AHEAD = 64
 """How many look-ups ahead a word is prefetched."""
 
 Quotients = tuple[Words, Words, Words, Words]
-"""Runs of solved words: those that division by 2, 3, 4 and 5 leads to."""
+"""The solved words that a run reaches when it is divided by 2, 3, 4 and 5."""
 
 
 def table_bytes(limit: int) -> int:
@@ -55,16 +64,17 @@ def build_table(limit: int, progress: Progress) -> Words:
     words = len(table) - 1
 
     def fill_piece(start: int, stop: int) -> int:
-        # No search for a reset can fail here: the first word has one.
+        # `fill` always finds a reset here, because the first word has one.
         fill(table[start:stop], start, (table, table, table, table), 0)
         return stop - start
 
-    # Positions in [a, 2a) divide only into positions below a. While a is small, one thread doubles
-    # the table.
+    # Positions from a up to 2a divide only to positions below a, so they can be filled in any
+    # order. While the table is small, one thread doubles it again and again.
     while known < min(words, SERIAL_WORDS):
         known += fill_piece(known, min(2 * known, words))
     progress(64 * (known - 1))
-    # After that, the pieces in progress all lie within one doubling, so none depends on another.
+    # Then threads share the work. The pieces are so short that all those in progress lie between
+    # some a and 2a, so none depends on another.
     bounds = [known]
     while (end := bounds[-1]) < words:
         bounds.append(min(end + min(end // (2 * IN_HAND), PIECE_WORDS), words))
@@ -74,7 +84,7 @@ def build_table(limit: int, progress: Progress) -> Words:
 
 
 def _first_word() -> int:
-    """Solve 0 to 63 directly. They divide into their own word, and 1 is not a losing position."""
+    """Solve 0 to 63 by the rules. `fill` cannot, because it needs their quotients solved first."""
     losing = {0}
     for n in range(FIRST_PLAYABLE, 64):
         if not any(move.apply(n) in losing for move in MOVES):
@@ -84,12 +94,16 @@ def _first_word() -> int:
 
 @inline
 def _blocked_by(losing: Int, divisor: Int, part: Int) -> Int:
-    """Return what word w of the table blocks in word ``divisor * w + part``."""
+    """Return the positions in word ``divisor * w + part`` that divide to a loss in word w.
+
+    ``losing`` is word w.
+    """
     return stretch(losing >> U(64 * part // divisor), divisor, 64 * part % divisor)
 
 
 @inline
 def _blocked_word(quotients: Quotients, floor: Int, word: Int) -> Int:
+    """Return the positions in one word that some division takes to a loss."""
     blocked = U(0)
     for divisor in range(2, 6):
         losing = quotients[divisor - 2][word // divisor - floor // divisor]
@@ -99,7 +113,10 @@ def _blocked_word(quotients: Quotients, floor: Int, word: Int) -> Int:
 
 @inline
 def _open_at(quotients: Quotients, floor: Int, word: Int) -> Int:
-    """Work out `subtract`'s state on entering ``word``, from the last reset. 0 if there is none."""
+    """Return the ``still_open`` that `subtract` needs to start on ``word``.
+
+    It is worked out from the nearest reset below. If there is none above ``floor``, return 0.
+    """
     for start in range(word - 1, floor - 1, -1):
         if resets(_blocked_word(quotients, floor, start)):
             still_open = ALL_OPEN
@@ -111,7 +128,7 @@ def _open_at(quotients: Quotients, floor: Int, word: Int) -> Int:
 
 @inline
 def _block(blocked: Words, quotients: Words, divisor: Int) -> None:
-    """Add to ``blocked`` what division by ``divisor`` blocks."""
+    """Mark in ``blocked`` the positions that ``divisor`` takes to a loss in ``quotients``."""
     for index in range(len(blocked) // divisor):
         losing = quotients[index]
         for part in range(divisor):
@@ -120,12 +137,15 @@ def _block(blocked: Words, quotients: Words, divisor: Int) -> None:
 
 @inline
 def _block_groups(blocked: Words, quotients: Quotients, floor: Int, first: Int) -> None:
-    """Set `_blocked_word` for whole groups of words from ``first`` on, but quicker."""
+    """Fill ``blocked`` with the `_blocked_word` of each word from ``first`` on.
+
+    It is quicker than a word at a time. ``first`` and the length must be multiples of `GROUP`.
+    """
     halves = quotients[0][first // 2 - floor // 2 :]
     quarters = quotients[2][first // 4 - floor // 4 :]
     for index in range(len(blocked) // 4):
         for half in range(2):
-            # To divide by 4 is to halve twice.
+            # Dividing by 4 is halving twice, so the quarters are merged into the halves first.
             losing = halves[2 * index + half] | double(quarters[index] >> U(32 * half))
             for part in range(2):
                 blocked[4 * index + 2 * half + part] = double(losing >> U(32 * part))
@@ -135,14 +155,15 @@ def _block_groups(blocked: Words, quotients: Quotients, floor: Int, first: Int) 
 
 @kernel
 def fill(run: Words, start: int, quotients: Quotients, floor: int) -> bool:
-    """Solve ``run``, the words from ``start`` on. Return False if no reset lies above ``floor``.
+    """Solve the words from number ``start`` on, and put them in ``run``.
 
-    The run of quotients for the divisor d begins at word ``floor // d``.
+    ``floor`` is the lowest word in which to look for a reset. Return False if none is found. The
+    ``quotients`` for a divisor d must begin at word ``floor // d``.
     """
     blocked = np.empty(CHUNK_WORDS, U)
     still_open = np.empty(LANES, U)
     while len(run):
-        if start % GROUP or len(run) < GROUP:
+        if start % GROUP or len(run) < GROUP:  # the odd words before or after the whole groups
             lanes = 1
             length = min(len(run), GROUP - start % GROUP)
             for step in range(length):
@@ -167,22 +188,21 @@ def fill(run: Words, start: int, quotients: Quotients, floor: int) -> bool:
 
 @kernel
 def _in_visiting_order(positions: Positions, limit: Int) -> Words:
-    """Return each position, with its index in the low bits, grouped by its 256th of the table.
+    """Sort positions by which 256th of the table they are in, and tag each with its index.
 
-    In a large table a look-up mostly waits for its memory page to be found, which prefetching
-    does not shorten. Visiting one part at a time finds each page once.
+    A look-up in a large table mostly waits for the processor to find the memory page, and a
+    prefetch does not shorten that wait. In this order, each page has to be found only once.
     """
     tagged = np.empty(len(positions), U)
     shift = U(64 - 8 - leading_zeros(limit))
     starts = np.zeros(2**8 + 1, np.uint32)
     for n in positions:
         starts[(U(min(n, limit)) >> shift) + U(1)] += 1
-    for part in range(2**8):
-        starts[part + 1] += starts[part]
+    starts = np.cumsum(starts)
     for i in range(len(positions)):
         n = min(positions[i], limit)
         at = starts[U(n) >> shift]
-        starts[U(n) >> shift] = at + 1
+        starts[U(n) >> shift] += 1
         tagged[at] = n << _INDEX_BITS | i
     return tagged
 
@@ -196,18 +216,19 @@ def _answer(table: Words, n: Int, moves: bool) -> Int:
 
 @kernel
 def look_up(table: Words, limit: int, positions: Positions, moves: bool) -> NDArray[np.uint8]:
-    """Return each position's `winning_moves` or, quicker, just 1 where it has any.
+    """Return 1 for each position from which Jon wins, and 0 for the others.
 
+    With ``moves``, return each position's `winning_moves` instead, which takes longer.
     Positions past ``limit`` get a meaningless answer.
     """
     answers = np.empty(len(positions), np.uint8)
     size = 1 << _INDEX_BITS
-    if limit <= _NEAR_TABLE:
+    if limit <= _CACHED_LIMIT:
         for i in range(len(positions)):
             answers[i] = _answer(table, min(positions[i], limit), moves)
         return answers
     for start in range(0, len(positions), size):
-        found = answers[start : start + size]
+        batch = answers[start : start + size]
         order = _in_visiting_order(positions[start : start + size], limit)
         for turn, tagged in enumerate(order):
             soon = order[U(min(turn + _AHEAD, len(order) - 1))] >> U(_INDEX_BITS + 6)
@@ -215,5 +236,5 @@ def look_up(table: Words, limit: int, positions: Positions, moves: bool) -> NDAr
             if moves:
                 for k in range(2, 6):
                     prefetch(table, soon // U(k))
-            found[tagged & U(size - 1)] = _answer(table, np.int64(tagged >> U(_INDEX_BITS)), moves)
+            batch[tagged & U(size - 1)] = _answer(table, np.int64(tagged >> U(_INDEX_BITS)), moves)
     return answers

@@ -42,7 +42,6 @@ _ENOUGH = 33
 """Every window has this many certain cells: the halves of any 64 positions in a row."""
 
 Indices = NDArray[np.uint32]
-_Four = tuple[Int, Int, Int, Int]
 
 
 class UndecidedError(ArithmeticError):
@@ -53,13 +52,12 @@ class UndecidedError(ArithmeticError):
 def multipliers() -> tuple[Positions, Indices]:
     """Return every k = 2^a 3^b 5^c a window can need, ascending, and the indices of 2k to 5k."""
     largest = 5 * (MAX_N // SMALLEST_TABLE)
-    ks = np.ones(1, np.int64)
+    products = [1]
     for prime in (2, 3, 5):
-        powers = [ks]
-        while len(powers[-1]):
-            powers.append(prime * powers[-1][powers[-1] <= largest // prime])
-        ks = np.concatenate(powers)
-    ks.sort()
+        for k in products:  # this also visits the products that it adds
+            if prime * k <= largest:
+                products.append(prime * k)
+    ks = np.sort(products)
     return ks, np.searchsorted(ks, np.outer(ks, range(2, 6))).astype(np.uint32)
 
 
@@ -104,12 +102,6 @@ class _Windows(NamedTuple):
 
 
 @inline
-def _children(windows: _Windows, i: Int) -> _Four:
-    children = windows.children
-    return U(children[i, 0]), U(children[i, 1]), U(children[i, 2]), U(children[i, 3])
-
-
-@inline
 def _blocked_by(losing: Words, child: Int, slot: Int, end: Int, divisor: Int, depth: Int) -> Int:
     """Return what ``child`` blocks, ``depth`` words below the top of the window at ``end``."""
     # Stretched, the child's last cell reaches up to four positions past `end`.
@@ -124,21 +116,19 @@ def _blocked_by(losing: Words, child: Int, slot: Int, end: Int, divisor: Int, de
 
 
 @inline
-def _blocked_word(losing: Words, children: _Four, slot: Int, end: Int, depth: Int) -> Int:
-    return (
-        _blocked_by(losing, children[0], slot, end, 2, depth)
-        | _blocked_by(losing, children[1], slot, end, 3, depth)
-        | _blocked_by(losing, children[2], slot, end, 4, depth)
-        | _blocked_by(losing, children[3], slot, end, 5, depth)
-    )
+def _blocked_word(losing: Words, children: Indices, slot: Int, end: Int, depth: Int) -> Int:
+    blocked = U(0)
+    for divisor in range(2, 6):
+        blocked |= _blocked_by(losing, children[divisor - 2], slot, end, divisor, depth)
+    return blocked
 
 
 @inline
 def _down_to_reset(blocked: Int, depth: Int, trusted: Int) -> Int:
     """Count cells from the window's top down to this word's lowest trusted reset; 0 if none."""
     skip = max(64 * (depth + 1) - trusted, 0)
-    found = resets(blocked) >> U(skip)
-    return 64 * (depth + 1) - skip - np.int64(trailing_zeros(found)) if found else 0
+    starts = resets(blocked) >> U(skip)
+    return 64 * (depth + 1) - skip - np.int64(trailing_zeros(starts)) if starts else 0
 
 
 @inline
@@ -155,7 +145,7 @@ def _deepen(windows: _Windows, n: Int, i: Int, slot: Int, top: Int, blocked: Wor
     first_depth = 1
     while end > limit:
         # From the top down, the cells whose four quotients are all certain.
-        children = _children(windows, i)
+        children = windows.children[i]
         trusted = span
         shallowest = i
         for k in range(2, 6):
@@ -241,7 +231,6 @@ def _solve(
     shared_ends = np.full(count, -1)
     stale = np.empty(count, np.uint32)
     tops = np.empty(batch, U)
-    shallow = np.empty(batch, U)
     blocked = np.empty(span // 64, U)
 
     for first in range(0, len(positions), batch):
@@ -250,23 +239,18 @@ def _solve(
         for turn in range(_list_stale(windows, ns, shared_ends, stale) - 1, -1, -1):
             i = U(stale[U(turn)])
             k = U(ks[i])
-            four = _children(windows, i)
             while in_table and U(ns[U(in_table - 1)]) // k > windows.limit:
                 in_table -= 1
             _read_tops(windows, ns, i, in_table)
             # Short loops without a branch let the processor overlap the slots.
             for slot in range(U(in_table), U(len(ns))):
-                tops[slot] = _blocked_word(losing, four, slot, U(ns[slot]) // k, 0)
-            shallow_count = 0
+                tops[slot] = _blocked_word(losing, children[i], slot, U(ns[slot]) // k, 0)
             for slot in range(U(in_table), U(len(ns))):
                 # This starts as if no loss came before. Only the cells below the reset can be wrong
                 # as a result.
                 losing[0, i, slot], _ = subtract(tops[slot], ALL_OPEN)
-                certain[i, slot] = cells = _down_to_reset(tops[slot], 0, 64)
-                shallow[U(shallow_count)] = slot
-                shallow_count += cells < _ENOUGH
-            for index in range(shallow_count):
-                slot = shallow[index]
+                certain[i, slot] = _down_to_reset(tops[slot], 0, 64)
+            for slot in range(U(in_table), U(len(ns))):
                 while certain[i, slot] < _ENOUGH:
                     if not _deepen(windows, ns[slot], i, slot, tops[slot], blocked):
                         return first
