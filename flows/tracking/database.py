@@ -15,6 +15,8 @@ from prefect.server.database.dependencies import (
     temporary_database_interface,
 )
 
+from ..errors import RunError, describe
+
 
 def choose_database(home: Path) -> Path | None:
     """Return the file of a database of divsub's own, or None to use the usual one."""
@@ -23,7 +25,13 @@ def choose_database(home: Path) -> Path | None:
         return own
     with temporary_database_interface():  # otherwise Prefect would keep to the usual database
         usual = provide_database_interface()
-    revision = asyncio.run(_revision(usual))
+    try:
+        revision = asyncio.run(_revision(usual))
+    except Exception as error:
+        raise RunError(
+            f"cannot open Prefect's database ({describe(error)}); check Prefect's settings, or "
+            "use --no-tracking"
+        ) from error
     versions = usual.orm.versions_dir
     latest = ScriptDirectory(versions, version_locations=[versions]).get_current_head()
     created = home / "divsub-created-database"

@@ -7,7 +7,6 @@ from typing import Any
 
 from prefect import get_client
 from prefect.client.orchestration import SyncPrefectClient
-from prefect.client.schemas.actions import GlobalConcurrencyLimitUpdate
 from prefect.client.schemas.filters import ArtifactFilter, FlowRunFilter
 from prefect.client.schemas.objects import FlowRun
 from prefect.exceptions import ObjectNotFound
@@ -34,16 +33,12 @@ def drop_late_runs(deployment: str) -> None:
 def bury_dead_runs(deployment: str) -> None:
     """Mark the runs of a killed ``serve`` as crashed. Otherwise every later run is cancelled.
 
-    A dead run still holds the deployment's only concurrency slot in the database. The lease that
-    would free the slot was lost with the server.
+    A dead run holds the deployment's only concurrency slot until its state changes. The lease that
+    would have freed the slot was lost with the server.
     """
     with get_client(sync_client=True) as client, suppress(ObjectNotFound):
         for run in _runs(client, deployment, "PENDING RUNNING CANCELLING"):
             client.set_flow_run_state(run.id, Crashed(message="divsub serve died"), force=True)
-        if limit := client.read_deployment_by_name(deployment).global_concurrency_limit:
-            client.update_global_concurrency_limit(
-                limit.name, GlobalConcurrencyLimitUpdate(active_slots=0)
-            )
 
 
 def keep_short(deployment: str) -> None:

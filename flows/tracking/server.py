@@ -86,10 +86,8 @@ def prefect_server(*, lasting: bool) -> Iterator[OwnServer | None]:
                     "usual database is not migrated to another version",
                     file=sys.stderr,
                 )
-                for name in ("SERVER", "API"):  # Prefect takes the setting under either name
-                    os.environ[f"PREFECT_{name}_DATABASE_CONNECTION_URL"] = (
-                        f"sqlite+aiosqlite:///{database}"
-                    )
+                url = f"sqlite+aiosqlite:///{database}"
+                os.environ["PREFECT_SERVER_DATABASE_CONNECTION_URL"] = url
                 refresh_global_settings_context()
             running.enter_context(_serving(listener, ephemeral=not lasting))
         yield own

@@ -76,3 +76,12 @@ def test_a_database_that_another_prefect_made_is_not_migrated(site):
     site.put("a.csv", "n\n3\n")
     done = site.command(env=env)
     assert (done.returncode, "divsub.db" in done.stderr, revision()) == (0, True, before)
+
+
+def test_an_unreachable_database_is_named_without_its_password(site):
+    site.put("a.csv", "n\n3\n")
+    url = f"postgresql+asyncpg://me:hunter2@127.0.0.1:{free_port()}/prefect"
+    done = site.command(env={"PREFECT_API_DATABASE_CONNECTION_URL": url})
+    assert done.returncode == 1
+    assert "cannot open Prefect's database" in done.stderr
+    assert "hunter2" not in done.stderr
