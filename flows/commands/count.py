@@ -2,6 +2,8 @@
 
 import time
 
+from humanize import naturaldelta
+
 from solver import PLAYERS, count_wins
 
 from ..errors import UsageError
@@ -11,12 +13,8 @@ from .numbers import parse_positions
 _SAMPLE = 2**29
 """The positions that are timed to estimate a long count. They take about a tenth of a second."""
 
-_ESTIMATE_ABOVE = 100 * _SAMPLE
-"""Shorter ranges are not estimated, so that timing the sample adds little to any count."""
-
-_LONG_SECONDS = 180
-
-_UNITS = {"years": 365 * 86_400, "days": 86_400, "hours": 3_600, "minutes": 60}
+_LONG_COUNT = 10**12
+"""A count of more positions than this may take minutes, so its time is estimated first."""
 
 
 def count(first: str, last: str) -> None:
@@ -26,13 +24,11 @@ def count(first: str, last: str) -> None:
         raise UsageError(f"FIRST, {start}, is larger than LAST, {end}; swap them")
     total = end - start + 1
     display = TerminalDisplay()
-    if total > _ESTIMATE_ABOVE:
-        seconds = _seconds_per_position(end) * total
-        if seconds > _LONG_SECONDS:
-            display.say(
-                f"counting {total:,} positions will take about {_in_words(seconds)}; "
-                "press Ctrl-C to stop"
-            )
+    if total > _LONG_COUNT:
+        duration = naturaldelta(_seconds_per_position(end) * total)
+        display.say(
+            f"counting {total:,} positions will take about {duration}; press Ctrl-C to stop"
+        )
     with display.bar("count", total) as progress:
         wins = count_wins(start, end, progress=progress)
     for player, won in zip(reversed(PLAYERS), (wins.jon, wins.arya), strict=True):
@@ -45,13 +41,3 @@ def _seconds_per_position(end: int) -> float:
     started = time.perf_counter()
     count_wins(end - _SAMPLE + 1, end)
     return (time.perf_counter() - started) / _SAMPLE
-
-
-def _in_words(seconds: float) -> str:
-    """Return a duration of two minutes or more in a fitting unit.
-
-    >>> _in_words(200), _in_words(90_000), _in_words(2e8)
-    ('3 minutes', '25 hours', '6 years')
-    """
-    unit = next(unit for unit, length in _UNITS.items() if seconds >= 2 * length)
-    return f"{seconds / _UNITS[unit]:,.0f} {unit}"

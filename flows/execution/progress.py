@@ -14,26 +14,23 @@ class Meter:
 
     def __init__(self, stage: str, total: int) -> None:
         self.stage = stage
-        self.percent = 0.0
-        self.seconds_left = 0.0
         self._total = max(total, 1)
-        self._first = (0.0, 0.0)
+        self._done = 0
+        self._started = time.monotonic()
         self._lock = Lock()
 
     def __call__(self, count: int) -> None:
         with self._lock:
-            self.percent = min(self.percent + 100 * count / self._total, 100)
-            percent_then, then = self._first
-            # The rate is measured from the first report on, as the time before may be compiling.
-            if not percent_then:
-                self._first = (self.percent, time.monotonic())
-            elif self.percent > percent_then:
-                pace = (time.monotonic() - then) / (self.percent - percent_then)
-                self.seconds_left = pace * (100 - self.percent)
+            self._done += count
 
-    def __str__(self) -> str:
-        left = f", {timedelta(seconds=round(self.seconds_left))} left" if self.seconds_left else ""
-        return f"{self.stage} {self.percent:3.0f}%{left}"
+    @property
+    def percent(self) -> float:
+        return min(100 * self._done / self._total, 100)
+
+    def in_words(self) -> str:
+        """Return the share done and the time left. Some work must have been reported."""
+        seconds_left = (time.monotonic() - self._started) * (100 / self.percent - 1)
+        return f"{self.stage} {self.percent:3.0f}%, {timedelta(seconds=round(seconds_left))} left"
 
 
 @contextmanager
@@ -74,7 +71,8 @@ class TerminalDisplay(Display):
 
 def _log(meter: Meter, ended: Event) -> None:
     while not ended.wait(10):
-        print(meter, file=sys.stderr)
+        if 0 < meter.percent < 100:
+            print(meter.in_words(), file=sys.stderr)
 
 
 def _draw(meter: Meter, ended: Event) -> None:
@@ -94,4 +92,6 @@ def _draw(meter: Meter, ended: Event) -> None:
         task = bar.add_task("")
         while not ended.wait(0.1):
             if meter.percent > bar.tasks[0].completed:  # a pager may have paused the stage
-                bar.update(task, completed=meter.percent, description=str(meter), refresh=True)
+                bar.update(
+                    task, completed=meter.percent, description=meter.in_words(), refresh=True
+                )
