@@ -44,9 +44,7 @@ class Discovery(NamedTuple):
     """The folders with ``_SUCCESS`` that were listed, wholly or in part."""
     empty_arguments: set[str]
     arguments_lacking: Callable[[str], set[str]]
-    """Return the arguments that would have found a file at a resolved path, and did not."""
-    arguments_covering: Callable[[str], set[str]]
-    """Return the arguments that would have found a file at a path that leads through a link."""
+    """Return the arguments that would have found a file at a path, and did not."""
 
 
 @dataclass(frozen=True, eq=False)

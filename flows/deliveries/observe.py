@@ -56,7 +56,7 @@ def _locate_inputs(
         arguments = files.arguments_lacking(path) if lacking else set()
         link = None if present else result.provenance.link
         if link:
-            arguments |= files.arguments_covering(link)
+            arguments |= files.arguments_lacking(link)
         last = seen.last(path)
         if last.get("fingerprint") != result.provenance.fingerprint:
             last = {}

@@ -83,7 +83,8 @@ def discover(settings: Settings) -> Discovery:
                 empty_arguments.discard(argument)
             elif basename(file.name)[0] != "_" and file.path != settings.config:
                 ignored.add(join(start.root, file.name))
-    datasets = set(filter(None, map(folders.dataset_around, listings.entries)))
+    listed = {search.folder.path for searches in listings.searches.values() for search in searches}
+    datasets = set(filter(None, map(folders.dataset_around, listed)))
     if not (sources or refused or datasets or settings.allow_empty):
         others = f" ({len(ignored)} of other formats; see --format)" if ignored else ""
         raise RunError(f"no input file found in {', '.join(settings.inputs)}{others}")
@@ -94,7 +95,6 @@ def discover(settings: Settings) -> Discovery:
         datasets,
         empty_arguments,
         listings.arguments_lacking,
-        listings.arguments_covering,
     )
 
 

@@ -1,6 +1,7 @@
 """List the files below a folder that match a glob. Links are followed, to each folder once."""
 
 import os
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
 from posixpath import dirname, join
@@ -78,14 +79,11 @@ class _Search(NamedTuple):
 
 
 class Listings:
-    """The folders that a run has listed, by their resolved paths."""
+    """The folders that a run has listed, each under its resolved path and its path as given."""
 
     def __init__(self) -> None:
         self.entries: dict[str, dict[str, Entry]] = {}
-        self.searches: dict[str, list[_Search]] = {}
-        self.roots: list[tuple[str, _Search]] = []
-        """Where each argument starts, with links not followed."""
-        self.broken_links: list[str] = []
+        self.searches: dict[str, list[_Search]] = defaultdict(list)
 
     def arguments_lacking(self, path: str) -> set[str]:
         """Return the arguments that would have found a file, if their listings show it has gone."""
@@ -98,19 +96,10 @@ class Listings:
             names.insert(0, name)
             folder = above or slash
         entry = self.entries[folder].get(names[0])
-        if entry and entry.is_folder == (len(names) > 1):
+        # A link that was not followed may lead to a disk that is only unmounted.
+        if entry and (entry.is_link or entry.is_folder == (len(names) > 1)):
             return set()
         return {search.argument for search in self.searches[folder] if search.would_find(names)}
-
-    def arguments_covering(self, link: str) -> set[str]:
-        """Return the arguments that would have found a file at a path that leads through a link."""
-        if f"{link}/".startswith(tuple(self.broken_links)):  # its disk may only be unmounted
-            return set()
-        return {
-            search.argument
-            for root, search in self.roots
-            if link.startswith(root) and search.would_find(link.removeprefix(root).split("/"))
-        }
 
 
 def walk(
@@ -125,9 +114,6 @@ def walk(
     glob = Glob(pattern)
     top = storage_for(root).resolve(root)
     level: list[_Visit] = [(Found("", top), glob.start)]
-    listed.roots.append(
-        (join(as_given, ""), _Search(argument, Found("", top), glob, glob.start, is_skipped))
-    )
     links: list[_Visit] = []
     seen: set[tuple[str, _Steps]] = set()
     while level or links:
@@ -143,15 +129,13 @@ def walk(
             if isinstance(entries, OSError):
                 yield folder._replace(error=entries)
                 continue
-            listed.entries[folder.path] = {entry.name: entry for entry in entries}
-            search = _Search(argument, folder, glob, steps, is_skipped)
-            listed.searches.setdefault(folder.path, []).append(search)
+            for path in {folder.path, f"{as_given}/{folder.name}".removesuffix("/")}:
+                listed.entries[path] = {entry.name: entry for entry in entries}
+                listed.searches[path].append(_Search(argument, folder, glob, steps, is_skipped))
             if upward := glob.up(steps):
                 level.append((Found(dirname(folder.name), dirname(folder.path)), upward))
             for entry in entries:
                 found = _child(folder, entry)
-                if entry.is_link and not os.path.exists(found.path):
-                    listed.broken_links.append(join(as_given, found.name, ""))
                 reached = glob.down(steps, entry.name)
                 leads_up = entry.is_link and f"{top}/".startswith(join(found.path, ""))
                 if not reached or leads_up or is_skipped(found):
