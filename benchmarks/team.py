@@ -1,72 +1,50 @@
-"""The settings file, --mirror, --pad-short-lines and the sync script, at two sizes."""
+"""The commands on stored results: on few, on many, and on one large one."""
 
 import contextlib
 
 import duckdb
 
 from benchmarks.shapes import ordinary, save, small_files
-from benchmarks.timing import HERE, clock, divsub, heading, once, race, remove, row
+from benchmarks.timing import DIVSUB, HERE, clock, divsub, heading, once, remove, row
 
 SYNC = (HERE.parent / "examples/sync.sql").read_text()
+TYPES = "--types=amount=decimal(12,2),day=date"
 
 
-def settings_file(work, count):
-    source, output = small_files(work, count), work / "out"
-    sections = (f'[[files]]\nmatch = "*{digit}.csv"\ncolumn = "n"\n' for digit in range(10))
-    (config := work / "ten.toml").write_text("".join(sections))
-    entries = {
-        "with": (divsub(source, output, "--config", config), output),
-        "without": (divsub(source, output), output),
-    }
-    return [timing.seconds for timing in race(entries, 1).values()]
+def timings(work, source):
+    """Return the seconds of each command, as one history goes through them."""
+    output = work / "out"
+    seconds = {}
 
+    def time(name, *command):
+        seconds[name] = once(command).seconds
 
-def mirror(work, count):
-    source, output = small_files(work, count), work / "out"
-    once(divsub(source, output))
-    for path in sorted(source.iterdir())[::2]:
-        path.unlink()
-    without = once(divsub(source, output)).seconds
-    return once(divsub(source, output, "--mirror")).seconds, without
-
-
-def pad_short_lines(work, rows):
-    (source := work / "small").mkdir()
-    frame, output = ordinary(rows).select("n", "id", "key", "day", "tag"), work / "out"
-    whole = save(frame, source / "whole.csv")
-    (short := source / "short.csv").write_bytes(whole.read_bytes().replace(b",tag7\n", b"\n"))
-    entries = {
-        "with": (divsub(short, output, "--pad-short-lines"), output),
-        "without": (divsub(whole, output), output),
-    }
-    return [timing.seconds for timing in race(entries, 3).values()]
-
-
-def sync(work, count):
-    source, output = small_files(work, count), work / "out"
-    once(divsub(source, output))
+    time("`run --dry-run`, all new", *divsub(source, output, "--dry-run"))
+    time("`run`, all new", *divsub(source, output))
+    time("`run`, nothing to do", *divsub(source, output))
+    source = source.rename(work / "moved")
+    time("`run`, all moved", *divsub(source, output))
+    time("`status --max-age 2h`", DIVSUB, "status", output, "--max-age", "2h")
+    time("`forget --dry-run`, by name", DIVSUB, "forget", output, *source.iterdir(), "--dry-run")
+    time("`forget`, by name", DIVSUB, "forget", output, *source.iterdir())
+    time("`restore`", DIVSUB, "restore", output, output / "superseded/results")
+    time("`rewrite --types`", DIVSUB, "rewrite", output, TYPES)
+    time("`rewrite --moves`", DIVSUB, "rewrite", output, "--moves")
     with contextlib.chdir(work), duckdb.connect(work / "warehouse.db") as db:
-        first = clock(lambda: db.execute(SYNC))
-        save(ordinary(100), source / "0.csv")
-        once(divsub(source, output))
-        seconds = clock(lambda: db.execute(SYNC)), first
-    remove(work / "warehouse.db")
+        seconds["`sync.sql`"] = clock(lambda: db.execute(SYNC))
+    for path in (source, output, work / "warehouse.db"):
+        remove(path)
     return seconds
 
 
-CASES = [
-    ("a settings file of ten sections, against none; files", settings_file, 300),
-    ("`--mirror` with half of the files gone, against an idle run; files", mirror, 300),
-    ("`--pad-short-lines` on 2% of the lines, against whole lines; rows", pad_short_lines, 500_000),
-    ("`sync.sql` after one change, against the first sync; files", sync, 300),
-]
-
-
 def measure(work, options):
-    heading("Options", "Work", "Size", "Seconds", "Against, s")
-    for name, timed, usual in (case for case in CASES if options.only in case[0]):
-        for size in (usual, 10 * usual):
-            remove(work / "out")
-            row(name if size == usual else "", f"{size:,}", *timed(work, size))
-            remove(work / "small")
+    rows = round(20_000_000 * options.scale)
     remove(work / "out")
+    columns = [timings(work, small_files(work, count)) for count in (30, 3000)]
+    (work / "large").mkdir()
+    save(ordinary(rows), work / "large/rows.csv")
+    columns.append(timings(work, work / "large"))
+    sizes = "30 files", "3,000 files", f"One of {rows / 1e6:g}M rows"
+    heading("Commands, in seconds", "Command", *sizes)
+    for name in columns[0]:
+        row(name, *(column[name] for column in columns))

@@ -1,13 +1,17 @@
+import ast
 import doctest
 import importlib
 import pkgutil
 import subprocess
 import sys
+from collections import defaultdict
+from graphlib import TopologicalSorter
 
 import pytest
 
 import divsub
 import solver
+from tests.site import ROOT
 
 MODULES = [
     module.name
@@ -28,3 +32,14 @@ def test_a_users_own_flows_folder_and_divsub_both_import(tmp_path, files):
         (tmp_path / "flows" / name).write_text("x = 6")
     program = "from flows.mine import x; from divsub import winner; print(winner(x))"
     assert subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path) == b"Arya\n"
+
+
+def test_no_folders_import_each_other():
+    imported = defaultdict(set)
+    for path in (ROOT / "flows").glob("*/**/*.py"):
+        folder, *below = path.relative_to(ROOT / "flows").parts
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.ImportFrom) and node.level == len(below) + 1:
+                imported[folder].add(node.module.partition(".")[0])
+    order = list(TopologicalSorter(imported).static_order())  # this raises if there is a cycle
+    assert order.index("deliveries") < order.index("stages")

@@ -39,6 +39,22 @@ def test_a_daily_landing_folder_keeps_the_archived_day(site):
     assert site.column("id") == ["A1", "A2", "B1"]
 
 
+def test_a_monitor_hears_of_a_missing_folder(site):
+    printed = follow("Monitor a schedule", site)
+    assert "all is well" in printed
+    assert printed.endswith("call someone\n")
+
+
+def test_an_overwritten_result_is_restored(site):
+    follow("Undo a mistake", site)
+    assert site.column() == [6, 12]
+
+
+def test_types_are_declared_after_the_input_has_gone(site):
+    follow("Declare types late", site)
+    assert str(sum(site.column("amount"))) == "24.90"
+
+
 def test_a_resend_is_skipped_and_a_correction_replaces(site):
     follow("Handle a partner", site)
     assert site.column() == [6, 13]

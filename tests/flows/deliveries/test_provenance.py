@@ -9,7 +9,10 @@ import pyarrow.parquet as pq
 import pytest
 import xxhash
 
+from divsub.commands.restore import restore
+from divsub.commands.rewrite import rewrite
 from divsub.deliveries.provenance import FOOTER_KEY, FORMAT_VERSION
+from divsub.errors import UsageError
 from divsub.parquet.metadata import footer_bytes, parse_footer
 from tests.site import ROOT, tables
 
@@ -100,3 +103,23 @@ def test_a_format_1_result_knows_its_compressed_input_and_reads_it_only_once(sit
     assert site.run(moves=True).files_skipped == 1
     opened.clear()
     assert (site.run(moves=True).files_skipped, str(path) in opened) == (1, False)
+
+
+@pytest.mark.parametrize("stored", [2], indirect=True)
+def test_days_that_format_2_appended_stop_a_run_that_omits_append(site, stored):
+    edit_footers(site, source=str(stored), run_id="monday")
+    (result,) = (site.output / "results").iterdir()
+    monday = result.read_bytes()
+    edit_footers(site, run_id="tuesday")
+    result.with_name("numbers.csv.0123456789abcdef.parquet").write_bytes(monday)
+    site.put("numbers.csv", "n\n3\n")
+    with pytest.raises(UsageError, match="--append"):
+        site.run(moves=True)
+
+
+def test_a_stored_output_is_rewritten_and_restored_whole(site, stored):
+    assert rewrite(str(site.output), [], {"types": "id=int"}) == 0
+    assert site.column("id") == [7, 9]
+    assert restore(str(site.output), [str(site.output / "superseded")]) == 0
+    assert site.rows() == ROWS
+    assert site.rejects("line") == [(3,)]
