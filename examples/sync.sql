@@ -1,51 +1,66 @@
--- Make the table `results` equal to out/results, reading only the files that have changed.
--- Run it with DuckDB, in the folder that holds out/:
+-- Make the table `results` equal to out/results. Run it with DuckDB, in the folder that holds out/:
 --
 --     duckdb warehouse.db < examples/sync.sql
 --
--- `results` has every column of every result, and `result_file`. `result_versions` records which
--- version of each file it holds. If a run moves a file away meanwhile, the sync fails and changes
--- nothing; the next one catches up.
+-- `results` has `result_file`, every column of every result that has rows, and the key of each
+-- folder such as day=01. It is made afresh each time, so nothing of an earlier sync stays in it.
+-- Only the last statement changes the database. If any statement fails, as when a run moves a file
+-- away meanwhile, the table stays as it was, and the next sync catches up.
 
-BEGIN;
+SET VARIABLE files = (SELECT coalesce(list(file), []) FROM glob('out/results/**/*.parquet'));
 
-CREATE TABLE IF NOT EXISTS result_versions (result_file VARCHAR, data_hash VARCHAR, written_at VARCHAR);
-CREATE TABLE IF NOT EXISTS results (n BIGINT, winner VARCHAR, result_file VARCHAR);
-
--- DuckDB refuses an empty list of files, so each query that reads files is chosen as text.
-SET VARIABLE all_files = (SELECT list(file) FROM glob('out/results/**/*.parquet'));
-
--- The versions are read before the rows. A file that is replaced in between is then recorded under
--- its older version, and is read again next time.
-CREATE OR REPLACE TEMP TABLE current_versions AS FROM query(
-    CASE WHEN getvariable('all_files') IS NULL THEN 'FROM result_versions LIMIT 0'
-    ELSE $$
-        SELECT file_name AS result_file,
-               decode(value) ->> 'data_hash' AS data_hash,
-               decode(value) ->> 'written_at' AS written_at
-        FROM parquet_kv_metadata(getvariable('all_files'))
-        WHERE key = 'divsub'
-    $$ END
+CREATE OR REPLACE TEMP MACRO sql_text(text) AS '''' || replace(text, '''', '''''') || '''';
+CREATE OR REPLACE TEMP MACRO sql_name(name) AS '"' || replace(name, '"', '""') || '"';
+CREATE OR REPLACE TEMP MACRO unescaped(text) AS coalesce(try(url_decode(text)), text);
+CREATE OR REPLACE TEMP MACRO folder_value(path, key) AS unescaped(
+    nullif(regexp_extract(path, '.*/\Q' || key || '\E=([^/]*)/', 1), '__HIVE_DEFAULT_PARTITION__')
 );
 
-CREATE OR REPLACE TEMP TABLE unchanged AS FROM current_versions INTERSECT FROM result_versions;
+-- Write the query from the footers. DuckDB refuses an empty list of files, so test for that first.
+SET VARIABLE scans = (FROM query(if(getvariable('files') = [], 'SELECT []', $$
+    WITH chunks AS (
+        SELECT file_name, path_in_schema AS leaf, type, type IN ('FLOAT', 'DOUBLE') AS is_float,
+               if(leaf IN (SELECT name FROM parquet_schema(getvariable('files'))),
+                  leaf, split_part(leaf, ', ', 1)) AS column_name,
+               if(is_float OR stats_null_count = num_values, 0,
+                  coalesce(greatest(length(stats_min_value), length(stats_max_value)), 99)) AS digits
+        FROM parquet_metadata(getvariable('files'))
+    ),
+    -- Beside another file's floats, DuckDB would round long numbers. Such a column becomes text.
+    would_round AS (
+        SELECT lower(min(column_name)) FROM chunks GROUP BY lower(leaf)
+        HAVING bool_or(is_float) AND max(digits) > if(bool_or(type = 'FLOAT'), 6, 15)
+    ),
+    files AS (
+        SELECT file_name, list_sort(list(DISTINCT [leaf, type])) AS layout,
+               list(DISTINCT lower(column_name)) AS own_columns,
+               list(DISTINCT sql_name(column_name))
+                   FILTER (lower(column_name) IN (FROM would_round)) AS as_text,
+               regexp_extract_all(file_name, '/([\pL\pN_][\pL\pN_ .-]*)=', 1) AS keys
+        FROM chunks GROUP BY file_name
+    ),
+    -- Files that are alike are read together. A file's own column wins over a folder's key.
+    scans AS (
+        SELECT min(file_name) AS first_file, format(
+            'FROM (SELECT "our file" AS result_file, * EXCLUDE ("our file", {}), {}
+                   FROM read_parquet([{}], filename = ''our file'',
+                                     union_by_name = true, hive_partitioning = false))',
+            coalesce(array_to_string(any_value(as_text), ', '), ''),
+            array_to_string(list_concat(
+                [format('{0}::VARCHAR AS {0}', name) FOR name IN list_sort(any_value(as_text))],
+                [format('folder_value("our file", {}) AS {}', sql_text(key), sql_name(key))
+                 FOR key IN list_sort(list_distinct(keys))
+                 IF lower(key) NOT IN any_value(own_columns)]
+            ), ', '),
+            string_agg(sql_text(file_name), ', ' ORDER BY file_name)
+        ) AS scan
+        FROM files GROUP BY layout, keys
+    )
+    SELECT coalesce(list(scan ORDER BY first_file), []) FROM scans
+$$)));
 
-SET VARIABLE changed_files = (
-    SELECT list(result_file) FROM (FROM current_versions EXCEPT FROM unchanged)
-);
-SET VARIABLE has_unchanged = (SELECT count(*) > 0 FROM unchanged);
-
--- The table is made again, and not inserted into, so that new columns arrive too.
-CREATE OR REPLACE TABLE results AS FROM query(concat_ws(' UNION ALL BY NAME ',
-    CASE WHEN getvariable('has_unchanged') OR getvariable('changed_files') IS NULL THEN $$
-        FROM results WHERE result_file IN (SELECT result_file FROM unchanged)
-    $$ END,
-    CASE WHEN getvariable('changed_files') IS NOT NULL THEN $$
-        FROM read_parquet(getvariable('changed_files'), filename = 'result_file',
-                          union_by_name = true, hive_partitioning = false)
-    $$ END
+CREATE OR REPLACE TABLE results AS FROM query(if(
+    getvariable('scans') = [],
+    $$ SELECT '' AS result_file, 0::BIGINT AS n, '' AS winner WHERE false $$,
+    array_to_string(getvariable('scans'), ' UNION ALL BY NAME ')
 ));
-
-CREATE OR REPLACE TABLE result_versions AS FROM current_versions;
-
-COMMIT;

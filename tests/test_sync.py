@@ -1,17 +1,21 @@
 """examples/sync.sql keeps a DuckDB table equal to results/."""
 
 import os
+import re
 import threading
+from contextlib import suppress
 from pathlib import Path
 
 import duckdb
+import pyarrow as pa
 import pytest
 
 from divsub.commands.forget import forget
 from divsub.storage.local import LocalStorage
-from tests.site import ROOT
+from tests.site import ROOT, parquet
 
 SCRIPT = (ROOT / "examples/sync.sql").read_text()
+LONG_ID = 2**53 + 1
 
 
 @pytest.fixture
@@ -20,20 +24,23 @@ def db(site, monkeypatch):
     return duckdb.connect()
 
 
+def without_nulls(rows):
+    return [{name: cell for name, cell in row.items() if cell is not None} for row in rows]
+
+
+def table_rows(db):
+    table = db.sql("select * exclude (result_file) from results order by n").to_arrow_table()
+    return without_nulls(table.to_pylist())
+
+
 def synced(db):
     db.execute(SCRIPT)
-    rows = db.sql("select * exclude (result_file) from results order by n").to_arrow_table()
-    return [{k: v for k, v in row.items() if v is not None} for row in rows.to_pylist()]
-
-
-def assert_in_sync(db, site):
-    rows = [{k: v for k, v in row.items() if v is not None} for row in site.rows()]
-    assert synced(db) == sorted(rows, key=lambda row: row["n"])
+    return table_rows(db)
 
 
 def test_the_table_follows_every_kind_of_change(site, db):
     assert synced(db) == []
-    site.put("it's/day=1/a.csv", "id,n\nA,1\nB,2\n")
+    site.put("it's/a.csv", "id,n\nA,1\nB,2\n")
     site.put("empty.csv", "n\n")
     for change in [
         lambda: site.run(),
@@ -47,23 +54,65 @@ def test_the_table_follows_every_kind_of_change(site, db):
         lambda: site.run(),
     ]:
         change()
-        assert_in_sync(db, site)
+        assert synced(db) == sorted(without_nulls(site.rows()), key=lambda row: row["n"])
 
 
-def test_a_column_gets_its_new_type_when_all_results_are_made_again(site, db):
-    site.solve("a.csv", "n,amount\n1,5\n")
+@pytest.mark.parametrize(
+    ("first", "second", "expected"),
+    [
+        ([5], [19.9], [5.0, 19.9]),
+        ([LONG_ID], [0.5], [str(LONG_ID), "0.5"]),
+        ([2**24 + 1], pa.array([0.5], "f4"), [str(2**24 + 1), "0.5"]),
+        ([[LONG_ID]], [[0.5]], [f"[{LONG_ID}]", "[0.5]"]),
+        (pa.array([None], "i8"), [0.5], [None, 0.5]),
+    ],
+)
+def test_a_column_beside_floats_is_not_rounded(site, db, first, second, expected):
+    site.solve("a.parquet", parquet(n=[1], x=first))
     synced(db)
-    site.run(types="amount=int")
-    assert synced(db) == [{"n": 1, "amount": 5, "winner": "Arya"}]
+    site.solve("b.parquet", parquet(n=[2], x=second))
+    assert [row.get("x") for row in synced(db)] == expected
 
 
-def test_the_rows_of_unchanged_files_are_not_read(site, db):
-    result = Path(site.solve("a.csv", "n\n1\n").result)
+def test_a_corrected_file_leaves_no_type_behind(site, db):
+    site.solve("a.parquet", parquet(n=[1], id=[LONG_ID]))
+    site.solve("b.parquet", parquet(n=[2], id=[7.0]))
     synced(db)
-    with result.open("r+b") as file:
-        file.write(b"PAR1" + bytes(40))
-    site.solve("b.csv", "n\n2\n")
-    assert [row["n"] for row in synced(db)] == [1, 2]
+    site.solve("b.parquet", parquet(n=[2], id=[7]))
+    assert [row["id"] for row in synced(db)] == [LONG_ID, 7]
+
+
+def test_folder_keys_are_text_columns_unless_a_file_has_its_own(site, db):
+    site.put("day=01/a.csv", "n\n1\n")
+    site.put("day=02/the shop=it's%20new/b.csv", "n\n2\n")
+    site.put("day=03/c.csv", "n,day\n3,mine\n")
+    site.put("day=__HIVE_DEFAULT_PARTITION__/d.csv", "n\n4\n")
+    site.put("e.csv", "n\n5\n")
+    site.run()
+    keys = [(row.get("day"), row.get("the shop")) for row in synced(db)]
+    assert keys == [("01", None), ("02", "it's new"), ("mine", None), (None, None), (None, None)]
+
+
+def test_any_name_of_a_column_or_a_file_is_synced(site, db):
+    names = {"result_file": ["own"], 'a, "b"': [LONG_ID]}
+    site.put(os.fsdecode(b"caf\xe9.parquet"), parquet(n=[1], **names))
+    site.put("b.parquet", parquet(n=[2], **{'a, "b"': [0.5]}))
+    site.run()
+    first = synced(db)[0]
+    assert first["result_file_1"] == "own"
+    assert first['a, "b"'] == str(LONG_ID)
+
+
+def test_a_failed_sync_changes_nothing_although_the_client_goes_on(site, db):
+    """DuckDB 1.5's command line runs the statements that follow an error."""
+    site.solve("a.csv", "n\n1\n")
+    before = synced(db)
+    Path(site.solve("b.csv", "n\n2\n").result).write_text("damaged")
+    session = db.cursor()
+    for statement in session.extract_statements(SCRIPT):
+        with suppress(duckdb.Error):
+            session.execute(statement)
+    assert table_rows(db) == before
 
 
 def test_a_sync_during_a_run_is_put_right_by_the_next(site, db, monkeypatch):
@@ -85,11 +134,7 @@ def test_a_sync_during_a_run_is_put_right_by_the_next(site, db, monkeypatch):
     assert [row["n"] for row in synced(db)] == [1, 2, 98]
 
 
-def test_a_file_that_is_replaced_between_its_footer_and_its_rows_is_read_again(site, db):
-    site.solve("a.csv", "n\n1\n")
-    footers, rows = SCRIPT.split("CREATE OR REPLACE TEMP TABLE unchanged")
-    db.execute(footers)
-    site.solve("a.csv", "n\n2\n")
-    db.execute(f"CREATE OR REPLACE TEMP TABLE unchanged{rows}")
-    site.solve("a.csv", "n\n1\n")
-    assert_in_sync(db, site)
+def test_the_dbt_model_has_the_statements_of_the_script():
+    model = (ROOT / "examples/dbt_results.sql").read_text()
+    header, query = re.search(r"(?s)config\) %}\n(.*){% endcall %}\n\n(.*)\n", model).groups()
+    assert SCRIPT.endswith(f"{header}\nCREATE OR REPLACE TABLE results AS {query};\n")
