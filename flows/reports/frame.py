@@ -1,14 +1,16 @@
 """All results as one Polars frame."""
 
 import os
-from typing import Any
+from urllib.parse import unquote
 
 import polars as pl
 
-from ..deliveries.paths import RESULTS
+from ..deliveries.paths import RESULTS, hive_folders
 from ..deliveries.stored import existing_output, our_paths
 from ..reading.typed.arrow_types import as_text
 from ..storage import overlapped
+
+_NULL_KEY = "__HIVE_DEFAULT_PARTITION__"
 
 
 def scan_results(output: str | os.PathLike[str]) -> pl.LazyFrame:
@@ -16,30 +18,36 @@ def scan_results(output: str | os.PathLike[str]) -> pl.LazyFrame:
 
     The frame has every column that any result has, with nulls for the results that lack it. If a
     column's type differs between results, it gets a type that holds all its values exactly, or else
-    becomes text.
+    becomes text. Folders such as ``day=01`` give columns of text.
     """
     folder = existing_output(output)
     if not (paths := our_paths(f"{folder}/{RESULTS}")):
         return pl.LazyFrame(schema={"n": pl.Int64, "winner": pl.Categorical})
 
-    def scan(paths: list[str]) -> pl.LazyFrame:
-        return pl.scan_parquet(paths, glob=False, hive_partitioning=False)
+    def scan(path: str) -> tuple[pl.LazyFrame, dict[str, pl.DataType]]:
+        frame = pl.scan_parquet(path, glob=False, hive_partitioning=False)
+        schema = dict(frame.collect_schema())
+        keys = dict(name.split("=", 1) for name in hive_folders(path.removeprefix(folder)))
+        for name, value in keys.items():
+            if name not in schema:
+                schema[name] = pl.String()
+                text = None if value == _NULL_KEY else unquote(value, errors="backslashreplace")
+                frame = frame.with_columns(pl.lit(text, pl.String).alias(name))
+        return frame, schema
 
-    alike: dict[tuple[Any, ...], list[str]] = {}
-    schemas = overlapped(lambda path: scan([path]).collect_schema(), paths, folder)
-    for path, schema in zip(paths, schemas, strict=True):
-        alike.setdefault(tuple(schema.items()), []).append(path)
-    types: dict[str, list[pl.DataType]] = {}
-    for name, kind in (column for columns in alike for column in columns):
-        types.setdefault(name, []).append(kind)
-    common = {name: _common_type(set(kinds)) for name, kinds in types.items()}
+    scans = overlapped(scan, paths, folder)
+    types: dict[str, set[pl.DataType]] = {}
+    for _, schema in scans:
+        for name, kind in schema.items():
+            types.setdefault(name, set()).add(kind)
+    common = {name: _common_type(kinds) for name, kinds in types.items()}
     frames = [
-        scan(paths).with_columns(
-            _as(pl.nth(at), kind, common[name]).alias(name)
-            for at, (name, kind) in enumerate(columns)
+        frame.with_columns(
+            _as(pl.nth(at), kind, common[name])
+            for at, (name, kind) in enumerate(schema.items())
             if kind != common[name]
         )
-        for columns, paths in alike.items()
+        for frame, schema in scans
     ]
     return pl.concat(frames, how="diagonal")
 

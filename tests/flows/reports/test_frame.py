@@ -52,3 +52,19 @@ def test_columns_are_compared_within_each_folder(site):
         site.put(f"b/2027-01-0{day}/data.csv", f"{partner_b}\n{day},b\n")
         changed = [file.source for file in site.run().files if file.columns_changed]
         assert changed == ([f"{site.landing}/b/2027-01-03/data.csv"] if day == 3 else [])
+
+
+def test_folder_keys_are_text_columns_unless_a_file_has_its_own(site):
+    site.put("day=01/a.csv", "n\n1\n")
+    site.put("day=02/shop=a%20b=c/b.csv", "n\n2\n")
+    site.put("day=03/c.csv", "n,day\n3,mine\n")
+    site.put("day=__HIVE_DEFAULT_PARTITION__/d.csv", "n\n4\n")
+    site.put("n=9/e.csv", "n\n5\n")
+    site.run(output=site.root / "env=prod")
+    frame = scan_results(site.root / "env=prod").sort("n").drop("winner").collect()
+    assert frame.to_dict(as_series=False) == {
+        "n": [1, 2, 3, 4, 5],
+        "day": ["01", "02", "mine", None, None],
+        "shop": [None, "a b=c", None, None, None],
+        "n_input": [None, None, None, None, "9"],
+    }
