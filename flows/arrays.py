@@ -4,7 +4,7 @@
 small run's time.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -65,7 +65,7 @@ def texts(values: Sequence[str | None]) -> pa.Array:
     return strings(np.frombuffer(b"".join(encoded), np.uint8), offsets, valid)
 
 
-def dictionary_array(indices: pa.Array, values: pa.Array, *, ordered: bool = False) -> pa.Array:
+def dictionary_array(indices: pa.Array, values: pa.Array) -> pa.Array:
     """Return a dictionary array whose dictionary has no null and no value twice.
 
     Arrow allows both, and the readers of Parquet do not.
@@ -74,8 +74,16 @@ def dictionary_array(indices: pa.Array, values: pa.Array, *, ordered: bool = Fal
     if len(distinct.dictionary) < len(values):
         values = distinct.dictionary
         indices = distinct.indices.take(indices)
-    indices = indices if indices.type == pa.int32() else indices.cast(pa.int32())
-    return pa.DictionaryArray.from_arrays(indices, values, ordered=ordered, safe=False)
+    return pa.DictionaryArray.from_arrays(indices, values, safe=False)
+
+
+def leaf_arrays(array: pa.Array) -> Iterator[pa.Array]:
+    """Yield the arrays of plain values in an array that may be nested."""
+    if not array.type.num_fields:
+        yield array
+        return
+    for child in array.flatten() if pa.types.is_struct(array.type) else [array.values]:
+        yield from leaf_arrays(child)
 
 
 def take(array: pa.Array, rows: Indices) -> pa.Array:

@@ -12,16 +12,21 @@ from solver.progress import Progress
 from solver.rules import Positions
 
 from ..arrays import Indices, Mask, texts, to_arrow
+from ..parquet.descriptions import NULLABLE_IN_PANDAS
 from ..reading.headers.names import unique_names
 from ..reading.rows import Rows
 from ..reading.validation import ValidatedBatch, Validator
 from ..settings.options import Settings
+from ..settings.types import Declared
 
 _LABELS = pa.dictionary(pa.int32(), pa.string())
 N = pa.field("n", pa.int64())
 """N is never null. It is nullable, as in most inputs, so that their chunks can be copied."""
 WINNER = pa.field("winner", _LABELS, nullable=False)
-MOVE_FIELDS = [pa.field("move", _LABELS), pa.field("next_n", pa.int64())]
+MOVE_FIELDS = [
+    pa.field("move", _LABELS),
+    pa.field("next_n", pa.int64(), metadata=NULLABLE_IN_PANDAS),
+]
 _SOURCE = pa.field("source", pa.string())
 _LINE = pa.field("line", pa.int64())
 _LINEAGE_FIELDS = [_SOURCE, _LINE, pa.field("loaded_at", pa.timestamp("us", "UTC"))]
@@ -48,13 +53,16 @@ def reserved_names(*, lineage: bool) -> set[str]:
 def input_fields(rows: Rows, validator: Validator) -> list[pa.Field]:
     """Return the input's columns under ``--types``, and then those that only ``--types`` has."""
     fields = list(rows.schema)
-    if validator.declared or validator.missing:
-        from ..reading.numbers.declared import arrow_type
+    for index, entry in validator.declared.items():
+        fields[index] = _declared_field(entry)
+    return [*fields, *map(_declared_field, validator.missing)]
 
-        for index, entry in validator.declared.items():
-            fields[index] = pa.field(entry.name, arrow_type(entry))
-        fields += [pa.field(entry.name, arrow_type(entry)) for entry in validator.missing]
-    return fields
+
+def _declared_field(entry: Declared) -> pa.Field:
+    from ..reading.numbers.declared import arrow_type
+
+    metadata = NULLABLE_IN_PANDAS if entry.kind == "int" else None
+    return pa.field(entry.name, arrow_type(entry), metadata=metadata)
 
 
 def result_schema(rows: Rows, validator: Validator, settings: Settings) -> pa.Schema:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from ..arrays import take
+from ..arrays import leaf_arrays, take
 from .chunks import (
     DICTIONARY_ENCODINGS,
     PORTABLE_ENCODINGS,
@@ -53,14 +53,15 @@ def plan_column(
     """Plan a column from how a Parquet input stores it, or else from a sample of its values."""
     has_text = any(map(is_text, leaves))
     has_floats = any(map(_is_float, leaves))
-    is_categorical = "dictionary<" in str(field.type)
+    # fastparquet reads a map as null unless its text is in a dictionary.
+    needs_dictionary = "dictionary<" in str(field.type) or pa.types.is_map(field.type)
     # Finding the bounds of text costs a fifth of the time to write it, and seldom helps a query.
     statistics = not has_text and not has_floats
     if stored is None:
-        return ColumnPlan(False, is_categorical or _values_repeat(sample()), statistics)
+        return ColumnPlan(False, needs_dictionary or _values_repeat(sample()), statistics)
 
     copy = _has_same_layout(stored.leaves, leaves) and all(map(_is_portable, stored.chunks))
-    dictionary = is_categorical or _keeps_dictionary(stored, copy)
+    dictionary = needs_dictionary or _keeps_dictionary(stored, copy)
     if copy:
         has_bounds = stored.has_sort_order and all(map(has_statistics, stored.chunks))
         statistics = has_bounds and not has_floats
@@ -151,16 +152,14 @@ def _keeps_dictionary(stored: StoredColumn, copy: bool) -> bool:
 
 def _values_repeat(column: pa.Array | None) -> bool:
     """Return whether a dictionary would pay. Trying one in vain can double a column's cost."""
-    if column is None or len(column) < _SAMPLE_ROWS:
+    return column is not None and all(map(_leaf_repeats, leaf_arrays(column)))
+
+
+def _leaf_repeats(leaf: pa.Array) -> bool:
+    if len(leaf) < _SAMPLE_ROWS or isinstance(leaf, pa.ExtensionArray):
         return False
-    kind = column.type
-    if pa.types.is_dictionary(kind):
+    if pa.types.is_dictionary(leaf.type):
         return True
-    if kind.num_fields:
-        parts = column.flatten() if pa.types.is_struct(kind) else [column.values]
-        return all(map(_values_repeat, parts))
-    if isinstance(kind, pa.BaseExtensionType):
-        return False
-    step = max(len(column) // _SAMPLE_ROWS, 4)
-    sample = take(column, np.arange(0, len(column), step))
+    step = max(len(leaf) // _SAMPLE_ROWS, 4)
+    sample = take(leaf, np.arange(0, len(leaf), step))
     return bool(len(sample.unique()) <= 0.95 * (len(sample) - sample.null_count) + 1)

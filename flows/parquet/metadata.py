@@ -30,6 +30,7 @@ class PhysicalType:
 
 class ConvertedType:
     ENUM = 4
+    TIME_MICROS = 8
     INTERVAL = 21
 
 

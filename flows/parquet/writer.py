@@ -14,7 +14,8 @@ import pyarrow.parquet as pq
 from ..errors import OUR_FAULT, FileError
 from ..storage.checksum import Digest
 from .chunks import Chunk, StoredColumn, byte_range, chunks_in
-from .column_plan import ColumnPlan, can_copy, has_statistics, is_text, plan_column
+from .column_plan import ColumnPlan, can_copy, has_statistics, plan_column
+from .descriptions import gather_descriptions
 from .metadata import (
     MAGIC,
     ColumnChunk,
@@ -36,10 +37,8 @@ _WRITING = {
     "data_page_size": 1 << 20,
     "max_rows_per_page": 1 << 17,
     "write_batch_size": 1 << 13,
+    "dictionary_pagesize_limit": 1 << 30,  # so that no chunk gives up its dictionary halfway
 }
-_NUMBER_DICTIONARY_BYTES = 1 << 20
-_TEXT_DICTIONARY_BYTES = 1 << 30
-"""Large enough that no chunk of text gives up its dictionary halfway."""
 
 Chunks = dict[int, list[Chunk]]
 """Some columns of one row group, by index. A nested column has a chunk for each leaf."""
@@ -51,8 +50,8 @@ class StoredRowGroup(Protocol):
     def chunks(self, column: int) -> list[Chunk] | None:
         """Return a column's chunks, or None if its dictionary repeats a value."""
 
-    def verify(self, columns: list[int]) -> None:
-        """Decode some columns, only to raise an error if they are damaged."""
+    def verify(self, column: int) -> None:
+        """Decode a column, only to raise an error if it is damaged."""
 
 
 class EncodedColumns(NamedTuple):
@@ -73,26 +72,27 @@ def plan_file(
     ``stored`` has the columns that come unchanged from a Parquet input. ``sample`` returns the
     first values of any other column. ``repeating`` has those that are known to have few values.
     """
-    serialized = schema.serialize().to_pybytes()
-    if not stored and not sample:
-        return _plan_from_schema(serialized, tuple(repeating))
-    return _planned(serialized, stored, sample, repeating)
+    if stored or sample:
+        return _planned(schema, stored, sample, repeating)
+    return _plan_from_schema(schema.serialize().to_pybytes(), tuple(repeating))
 
 
 @lru_cache(maxsize=16)
 def _plan_from_schema(schema: bytes, repeating: tuple[int, ...]) -> "FilePlan":
     """Many small files share one schema, and then one plan."""
-    return _planned(schema, {}, None, repeating)
+    return _planned(pa.ipc.read_schema(pa.py_buffer(schema)), {}, None, repeating)
 
 
 def _planned(
-    serialized: bytes,
+    schema: pa.Schema,
     stored: Mapping[int, StoredColumn],
     sample: Callable[[int], pa.Array | None] | None,
     repeating: Collection[int],
 ) -> "FilePlan":
-    schema, empty_file = _empty_file(serialized)
-    footer = parse_footer(empty_file)
+    schema = gather_descriptions(schema)
+    empty_file = pa.BufferOutputStream()
+    pq.ParquetWriter(empty_file, schema, **_WRITING).close()
+    footer = parse_footer(empty_file.getvalue())
     columns = []
     for index, leaves in enumerate(leaves_by_column(footer)):
         first_values = partial(sample, index) if sample else lambda: None
@@ -100,16 +100,7 @@ def _planned(
         columns.append(plan._replace(dictionary=True) if index in repeating else plan)
         if index in stored:
             _keep_time_zones(stored[index].leaves, leaves)
-    return _shared_plan(serialized, footer_bytes(footer), tuple(columns))
-
-
-@lru_cache(maxsize=16)
-def _empty_file(serialized: bytes) -> tuple[pa.Schema, bytes]:
-    """Return a schema, and the file without rows that PyArrow writes for it."""
-    schema = pa.ipc.read_schema(pa.py_buffer(serialized))
-    sink = pa.BufferOutputStream()
-    pq.ParquetWriter(sink, schema, **_WRITING).close()
-    return schema, sink.getvalue().to_pybytes()
+    return _shared_plan(schema.serialize().to_pybytes(), footer_bytes(footer), tuple(columns))
 
 
 @lru_cache(maxsize=16)
@@ -132,12 +123,6 @@ class FilePlan:
         self.leaves = leaves_by_column(self.footer)
         self.columns = columns
         self._options = lru_cache(maxsize=8)(self._pyarrow_options)
-        self._limits = [
-            _NUMBER_DICTIONARY_BYTES
-            if plan.dictionary and not any(map(is_text, leaves))
-            else _TEXT_DICTIONARY_BYTES
-            for plan, leaves in zip(columns, self.leaves, strict=True)
-        ]
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle a plan as three buffers, which staging can keep out of memory."""
@@ -151,28 +136,25 @@ class FilePlan:
         for index, plan in enumerate(self.columns):
             chunks = row_group.chunks(index) if plan.copy else None
             if chunks and all(map(partial(can_copy, plan=plan), chunks, self.leaves[index])):
+                row_group.verify(index)
                 copied[index] = chunks
-        row_group.verify(list(copied))
         return copied
 
     def encode(self, columns: Mapping[int, pa.Array]) -> list[EncodedColumns]:
         """Encode some columns of a row group. A dictionary array must not repeat a value."""
-        by_limit: dict[int, list[int]] = {}
-        for index, column in columns.items():
-            if len(column):
-                by_limit.setdefault(self._limits[index], []).append(index)
-        encoded = []
-        for limit, indices in by_limit.items():
-            arrays = [columns[index] for index in indices]
-            schema, options = self._options(tuple(indices))
-            table = pa.Table.from_arrays(arrays, schema=_with_types(schema, arrays))
-            sink = pa.BufferOutputStream()
-            pq.write_table(table, sink, len(table), dictionary_pagesize_limit=limit, **options)
-            encoded.append(EncodedColumns(indices, sink.getvalue()))
-        return encoded
+        if not any(map(len, columns.values())):
+            return []
+        fields, options = self._options(tuple(columns))
+        arrays = list(columns.values())
+        # Text may come dictionary-encoded or not, whatever the schema says.
+        schema = pa.schema(map(pa.Field.with_type, fields, (array.type for array in arrays)))
+        table = pa.Table.from_arrays(arrays, schema=schema)
+        sink = pa.BufferOutputStream()
+        pq.write_table(table, sink, len(table), **options)
+        return [EncodedColumns(list(columns), sink.getvalue())]
 
-    def _pyarrow_options(self, indices: tuple[int, ...]) -> tuple[pa.Schema, dict[str, Any]]:
-        """Return the schema and the options with which PyArrow writes these columns."""
+    def _pyarrow_options(self, indices: tuple[int, ...]) -> tuple[list[pa.Field], dict[str, Any]]:
+        """Return the fields and the options with which PyArrow writes these columns."""
         fields = []
         with_dictionary = []
         with_statistics = []
@@ -185,7 +167,7 @@ class FilePlan:
             if self.columns[index].statistics:
                 with_statistics += paths
         options = {"use_dictionary": with_dictionary, "write_statistics": with_statistics}
-        return pa.schema(fields), _WRITING | options | {"store_schema": False}
+        return fields, _WRITING | options | {"store_schema": False}
 
     def chunks(self, encoded: list[EncodedColumns]) -> Chunks:
         """Return the chunks of columns that `encode` has encoded."""
@@ -199,14 +181,6 @@ class FilePlan:
     def row_group(self, columns: list[pa.Array]) -> Chunks:
         """Encode all columns of a row group."""
         return self.chunks(self.encode(dict(enumerate(columns))))
-
-
-def _with_types(schema: pa.Schema, arrays: list[pa.Array]) -> pa.Schema:
-    """Text may come dictionary-encoded or not, whatever the schema says."""
-    types = [array.type for array in arrays]
-    if types == schema.types:
-        return schema
-    return pa.schema(map(pa.Field.with_type, schema, types))
 
 
 def _keep_time_zones(theirs: list[Leaf], ours: list[Leaf]) -> None:

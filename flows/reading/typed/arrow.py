@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 
-from ...errors import FileError, describe, printable
+from ...errors import FileError
 from ..rows import Opener, Request, Rows
 from .arrow_sizes import batch_sizes
-from .columns import Part, read_with_polars, rows_that_fit, typed_rows
+from .columns import check_values, parts_of, read_with_polars, typed_rows
 
 MAX_STORED_BATCH_BYTES = 2 << 30
 
@@ -41,32 +41,12 @@ def read(open_stream: Opener, request: Request) -> Rows:
 
     lengths = []
 
-    def parts(n_index: int) -> Iterator[Part]:
-        held: list[pa.RecordBatch] = []
-        for batch in stored():
-            _validate(batch)
-            lengths.append(len(batch))
-            size = rows_that_fit(len(batch), batch.get_total_buffer_size())
-            for start in range(0, len(batch), size):
-                held.append(batch.slice(start, size))
-                # Small batches are put together, as few rows make a poor row group.
-                if 4 * sum(map(len, held)) >= size or len(held) >= 256:
-                    yield Part.of(*held)
-                    held = []
-        if held:
-            yield Part.of(*held)
+    def checked(batch: pa.RecordBatch) -> pa.RecordBatch:
+        batch.validate()
+        for column, name in zip(batch.columns, schema.names, strict=True):
+            check_values(column, name)
+        lengths.append(len(batch))
+        return batch
 
-    return typed_rows(schema, lambda: sum(lengths or map(len, stored())), parts, request)
-
-
-def _validate(batch: pa.RecordBatch) -> None:
-    """Check offsets and values, which PyArrow's reader does not check."""
-    batch.validate()
-    for name, column in zip(batch.schema.names, batch.columns, strict=True):
-        try:
-            column.validate(full=True)
-        except pa.ArrowException as error:
-            raise FileError(
-                f"the column {printable(name, 60)!r} is not valid Arrow ({describe(error)}); "
-                "export the file again"
-            ) from None
+    parts = parts_of(map(checked, stored()))
+    return typed_rows(schema, lambda: sum(lengths or map(len, stored())), lambda _: parts, request)

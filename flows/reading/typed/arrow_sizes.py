@@ -8,7 +8,7 @@ import io
 import struct
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 
 _DICTIONARIES = 2
 _BATCHES = 3  # a field of Footer
@@ -18,82 +18,65 @@ _BODY_LENGTH = 3  # fields of Message
 _DATA = 1  # a field of DictionaryBatch
 _BUFFERS = 2
 _COMPRESSION = 3  # fields of RecordBatch
-_DICTIONARY_BATCH = 2
-_RECORD_BATCH = 3  # the kinds of Message
+_DICTIONARY_BATCH = 2  # a kind of Message
 
 
 def batch_sizes(file: BinaryIO, *, has_footer: bool) -> Iterator[int]:
     """Yield the size of each batch. Stop at any damage, which the reader will report."""
     end = file.seek(0, io.SEEK_END)
+
+    def number(at: int, form: str) -> int:
+        if not 0 <= at < end:
+            raise EOFError
+        file.seek(at)
+        return int(struct.unpack(form, file.read(struct.calcsize(form)))[0])
+
+    def follow(at: int) -> int:
+        """Return what a FlatBuffer's offset points to."""
+        return at + number(at, "<I")
+
+    def field(table: int, index: int) -> int:
+        """Return where a table's field is, or 0 if it is absent."""
+        slots = table - number(table, "<i")
+        slot = 4 + 2 * index
+        offset = number(slots + slot, "<H") if slot < number(slots, "<H") else 0
+        return offset and table + offset
+
+    def items(table: int, index: int, size: int) -> range:
+        """Return where each item of a field that is a vector is."""
+        if not field(table, index):
+            return range(0)
+        vector = follow(field(table, index))
+        return range(vector + 4, vector + 4 + size * number(vector, "<I"), size)
+
+    def measure(at: int) -> tuple[int, int]:
+        """Return the decompressed size of the message at ``at``, and where it ends."""
+        if number(at, "<i") == -1:  # a marker that the oldest files lack
+            at += 4
+        body = at + 4 + number(at, "<I")
+        message = follow(at + 4)
+        if not field(message, _BODY_LENGTH):
+            return 0, body
+        size = stored = number(field(message, _BODY_LENGTH), "<Q")
+        batch = follow(field(message, _HEADER))
+        if number(field(message, _KIND), "B") == _DICTIONARY_BATCH:
+            batch = follow(field(batch, _DATA))
+        if stored and field(batch, _COMPRESSION):
+            buffers = [
+                (number(at, "<q"), number(at + 8, "<q")) for at in items(batch, _BUFFERS, 16)
+            ]
+            # A buffer starts with its decompressed size, or with -1 if it is stored as it is.
+            size = sum(max(number(body + start, "<q"), n) for start, n in buffers if n > 0)
+        return size, body + stored
+
     with suppress(struct.error, EOFError):
         if has_footer:
-            length = _number(file, end - 10, "<I", end)
-            footer = _FlatBufferTable.root(_read(file, end - 10 - length, length, end))
-            for field in (_DICTIONARIES, _BATCHES):
-                yield from (_message(file, at, end)[0] for (at,) in footer.structs(field, "<q16x"))
+            footer = follow(end - 10 - number(end - 10, "<I"))
+            for index in (_DICTIONARIES, _BATCHES):
+                for start in [number(block, "<q") for block in items(footer, index, 24)]:
+                    yield measure(start)[0]
         else:
             at = 0
-            while at < end:
-                size, at = _message(file, at, end)
+            while True:
+                size, at = measure(at)
                 yield size
-
-
-def _message(file: BinaryIO, at: int, end: int) -> tuple[int, int]:
-    """Return the decompressed size of the message at ``at``, and where it ends."""
-    at += 4 * (_number(file, at, "<i", end) == -1)  # a marker that the oldest files lack
-    length = _number(file, at, "<I", end)
-    message = _FlatBufferTable.root(_read(file, at + 4, length, end))
-    body = at + 4 + length
-    size = stored = message.number(_BODY_LENGTH, "<Q")
-    kind = message.number(_KIND, "B")
-    batch = message.child(_HEADER)
-    batch = batch.child(_DATA) if kind == _DICTIONARY_BATCH else batch
-    if kind in (_DICTIONARY_BATCH, _RECORD_BATCH) and batch.place(_COMPRESSION):
-        # A compressed buffer starts with its decompressed size, or with -1 if it is stored as it
-        # is.
-        buffers = batch.structs(_BUFFERS, "<qq")
-        size = sum(max(_number(file, body + start, "<q", end), n) for start, n in buffers if n)
-    return size, body + stored
-
-
-def _read(file: BinaryIO, at: int, count: int, end: int) -> bytes:
-    if not 0 <= at <= end - count:
-        raise EOFError
-    file.seek(at)
-    return file.read(count)
-
-
-def _number(file: BinaryIO, at: int, form: str, end: int) -> int:
-    return int(struct.unpack(form, _read(file, at, struct.calcsize(form), end))[0])
-
-
-class _FlatBufferTable(NamedTuple):
-    """A table in a FlatBuffer."""
-
-    data: bytes
-    at: int
-
-    @classmethod
-    def root(cls, data: bytes) -> "_FlatBufferTable":
-        return cls(data, *struct.unpack_from("<I", data))
-
-    def _unpack(self, form: str, at: int) -> int:
-        return int(struct.unpack_from(form, self.data, at)[0])
-
-    def place(self, field: int) -> int:
-        """Return where a field is, or 0 if it is absent."""
-        index = self.at - self._unpack("<i", self.at)
-        slot = 4 + 2 * field
-        offset = self._unpack("<H", index + slot) if slot < self._unpack("<H", index) else 0
-        return offset and self.at + offset
-
-    def number(self, field: int, form: str) -> int:
-        return self.place(field) and self._unpack(form, self.place(field))
-
-    def child(self, field: int) -> "_FlatBufferTable":
-        return _FlatBufferTable(self.data, self.place(field) + self.number(field, "<I"))
-
-    def structs(self, field: int, form: str) -> Iterator[tuple[int, ...]]:
-        at = self.child(field).at
-        size = at and self._unpack("<I", at) * struct.calcsize(form)
-        return struct.iter_unpack(form, self.data[at + 4 : at + 4 + size])

@@ -24,7 +24,7 @@ def with_leaves(kind: pa.DataType, leaf: Callable[[pa.DataType], pa.DataType]) -
     if not kind.num_fields or pa.types.is_union(kind):
         return leaf(kind)
     children = map(kind.field, range(kind.num_fields))
-    fields = [child.with_type(with_leaves(child.type, leaf)) for child in children]
+    fields = [_for_polars(child.with_type(with_leaves(child.type, leaf))) for child in children]
     if pa.types.is_struct(kind):
         return pa.struct(fields)
     if pa.types.is_map(kind):
@@ -32,6 +32,15 @@ def with_leaves(kind: pa.DataType, leaf: Callable[[pa.DataType], pa.DataType]) -
     if pa.types.is_fixed_size_list(kind):
         return pa.list_(fields[0], kind.list_size)
     return (pa.list_ if pa.types.is_list(kind) else pa.large_list)(fields[0])
+
+
+def _for_polars(field: pa.Field) -> pa.Field:
+    """Give a nested Enum or Categorical of Polars unsigned indices. It panics on signed ones."""
+    if pa.types.is_dictionary(field.type) and "_PL_" in str(field.metadata):
+        return field.with_type(
+            pa.dictionary(pa.uint32(), field.type.value_type, field.type.ordered)
+        )
+    return field
 
 
 def storable(kind: pa.DataType) -> pa.DataType:
@@ -70,19 +79,18 @@ def converted(array: pa.Array, to: pa.DataType) -> pa.Array:
         if not pa.types.is_dictionary(to):
             return converted(array.dictionary, to).take(array.indices)
         values = converted(array.dictionary, to.value_type)
-        return dictionary_array(array.indices, values, ordered=to.ordered)
+        return dictionary_array(array.indices, values).cast(to)
     if kind == pa.binary(_INTERVAL.size) and to == pa.string():
         return texts([value and _interval_text(value) for value in array.to_pylist()])
     if not kind.num_fields:
-        return array.cast(to)
+        return array.view(to) if pa.types.is_duration(to) else array.cast(to)
     if pa.types.is_struct(kind):
         children = [converted(array.field(at), field.type) for at, field in enumerate(to)]
         return pa.StructArray.from_arrays(children, fields=list(to), mask=array.is_null())
     if pa.types.is_list_view(kind) or pa.types.is_large_list_view(kind):
         sizes = array.value_lengths().fill_null(0).to_numpy()
         offsets = to_arrow(np.r_[0, np.cumsum(sizes)])
-        values = array.flatten()
-        values = converted(values, to.value_type)
+        values = converted(array.flatten(), to.value_type)
         return pa.LargeListArray.from_arrays(offsets, values, to, mask=array.is_null())
     buffers = array.buffers()[: to.num_buffers]
     children = [converted(array.values, to.field(0).type)]

@@ -1,10 +1,9 @@
 """What Parquet and Arrow IPC share: columns that keep their types, if a result can hold them."""
 
-import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -12,21 +11,41 @@ import pyarrow.parquet as pq
 
 from ...arrays import Indices, take, to_arrow
 from ...errors import FileError, describe, printable
+from ...parquet.descriptions import PANDAS, attach_descriptions, json_entry
 from ...parquet.writer import StoredRowGroup
 from ..headers.header import choose_column
 from ..headers.names import unique_names
 from ..rows import Batch, Opener, Request, RowGroupBatch, Rows
 from .arrow_types import as_text, converted, storable
 
+_T = TypeVar("_T")
+
 BATCH_ROWS = 1 << 18
 BATCH_BYTES = 32 << 20
 
-Columns = Callable[[Sequence[int]], list[pa.Array]]
+SPARK = b"org.apache.spark."
+SPARK_SCHEMA = SPARK + b"sql.parquet.row.metadata"
+"""Spark's other footer entries are kept, as they say in which calendar old dates are."""
 
 
 def rows_that_fit(rows: int, size: int) -> int:
     """Return how many rows fit in a batch, given that ``rows`` rows take ``size`` bytes."""
     return min(BATCH_BYTES * rows // max(size, 1) + 1, BATCH_ROWS)
+
+
+def runs(pieces: Iterable[_T], share: Callable[[_T], float]) -> Iterator[list[_T]]:
+    """Put small pieces together, as few rows make a poor row group. A share of 1 fills a run."""
+    run: list[_T] = []
+    total = 0.0
+    for piece in pieces:
+        total += share(piece)
+        if run and total > 1:
+            yield run
+            run = []
+            total = share(piece)
+        run.append(piece)
+    if run:
+        yield run
 
 
 def _storable_field(field: pa.Field) -> pa.Field:
@@ -42,10 +61,21 @@ def _storable_field(field: pa.Field) -> pa.Field:
     return field
 
 
-def joined(pieces: list[pa.Array]) -> pa.Array:
+def check_values(array: pa.Array, name: str) -> None:
+    """Check offsets and values, which PyArrow's readers do not, and on which others would fail."""
+    try:
+        array.validate(full=True)
+    except pa.ArrowException as error:
+        raise FileError(
+            f"the column {printable(name, 60)!r} is damaged ({describe(error)}); export the file "
+            "again"
+        ) from None
+
+
+def joined(pieces: Iterable[pa.Array]) -> pa.Array:
     """Return consecutive pieces of a column as one, in the type that `typed_rows` would give it."""
-    pieces = [converted(piece, storable(piece.type)) for piece in pieces]
-    return pieces[0] if len(pieces) == 1 else pa.concat_arrays(pieces)
+    arrays = [converted(piece, storable(piece.type)) for piece in pieces]
+    return arrays[0] if len(arrays) == 1 else pa.concat_arrays(arrays)
 
 
 class Part(NamedTuple):
@@ -54,16 +84,27 @@ class Part(NamedTuple):
     rows: int
     size: int
     """The bytes that the rows take in memory, once decoded."""
-    columns: Columns
-    """Return some columns, each as `joined` gives it."""
+    column: Callable[[int], pa.Array]
+    """Return a column as `joined` gives it."""
     stored: StoredRowGroup | None = None
 
-    @classmethod
-    def of(cls, *batches: pa.RecordBatch) -> "Part":
-        def columns(indices: Sequence[int]) -> list[pa.Array]:
-            return [joined([batch.column(index) for batch in batches]) for index in indices]
 
-        return cls(sum(map(len, batches)), sum(batch.nbytes for batch in batches), columns)
+def parts_of(batches: Iterable[pa.RecordBatch]) -> Iterator[Part]:
+    """Cut and join record batches into parts of a usual size."""
+
+    def slices() -> Iterator[pa.RecordBatch]:
+        for batch in batches:
+            rows = rows_that_fit(len(batch), batch.get_total_buffer_size())
+            yield from (batch.slice(start, rows) for start in range(0, len(batch), rows))
+
+    def share(batch: pa.RecordBatch) -> float:
+        return max(2 * len(batch) / BATCH_ROWS, float(batch.nbytes) / BATCH_BYTES, 1 / 256)
+
+    def column(run: list[pa.RecordBatch], index: int) -> pa.Array:
+        return joined(batch.column(index) for batch in run)
+
+    for run in runs(slices(), share):
+        yield Part(sum(map(len, run)), sum(batch.nbytes for batch in run), partial(column, run))
 
 
 def typed_rows(
@@ -71,60 +112,60 @@ def typed_rows(
     count_rows: Callable[[], int],
     parts: Callable[[int], Iterable[Part]],
     request: Request,
+    notes: Iterable[str] = (),
+    wide_integers: Container[str] = (),
 ) -> Rows:
     """Return the rows of a file with this schema. ``parts`` is told the index of N."""
-    stored_width = len(schema)
-    fields = [_storable_field(field) for field in schema]
-    index = _pandas_index(schema)
-    if index and index[0] not in schema.names and len(index[1]) == count_rows():
-        fields.append(pa.field(index[0], pa.int64()))
+    entries = schema.metadata or {}
+    fields = attach_descriptions(list(map(_storable_field, schema)), entries)
+    index_name, index_values = _pandas_index(schema)
+    if index_values and len(index_values) == count_rows():
+        fields.append(pa.field(index_name, pa.int64()))
     names = [field.name for field in fields]
     n_index = (
         names.index("n") if request.is_result else choose_column(names, request.options.column)
     )
 
-    def columns(part: Part, first: int, indices: Sequence[int]) -> list[pa.Array]:
-        found = part.columns([at for at in indices if at < stored_width])
-        if index and stored_width in indices:
-            values = index[1][first : first + part.rows]
-            numbers = to_arrow(np.arange(values.start, values.stop, values.step))
-            found.insert(list(indices).index(stored_width), numbers)
-        return found
+    def columns(part: Part, index: range, chosen: Sequence[int]) -> list[pa.Array]:
+        return [part.column(at) if at < len(schema) else _range_array(index) for at in chosen]
 
     def batches() -> Iterator[Batch]:
         first = 0
         for part in parts(n_index):
-            read = partial(columns, part, first)
+            read = partial(columns, part, index_values[first : first + part.rows])
             lines = partial(np.add, first + 1)
             records = partial(_records, read, names)
             make = partial(RowGroupBatch, stored=part.stored) if part.stored else Batch
             yield make(read, lines, records, 2 * part.size + 32 * part.rows)
             first += part.rows
 
-    notes = [
-        _text_note(before.name)
-        for index, (before, after) in enumerate(zip(schema, fields, strict=False))
-        if index != n_index and str(before.type).count("decimal") > str(after.type).count("decimal")
+    text_notes = [
+        f"the column {printable(old.name, 60)!r} is stored as text, as its numbers are too wide"
+        for at, (old, new) in enumerate(zip(schema, fields, strict=False))
+        if at != n_index
+        if old.name in wide_integers or _count_decimals(old) > _count_decimals(new)
     ]
-    return Rows(
-        pa.schema(fields),
-        n_index,
-        batches(),
-        count_rows,
-        replace(request.detected, notes=tuple(notes)),
-    )
+    detected = replace(request.detected, notes=(*text_notes, *notes))
+    calendar = {
+        key: entries[key] for key in entries if key.startswith(SPARK) and key != SPARK_SCHEMA
+    }
+    return Rows(pa.schema(fields, calendar), n_index, batches(), count_rows, detected)
 
 
-def _text_note(name: str) -> str:
-    return f"the column {printable(name, 60)!r} is stored as text, as its numbers are too wide"
+def _count_decimals(field: pa.Field) -> int:
+    return str(field.type).count("decimal")
 
 
-def _pandas_index(schema: pa.Schema) -> tuple[str, range] | None:
+def _pandas_index(schema: pa.Schema) -> tuple[str, range]:
     """Return a named, evenly spaced index, which pandas keeps in the metadata alone."""
-    for index in json.loads((schema.metadata or {}).get(b"pandas", "{}")).get("index_columns", []):
-        if isinstance(index, dict) and index.get("name") is not None:
+    for index in json_entry(schema.metadata, PANDAS).get("index_columns", []):
+        if isinstance(index, dict) and index.get("name") not in (None, *schema.names):
             return str(index["name"]), range(index["start"], index["stop"], index["step"])
-    return None
+    return "", range(0)
+
+
+def _range_array(values: range) -> pa.Array:
+    return to_arrow(np.arange(values.start, values.stop, values.step))
 
 
 def read_with_polars(reader: str, open_stream: Opener, request: Request) -> Rows:
@@ -135,20 +176,18 @@ def read_with_polars(reader: str, open_stream: Opener, request: Request) -> Rows
     as_stored = getattr(pl, reader)(open_stream()).lazy()
     frame = as_stored.cast({wide: pl.String})
     stored = (batch for part in frame.collect_batches() for batch in part.to_arrow().to_batches())
-    schema = frame.clear().collect().to_arrow().schema
-    rows = typed_rows(
-        schema,
+    return typed_rows(
+        frame.clear().collect().to_arrow().schema,
         lambda: as_stored.select(pl.len()).collect().item(),
-        lambda _: map(Part.of, stored),
+        lambda _: parts_of(stored),
         request,
+        wide_integers=as_stored.select(wide).collect_schema(),
     )
-    n_name = schema.names[rows.n_index]
-    notes = [_text_note(name) for name in as_stored.select(wide).collect_schema() if name != n_name]
-    rows.detected = replace(rows.detected, notes=(*rows.detected.notes, *notes))
-    return rows
 
 
-def _records(columns: Columns, names: list[str], rows: Indices) -> pa.Array:
+def _records(
+    columns: Callable[[range], list[pa.Array]], names: list[str], rows: Indices
+) -> pa.Array:
     """Write rows as JSON objects."""
     import polars as pl
 

@@ -2,20 +2,19 @@
 
 import io
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import pyarrow as pa
 
-from ...errors import FileError
 from ...parquet.chunks import Chunk, byte_range, text_bytes
 from ...parquet.metadata import Encoding, PhysicalType
 from ..rows import Opener, Request, Rows
-from .columns import BATCH_BYTES, Part, joined, read_with_polars, rows_that_fit, typed_rows
-from .parquet_file import ParquetInput, stays_in_dictionary
-from .parquet_types import choose_int96_unit, kept_metadata, type_notes
+from .columns import BATCH_BYTES, Part, joined, read_with_polars, rows_that_fit, runs, typed_rows
+from .parquet_file import Decoder, ParquetInput, stays_in_dictionary
+from .parquet_types import choose_int96_unit, type_notes
 
 MAX_GROUP_BYTES = 256 << 20
 """A row group that decodes to more than this is read page by page, and encoded again."""
@@ -23,9 +22,6 @@ MAX_GROUP_BYTES = 256 << 20
 # Row groups below both of these are merged.
 _FEW_ROWS = 1 << 14
 _FEW_BYTES = 1 << 20
-
-_COLUMNS_AT_A_TIME = 32
-"""Each column that is being decoded holds a page and a decompressor."""
 
 
 def read(open_stream: Opener, request: Request) -> Rows:
@@ -48,11 +44,8 @@ def read(open_stream: Opener, request: Request) -> Rows:
             columns = range(stored_n, stored_n + 1)
         return _parts(file, columns)
 
-    rows = typed_rows(file.schema, lambda: file.footer.rows, parts, request)
-    rows.schema = rows.schema.with_metadata(kept_metadata(file))
-    rows.detected = replace(
-        rows.detected, int96_unit=int96_unit, notes=(*rows.detected.notes, *notes)
-    )
+    rows = typed_rows(file.schema, lambda: file.footer.rows, parts, request, notes)
+    rows.detected = replace(rows.detected, int96_unit=int96_unit)
     rows.stored = file.stored_columns()
     n_type = rows.schema.field(rows.n_index).type
     if request.only_n and rows.n_index < len(file.leaves) and pa.types.is_signed_integer(n_type):
@@ -73,30 +66,24 @@ def _ceilings(file: ParquetInput, leaf: int) -> list[tuple[int, int]] | None:
 
 def _parts(file: ParquetInput, columns: range) -> Iterator[Part]:
     """Yield the file's rows. Only these columns can be read from the parts."""
-    small: list[int] = []
-    small_rows = 0
-    small_bytes = 0
-    for index, row_group in enumerate(file.footer.row_groups):
-        size = sum(_decoded_bytes(chunk) for _, chunk in file.chunks([index], columns))
-        is_small = row_group.rows < _FEW_ROWS and size < _FEW_BYTES
-        has_enough = small_rows >= 8 * _FEW_ROWS or small_bytes >= BATCH_BYTES
-        if small and (has_enough or not is_small):
-            yield _Fetched(file, small, columns).as_part(small_bytes)
-            small = []
-            small_rows = 0
-            small_bytes = 0
-        if not row_group.rows:
-            continue
-        if is_small:
-            small.append(index)
-            small_rows += row_group.rows
-            small_bytes += size
-        elif max(size, 32 * row_group.rows) > MAX_GROUP_BYTES:
-            yield from _streamed(file, index, columns, rows_that_fit(row_group.rows, size))
+    sizes = {
+        group: sum(_decoded_bytes(chunk) for _, chunk in file.chunks([group], columns))
+        for group in file.groups
+    }
+
+    def share(group: int) -> float:
+        rows = file.count_rows([group])
+        is_small = rows < _FEW_ROWS and sizes[group] < _FEW_BYTES
+        return max(rows / (8 * _FEW_ROWS), sizes[group] / BATCH_BYTES) if is_small else 2
+
+    for groups in runs(file.groups, share):
+        rows = file.count_rows(groups)
+        size = sum(sizes[group] for group in groups)
+        if max(size, 32 * rows) > MAX_GROUP_BYTES:
+            yield from _streamed(file, groups, columns, rows_that_fit(rows, size))
         else:
-            yield _Fetched(file, [index], columns).as_part(size)
-    if small:
-        yield _Fetched(file, small, columns).as_part(small_bytes)
+            fetched = _Fetched(file, groups, columns)
+            yield Part(rows, size, fetched.column, fetched if len(groups) == 1 else None)
 
 
 def _decoded_bytes(chunk: Any) -> int:
@@ -108,17 +95,15 @@ def _decoded_bytes(chunk: Any) -> int:
     return int(max(chunk.uncompressed_bytes, text) + 4 * chunk.values)
 
 
-def _streamed(file: ParquetInput, group: int, columns: range, rows: int) -> Iterator[Part]:
+def _streamed(file: ParquetInput, groups: list[int], columns: range, rows: int) -> Iterator[Part]:
     """Yield a large row group, some rows at a time."""
 
-    def read(arrays: dict[int, pa.Array], chosen: Sequence[int]) -> list[pa.Array]:
-        return [joined([file.checked(column, arrays[column])]) for column in chosen]
+    def read(arrays: list[pa.Array], column: int) -> pa.Array:
+        return joined([arrays[columns.index(column)]])
 
     buffer_size = min(1 << 20, BATCH_BYTES // len(columns))
-    repeating = file.with_repeating_dictionary(file.stream, [group], columns)
-    decoder = file.decoder(file.stream, [group], columns, repeating, buffer_size)
-    for arrays in decoder.batches([group], columns, rows, use_threads=True):
-        yield Part(len(arrays[columns[0]]), BATCH_BYTES, partial(read, arrays))
+    for arrays in Decoder(file, file.stream, groups, columns, buffer_size).batches(columns, rows):
+        yield Part(len(arrays[0]), BATCH_BYTES, partial(read, arrays))
 
 
 class _Fetched:
@@ -133,59 +118,24 @@ class _Fetched:
         self._window = _Window(file.stream.read(stop - start + 100), start)
         self._file = file
         self._groups = groups
-        self._rows = sum(file.footer.row_groups[group].rows for group in groups)
+        self._decoder = cache(partial(Decoder, file, self._window, groups, columns))
         self._decoded: dict[int, pa.Array] = {}
-        self._repeats: dict[int, bool] = {}
 
-    def as_part(self, size: int) -> Part:
-        return Part(self._rows, size, self.columns, self if len(self._groups) == 1 else None)
+    def column(self, column: int) -> pa.Array:
+        if column not in self._decoded:
+            batches = self._decoder().batches([column], self._file.count_rows(self._groups))
+            self._decoded[column] = joined(piece for (piece,) in batches)
+        return self._decoded[column]
 
-    def columns(self, columns: Sequence[int]) -> list[pa.Array]:
-        pieces: dict[int, list[pa.Array]] = {}
-        for column, piece in self._decode(columns, self._rows):
-            pieces.setdefault(column, []).append(piece)
-        for column in list(pieces):
-            self._decoded[column] = joined(pieces.pop(column))
-        return [self._decoded[column] for column in columns]
-
-    def verify(self, columns: list[int]) -> None:
-        # The values are not used here, so a dictionary is checked for repeats only if decoding
-        # fails.
-        try:
-            deque(self._decode(columns, 1 << 16, may_repeat=False), maxlen=0)
-        except FileError:
-            deque(self._decode(columns, 1 << 16), maxlen=0)
+    def verify(self, column: int) -> None:
+        if column not in self._decoded:
+            deque(self._decoder().batches([column], 1 << 16), maxlen=0)
 
     def chunks(self, column: int) -> list[Chunk] | None:
-        if column in self._file.categorical and self._repeats_a_value(column):
+        if self._decoder().repeating.intersection(self._file.leaf_numbers[column]):
             return None
-        found = self._file.chunks(self._groups, [column])
-        return [Chunk(metadata, self._window.view(byte_range(metadata))) for _, metadata in found]
-
-    def _repeats_a_value(self, column: int) -> bool:
-        if column not in self._repeats:
-            found = self._file.with_repeating_dictionary(self._window, self._groups, [column])
-            self._repeats[column] = bool(found)
-        return self._repeats[column]
-
-    def _decode(
-        self, columns: Sequence[int], batch_rows: int, *, may_repeat: bool = True
-    ) -> Iterator[tuple[int, pa.Array]]:
-        """Yield the pieces of those columns that have not been decoded yet."""
-        missing = sorted(set(columns) - self._decoded.keys())
-        if not missing:
-            return
-        repeating = set(filter(self._repeats_a_value, missing)) if may_repeat else set()
-        decoder = self._file.decoder(self._window, self._groups, missing, repeating)
-        for first in range(0, len(missing), _COLUMNS_AT_A_TIME):
-            some = missing[first : first + _COLUMNS_AT_A_TIME]
-            # Each row group has a dictionary of its own, and PyArrow cannot join nested ones.
-            has_dictionary = self._file.dictionary_leaves(self._groups, some)
-            runs = [[group] for group in self._groups] if has_dictionary else [self._groups]
-            for groups in runs:
-                for arrays in decoder.batches(groups, some, batch_rows):
-                    for column, array in arrays.items():
-                        yield column, self._file.checked(column, array)
+        chunks = self._file.chunks(self._groups, [column])
+        return [Chunk(metadata, self._window.view(byte_range(metadata))) for _, metadata in chunks]
 
 
 class _Window(io.RawIOBase):

@@ -1,14 +1,17 @@
 """Decode a Parquet input with PyArrow, and correct what PyArrow would get wrong."""
 
 import io
+from base64 import b64encode
 from collections.abc import Iterator, Sequence
 from copy import copy
-from typing import Any, BinaryIO, NamedTuple
+from itertools import accumulate, pairwise, starmap
+from typing import Any, BinaryIO
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ...errors import FileError, describe, printable
+from ...arrays import leaf_arrays
+from ...errors import FileError, describe
 from ...parquet.chunks import (
     PORTABLE_ENCODINGS,
     StoredColumn,
@@ -22,6 +25,7 @@ from ...parquet.metadata import (
     MAGIC,
     Codec,
     ConvertedType,
+    KeyValue,
     Leaf,
     PhysicalType,
     footer_bytes,
@@ -31,6 +35,7 @@ from ...parquet.metadata import (
 )
 from ...storage.retry import is_transient
 from .arrow_types import converted, with_leaves
+from .columns import check_values
 
 _ENCRYPTED = "it is encrypted Parquet; decrypt it with the tool that wrote it"
 _MANY_VALUES = 1 << 14
@@ -49,6 +54,7 @@ class ParquetInput:
             "coerce_int96_timestamp_unit": int96_unit,
             "pre_buffer": False,
         }
+        self._is_from_fastparquet = b"fastparquet" in (self.footer.created_by or b"")
         self._int96_type = pa.timestamp(int96_unit, "UTC")
         try:
             opened = pq.ParquetFile(stream, **self.options)
@@ -57,37 +63,38 @@ class ParquetInput:
                 f"it is Parquet that PyArrow cannot read ({describe(error)}); rewrite it with "
                 "another tool, such as DuckDB"
             ) from error
-        self.metadata = opened.metadata
+        self.groups = [index for index, group in enumerate(self.footer.row_groups) if group.rows]
+        """The row groups that are not empty."""
         self.leaves = leaves_by_column(self.footer)
-        self.leaf_numbers: list[range] = []
+        starts = accumulate(map(len, self.leaves), initial=0)
+        self.leaf_numbers = list(starmap(range, pairwise(starts)))
         """For each column, the positions of its leaves among a row group's chunks."""
-        count = 0
-        for leaves in self.leaves:
-            self.leaf_numbers.append(range(count, count + len(leaves)))
-            count += len(leaves)
-        self._misread = {
-            column for column, leaves in enumerate(self.leaves) if any(map(self._true_leaf, leaves))
-        }
-        fields = [
-            field.with_type(self._true_type(column, field.type))
-            for column, field in enumerate(opened.schema_arrow)
-        ]
-        self.schema = pa.schema(fields, opened.schema_arrow.metadata)
-        self.categorical = {
-            column for column, field in enumerate(fields) if "dictionary<" in str(field.type)
-        }
-
-    @property
-    def int96_columns(self) -> list[int]:
-        return [
+        self.int96_columns = [
             column
             for column, leaves in enumerate(self.leaves)
             if any(leaf.element.type == PhysicalType.INT96 for leaf in leaves)
         ]
+        as_read = opened.schema_arrow
+        fields = [
+            field.with_type(self.true_type(column, field.type))
+            for column, field in enumerate(as_read)
+        ]
+        self.schema = pa.schema(fields, opened.metadata.metadata)
+        self.categorical = {
+            column for column, field in enumerate(fields) if "dictionary<" in str(field.type)
+        }
+        self.metadata = self._without_dictionaries(as_read) if self.categorical else opened.metadata
 
-    def name(self, column: int) -> str:
-        """Return a column's name, quoted and safe to print."""
-        return repr(printable(self.schema.field(column).name, 60))
+    def _without_dictionaries(self, schema: pa.Schema) -> Any:
+        """Return a footer that lets `Decoder` choose what is decoded to a dictionary array."""
+
+        def plain(kind: pa.DataType) -> pa.DataType:
+            return kind.value_type if pa.types.is_dictionary(kind) else kind
+
+        schema = pa.schema(field.with_type(with_leaves(field.type, plain)) for field in schema)
+        footer = copy(self.footer)
+        footer.key_values = [KeyValue(key=b"ARROW:schema", value=b64encode(schema.serialize()))]
+        return pq.read_metadata(pa.BufferReader(MAGIC + footer_bytes(footer)))
 
     def chunks(self, groups: Sequence[int], columns: Sequence[int]) -> Iterator[tuple[int, Any]]:
         """Yield the leaf number and the metadata of each chunk of these columns."""
@@ -96,178 +103,141 @@ class ParquetInput:
                 for leaf in self.leaf_numbers[column]:
                     yield leaf, self.footer.row_groups[group].columns[leaf].metadata
 
+    def count_rows(self, groups: Sequence[int]) -> int:
+        return sum(self.footer.row_groups[group].rows for group in groups)
+
     def stored_columns(self) -> list[StoredColumn]:
-        groups = [index for index, group in enumerate(self.footer.row_groups) if group.rows]
         has_sort_order = bool(self.footer.column_orders)
         stored = []
         for column, leaves in enumerate(self.leaves):
-            chunks = [chunk for _, chunk in self.chunks(groups, [column])]
+            chunks = [chunk for _, chunk in self.chunks(self.groups, [column])]
             stored.append(StoredColumn(leaves, chunks, has_sort_order))
         return stored
 
     def _true_leaf(self, leaf: Leaf) -> pa.DataType | None:
         """Return a leaf's type, where PyArrow would take it for a local time or for bytes."""
+        converted_type = leaf.element.converted_type
         if leaf.element.type == PhysicalType.INT96:
             return self._int96_type
+        if converted_type == ConvertedType.TIME_MICROS and self._is_from_fastparquet:
+            return pa.duration("us")  # it has no time of day, and stores a timedelta as one
         # Intervals become text, as Polars and Spark open no file that has one.
-        if leaf.element.converted_type in (ConvertedType.ENUM, ConvertedType.INTERVAL):
+        if converted_type in (ConvertedType.ENUM, ConvertedType.INTERVAL):
             return pa.string()
         return None
 
-    def _true_type(self, column: int, kind: pa.DataType) -> pa.DataType:
-        if column not in self._misread:
+    def true_type(self, column: int, kind: pa.DataType) -> pa.DataType:
+        """Return the type of a column that PyArrow has read as ``kind``."""
+        true_leaves = list(map(self._true_leaf, self.leaves[column]))
+        if not any(true_leaves):
             return kind
-        leaves = iter(self.leaves[column])
-        return with_leaves(kind, lambda as_read: self._true_leaf(next(leaves)) or as_read)
+        return with_leaves(kind, lambda as_read: true_leaves.pop(0) or as_read)
 
-    def checked(self, column: int, array: pa.Array) -> pa.Array:
-        """Return a decoded column in its true type. Fail if another reader could not read it."""
-        try:
-            array.validate(full=True)
-            if column in self._misread:
-                return converted(array, self._true_type(column, array.type))
-        except pa.ArrowInvalid as error:
-            cause = f"the column {self.name(column)} is damaged ({error}); export the file again"
-            raise FileError(cause) from None
-        return array
 
-    def dictionary_leaves(self, groups: Sequence[int], columns: Sequence[int]) -> set[int]:
-        """Return the leaves that are decoded to dictionary arrays."""
-        leaves = {
-            leaf for leaf, chunk in self.chunks(groups, columns) if stays_in_dictionary(chunk)
-        }
-        for column in self.categorical.intersection(columns):
-            leaves.update(self.leaf_numbers[column])
-        return leaves
+class Decoder:
+    """Decodes some columns of some row groups. ``source`` has their bytes."""
 
-    def with_repeating_dictionary(
-        self, source: Any, groups: Sequence[int], columns: Sequence[int]
-    ) -> set[int]:
-        """Return the columns with a dictionary page that has a value twice.
-
-        PyArrow drops the repeat when it decodes to a dictionary array, and so gives rows the wrong
-        text. The array's dictionary is then shorter than the page says.
-        """
-        leaves = self.dictionary_leaves(groups, columns)
-        if not leaves:
-            return set()
-        reader = self._reader(source, self.metadata, leaves, 1 << 16)
-
-        def repeats(group: int, leaf: int, chunk: Any) -> bool:
-            if leaf not in leaves or chunk.type != PhysicalType.BYTE_ARRAY:
-                return False
-            source.seek(byte_range(chunk).start)
-            page = next(page_headers(source.read(_PAGE_HEADER_BYTES))).dictionary
-            first_row = next(reader.iter_batches(1, [group], [leaf], use_threads=False)).column(0)
-            return bool(page and _dictionary_length(first_row) < page.values)
-
-        return {
-            column
-            for column in columns
-            for group in groups
-            for leaf, chunk in self.chunks([group], [column])
-            if has_dictionary(chunk) and chunk.codec != Codec.HADOOP_LZ4
-            if repeats(group, leaf, chunk)
-        }
-
-    def decoder(
+    def __init__(
         self,
+        file: ParquetInput,
         source: Any,
         groups: Sequence[int],
         columns: Sequence[int],
-        expanded: set[int],
         buffer_size: int = 0,
-    ) -> "Decoder":
-        """Prepare to decode some columns. The text of the ``expanded`` ones gets no dictionary."""
-        others = [column for column in columns if column not in expanded]
-        leaves = self.dictionary_leaves(groups, others)
-        usual = self._reader(source, self.metadata, leaves, buffer_size)
-        if not expanded & self.categorical:
-            return Decoder(self, usual, None, set())
-        # PyArrow follows the Arrow schema in the footer, so these need a footer without it.
-        footer = copy(self.footer)
-        footer.key_values = None
-        metadata = pq.read_metadata(pa.BufferReader(MAGIC + footer_bytes(footer)))
-        plain = self._reader(source, metadata, set(), buffer_size)
-        return Decoder(self, usual, plain, expanded & self.categorical)
+    ) -> None:
+        self._file = file
+        self._source = source
+        self._groups = groups
+        self._buffer_size = buffer_size
+        self._in_dictionary = {
+            leaf
+            for column in columns
+            for leaf, chunk in file.chunks(groups, [column])
+            if column in file.categorical or stays_in_dictionary(chunk)
+        }
+        self._reader = self._open()
+        self.repeating = {
+            leaf
+            for group in groups
+            for leaf, chunk in file.chunks([group], columns)
+            if leaf in self._in_dictionary and self._repeats_a_value(group, leaf, chunk)
+        }
+        """The leaves with a dictionary page that has a value twice. They are decoded to text."""
+        if self.repeating:
+            self._in_dictionary -= self.repeating
+            self._reader = self._open()
 
-    def _reader(self, source: Any, metadata: Any, dictionaries: set[int], buffer_size: int) -> Any:
+    def _open(self) -> Any:
         reader = pq.ParquetReader()
         reader.open(
-            source,
-            metadata=metadata,
-            read_dictionary=dictionaries,
-            buffer_size=buffer_size,
-            **self.options,
+            self._source,
+            metadata=self._file.metadata,
+            read_dictionary=self._in_dictionary,
+            buffer_size=self._buffer_size,
+            **self._file.options,
         )
         return reader
 
+    def _repeats_a_value(self, group: int, leaf: int, chunk: Any) -> bool:
+        """Return whether a chunk's dictionary is shorter once it is decoded than its page says.
 
-class Decoder(NamedTuple):
-    """PyArrow's readers of a file: the usual one, and one that ignores the Arrow schema."""
+        PyArrow drops a repeat when it decodes to a dictionary array, and gives rows the wrong text.
+        """
+        if chunk.type != PhysicalType.BYTE_ARRAY or not has_dictionary(chunk):
+            return False
+        self._source.seek(byte_range(chunk).start)
+        page = next(page_headers(self._source.read(_PAGE_HEADER_BYTES))).dictionary
+        (values,) = leaf_arrays(next(self._read(1, [group], [leaf])).column(0))
+        return bool(page and len(getattr(values, "dictionary", ())) < page.values)
 
-    file: ParquetInput
-    usual: Any
-    plain: Any
-    plain_columns: set[int]
-
-    def batches(
-        self,
-        groups: Sequence[int],
-        columns: Sequence[int],
-        batch_rows: int,
-        *,
-        use_threads: bool = False,
-    ) -> Iterator[dict[int, pa.Array]]:
-        """Yield columns of these row groups in batches, and check that no row is missing."""
-        file = self.file
-
-        def read(reader: Any, chosen: list[int]) -> Iterator[dict[int, pa.Array]]:
-            leaves = [leaf for leaf, _ in file.chunks(groups[:1], chosen)]
-            for batch in reader.iter_batches(batch_rows, groups, leaves, use_threads=use_threads):
-                yield dict(zip(chosen, batch.columns, strict=True))
-
-        usual = [column for column in columns if column not in self.plain_columns]
-        plain = [column for column in columns if column in self.plain_columns]
-        streams = [read(self.usual, usual)] if usual else []
-        streams += [read(self.plain, plain)] if plain else []
-        count = 0
+    def _read(self, batch_rows: int, groups: Sequence[int], leaves: list[int]) -> Iterator[Any]:
         try:
-            for pieces in zip(*streams, strict=True):
-                arrays = {column: array for piece in pieces for column, array in piece.items()}
-                count += len(arrays[columns[0]])
-                yield arrays
+            # A row group that is read through a buffer is too large to leave to one thread.
+            yield from self._reader.iter_batches(batch_rows, groups, leaves, self._buffer_size > 0)
         except OSError as error:
-            codecs = {chunk.codec for _, chunk in file.chunks(groups, columns)}
-            if Codec.HADOOP_LZ4 in codecs and not is_transient(error):
+            chunks = self._file.footer.row_groups[groups[0]].columns
+            if chunks[leaves[0]].metadata.codec == Codec.HADOOP_LZ4 and not is_transient(error):
                 raise FileError(
                     "PyArrow cannot read its lz4 compression, which is Hadoop's and Spark's; "
                     "write it with snappy, zstd or lz4_raw"
                 ) from error
             raise
-        expected = sum(file.footer.row_groups[group].rows for group in groups)
+
+    def batches(self, columns: Sequence[int], batch_rows: int) -> Iterator[list[pa.Array]]:
+        """Yield columns in their true types, and check their values and that no row is missing."""
+        file = self._file
+        leaves = [leaf for column in columns for leaf in file.leaf_numbers[column]]
+        # Each row group has a dictionary of its own, and PyArrow cannot join nested ones.
+        has_dictionaries = self._in_dictionary.intersection(leaves)
+        runs = [[group] for group in self._groups] if has_dictionaries else [self._groups]
+        count = 0
+        for groups in runs:
+            for batch in self._read(batch_rows, groups, leaves):
+                count += len(batch)
+                yield list(map(self._checked, columns, batch.columns))
+        expected = file.count_rows(self._groups)
         if count != expected:
             raise FileError(
                 f"it is damaged: a row group has {count:,} rows, and not {expected:,}; export it "
                 "again"
             )
 
+    def _checked(self, column: int, array: pa.Array) -> pa.Array:
+        true_type = self._file.true_type(column, array.type)
+        if true_type != array.type:
+            array = converted(array, true_type)
+        check_values(array, self._file.schema.field(column).name)
+        return array
+
 
 def stays_in_dictionary(chunk: Any) -> bool:
     """Return whether a chunk is decoded to a dictionary array, to save memory or time."""
     if chunk.type != PhysicalType.BYTE_ARRAY or not has_dictionary(chunk):
         return False
-    if not set(chunk.encodings) <= PORTABLE_ENCODINGS or chunk.codec == Codec.HADOOP_LZ4:
+    if not set(chunk.encodings) <= PORTABLE_ENCODINGS:
         return False
     is_known_to_be_small = 0 < (text_bytes(chunk) or 0) <= chunk.uncompressed_bytes
     return may_expand(chunk) or (chunk.values >= _MANY_VALUES and not is_known_to_be_small)
-
-
-def _dictionary_length(array: pa.Array) -> int:
-    """Return the length of the dictionary in an array with one leaf, or 0 if it has none."""
-    while array.type.num_fields:
-        array = array.field(0) if pa.types.is_struct(array.type) else array.values
-    return len(array.dictionary) if pa.types.is_dictionary(array.type) else 0
 
 
 def _checked_footer(stream: BinaryIO) -> Any:

@@ -1,4 +1,4 @@
-"""What a Parquet file says of its columns beyond their Arrow types: keep it, or write a note."""
+"""The types of Parquet and Spark that Arrow lacks: notes on what is lost, and INT96's unit."""
 
 import json
 import re
@@ -8,38 +8,24 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ...arrays import to_numpy
+from ...arrays import leaf_arrays, to_numpy
+from ...errors import printable
+from ...parquet.descriptions import GEOPARQUET, json_entry
 from ...parquet.metadata import ConvertedType, PhysicalType
-from .columns import BATCH_ROWS
-from .parquet_file import ParquetInput
+from .columns import BATCH_ROWS, SPARK, SPARK_SCHEMA
+from .parquet_file import Decoder, ParquetInput
 
-_SPARK = b"org.apache.spark."
-_SPARK_SCHEMA = _SPARK + b"sql.parquet.row.metadata"
-_GEOPARQUET = b"geo"
 _MAX_MICROSECONDS = (2**63 - 1) // 1000 - 1
 """Times further from 1970 than this, such as 9999-12-31, do not fit in nanoseconds."""
 
 
-def _key_values(file: ParquetInput) -> dict[bytes, bytes]:
-    return {entry.key: entry.value or b"" for entry in file.footer.key_values or []}
-
-
-def kept_metadata(file: ParquetInput) -> dict[bytes, bytes]:
-    """Return the footer entries that a result needs: Spark's calendar, and GeoParquet's columns."""
-    return {
-        key: value
-        for key, value in _key_values(file).items()
-        if key == _GEOPARQUET or (key.startswith(_SPARK) and key != _SPARK_SCHEMA)
-    }
-
-
 def type_notes(file: ParquetInput) -> list[str]:
     """Return a note for each column whose meaning the result cannot keep."""
-    key_values = _key_values(file)
-    geometries = _json(key_values.get(_GEOPARQUET)).get("columns", {})
+    key_values = file.schema.metadata or {}
+    geometries = json_entry(key_values, GEOPARQUET).get("columns", {})
     spark_types = {
         field["name"]: json.dumps(field["type"])
-        for field in _json(key_values.get(_SPARK_SCHEMA)).get("fields", [])
+        for field in json_entry(key_values, SPARK_SCHEMA).get("fields", [])
     }
     int96_may_shift = file.int96_columns if _calendars_differ(key_values) else []
     notes = []
@@ -60,24 +46,17 @@ def type_notes(file: ParquetInput) -> list[str]:
             )
         if column in int96_may_shift:
             changes.append("is INT96 in another calendar, so Spark will shift times before 1900")
-        notes += [f"the column {file.name(column)} {change}" for change in changes]
+        notes += [f"the column {printable(name, 60)!r} {change}" for change in changes]
     return notes
-
-
-def _json(text: bytes | None) -> dict[str, Any]:
-    try:
-        return dict(json.loads(text or b"{}"))
-    except (ValueError, TypeError):
-        return {}
 
 
 def _calendars_differ(key_values: dict[bytes, bytes]) -> bool:
     """Return whether Spark reads the file's INT96 times and its other times in two calendars."""
-    version = key_values.get(_SPARK + b"version")
+    version = key_values.get(SPARK + b"version")
     if version is None:
         return False
-    int96_is_julian = version < b"3.1" or _SPARK + b"legacyINT96" in key_values
-    others_are_julian = version < b"3.0" or _SPARK + b"legacyDateTime" in key_values
+    int96_is_julian = version < b"3.1" or SPARK + b"legacyINT96" in key_values
+    others_are_julian = version < b"3.0" or SPARK + b"legacyDateTime" in key_values
     return int96_is_julian != others_are_julian
 
 
@@ -97,30 +76,20 @@ def choose_int96_unit(file: ParquetInput) -> tuple[str, list[str]]:
             has_nanoseconds |= bool((microseconds * 1000 != nanoseconds).any())
             all_fit &= bool((np.abs(microseconds) <= _MAX_MICROSECONDS).all())
         if has_nanoseconds:
-            with_nanoseconds.append(column)
+            with_nanoseconds.append(file.schema.field(column).name)
     if with_nanoseconds and all_fit:
         return "ns", []
     return "us", [
-        f"the column {file.name(column)} loses its nanoseconds, as the file also has times "
+        f"the column {printable(name, 60)!r} loses its nanoseconds, as the file also has times "
         "outside the years 1678 to 2261"
-        for column in with_nanoseconds
+        for name in with_nanoseconds
     ]
 
 
 def _int96_values(file: ParquetInput, column: int) -> Iterator[Any]:
     """Yield the INT96 values of a column as integers, without the nulls."""
-    groups = range(len(file.footer.row_groups))
-    decoder = file.decoder(file.stream, groups, [column], set(), buffer_size=1 << 20)
-    for group in groups:
-        for arrays in decoder.batches([group], [column], BATCH_ROWS):
-            for leaf, array in zip(file.leaves[column], _leaf_arrays(arrays[column]), strict=True):
-                if leaf.element.type == PhysicalType.INT96:
-                    yield to_numpy(array.drop_null().view(pa.int64()))
-
-
-def _leaf_arrays(array: pa.Array) -> Iterator[pa.Array]:
-    if not array.type.num_fields:
-        yield array
-        return
-    for child in array.flatten() if pa.types.is_struct(array.type) else [array.values]:
-        yield from _leaf_arrays(child)
+    decoder = Decoder(file, file.stream, file.groups, [column], 1 << 20)
+    for (piece,) in decoder.batches([column], BATCH_ROWS):
+        for leaf, array in zip(file.leaves[column], leaf_arrays(piece), strict=True):
+            if leaf.element.type == PhysicalType.INT96:
+                yield to_numpy(array.drop_null().view(pa.int64()))

@@ -244,4 +244,4 @@ def test_values_that_arrow_does_not_allow_fail_by_column_name(site):
     table = pa.table({"n": [6], "day": pa.array([86_400_001]).view(pa.date64())})
     with pa.ipc.new_file(file := io.BytesIO(), table.schema) as writer:
         writer.write(table)
-    assert "the column 'day' is not valid Arrow" in site.solve("a.arrow", file.getvalue()).error
+    assert "the column 'day' is damaged" in site.solve("a.arrow", file.getvalue()).error
