@@ -146,7 +146,7 @@ def test_rewrite_keeps_rows_and_load_times(site):
     site.run()
     before = site.status()
     path.unlink()
-    assert divsub("rewrite", site.output).stdout == "Rewrote 2 files\n"
+    assert divsub("rewrite", site.output).stdout == "Rewrote 1 result\n"
     assert site.status() == before | {"files": [before["files"][0] | {"input": "gone"}]}
     assert site.rows() == [{"n": 6, "city": "Oslo", "winner": "Arya"}]
     site.put("a.csv", "n,city\n6,Oslo\nx,Rome\n")
