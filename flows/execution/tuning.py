@@ -5,8 +5,6 @@ import gc
 import os
 import sys
 
-_M_TRIM_THRESHOLD = -1
-_M_MMAP_THRESHOLD = -3
 _M_ARENA_MAX = -8
 _MOST_ARENAS = 4
 
@@ -22,10 +20,7 @@ def tune_process(threads: int | None) -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     mallopt = getattr(ctypes.CDLL(None), "mallopt", None) if sys.platform == "linux" else None
     if mallopt:
-        # Make glibc reuse freed memory across threads and libraries. Fetching fresh pages takes a
-        # tenth of a run's time, and a heap for each thread adds a third to its memory.
-        mallopt(_M_TRIM_THRESHOLD, 256 << 20)
-        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        # Let threads and libraries share a few heaps. A heap for each adds a fifth to peak memory.
         cores = threads or len(os.sched_getaffinity(0))
         mallopt(_M_ARENA_MAX, min(max(cores // 2, 1), _MOST_ARENAS))
         os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
