@@ -5,7 +5,7 @@ import os
 import tempfile
 from pathlib import Path
 
-from benchmarks import awkward, breadth, solver_speed, team, whole_runs
+from benchmarks import other_paths, solver_speed, team, whole_runs
 from tests.processes import isolate
 
 PARTS = {
@@ -13,18 +13,16 @@ PARTS = {
     "startup": whole_runs.measure_startup,
     "runs": whole_runs.measure,
     "small": whole_runs.measure_small_files,
-    "threads": whole_runs.measure_threads,
     "options": team.measure,
     "memory": whole_runs.measure_memory,
-    "awkward": awkward.measure,
-    "breadth": breadth.measure,
+    "paths": other_paths.measure,
 }
 
 parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
 parser.add_argument(
     "parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)} (default: all)"
 )
-parser.add_argument("--scale", type=float, default=1.0, help="of the rows in whole runs")
+parser.add_argument("--scale", type=float, default=1.0, help="of the rows and files")
 parser.add_argument("--repeats", type=int, default=3, help="runs that each median is taken from")
 parser.add_argument("--only", default="", metavar="TEXT", help="only rows with this in the name")
 parser.add_argument("--chart", type=Path, metavar="PNG", help="draw the whole runs here")

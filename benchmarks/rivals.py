@@ -37,36 +37,35 @@ def _arya_wins(largest):
     return losing
 
 
-def peer(source, target):
-    """The textbook loop under Numba, a Polars read, a NumPy gather and a Polars write.
+def _as_text(source):
+    """Return the options with which Polars reads all columns but N as text, as divsub does.
 
-    Like divsub, it keeps a CSV's other columns as text.
+    Polars still writes each JSON number and nested value anew, so that 1.10 becomes 1.1.
     """
     import polars as pl
 
-    as_text = {"infer_schema": False, "schema_overrides": {"n": pl.Int64}}
-    _solve(_polars("read", source, **as_text if source.endswith(".csv") else {}), target)
+    if source.endswith(".csv"):
+        return {"infer_schema": False, "schema_overrides": {"n": pl.Int64}}
+    if source.endswith(".jsonl"):
+        keys = pl.scan_ndjson(source).collect_schema()
+        return {"schema": dict.fromkeys(keys, pl.String) | {"n": pl.Int64}}
+    return {}
 
 
-def typed_peer(source, target):
-    """The peer, but with the types that Polars infers, which turn 007 into 7."""
-    _solve(_polars("read", source), target)
-
-
-def _solve(frame, target):
+def peer(source, target, as_text=True):
+    """The textbook loop under Numba, a Polars read, a NumPy gather and a Polars write."""
     import polars as pl
 
+    frame = _polars("read", source, **_as_text(source) if as_text else {})
     n = frame["n"].to_numpy()
     index = pl.Series(_arya_wins(int(n.max()))[n]).cast(pl.UInt8)
     players = pl.Series(["Jon", "Arya"], dtype=pl.Enum(["Jon", "Arya"]))
     frame.with_columns(winner=players.gather(index)).write_parquet(target)
 
 
-def _lazy(source, as_text):
-    import polars as pl
-
-    options = {"infer_schema": False, "schema_overrides": {"n": pl.Int64}}
-    return _polars("scan", source, **options if as_text and source.endswith(".csv") else {})
+def typed_peer(source, target):
+    """The peer, but with the types that Polars infers, which turn 007 into 7."""
+    peer(source, target, as_text=False)
 
 
 def _winners(arya_wins):
@@ -85,7 +84,7 @@ def streaming_peer(source, target, as_text=True):
     """One pass for the largest N, and then a gather on each batch of a Polars stream."""
     import polars as pl
 
-    frame = _lazy(source, as_text)
+    frame = _polars("scan", source, **_as_text(source) if as_text else {})
     largest = frame.select(pl.col("n").max()).collect(engine="streaming").item()
     frame = frame.with_columns(winner=_winners(_arya_wins(largest)))
     frame.sink_parquet(target, compression_level=1)
@@ -133,24 +132,11 @@ def floor(source, target):
     _polars("scan", source).sink_parquet(target)
 
 
-def floor_each(source, target):
-    """The floor, on each file of a folder."""
-    Path(target).mkdir()
-    for path in Path(source).iterdir():
-        floor(str(path), f"{target}/{path.name}.parquet")
-
-
 def floor_text(source, target):
     """The floor, with every column kept as text."""
     import polars as pl
 
     pl.scan_csv(source, infer_schema=False).sink_parquet(target)
-
-
-def floor_utf16(source, target):
-    import polars as pl
-
-    pl.read_csv(source, encoding="utf-16").write_parquet(target)
 
 
 def floor_xlsx(source, target):
@@ -174,12 +160,6 @@ def floor_csv(source, target):
     import polars as pl
 
     pl.scan_csv(source, infer_schema=False).sink_csv(target)
-
-
-def floor_to_xlsx(source, target):
-    import polars as pl
-
-    pl.read_csv(source, infer_schema=False).write_excel(target)
 
 
 def floor_infer(source, target):

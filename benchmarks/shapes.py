@@ -35,9 +35,36 @@ def ordinary(rows):
     )
 
 
+def nested(rows):
+    """The ordinary columns, partly within an object and a list. Some tags and days are null."""
+    has_tag = pl.Series(np.random.default_rng().random(rows) < 2 / 3)
+    return ordinary(rows).select(
+        "id",
+        pl.struct("key", "city", "flag").alias("customer"),
+        pl.when(has_tag).then("tag"),
+        pl.when(pl.col("flag")).then("day"),
+        pl.concat_list("amount", "score").alias("values"),
+        "n",
+    )
+
+
+def _write_uneven(frame, path):
+    """Write JSON Lines without the keys whose values are null, and N first in every other line."""
+
+    def lines(names):
+        return frame.select(pl.struct(names).struct.json_encode()).to_series()
+
+    n_first = lines(["n", *frame.drop("n").columns])
+    text = lines(frame.columns).zip_with(frame["id"] % 2 == 0, n_first)
+    text = text.str.replace_all(r',"\w+":null', "")
+    text.to_frame().write_csv(path, include_header=False, quote_style="never")
+
+
 def save(frame, path):
     if path.name.endswith(".pyarrow.parquet"):
         frame.write_parquet(path, use_pyarrow=True, compression="snappy")
+    elif path.name.endswith(".uneven.jsonl"):
+        _write_uneven(frame, path)
     else:
         writer = {".csv": "csv", ".parquet": "parquet", ".jsonl": "ndjson"}[path.suffix]
         getattr(frame, f"write_{writer}")(path)

@@ -1,9 +1,8 @@
 """Whole processes against the rivals."""
 
 import polars as pl
-import pyarrow.parquet as pq
 
-from benchmarks.shapes import draw, ordinary, save, small_files
+from benchmarks.shapes import draw, nested, ordinary, save, small_files
 from benchmarks.timing import divsub, heading, peak_with_children, race, remove, rival, row
 
 SHAPES = [
@@ -12,9 +11,16 @@ SHAPES = [
     ("ordinary Parquet from PyArrow", 20_000_000, ordinary, "pyarrow.parquet"),
     ("ordinary CSV", 20_000_000, ordinary, "csv"),
     ("ordinary JSON Lines", 5_000_000, ordinary, "jsonl"),
+    ("nested JSON Lines with uneven keys", 5_000_000, nested, "uneven.jsonl"),
     ("two-column Parquet", 50_000_000, draw, "parquet"),
     ("two-column CSV", 50_000_000, draw, "csv"),
 ]
+
+PEERS = {"in-memory peer": "peer", "streaming peer": "streaming_peer"}
+"""The peers that do the same job as divsub: text stays text."""
+
+TYPED_PEERS = {".csv": "typed_streaming_peer", ".jsonl": "typed_peer"}
+"""For each text format, the faster of the peers if it may infer types, which is another job."""
 
 
 def _result(output):
@@ -27,9 +33,9 @@ def _answers(output):
 
 
 def _entries(source, work):
-    rivals = {"in-memory peer": "peer", "streaming peer": "streaming_peer"}
-    if source.suffix == ".csv":
-        rivals["streaming peer that infers types"] = "typed_streaming_peer"
+    rivals = dict(PEERS)
+    if source.suffix in TYPED_PEERS:
+        rivals["peer that infers types"] = TYPED_PEERS[source.suffix]
     entries = {"divsub": (divsub(source, work / "out"), work / "out")}
     for label, name in rivals.items():
         entries[label] = rival(name, source, target := work / f"{name}.parquet"), target
@@ -59,7 +65,8 @@ def measure(work, options):
         race(entries, 1)  # compiles everybody's kernels
         save(drawn(rows), source)
         title = f"{name}, {rows / 1e6:g}M rows"
-        charted[title] = timings = race(entries, options.repeats)
+        timings = race(entries, options.repeats)
+        charted[title] = {label: timings[label].seconds for label in ("divsub", *PEERS)}
         assert _answers(work / "out").equals(_answers(entries["streaming peer"][1]))
         for label, (seconds, peak) in timings.items():
             size = round(_result(entries[label][1]).stat().st_size / 1e6)
@@ -67,6 +74,12 @@ def measure(work, options):
             row(title if label == "divsub" else "", label, seconds, ratio, round(peak), size)
             remove(entries[label][1])
         remove(source)
+    heading(
+        "Against the fastest peer that does the same job", "Input", "divsub, s", "Times as fast"
+    )
+    for title, seconds in charted.items():
+        fastest = min(seconds[label] for label in PEERS)
+        row(title, seconds["divsub"], f"{fastest / seconds['divsub']:.2f}x")
     if options.chart:
         from benchmarks.chart import draw_chart
 
@@ -74,62 +87,34 @@ def measure(work, options):
 
 
 def measure_memory(work, options):
-    heading("Peak memory, MiB", "Input", "A quarter of the rows", "Twice the rows")
-    for name, rows, drawn, suffix in SHAPES:
-        if suffix in ("parquet", "csv") and options.only in name:
-            source, peaks = work / f"rows.{suffix}", []
-            for share in (0.25, 2):
-                save(drawn(round(rows * share * options.scale)), source)
-                peaks.append(
-                    round(race({name: _entries(source, work)["divsub"]}, 1)[name].peak_mib)
-                )
-            row(name, *peaks)
-            remove(source)
+    heading("Peak MiB, with child processes", "Input", "Default", "--threads 32")
+    folder, output = work / "inputs", work / "out"
+    for files, full_rows in [(1, 4_000_000), (1, 40_000_000), (10, 4_000_000)]:
+        folder.mkdir()
+        rows = round(full_rows * options.scale)
+        for index in range(files):
+            save(ordinary(rows), folder / f"{index}.csv")
+        peaks = []
+        for threads in ([], ["--threads", "32"]):
+            peaks.append(round(peak_with_children(divsub(folder, output, *threads))))
+            remove(output)
+        row(f"ordinary CSV, {files} x {rows / 1e6:g}M rows", *peaks)
+        remove(folder)
 
 
 def measure_small_files(work, options):
-    source, output, theirs = small_files(work, 3000), work / "out", work / "peer"
-    types = "--types=amount=decimal(12,2),day=date"
+    count = round(3000 * options.scale)
+    source, output, theirs = small_files(work, count), work / "out", work / "peer"
     entries = {
         "divsub": (divsub(source, output), output),
+        "divsub again, with nothing to do": (divsub(source, output), None),
+        "divsub, tracked": (divsub(source, output, tracked=True), output),
         "many-files peer": (rival("many_files_peer", source, theirs), theirs),
-        "divsub --types": (divsub(source, output, types), output),
     }
     race(entries, 1)
     timings = race(entries, options.repeats + 2)
-    heading("3,000 CSV files of 100 ordinary rows", "Process", "Seconds", "Against divsub")
+    heading(f"{count:,} CSV files of 100 ordinary rows", "Process", "Seconds", "Against divsub")
     for name, (seconds, _) in timings.items():
         row(name, seconds, f"{seconds / timings['divsub'].seconds:.2f}x")
     for path in (source, output, theirs):
         remove(path)
-
-
-def measure_threads(work, options):
-    def ten_files(folder):
-        for index in range(10):
-            save(ordinary(round(4_000_000 * options.scale)), folder / f"{index}.csv")
-
-    def tiny_groups(count):
-        table = ordinary(10 * count).to_arrow()
-        return lambda folder: pq.write_table(table, folder / "a.parquet", row_group_size=10)
-
-    def many_files(folder):
-        small_files(folder, 3000)
-
-    heading("Peak memory with child processes, MiB", "Input", "Default", "--threads 32")
-    folder, output = work / "inputs", work / "out"
-    for name, make in {
-        "ten ordinary CSV files of 4M rows": ten_files,
-        "3,000 small files": many_files,
-        "5,000 row groups of 10 rows": tiny_groups(5000),
-        "50,000 row groups of 10 rows": tiny_groups(50_000),
-    }.items():
-        folder.mkdir()
-        make(folder)
-        peaks = []
-        for threads in ([], ["--threads", "32"]):
-            remove(output)
-            peaks.append(round(peak_with_children(divsub(folder, output, *threads))))
-        row(name, *peaks)
-        remove(folder)
-    remove(output)
