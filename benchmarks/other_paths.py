@@ -50,7 +50,7 @@ def run(*flags):
 
 
 def annotate(source, target):
-    return [DIVSUB, "annotate", source, "-o", target]
+    return [DIVSUB, "annotate", source, "-o", target.with_suffix(".csv")]
 
 
 def inspect(source, target):
@@ -73,7 +73,7 @@ CASES = [
 
 def measure(work, options):
     heading("Other paths", "Path", "Rows", "Seconds", "Library alone, s")
-    ours, theirs = work / "ours.csv", work / "theirs"
+    ours, theirs = work / "ours", work / "theirs"
     for name, full_rows, make, command, floor in CASES:
         if options.only not in name:
             continue

@@ -88,10 +88,6 @@ def _no_longer_than_a_block(pieces: Iterator[bytes]) -> Iterator[bytes]:
         yield from (piece[at : at + BLOCK_BYTES] for at in range(0, len(piece), BLOCK_BYTES))
 
 
-class _BadByteError(Exception):
-    """The text cannot be read past some byte. The message says why."""
-
-
 class Utf8Text:
     """A file as pieces of UTF-8, without the byte order marks at the starts of its lines."""
 
@@ -105,15 +101,12 @@ class Utf8Text:
 
     def pieces(self) -> Iterator[bytes]:
         last = b"\n"
-        try:
-            for piece in self._decoded():
-                if _MARK[0] in piece and _MARK in piece:  # the search for one byte is far quicker
-                    piece = _MARKS_AT_LINE_START.sub(b"", last + piece)[1:]
-                self.lines += count_lines(piece) - (last + piece[:1] == b"\r\n")
-                last = piece[-1:] or last
-                yield piece
-        except _BadByteError as error:
-            raise FileError(f"line {self.lines + 1:,} {error}") from None
+        for piece in self._decoded():
+            if _MARK[0] in piece and _MARK in piece:  # the search for one byte is far quicker
+                piece = _MARKS_AT_LINE_START.sub(b"", last + piece)[1:]
+            self.lines += count_lines(piece) - (last + piece[:1] == b"\r\n")
+            last = piece[-1:] or last
+            yield piece
         self.lines += last not in b"\r\n"
 
     def _decoded(self) -> Iterator[bytes]:
@@ -135,10 +128,11 @@ class Utf8Text:
                 cause = "holds a NUL byte, so the file is corrupt or is not text; export it again"
             yield text
             if cause:
-                raise _BadByteError(cause)
+                raise FileError(f"line {self.lines + 1:,} {cause}")
         if decoder and decoder.getstate()[0]:
-            raise _BadByteError(
-                f"ends within a character of {self.encoding}, so it is cut short; copy it again"
+            raise FileError(
+                f"line {self.lines + 1:,} ends within a character of {self.encoding}, so it is cut "
+                "short; copy it again"
             )
 
     def _detecting_encoding(self, pieces: Iterator[bytes]) -> Iterator[bytes]:

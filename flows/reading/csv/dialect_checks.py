@@ -22,7 +22,7 @@ _QUOTED_COMMA = re.compile(rb'"(?<![^\r\n]")[^"\r\n]*,')
 
 def block_evidence(
     block: bytes,
-    found: Split,
+    records: Split,
     first_line: int,
     dialect: Dialect,
     header: Header,
@@ -34,66 +34,68 @@ def block_evidence(
     ``backslash_line_above`` is the line of the record before them, if that ends in a backslash.
     """
     evidence = Evidence()
-    if not len(found.lines):
+    if not len(records.lines):
         return evidence
     width = len(header.names)
     if options.escape is None and (backslash_line_above or BACKSLASH in block):
-        evidence = _backslash_evidence(block, found, first_line, width, backslash_line_above)
-    if options.quote is None and width > 1 and found.next_line > len(found.lines):
+        evidence = _backslash_evidence(block, records, first_line, width, backslash_line_above)
+    if options.quote is None and width > 1 and records.next_line > len(records.lines):
         evidence += _quote_evidence(
-            np.frombuffer(block, np.uint8), found, first_line, dialect, header
+            np.frombuffer(block, np.uint8), records, first_line, dialect, header
         )
     if dialect.delimiter == NONE and not (header.skipped and '"' in header.skipped[-1].text):
-        has_quoted_comma = bool(_QUOTED_COMMA.search(block, 0, found.used))
+        has_quoted_comma = bool(_QUOTED_COMMA.search(block, 0, records.used))
         evidence = replace(evidence, has_quoted_comma=has_quoted_comma)
     return evidence
 
 
 def _backslash_evidence(
-    block: bytes, found: Split, first_line: int, width: int, line_above: int | None
+    block: bytes, records: Split, first_line: int, width: int, line_above: int | None
 ) -> Evidence:
     """Spark escapes quotes. MySQL escapes line breaks too, and writes null as ``\\N``."""
-    is_short = found.fields < width
-    ends_in_backslash = np.frombuffer(block, np.uint8)[found.stops - 1] == BACKSLASH
-    broken = first_line + found.lines[ends_in_backslash & (is_short | np.r_[is_short[1:], False])]
+    is_short = records.fields < width
+    ends_in_backslash = np.frombuffer(block, np.uint8)[records.stops - 1] == BACKSLASH
+    broken = first_line + records.lines[ends_in_backslash & (is_short | np.r_[is_short[1:], False])]
     break_line = int(broken[0]) if len(broken) else None
 
     null_line = None
-    null = _NULL_CELL.search(block, 0, found.used) if b"\\N" in block else None
+    null = _NULL_CELL.search(block, 0, records.used) if b"\\N" in block else None
     if null:
-        row = np.searchsorted(found.starts, null.start(), "right") - 1
-        null_line = first_line + int(found.lines[row])
+        row = np.searchsorted(records.starts, null.start(), "right") - 1
+        null_line = first_line + int(records.lines[row])
 
     return Evidence(
-        escaped_quote_line=first_line + found.escaped_quote if found.escaped_quote >= 0 else None,
+        escaped_quote_line=first_line + records.escaped_quote
+        if records.escaped_quote >= 0
+        else None,
         escaped_break_line=line_above if line_above and is_short[0] else break_line,
         escaped_null_line=null_line,
-        has_double_backslash=block.find(b"\\\\", 0, found.used) >= 0,
+        has_double_backslash=block.find(b"\\\\", 0, records.used) >= 0,
     )
 
 
 def _quote_evidence(
-    data: Bytes, found: Split, first_line: int, dialect: Dialect, header: Header
+    data: Bytes, records: Split, first_line: int, dialect: Dialect, header: Header
 ) -> Evidence:
     """Count the multi-line rows, and those of them that also parse as separate rows."""
-    multiline_rows = int(np.count_nonzero(found.last_lines > found.lines))
+    multiline_rows = int(np.count_nonzero(records.last_lines > records.lines))
     if not multiline_rows:
         return Evidence()
     by_line = dialect._replace(quotes_span_lines=False)
     n_column = range(header.n_index, header.n_index + 1)
-    lines = split(data[: found.used], by_line, n_column, found.used)
+    lines = split(data[: records.used], by_line, n_column, records.used)
     n = cut(data, lines.spans[0], by_line)
     is_words = matches(n, r"[^\PLeE]")
     is_missing_value = matches(n, r"(?i)^\W*(na|n/a|nan|null|none)\W*$")
     is_row = (lines.fields >= len(header.names)) & (is_missing_value | ~is_words)
     row_lines = lines.lines[is_row]
-    rows_before = np.searchsorted(row_lines, found.lines)
-    rows_within = np.searchsorted(row_lines, found.last_lines, "right") - rows_before
+    rows_before = np.searchsorted(row_lines, records.lines)
+    rows_within = np.searchsorted(row_lines, records.last_lines, "right") - rows_before
     doubtful = np.flatnonzero(rows_within > 1)
     first = None
     if len(doubtful):
         row = doubtful[0]
-        first = first_line + int(found.lines[row]), first_line + int(found.last_lines[row])
+        first = first_line + int(records.lines[row]), first_line + int(records.last_lines[row])
     return Evidence(
         multiline_rows=multiline_rows, doubtful_rows=len(doubtful), first_doubtful_lines=first
     )

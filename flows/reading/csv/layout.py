@@ -11,12 +11,11 @@ from ...errors import FileError
 from ...settings.options import ReadingOptions
 from ..evidence import DetectedFormat, TextLayout
 from ..headers.header import HEAD_ROWS, MAX_COLUMNS, Header, Line, find_header
-from ..text import MAX_RECORD_BYTES, check_lengths, count_lines
+from ..text import MAX_RECORD_BYTES, check_lengths
 from .dialect_checks import open_quote_evidence, refuse_quoted_lines, refuse_unclear_dialect
 from .splitter import BACKSLASH, DELIMITERS, NONE, Dialect, as_array, cut, split
 
 _SEP_LINE = re.compile(rb'(?i)("?sep=([\t -~])"?)[ ,;\t|]*(\r\n?|\n|$)')
-_LINE = re.compile(rb"[^\r\n]*(\r\n?|\n)")
 _EMPTY = "it is empty, without even a header; export it again, or remove it"
 
 
@@ -45,13 +44,13 @@ def find_layout(
         dialect = _quoting(options, backslash_escapes=True)
         head, splittings = _first_rows(head, blocks, line, dialect, delimiters)
     if not any(splittings):
-        found = splittings[0].found
-        if found.open_quote >= 0:
-            record = head[found.used :]
-            refuse_unclear_dialect(open_quote_evidence(record, line + found.open_quote, options))
+        records = splittings[0].records
+        if records.open_quote >= 0:
+            record = head[records.used :]
+            refuse_unclear_dialect(open_quote_evidence(record, line + records.open_quote, options))
         raise FileError(_EMPTY)
 
-    if all(rows.has_delimiter and (rows.found.fields == 1).all() for rows in splittings):
+    if all(rows.has_delimiter and (rows.records.fields == 1).all() for rows in splittings):
         for rows in splittings:
             refuse_quoted_lines(rows, chr(rows.dialect.delimiter), options)
 
@@ -96,15 +95,12 @@ def _skip_lines(blocks: Iterator[bytes], count: int) -> tuple[int, bytes]:
     offset = 0
     left = count
     for block in blocks:
-        lines = count_lines(block) if left else 0
-        start = len(block) if lines < left else 0
-        if lines >= left:
-            for _, found in zip(range(left), _LINE.finditer(block), strict=False):
-                start = found.end()
+        skipped = block.splitlines(keepends=True)[:left] if left else []
+        start = sum(map(len, skipped))
+        offset += start
+        left -= len(skipped)
         if start < len(block):
-            return offset + start, block[start:]
-        offset += len(block)
-        left -= lines
+            return offset, block[start:]
     raise FileError(
         "it ends before the line that --header-line gives; give a lower number" if count else _EMPTY
     )
@@ -119,13 +115,13 @@ def _first_rows(
         absent = [byte for byte in delimiters if byte == NONE or byte not in head]
         tried = [byte for byte in delimiters if byte not in absent[1:]]
         splittings = [_FirstRows(head, line, dialect._replace(delimiter=byte)) for byte in tried]
-        is_enough = all(len(rows) == HEAD_ROWS or rows.found.is_broken for rows in splittings)
+        is_enough = all(len(rows) == HEAD_ROWS or rows.records.is_broken for rows in splittings)
         more = b"" if is_enough or len(head) > MAX_RECORD_BYTES else next(blocks, b"")
         if not more:
             break
         head += more
-    found = splittings[0].found
-    check_lengths(found.stops - found.starts, found.lines + line)
+    records = splittings[0].records
+    check_lengths(records.stops - records.starts, records.lines + line)
     return head, [rows for rows in splittings if rows.has_delimiter] or splittings[:1]
 
 
@@ -135,8 +131,8 @@ def split_cells(record: bytes, dialect: Dialect) -> list[str]:
     if is_simple and dialect.delimiter != NONE:
         return record.decode().split(chr(dialect.delimiter), MAX_COLUMNS + 1)
     data = as_array(record)
-    found = split(data, dialect, range(min(len(record), MAX_COLUMNS) + 1), 1)
-    spans = found.spans[: found.fields.sum()].ravel()
+    records = split(data, dialect, range(min(len(record), MAX_COLUMNS) + 1), 1)
+    spans = records.spans[: records.fields.sum()].ravel()
     return [cell or "" for cell in cut(data, spans, dialect).to_pylist()]
 
 
@@ -145,7 +141,7 @@ class _FirstRows(Sequence[Line]):
 
     def __init__(self, data: bytes, line: int, dialect: Dialect) -> None:
         self.dialect = dialect
-        self.found = split(as_array(data), dialect, range(0), HEAD_ROWS)
+        self.records = split(as_array(data), dialect, range(0), HEAD_ROWS)
         self._data = data
         self._line = line
         self._rows: dict[int, Line] = {}
@@ -153,27 +149,25 @@ class _FirstRows(Sequence[Line]):
     @property
     def has_delimiter(self) -> bool:
         delimiter = self.dialect.delimiter
-        return delimiter != NONE and self._data.find(delimiter, 0, self.found.used) >= 0
+        return delimiter != NONE and self._data.find(delimiter, 0, self.records.used) >= 0
 
     def usual_fields(self, header: Header) -> int:
         """Return the usual number of fields, if most rows end in extra empty ones."""
         width = len(header.names)
-        fields = self.found.fields[len(header.skipped) :]
-        if header.fields == 1 or 2 * np.count_nonzero(fields > width) <= len(fields):
+        fields = self.records.fields
+        counts = np.where(self.records.filled < fields, fields, width)[len(header.skipped) :]
+        if header.fields == 1 or 2 * np.count_nonzero(counts > width) <= len(counts):
             return width
-        rows = self[len(header.skipped) :]
-        counts = sorted(len(row.cells) if not row.cells[-1].strip() else width for row in rows)
-        most_end_empty = counts[(len(counts) - 1) // 2] > width
-        return counts[len(counts) // 2] if most_end_empty else width
+        return int(np.sort(counts)[len(counts) // 2])
 
     def __len__(self) -> int:
-        return len(self.found.lines)
+        return len(self.records.lines)
 
     def __getitem__(self, row: Any) -> Any:
         if isinstance(row, slice):
             return [self[index] for index in range(len(self))[row]]
         if row not in self._rows:
-            record = self._data[self.found.starts[row] : self.found.stops[row]]
-            number = self._line + int(self.found.lines[row])
+            record = self._data[self.records.starts[row] : self.records.stops[row]]
+            number = self._line + int(self.records.lines[row])
             self._rows[row] = Line(number, split_cells(record, self.dialect), record.decode())
         return self._rows[row]

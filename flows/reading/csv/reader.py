@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from ...arrays import Indices, Mask
+from ...arrays import Mask
 from ...execution.batches import map_batches
+from ...settings.options import ReadingOptions
 from ..evidence import Evidence, TextLayout
 from ..headers.header import Header
 from ..rows import (
@@ -61,7 +62,7 @@ def read(open_stream: Opener, request: Request) -> Rows:
     assert header
     assert detected.layout
     block_bytes = min(_BLOCK_BYTES_A_COLUMN * len(header.names), MAX_RECORD_BYTES)
-    reader = _BlockReader(header, detected.layout, request)
+    reader = _BlockReader(header, detected.layout, request.options)
     return Rows(
         text_schema(header.names),
         header.n_index,
@@ -92,34 +93,34 @@ class _Place(NamedTuple):
     backslash_line: int | None = None
     """The line of the record above, if that ends in a backslash."""
 
-    def after(self, block: bytes, found: Split) -> "_Place":
+    def after(self, block: bytes, records: Split) -> "_Place":
         """Return the place where these records end."""
-        next_line = self.line + found.next_line
-        if not len(found.lines):
-            return _Place(next_line, self.follows_gap or found.empty_rows > 0, self.backslash_line)
-        follows_gap = bool(found.next_line > found.last_lines[-1] + 1)
-        ends_in_backslash = block[found.stops[-1] - 1] == BACKSLASH
-        last_line = self.line + int(found.lines[-1])
+        next_line = self.line + records.next_line
+        if not len(records.lines):
+            return _Place(
+                next_line, self.follows_gap or records.empty_rows > 0, self.backslash_line
+            )
+        follows_gap = bool(records.next_line > records.last_lines[-1] + 1)
+        ends_in_backslash = block[records.stops[-1] - 1] == BACKSLASH
+        last_line = self.line + int(records.lines[-1])
         return _Place(next_line, follows_gap, last_line if ends_in_backslash else None)
 
 
 class _BlockReader:
     """Turns the blocks below the header into batches."""
 
-    def __init__(self, header: Header, layout: TextLayout, request: Request) -> None:
+    def __init__(self, header: Header, layout: TextLayout, options: ReadingOptions) -> None:
         self._header = header
         self._layout = layout
         self._dialect = layout.dialect
-        self._options = request.options
+        self._options = options
         self._width = len(header.names)
-        n_only = range(header.n_index, header.n_index + 1)
-        self._kept = n_only if request.only_n else range(self._width)
         self.other_lines = layout.data_line - 1
         """The lines so far in which no row starts: the header, empty ones, and quoted breaks."""
 
     def _split(self, block: bytes) -> tuple[bytes, Split]:
-        most_rows = max(BATCH_CELLS, len(block)) // len(self._kept)
-        return block, split(as_array(block), self._dialect, self._kept, most_rows)
+        most_rows = max(BATCH_CELLS, len(block)) // self._width
+        return block, split(as_array(block), self._dialect, range(self._width), most_rows)
 
     def batches(self, blocks: Iterator[bytes]) -> Iterator[Batch]:
         """Split blocks in parallel. A block that starts inside a record is split again."""
@@ -127,39 +128,42 @@ class _BlockReader:
         empty_rows = self._layout.empty_rows
         unfinished = b""
         open_quote_line = 0
-        for block, found in map_batches(
+        for block, records in map_batches(
             self._split, chain(blocks, [b""] * bool(empty_rows)), _size_of
         ):
             if unfinished:
-                block, found = self._split(unfinished + block)
+                block, records = self._split(unfinished + block)
             while True:
-                if found.used > MAX_RECORD_BYTES:
-                    check_lengths(found.stops - found.starts, found.lines + np.int64(place.line))
-                self.other_lines += found.empty_rows + int((found.last_lines - found.lines).sum())
-                if found.used or empty_rows:
-                    batch = self._batch(block, found, place)
+                if records.used > MAX_RECORD_BYTES:
+                    check_lengths(
+                        records.stops - records.starts, records.lines + np.int64(place.line)
+                    )
+                self.other_lines += records.empty_rows + int(
+                    (records.last_lines - records.lines).sum()
+                )
+                if records.used or empty_rows:
+                    batch = self._batch(block, records, place)
                     batch.empty_rows += empty_rows
                     empty_rows = 0
                     yield batch
-                open_quote_line = place.line + found.open_quote
-                place = place.after(block, found)
-                unfinished = block[found.used :]
-                if not unfinished or found.open_quote >= 0:
+                open_quote_line = place.line + records.open_quote
+                place = place.after(block, records)
+                unfinished = block[records.used :]
+                if not unfinished or records.open_quote >= 0:
                     break
-                block, found = self._split(unfinished)  # it had more rows than a batch takes
-            if len(unfinished) > MAX_RECORD_BYTES or found.is_broken:
+                block, records = self._split(unfinished)  # it had more rows than a batch takes
+            if len(unfinished) > MAX_RECORD_BYTES or records.is_broken:
                 break
         if unfinished:
-            record = unfinished[: found.open_quote_stop - found.used]
+            record = unfinished[: records.open_quote_stop - records.used]
             evidence = open_quote_evidence(record, open_quote_line, self._options)
             yield replace(self._batch(*self._split(b""), place), evidence=lambda: evidence)
 
-    def _batch(self, block: bytes, found: Split, place: _Place) -> Batch:
+    def _batch(self, block: bytes, records: Split, place: _Place) -> Batch:
         data = as_array(block)
 
         def columns(indices: Sequence[int]) -> list[pa.Array]:
-            kept = list(map(self._kept.index, indices))
-            cut_out = cut_columns(data, found.spans, kept, self._dialect)
+            cut_out = cut_columns(data, records.spans, indices, self._dialect)
             if self._options.pad_short_lines and self._dialect.delimiter == NONE:
                 import pyarrow.compute as pc
 
@@ -167,23 +171,20 @@ class _BlockReader:
                 return [pc.ascii_rtrim(column, DELIMITERS + b" ") for column in cut_out]
             return cut_out
 
-        def lines(rows: Indices) -> Indices:
-            return found.lines[rows].astype(np.int64) + place.line
-
         def cells(row: int) -> list[str]:
-            return split_cells(block[found.starts[row] : found.stops[row]], self._dialect)
+            return split_cells(block[records.starts[row] : records.stops[row]], self._dialect)
 
         @cache
         def after_gap() -> Mask:
             expected_first_line = -1 if place.follows_gap else 0
-            return found.lines > np.append(expected_first_line, found.last_lines[:-1] + 1)
+            return records.lines > np.append(expected_first_line, records.last_lines[:-1] + 1)
 
-        faults, short_rows = self._faults(found)
+        faults, short_rows = self._faults(records)
 
         def evidence() -> Evidence:
             shown = block_evidence(
                 block,
-                found,
+                records,
                 place.line,
                 self._dialect,
                 self._header,
@@ -193,39 +194,39 @@ class _BlockReader:
             if self._header.fields == self._width:
                 return shown
             # A row that is no longer than the header may have a value under an unnamed column.
-            filled = found.filled[found.fields <= self._header.fields].max(initial=0)
+            filled = records.filled[records.fields <= self._header.fields].max(initial=0)
             return replace(shown, filled_fields=int(filled)) if filled > self._width else shown
 
         return GridBatch(
             columns,
-            lines,
-            lambda rows: cut(data, span(found.starts[rows], found.stops[rows], PLAIN)),
+            lambda rows: records.lines[rows] + np.int64(place.line),
+            lambda rows: cut(data, span(records.starts[rows], records.stops[rows], PLAIN)),
             _size_of(block),
             faults,
             cells=cells,
             after_gap=after_gap,
             evidence=evidence,
-            empty_rows=found.empty_rows,
+            empty_rows=records.empty_rows,
             short_rows=short_rows,
         )
 
-    def _faults(self, found: Split) -> tuple[Reasons | None, int]:
+    def _faults(self, records: Split) -> tuple[Reasons | None, int]:
         """Return which rows have too many or too few fields, and how many short ones are padded."""
         width = self._width
         usual = self._layout.usual_fields
-        if usual == width and (found.fields == width).all():
+        if usual == width and (records.fields == width).all():
             return None, 0
 
         # Where lines end in a delimiter, a line that lacks a cell still fills every column.
-        ends_empty = found.filled < found.fields
-        is_short = (found.fields < width) | ((found.fields < usual) & ends_empty)
-        is_long = found.filled > width
+        ends_empty = records.filled < records.fields
+        is_short = (records.fields < width) | ((records.fields < usual) & ends_empty)
+        is_long = records.filled > width
         is_short &= ~is_long
         if self._options.pad_short_lines:
             return is_long * np.uint8(Reason.TOO_MANY_FIELDS), int(np.count_nonzero(is_short))
         # Empty fields at the end are harmless if the header or most rows have them. If only one row
         # has them, a stray delimiter may have shifted its cells.
-        is_long |= found.fields > max(usual, self._header.fields)
+        is_long |= records.fields > max(usual, self._header.fields)
         faults = is_long * np.uint8(Reason.TOO_MANY_FIELDS)
         faults[is_short] = Reason.TOO_FEW_FIELDS
         return faults, 0

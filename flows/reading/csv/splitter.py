@@ -7,6 +7,7 @@ many fields when only some columns are selected.
 """
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,7 +34,6 @@ MISSING, PLAIN, _QUOTED, _ESCAPED = range(4)
 """The kinds of cell. The last two still hold escapes: with doubled quotes, and without."""
 
 _STRIDE = 24
-_ROWS_AT_A_TIME = 256
 _signed: Any = np.int64
 
 Spans = NDArray[np.int64]
@@ -107,20 +107,11 @@ def cut(data: Bytes, spans: Spans, dialect: Dialect = _NO_ESCAPES) -> pa.Array:
 def cut_columns(
     data: Bytes, spans: Spans, columns: Sequence[int], dialect: Dialect = _NO_ESCAPES
 ) -> list[pa.Array]:
-    """Return what `cut` would for some columns of ``spans``, in one pass over the text."""
-    if not columns:
-        return []
-    text, offsets, present, has_missing = _gather(data, spans, np.array(columns, np.int64), dialect)
-    rows = spans.shape[1]
-    whole = strings(text, offsets)
-    return [
-        strings(text, offsets[first : first + rows + 1], present[first : first + rows])
-        if is_incomplete
-        else whole.slice(first, rows)
-        for first, is_incomplete in zip(
-            range(0, len(offsets), rows + 1), has_missing.tolist(), strict=True
-        )
-    ]
+    """Return what `cut` would for some columns of ``spans``."""
+    text, offsets, present = _gather(data, spans, np.array(columns, np.int64), dialect)
+    is_complete = present.all(axis=1).tolist()
+    masks = [None if is_complete[at] else mask for at, mask in enumerate(present)]
+    return list(map(partial(strings, text), offsets, masks))
 
 
 def split(data: Bytes, dialect: Dialect, columns: range, most_rows: int) -> Split:
@@ -132,93 +123,79 @@ def split(data: Bytes, dialect: Dialect, columns: range, most_rows: int) -> Spli
 @kernel
 def _gather(
     data: Bytes, spans: Spans, columns: Indices, dialect: Dialect
-) -> tuple[Bytes, Offsets, Mask, Mask]:
-    """Copy the cells of each column together. Each column has one offset more than it has rows."""
+) -> tuple[Bytes, Offsets, Mask]:
+    """Copy the cells of each column together. Return also their offsets, and which are present."""
     rows = spans.shape[1]
-    offsets = np.empty(len(columns) * (rows + 1), np.int32)
-    present = np.empty(len(offsets), np.bool_)
-    has_missing = np.zeros(len(columns), np.bool_)
-    size = 0
-    for index, column in enumerate(columns):
-        offsets[index * (rows + 1)] = size
-        for row in range(rows):
-            size += (spans[U(column), U(row)] & 0xFFFFFFFF) >> 2
-        size += _STRIDE
+    offsets = np.empty((len(columns), rows + 1), np.int32)
+    present = np.empty((len(columns), rows), np.bool_)
+    size = _STRIDE
+    for column in columns:
+        for cell in spans[column]:
+            size += _length(cell)
     text = np.empty(size, np.uint8)
+    to = 0
+    for index, column in enumerate(columns):
+        for row, cell in enumerate(spans[column]):
+            offsets[index, row] = to
+            present[index, row] = cell & 3 != MISSING
+            to = _copy_cell(data, cell, dialect, text, to)
+        offsets[index, rows] = to
+    return text, offsets, present
 
-    # A few rows at a time, so that their text is still in the cache for the next column.
-    for first_row in range(0, rows, _ROWS_AT_A_TIME):
-        for index, column in enumerate(columns):
-            place = U(index * (rows + 1) + first_row)
-            to = U(offsets[place])
-            is_incomplete = False
-            for row in range(first_row, min(first_row + _ROWS_AT_A_TIME, rows)):
-                cell = spans[U(column), U(row)]
-                to = _copy_cell(data, cell, dialect, text, to)
-                present[place] = cell & 3 != MISSING
-                is_incomplete |= cell & 3 == MISSING
-                place += U(1)
-                offsets[place] = to
-            has_missing[index] |= is_incomplete
-    return text, offsets, present, has_missing
+
+@inline
+def _length(cell: Int) -> Int:
+    return (cell & 0xFFFFFFFF) >> 2
 
 
 @inline
 def _copy_cell(data: Bytes, cell: Int, dialect: Dialect, text: Bytes, to: Int) -> Int:
     """Copy a cell to ``text[to:]``, and return where it ends there."""
-    start = U(cell >> 32)
-    length = U((cell & 0xFFFFFFFF) >> 2)
-    if cell & 3 > PLAIN:
-        return _unescape(data, start, start + length, cell & 3, dialect, text, to)
-    if start + length + U(_STRIDE) > U(len(data)):
-        for byte in range(length):
-            text[to + byte] = data[start + byte]
-        return to + length
-    done = U(0)  # a fixed size is quicker, and the next cell overwrites the excess
-    while True:
-        for at in (done, done + U(8), done + U(16)):
-            store_word(text, to + at, load_word(data, start + at))
-        done += U(_STRIDE)
-        if done >= length:
-            return to + length
+    start = cell >> 32
+    length = _length(cell)
+    kind = cell & 3
+    if kind <= PLAIN and start + length + _STRIDE <= len(data):
+        done = 0  # a fixed size is quicker, and the next cell overwrites the excess
+        while True:
+            for at in (done, done + 8, done + 16):
+                store_word(text, U(to + at), load_word(data, U(start + at)))
+            done += _STRIDE
+            if done >= length:
+                return to + length
+    at = start
+    while at < start + length:
+        is_doubled_quote = kind == _QUOTED and data[at] == dialect.quote
+        at += is_doubled_quote or (kind > PLAIN and _escapes(data, at, dialect))
+        text[to] = data[at]
+        at += 1
+        to += 1
+    return to
 
 
 @inline
 def _escapes(data: Bytes, at: Int, dialect: Dialect) -> Int:
     """Return whether the byte at ``at`` makes the next one plain text."""
-    if data[U(at)] != dialect.escape or U(at) + U(1) == U(len(data)):
+    if data[at] != dialect.escape or at + 1 == len(data):
         return False
-    following = data[U(at) + U(1)]
-    return following == dialect.quote or following == dialect.escape or _ends(following, dialect)
-
-
-@inline
-def _unescape(
-    data: Bytes, at: Int, stop: Int, kind: Int, dialect: Dialect, text: Bytes, to: Int
-) -> Int:
-    while at < stop:
-        at += U(_escapes(data, at, dialect) or (kind == _QUOTED and data[at] == dialect.quote))
-        text[to] = data[at]
-        at = at + U(1)
-        to = to + U(1)
-    return to
+    following = data[at + 1]
+    return following in (dialect.quote, dialect.escape) or _ends(following, dialect)
 
 
 @inline
 def _ends(byte: Int, dialect: Dialect) -> Int:
-    return byte == dialect.delimiter or byte == _LF or byte == _CR
+    return byte in (dialect.delimiter, _LF, _CR)
 
 
 @inline
 def _ends_line(data: Bytes, at: Int) -> Int:
     """Return whether the byte at ``at`` is the last of an LF, a CR LF or a lone CR."""
-    byte = data[U(at)]
-    return byte == _LF or (byte == _CR and (at + 1 == len(data) or data[U(at + 1)] != _LF))
+    byte = data[at]
+    return byte == _LF or (byte == _CR and (at + 1 == len(data) or data[at + 1] != _LF))
 
 
 @inline
 def _past_spaces(data: Bytes, at: Int, dialect: Dialect) -> Int:
-    while at < len(data) and data[U(at)] == _SPACE and dialect.delimiter != _SPACE:
+    while at < len(data) and data[at] == _SPACE and dialect.delimiter != _SPACE:
         at += 1
     return at
 
@@ -230,16 +207,16 @@ def _closing_quote(data: Bytes, at: Int, dialect: Dialect) -> tuple[Int, Int, In
     kind = PLAIN
     at += 1
     while at < len(data):
-        byte = data[U(at)]
+        byte = data[at]
         if byte == dialect.quote:
-            if at + 1 == len(data) or data[U(at + 1)] != dialect.quote:
+            if at + 1 == len(data) or data[at + 1] != dialect.quote:
                 break
             kind = _QUOTED
-            at = at + 1
+            at += 1
         elif byte <= _CR or byte == dialect.escape:
             if _escapes(data, at, dialect):
                 kind = _QUOTED
-                at = at + 1
+                at += 1
             lines += _ends_line(data, at)
             if lines and not dialect.quotes_span_lines:
                 break
@@ -252,11 +229,11 @@ def _bare_end(data: Bytes, at: Int, dialect: Dialect) -> tuple[Int, Int, Int]:
     """Return where a cell without quotes ends, the lines in between, and its kind."""
     lines = 0
     kind = PLAIN
-    while at < len(data) and not _ends(data[U(at)], dialect):
+    while at < len(data) and not _ends(data[at], dialect):
         if dialect.escapes_outside_quotes and _escapes(data, at, dialect):
             kind = _ESCAPED
-            at = at + 1
-            at += data[U(at)] == _CR and not _ends_line(data, at)
+            at += 1
+            at += data[at] == _CR and not _ends_line(data, at)
             lines += _ends_line(data, at)
         at += 1
     return at, lines, kind
@@ -271,10 +248,10 @@ def _unusual_cell(data: Bytes, start: Int, dialect: Dialect) -> tuple[Int, Int, 
     opening = _past_spaces(data, start, dialect)
     search_from = start
     stray = False
-    if opening < len(data) and data[U(opening)] == dialect.quote:
+    if opening < len(data) and data[opening] == dialect.quote:
         closing, lines, kind = _closing_quote(data, opening, dialect)
         after = _past_spaces(data, min(closing + 1, len(data)), dialect)
-        closes = closing < len(data) and (after == len(data) or _ends(data[U(after)], dialect))
+        closes = closing < len(data) and (after == len(data) or _ends(data[after], dialect))
         if dialect.quotes_span_lines or not (lines or closing == len(data)):
             if closes:
                 return _span(opening + 1, closing, kind), after, lines, False
@@ -285,19 +262,19 @@ def _unusual_cell(data: Bytes, start: Int, dialect: Dialect) -> tuple[Int, Int, 
     end, lines, kind = _bare_end(data, search_from, dialect)
     if lines and end == len(data) and _ends_line(data, end - 1):  # it goes on in the next block
         return 0, end, -1, False
-    start += dialect.spaced and opening > start > 0 and data[U(start - 1)] == dialect.delimiter
+    start += dialect.spaced and opening > start > 0 and data[start - 1] == dialect.delimiter
     is_null = dialect.escapes_outside_quotes and end - start == 2  # MySQL's \N
-    if is_null and data[U(start)] == dialect.escape and data[U(start + 1)] == ord("N"):
+    if is_null and data[start] == dialect.escape and data[start + 1] == ord("N"):
         start = end
     return _span(start, end, kind if end > start else MISSING), end, lines, stray
 
 
 @inline
 def _has_escaped_quote(data: Bytes, start: Int, stop: Int, dialect: Dialect) -> Int:
-    found = False
     for at in range(start, stop - 1):
-        found |= data[U(at)] == BACKSLASH and data[U(at + 1)] == dialect.quote
-    return found
+        if data[at] == BACKSLASH and data[at + 1] == dialect.quote:
+            return True
+    return False
 
 
 @kernel
@@ -323,6 +300,13 @@ def _cell_ends(data: Bytes, delimiter: Int) -> tuple[Words, int]:
             # Multiplying by this collects the lowest bit of each byte.
             bits[at] = eights[at] * U(0x0102040810204080) >> U(56)
     return words, line_ends
+
+
+@inline
+def _ends_from(ends: Words, at: Int) -> tuple[Int, Int]:
+    """Return the index of the word that has the bit for ``at``, and its bits from there on."""
+    word = at >> 6
+    return word, ends[word] & ~U(0) << U(at & 63)
 
 
 @kernel
@@ -374,12 +358,11 @@ def _split(
                 if stray and escaped_quote < 0 and _has_escaped_quote(data, start, at, dialect):
                     escaped_quote = last_line
                 last_line += lines
-                for inside in range((cell & 0xFFFFFFFF) >> 2):
-                    if classes[data[U((cell >> 32) + inside)]] != _FILLER:
+                for inside in range(_length(cell)):
+                    if classes[data[(cell >> 32) + inside]] != _FILLER:
                         filled = fields + 1
                         break
-                word = at >> 6
-                pending = ends[U(word)] >> U(at & 63) << U(at & 63)
+                word, pending = _ends_from(ends, at)
             pending &= pending - U(1)
             if U(fields - first) < U(count):
                 spans[U(fields - first), U(row)] = cell
@@ -393,17 +376,15 @@ def _split(
             empty += 1
         else:
             for missing in range(max(fields - first, 0), count):
-                spans[U(missing), U(row)] = MISSING
+                spans[missing, row] = MISSING
             for fact, value in enumerate((used, at, line, last_line, fields, filled)):
-                records[fact, U(row)] = value
+                records[fact, row] = value
             row += 1
         used = min(at + 1, size)
         line = last_line + 1
         if at < size and not _ends_line(data, at):
             used = at + 2
-            word = (at + 1) >> 6
-            pending = ends[U(word)] >> U((at + 1) & 63) << U((at + 1) & 63)
-            pending &= pending - U(1)
+            word, pending = _ends_from(ends, used)
     is_broken = open_quote >= 0 and open_stop < size
     spans = spans[:, :row]
     records = records[:, :row]

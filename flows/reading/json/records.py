@@ -80,7 +80,7 @@ class RecordFinder:
         line = 1
         for block in whole_lines(pieces):
             rows = split(as_array(block), _WHOLE_LINES, range(0), len(block))
-            lines = rows.lines.astype(np.int64) + line
+            lines = rows.lines + np.int64(line)
             self._blank_lines += rows.empty_rows
             line += rows.next_line
             yield Records(as_array(block), rows.starts, rows.stops, lines, False, rows.empty_rows)
