@@ -24,7 +24,7 @@ from ..output.exports import EXPORTS, ExportLayout
 from ..reading.advice import advice
 from ..reading.headers.names import unique_names
 from ..reading.rows import Batch, GridBatch, Reason, Rows
-from ..reading.validation import RowCounts, ValidatedBatch, Validator
+from ..reading.validation import ValidatedBatch, Validator
 from ..reports.text import listed
 from ..storage.local import DraftFile
 from .one_file import OneFile, one_file, reading_options
@@ -39,12 +39,11 @@ def annotate(input: str, output: str | None, given: dict[str, Any], moves: bool 
     if suffix not in EXPORTS or "://" in (output or ""):
         raise UsageError(f"--output must be a local file that ends in {', '.join(EXPORTS)}")
     with suppress(OSError):
-        read = os.stat(0 if input == "-" else input)
-        written = os.stat(output or 1)
-        if os.path.samestat(read, written) and os.path.isfile(output or 1):
+        is_input = os.path.samefile(0 if input == "-" else input, output or 1)
+        if is_input and os.path.isfile(output or 1):
             raise UsageError("the output is the input itself; choose another name")
     display = TerminalDisplay()
-    counts = RowCounts()
+    written = 0
     with ExitStack() as stack:
         file = stack.enter_context(_output_file(output))
         opened = stack.enter_context(one_file(input, options))
@@ -58,28 +57,27 @@ def annotate(input: str, output: str | None, given: dict[str, Any], moves: bool 
         beside_rows = Display() if file.isatty() else display
         progress = stack.enter_context(beside_rows.bar("annotate", detection.spread.count))
 
-        def annotated(batch: Batch) -> tuple[object, RowCounts]:
+        def annotated(batch: Batch) -> tuple[object, int]:
             validated = validator.validate(batch)
             columns = _cells(validated, rows, layout) + _answers(validated, solver, moves, progress)
-            return export.prepare(columns, batch), RowCounts.of(validated)
+            return export.prepare(columns, batch), len(validated.reasons)
 
-        for prepared, counted in stack.enter_context(closing(opened.map(annotated))):
+        for prepared, count in stack.enter_context(closing(opened.map(annotated))):
             export.write(prepared)
-            counts.add(counted)
-        if (annotated_rows := counts.good + counts.reasons.total()) != detection.rows:
+            written += count
+        if written != layout.rows:
             raise RunError(
-                f"{input} has {detection.rows:,} rows, but {annotated_rows:,} were annotated. "
-                f"{OUR_FAULT}"
+                f"{input} has {layout.rows:,} rows, but {written:,} were written. {OUR_FAULT}"
             )
     if output:
-        display.say(f"wrote {printable(output)}; rows: {layout.rows:,}")
+        display.say(f"wrote {printable(output)}; rows: {written:,}")
     for note in detection.notes:
         display.say(note)
-    if counts.reasons:
-        display.say(f"rows without a winner: {listed(counts.reasons)}")
-    for line in advice(counts.reasons):
+    if not (reasons := detection.counts.reasons):
+        return 0
+    for line in (f"rows without a winner: {listed(reasons)}", *advice(reasons)):
         display.say(line)
-    return 3 if counts.reasons else 0
+    return 3
 
 
 def _layout(
@@ -122,9 +120,8 @@ def _answers(
 ) -> list[pa.Array]:
     _, answers = answer_columns(solver, validated.positions, moves, progress)
     is_good = validated.reasons == 0
-    if not is_good.all():
-        spread_out = to_arrow(np.cumsum(is_good) - 1, is_good)
-        answers = [column.take(spread_out) for column in answers]
+    spread_out = to_arrow(np.cumsum(is_good) - 1, is_good)
+    answers = [column.take(spread_out) for column in answers]
     return [*answers, validated.reason_texts(np.arange(len(is_good)))]
 
 

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from solver import PLAYERS, StreamSolver
 from solver.rules import Positions
 
-from ..arrays import Mask, string_parts, take, texts, to_arrow, to_numpy
+from ..arrays import texts, to_numpy
 from ..errors import UsageError
 from ..reading.rows import Reason
 from ..reading.text import BLOCK_BYTES
@@ -26,8 +26,8 @@ def solve(numbers: Sequence[str]) -> int:
     line = 1
 
     def answer(positions: Positions) -> None:
-        sys.stdout.buffer.write(_answer_lines(positions, solver.jon_wins(positions)))
-        sys.stdout.buffer.flush()
+        answers = zip(positions.tolist(), solver.jon_wins(positions).tolist(), strict=True)
+        print("".join(f"{n}\t{PLAYERS[wins]}\n" for n, wins in answers), end="", flush=True)
 
     if numbers:
         answer(parse_positions(numbers))
@@ -57,11 +57,3 @@ def _input_lines() -> Iterator[pa.Array]:
                 )
             text = (block + rest).decode(errors="replace").removesuffix("\n")
             yield pc.split_pattern(texts([text]), "\n").values
-
-
-def _answer_lines(positions: Positions, wins: Mask) -> memoryview:
-    """Return a line of N, a tab and the winner for each position."""
-    endings = take(texts([f"{player}\n" for player in PLAYERS]), wins.astype(np.int64))
-    numbers = to_arrow(positions).cast(pa.string())
-    data, offsets = string_parts(pc.binary_join_element_wise(numbers, endings, texts(["\t"])[0]))
-    return data[: offsets[-1]].data

@@ -53,7 +53,7 @@ class Header(NamedTuple):
     splitting: int
     """The index of the way to split lines, such as a delimiter, that gave this header."""
     skipped: list[Line]
-    """The number of lines to skip: the title lines and the header."""
+    """The lines to skip: the title lines and the header."""
     fields: int
     """The number of fields in the header, counting the unnamed ones at its end."""
     names: list[str]
@@ -99,7 +99,7 @@ def columns_named(names: Sequence[str], wanted: Sequence[str]) -> list[int]:
     for name in wanted or ["n"]:
         if wanted and names.count(name) == 1:
             return [names.index(name)]
-        if matches := [at for at, found in enumerate(folded) if found == name.strip().casefold()]:
+        if matches := [at for at, plain in enumerate(folded) if plain == name.strip().casefold()]:
             return matches
     return []
 
@@ -133,20 +133,29 @@ def find_header(
         searched = lines if options.header_line is None else lines[: min(options.header_line, 1)]
         if (row := named_row(searched, wanted)) is not None:
             rows[splitting] = row
-    if not rows:
-        return _unnamed_header(splittings, options, filled_fields)
 
     def fit(splitting: int) -> tuple[bool, int, int]:
+        """Prefer several cells to one, then an earlier line, and then more cells."""
         line = splittings[splitting][rows[splitting]]
-        has_several_cells = len(line.cells) > 1
-        earliness = -line.number
-        return has_several_cells, earliness, len(line.cells)
+        return len(line.cells) > 1, -line.number, len(line.cells)
 
-    best = max(rows, key=fit)
-    skipped = splittings[best][: rows[best] + 1]
-    cells = skipped[-1].cells
-    width = _width(cells, splittings[best], len(skipped), filled_fields)
-    return _header(best, skipped, cells, width, options, named=True)
+    if rows:
+        splitting = max(rows, key=fit)
+        skipped = splittings[splitting][: rows[splitting] + 1]
+        cells = skipped[-1].cells
+    else:
+        splitting, skipped, cells = _without_name(splittings, options.header_line)
+    width = _width(cells, splittings[splitting], len(skipped), filled_fields)
+    names = [
+        (cell if cell in wanted else cell.strip()) or f"column_{index}"
+        for index, cell in enumerate(cells[:width], 1)
+    ]
+    is_guess = options.header_line is None and (len(skipped) > 1 or not rows)
+    # With no header, or with one like "id value", spaces may separate several numbers.
+    spaces_group = bool(rows) or len(names) > 1 or (bool(skipped) and " " not in names[0])
+    n_index = choose_column(names, wanted)
+    notes = _notes(skipped) if is_guess else []
+    return Header(splitting, list(skipped), len(cells), names, n_index, spaces_group, notes)
 
 
 def named_row(lines: Sequence[Line], wanted: Sequence[str]) -> int | None:
@@ -184,31 +193,32 @@ def _is_title(lines: Sequence[Line], row: int, index: int, wanted: Sequence[str]
     return False
 
 
-def _unnamed_header(
-    splittings: Sequence[Sequence[Line]], options: ReadingOptions, filled_fields: int
-) -> Header:
-    """Take the line above the first number as the header, split into the most fields possible."""
-    found = []
+def _without_name(
+    splittings: Sequence[Sequence[Line]], header_line: int | None
+) -> tuple[int, Sequence[Line], list[str]]:
+    """Take the line above the first number as the header, split into the most fields possible.
+
+    Return the splitting, the lines to skip, and the header's cells.
+    """
+    choices = []
     for splitting, lines in enumerate(splittings):
-        if options.header_line is not None:
-            skipped = lines[: min(options.header_line, 1)]
+        if header_line is not None:
+            skipped = lines[: min(header_line, 1)]
         elif (first := next((r for r, line in enumerate(lines) if line.has_data), -1)) >= 0:
             skipped = lines[:first]
         else:
             continue
         # Without a header, a comma is a delimiter only if it is in every line.
         unnamed = [""] * min((len(line.cells) for line in lines), default=1)
-        found.append((splitting, skipped, skipped[-1].cells if skipped else unnamed))
-    if not found:
+        choices.append((splitting, skipped, skipped[-1].cells if skipped else unnamed))
+    if not choices:
         start = repr(printable(splittings[0][0].text, 80)) if splittings[0] else "blank"
         raise FileError(
             f"it has neither the N column's name nor a number in its first {HEAD_ROWS} lines, and "
             f"starts {start}, so it may be a failed export. If the file is valid, name its N "
             "column with --column, or give --header-line"
         )
-    splitting, skipped, cells = max(found, key=lambda each: (len(each[2]), -len(each[1])))
-    width = _width(cells, splittings[splitting], len(skipped), filled_fields)
-    return _header(splitting, skipped, cells, width, options, named=False)
+    return max(choices, key=lambda choice: (len(choice[2]), -len(choice[1])))
 
 
 def _width(cells: list[str], lines: Sequence[Line], first_row: int, filled_fields: int) -> int:
@@ -220,26 +230,9 @@ def _width(cells: list[str], lines: Sequence[Line], first_row: int, filled_field
     return min(max(1, named, filled_fields, *widths), len(cells))
 
 
-def _header(
-    splitting: int,
-    skipped: Sequence[Line],
-    cells: list[str],
-    width: int,
-    options: ReadingOptions,
-    named: bool,
-) -> Header:
-    names = [
-        (cell if cell in options.column else cell.strip()) or f"column_{index}"
-        for index, cell in enumerate(cells[:width], 1)
-    ]
-    guessed = options.header_line is None and (len(skipped) > 1 or not named)
-    notes = [
+def _notes(skipped: Sequence[Line]) -> list[str]:
+    return [
         f"line {line.number} taken as {'the header' if line is skipped[-1] else 'a title'}: "
         + printable(line.text, 200)
         for line in skipped
-        if guessed
     ]
-    # With no header, or with one like "id value", spaces may separate several numbers.
-    spaces_group = named or len(names) > 1 or (bool(skipped) and " " not in names[0])
-    n_index = choose_column(names, options.column)
-    return Header(splitting, list(skipped), len(cells), names, n_index, spaces_group, notes)

@@ -50,14 +50,17 @@ class SecondHeaderSearch:
             self._check_words(*self._waiting, validated, 0)
             self._waiting = None
         suspects = self._suspects(validated)
-        is_good = validated.reasons == 0
-        gap_above = self._gaps_above(validated) if len(suspects) or not is_good[-1] else None
-        if gap_above is not None:
-            for row in self._worth_a_look(validated, suspects, gap_above).tolist():
-                self._check_row(validated, row, bool(gap_above[row]))
+        ends_badly = bool(validated.reasons[-1])
+        has_gap_at_end = False
+        if len(suspects) or ends_badly:
+            gap_above = self._gaps_above(validated)
+            has_name = matches(validated.batch.records(suspects), self._name_pattern())
+            for row in suspects[has_name | gap_above[suspects]].tolist():
+                self._check_row(validated, row, gap_above[row])
+            has_gap_at_end = ends_badly and gap_above[-1]
         self._has_good_row |= bool(len(validated.positions))
-        self._gap_since_good_row = gap_above is not None and gap_above[-1] and not is_good[-1]
-        self._last_cells = [] if is_good[-1] else _line(validated, count - 1).cells
+        self._gap_since_good_row = has_gap_at_end
+        self._last_cells = _line(validated, count - 1).cells if ends_badly else []
 
     def _suspects(self, validated: ValidatedBatch) -> Indices:
         """Return the rows whose N is a word, or is the name of a column such as 2024."""
@@ -77,13 +80,12 @@ class SecondHeaderSearch:
         gap_above: Mask = gaps > np.append(0, at_last_good_row[:-1])
         return gap_above
 
-    def _worth_a_look(self, validated: ValidatedBatch, rows: Indices, gap_above: Mask) -> Indices:
-        """Return the few rows that may be a header, so that the rest need not be split up."""
+    def _name_pattern(self) -> str:
+        """Return a pattern for the few rows in which a cell is a column's name."""
         edge = f"(^|$|{re.escape(self._delimiter)})"
         padding = r'[\s\pZ"\x{feff}]*'
         names = "|".join(map(re.escape, [self._n_name, *self._names[:200]]))
-        pattern = f"(?i){edge}{padding}({names}){padding}{edge}"
-        return rows[matches(validated.batch.records(rows), pattern) | gap_above[rows]]
+        return f"(?i){edge}{padding}({names}){padding}{edge}"
 
     def _check_row(self, validated: ValidatedBatch, row: int, has_gap_above: bool) -> None:
         assert self._header

@@ -87,14 +87,15 @@ def _convert_numbers(
 def _read_exactly(shapes: Shapes, declared: Declared) -> tuple[pa.Array, Mask]:
     """Return integers or decimals, and where they fit."""
     words, reasons = shapes.magnitudes(declared.precision or INT_DIGITS, declared.scale)
-    low, high = words.T
     negative = shapes.per_row("negative").astype(bool)
+    fits = reasons == 0
     if declared.kind == "int":
-        in_range = low <= np.uint64(MAX_N) + negative
-        return to_arrow(np.where(negative, -low, low).view(np.int64)), in_range & (reasons == 0)
+        fits &= words[:, 0] <= np.uint64(MAX_N) + negative
+        values = to_arrow(words[:, 0].astype(np.int64))
+    else:
+        values = pa.Array.from_buffers(
+            arrow_type(declared), len(words), [None, pa.py_buffer(words)]
+        )
     if negative.any():
-        # Two's complement, over both words.
-        high[:] = np.where(negative, ~high + (low == 0), high)
-        low[:] = np.where(negative, -low, low)
-    buffers = [None, pa.py_buffer(words)]
-    return pa.Array.from_buffers(arrow_type(declared), len(words), buffers), reasons == 0
+        values = pc.if_else(to_arrow(negative), pc.negate(values), values)
+    return values, fits

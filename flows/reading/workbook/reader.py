@@ -16,7 +16,7 @@ import python_calamine as calamine
 from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from ...arrays import Indices, texts, to_mask
-from ...errors import FileError, printable
+from ...errors import FileError, first_few, printable
 from ...settings.options import ReadingOptions
 from ..headers.header import HEAD_ROWS, Header, Line, find_header, named_row
 from ..rows import (
@@ -41,53 +41,56 @@ _Row = tuple[int, list[Any]]
 """A row's number, and its cells."""
 
 
+class _Merged(NamedTuple):
+    """Merged cells: their first and last line, and their first and last column's index."""
+
+    top: int
+    bottom: int
+    left: int
+    right: int
+
+
 def read(open_stream: Opener, request: Request) -> Rows:
     """Open the sheet that holds N."""
     options = request.options
     workbook, package = _open(open_stream)
-    sheets = [sheet for sheet in workbook.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
-    names = [sheet.name for sheet in sheets]
-    if request.detected.sheet:
-        candidates = [request.detected.sheet]
-    elif options.sheet is None:
-        candidates = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
-    else:
-        candidates = [name for name in names if name.casefold() == options.sheet.casefold()]
-    if not candidates:
-        raise FileError(f"no sheet is named {options.sheet!r}. Its sheets are: {_list(names)}")
     merged = package is None or package.has_merged_cells
-    loaded = (workbook.get_sheet_by_name(name, load_merged_cells=merged) for name in candidates)
-    sheet = _sheet_with_n(loaded, options)
+    sheet, notes = _choose_sheet(workbook, request.detected.sheet or options.sheet, options, merged)
+    edge = (sheet.start or (0, 0))[1]
+    ranges = [
+        _Merged(top + 1, bottom + 1, left - edge, right - edge)
+        for (top, left), (bottom, right) in (sheet.merged_cell_ranges if merged else [])
+        if 0 <= left - edge < sheet.width
+    ]
     header = find_header([_head(sheet, options)], options)
-    last_line = header.line or 0
-    ranges = _merged_ranges(sheet) if merged else []
-    if header.line:
-        header, last_line = _with_merged_cells(sheet, header, ranges)
-    notes = header.notes
-    if others := [name for name in names if name != sheet.name]:
-        notes = [
-            f"sheet {printable(sheet.name)} read; other sheets ignored: {_list(others)}",
-            *notes,
-        ]
-    n_column = (sheet.start or (0, 0))[1] + header.n_index + 1
-    sums, totals = package.totals(sheet.name, n_column) if package else (set(), [])
-    totals = [] if options.keep_totals else totals
-    empty_above = (header.line or 0) - len(header.skipped) if options.header_line is None else 0
+    header, last_line = _with_merged_header(sheet, header, ranges)
+    width = len(header.names)
+    sums, totals = package.totals(sheet.name, edge + header.n_index + 1) if package else (set(), [])
+
     blank = list[int]()
-    rows = _with_merged_values(_filled_rows(sheet, last_line, blank), header, ranges)
+    downwards = [
+        cells._replace(right=cells.left)
+        for cells in ranges
+        if cells.left != header.n_index and cells.left < width
+    ]
+    rows = _unmerged(_filled_rows(sheet, last_line, blank), downwards)
+
+    def batches() -> Iterator[Batch]:
+        last = last_line
+        empty_above = (header.line or 0) - len(header.skipped) if options.header_line is None else 0
+        while held := list(islice(rows, BATCH_CELLS // 8 // max(sheet.width, 1))):
+            batch = _batch(held, width, last, [] if options.keep_totals else totals)
+            batch.empty_rows += empty_above
+            yield batch
+            last = held[-1][0]
+            empty_above = 0
+
     return Rows(
         text_schema(header.names),
         header.n_index,
-        _batches(
-            rows,
-            BATCH_CELLS // 8 // max(sheet.width, 1),
-            len(header.names),
-            last_line,
-            totals,
-            empty_above,
-        ),
+        batches(),
         lambda: max((sheet.end or (-1, 0))[0] + 1 - last_line, 0) - len(blank),
-        replace(request.detected, sheet=sheet.name, header=header, notes=tuple(notes)),
+        replace(request.detected, sheet=sheet.name, header=header, notes=(*notes, *header.notes)),
         Notation(floats_exact_below=_DIGITS_KEPT, is_sheet=True),
         sum_lines=sums,
     )
@@ -119,28 +122,43 @@ def _open(open_stream: Opener) -> tuple[CalamineWorkbook, Package | None]:
     return CalamineWorkbook.from_filelike(package.rewritten()), package
 
 
-def _list(names: list[str]) -> str:
-    return ", ".join(map(printable, names))
-
-
-def _sheet_with_n(sheets: Iterator[CalamineSheet], options: ReadingOptions) -> CalamineSheet:
-    """Return the only sheet that names the N column, else that has numbers, else that has cells."""
+def _choose_sheet(
+    workbook: CalamineWorkbook, wanted: str | None, options: ReadingOptions, merged: bool
+) -> tuple[CalamineSheet, list[str]]:
+    """Return the wanted sheet or else the best visible one, and a note if there are others."""
+    sheets = [sheet for sheet in workbook.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    names = [sheet.name for sheet in sheets]
+    if wanted is None:
+        candidates = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
+    else:
+        candidates = [name for name in names if name.casefold() == wanted.casefold()]
+    if not candidates:
+        raise FileError(f"no sheet is named {wanted!r}. Its sheets are: {first_few(names, 50)}")
     best = -1
     tied = []
-    chosen = None
-    for sheet in sheets:
-        head = _head(sheet, options)
-        has_name = named_row(head, options.column) is not None
-        rank = 3 if has_name else any(line.has_data for line in head) + bool(head)
+    for name in candidates:
+        sheet = workbook.get_sheet_by_name(name, load_merged_cells=merged)
+        rank = _rank(_head(sheet, options), options)
         if rank > best:
             best = rank
-            tied = [sheet.name]
+            tied = [name]
             chosen = sheet
-        elif rank == best and head:
-            tied.append(sheet.name)
-    if chosen is None or len(tied) > 1:
-        raise FileError(f"it is unclear which sheet holds N; choose with --sheet: {_list(tied)}")
-    return chosen
+        elif rank == best > 0:
+            tied.append(name)
+    if len(tied) > 1:
+        raise FileError(
+            f"it is unclear which sheet holds N; choose with --sheet: {first_few(tied, 50)}"
+        )
+    names.remove(chosen.name)
+    note = f"sheet {printable(chosen.name)} read; other sheets ignored: {first_few(names, 50)}"
+    return chosen, [note] if names else []
+
+
+def _rank(head: list[Line], options: ReadingOptions) -> int:
+    """Return 3 if a sheet names the N column, 2 if it has numbers, and 1 if it has any cell."""
+    if named_row(head, options.column) is not None:
+        return 3
+    return 2 if any(line.has_data for line in head) else bool(head)
 
 
 def _text(cell: Any) -> str | None:
@@ -183,76 +201,39 @@ def _head(sheet: CalamineSheet, options: ReadingOptions) -> list[Line]:
     return [Line(number, cells := _cells(row), ",".join(cells)) for number, row in rows]
 
 
-class _Merged(NamedTuple):
-    """Merged cells: their first and last line, and their first and last column's index."""
-
-    top: int
-    bottom: int
-    left: int
-    right: int
-
-
-def _merged_ranges(sheet: CalamineSheet) -> list[_Merged]:
-    edge = (sheet.start or (0, 0))[1]
-    return [
-        _Merged(top + 1, bottom + 1, left - edge, right - edge)
-        for (top, left), (bottom, right) in sheet.merged_cell_ranges
-    ]
-
-
-def _with_merged_cells(
+def _with_merged_header(
     sheet: CalamineSheet, header: Header, ranges: list[_Merged]
 ) -> tuple[Header, int]:
     """Widen a header to the cells merged with it, and return its last line too.
 
     A column's name joins the header cells above it, from the top down.
     """
-    line = header.skipped[-1].number
-    spanning = [merged for merged in ranges if merged.top <= line <= merged.bottom]
-    if not spanning:
+    line = header.line or 0
+    spanned = [at for top, bottom, _, _ in ranges if top <= line <= bottom for at in (top, bottom)]
+    if not spanned:
         return header, line
-    first = min(merged.top for merged in spanning)
-    last = max(merged.bottom for merged in spanning)
-    grid = {at: list(map(_text, row)) for at, row in islice(_all_rows(sheet), first - 1, last)}
-    for top, _, left, right in ranges:
-        if top in grid and left >= 0:
-            for at in range(left, min(right + 1, sheet.width)):
-                grid[top][at] = grid[top][left]
-    columns = zip(*grid.values(), strict=True)
+    rows = _unmerged(islice(_all_rows(sheet), min(spanned) - 1, max(spanned)), ranges)
+    columns = zip(*(map(_text, cells) for _, cells in rows), strict=True)
     names = [" ".join(dict.fromkeys(filter(None, column))) for column in columns]
     names = [name.strip() or f"column_{at}" for at, name in enumerate(_cells(names), 1)]
     names[header.n_index] = header.names[header.n_index]
-    return header._replace(names=names), last
+    return header._replace(names=names), max(spanned)
 
 
-def _with_merged_values(
-    rows: Iterator[_Row], header: Header, ranges: list[_Merged]
-) -> Iterator[_Row]:
-    """Give the value of a cell that is merged over several rows to each of them, unless it is N."""
+def _unmerged(rows: Iterator[_Row], ranges: list[_Merged]) -> Iterator[_Row]:
+    """Give all the cells of each range the value of its first."""
     starting = defaultdict(list)
     for merged in ranges:
-        if merged.left != header.n_index and 0 <= merged.left < len(header.names):
-            starting[merged.top].append(merged)
+        starting[merged.top].append(merged)
     carried = {}
     for number, cells in rows:
-        for merged in starting.get(number, ()):
-            carried[merged.left] = merged.bottom, cells[merged.left]
+        for _, bottom, left, right in starting.get(number, ()):
+            for index in range(left, min(right + 1, len(cells))):
+                carried[index] = bottom, cells[left]
         for index, (bottom, value) in carried.items():
             if number <= bottom:
                 cells[index] = value
         yield number, cells
-
-
-def _batches(
-    rows: Iterator[_Row], size: int, width: int, last: int, totals: list[int], empty_rows: int
-) -> Iterator[Batch]:
-    """Group the rows, which start after the line ``last``."""
-    while held := list(islice(rows, size)):
-        batch = _batch(held, width, last, totals)
-        batch.empty_rows += empty_rows
-        yield batch
-        last = held[-1][0]
-        empty_rows = 0
 
 
 def _batch(held: Sequence[_Row], width: int, last: int, totals: list[int]) -> Batch:

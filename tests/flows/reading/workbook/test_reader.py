@@ -2,13 +2,13 @@ import io
 import zipfile
 from datetime import date
 from decimal import Decimal
-from itertools import islice
 
 import openpyxl
 import pytest
 import xlsxwriter
 import xlwt
 
+from divsub.reading.rows import Rows
 from divsub.reading.workbook import package as workbook_xml
 from divsub.reading.workbook import reader
 
@@ -206,7 +206,6 @@ def test_a_web_page_that_is_named_xls_is_called_one(site, start, encoding):
 
 def test_a_lost_batch_of_a_sheet_fails_the_file(site, monkeypatch):
     monkeypatch.setattr(reader, "BATCH_CELLS", 16)
-    batches = reader._batches
-    monkeypatch.setattr(reader, "_batches", lambda *given: islice(batches(*given), 1))
+    monkeypatch.setattr(Rows, "map", lambda rows, work: (work(b) for b in list(rows.batches)[1:]))
     report = site.solve("a.xlsx", xlsx(a=[["n"], [6], [7], [8], [9]]))
     assert "it has 4 rows, but 2 were solved" in report.error
