@@ -67,7 +67,7 @@ class _Pass:
         self.spread = Spread()
         self.counts = RowCounts()
         self.first_record = ""
-        """The first reject, as it is written."""
+        """The first reject as it is written, in a file with malformed JSON."""
 
     def read(self, keeper: BatchKeeper | None) -> None:
         if self.rows.ceilings and (bounded := Spread.if_dense(self.rows.ceilings)):
@@ -85,7 +85,7 @@ class _Pass:
 
         with closing(self.rows.map(measure)) as batches:
             for validated, evidence, spread, counts, prepared in batches:
-                self._search(validated)
+                self._search(validated, counts)
                 self.evidence += evidence
                 self.spread += spread
                 self.counts.add(counts)
@@ -94,12 +94,12 @@ class _Pass:
                 if evidence.escaped_quote_line:
                     break  # the rest of the file would be split in the wrong places
 
-    def _search(self, validated: ValidatedBatch) -> None:
+    def _search(self, validated: ValidatedBatch, counts: RowCounts) -> None:
         if isinstance(validated.batch, GridBatch):
             self.headers.add(validated)
             if not self.options.keep_totals:
                 self.totals.add(validated)
-        elif len(validated.bad) and not self.first_record:
+        elif Reason.MALFORMED_JSON.label in counts.reasons and not self.first_record:
             self.first_record = validated.batch.records(validated.bad[:1])[0].as_py()
 
 
@@ -171,7 +171,7 @@ def _refuse_failed_export(scan: _Pass, options: ReadingOptions) -> None:
     if not set(counts.reasons) <= {reason.label for reason in suspicious}:
         return
     first = counts.first_rejects[0]
-    if first["reason"] == Reason.MALFORMED_JSON.label and re.search(r"}\s*{", scan.first_record):
+    if re.search(r"}\s*{", scan.first_record):
         raise FileError(
             f"line {first['line']:,} has several JSON objects back to back; put each on a line of "
             "its own"

@@ -1,6 +1,6 @@
 """How one input is read, and the evidence that its blocks give for that decision."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 from .headers.header import Header
@@ -89,12 +89,12 @@ class Evidence:
     first_doubtful_lines: tuple[int, int] | None = None
 
     def __add__(self, later: "Evidence") -> "Evidence":
-        first = {name: value or getattr(later, name) for name, value in vars(self).items()}
-        return replace(
-            Evidence(**first),
+        fields = {name: value or getattr(later, name) for name, value in vars(self).items()}
+        fields.update(
             clues=self.clues | later.clues,
             new_keys=tuple(dict.fromkeys(self.new_keys + later.new_keys)),
             filled_fields=max(self.filled_fields, later.filled_fields),
             multiline_rows=self.multiline_rows + later.multiline_rows,
             doubtful_rows=self.doubtful_rows + later.doubtful_rows,
         )
+        return Evidence(**fields)

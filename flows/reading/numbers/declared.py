@@ -1,5 +1,6 @@
 """``--types``: turn other columns into the declared types, exactly or not at all."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ import pyarrow.compute as pc
 
 from solver.rules import MAX_N
 
-from ...arrays import Mask, texts, to_arrow, to_mask
+from ...arrays import Mask, string_parts, texts, to_arrow, to_mask, to_numpy
 from ...settings.types import Declared
 from ..rows import Notation, Reason, only_where
 from ..typed.arrow_types import as_text
@@ -49,26 +50,31 @@ def convert(
 ) -> Converted:
     """Convert a column of any type through its text. An empty cell becomes null."""
     kind = arrow_type(declared)
-    if column.type == kind or declared.kind == "text":
-        values = column if column.type == kind else as_text(column)
-        return Converted(values, np.zeros(len(column), bool))
+    no_misfits = np.zeros(len(column), bool)
+    if column.type == kind:
+        return Converted(column, no_misfits)
+    written = as_text(column)
     plain = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
     if plain not in (pa.string(), pa.large_string()):
         numeric = np.ones(len(column), bool)
         declared = declared._replace(format=None)
     if declared.kind in ("int", "decimal", "float"):
-        return _convert_numbers(as_text(column), declared, numeric, notation)
+        return _convert_numbers(written, declared, numeric, notation)
+    if not declared.format:
+        with suppress(pa.ArrowInvalid):
+            written[:1].cast(kind)  # a cast that fails goes on to the end, and slowly
+            return Converted(written.cast(kind), no_misfits)
 
     # Such columns repeat their values, so each distinct text is read once.
-    cells = as_text(column).dictionary_encode(null_encoding="encode")
+    cells = written.dictionary_encode(null_encoding="encode")
     text = pc.utf8_trim_whitespace(cells.dictionary)
     if declared.kind == "bool":
         values = _TRUTHS.take(pc.index_in(pc.utf8_lower(text), _TRUTH_WORDS))
     else:
         values = read_times(text, kind, declared.format)
-    is_filled = pc.and_kleene(text.is_valid(), pc.binary_length(text).cast(pa.bool_()))
-    misfits = pc.and_(is_filled, values.is_null())
-    return Converted(values.take(cells.indices), to_mask(misfits.take(cells.indices)))
+    is_filled = np.diff(string_parts(text)[1]) > 0
+    misfits = is_filled & to_mask(values.is_null())
+    return Converted(values.take(cells.indices), misfits.take(to_numpy(cells.indices)))
 
 
 def _convert_numbers(

@@ -207,7 +207,8 @@ def _positions(shapes: Shapes) -> tuple[Positions, Reasons]:
 
 def _shows_a_rounded_float(values: Positions) -> Mask:
     """Return where a value is what a float from 2^53 up prints as, in full or cut short."""
-    is_a_float = values.astype(np.float64).astype(np.uint64) == values.view(np.uint64)
+    lowest_bit = values & -values
+    is_a_float = values >> 53 < lowest_bit
     is_shown: Mask = (values >= 2**53) & (is_a_float | (values % 10 == 0))
     return is_shown
 

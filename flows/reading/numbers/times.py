@@ -7,15 +7,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...arrays import matches, to_mask, to_numpy
+from ...arrays import Indices, matches, to_mask, to_numpy
 from ..rows import only_where
 
 _TIME = pa.timestamp("us")
 _DAY = r"\d{4}-(0[1-9]|1[0-2])-[0-3]\d"
-_CLOCK = r"[T ]([01]\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d{1,6})?)?"
+_CLOCK = r"[T ]([01]\d|2[0-3])(:[0-5]\d(:[0-5]\d(\.\d{1,6})?)?)?"
 _LOCAL = rf"^{_DAY}({_CLOCK})?$"
 _WITH_OFFSET = rf"^{_DAY}{_CLOCK}(Z|[-+]\d\d(:?\d\d)?)$"
-_TRIMMINGS = r"(\.\d{6})0+| ([-+])| ?UTC$| Z$"
+_LOOSE_ENDING = r"(:\d\d)(?:(\.\d{1,6})0*)? ?(?:UTC|(Z|[-+][\d:]+))?$"
+_DAY_MICROSECONDS = 86_400_000_000
 _YEAR_1000 = np.datetime64("1000", "us").astype(np.int64)
 _SECONDS = {
     "%[-_0]?S": "60",
@@ -29,15 +30,18 @@ _SECONDS = {
 
 def read_times(text: pa.Array, kind: pa.DataType, form: str | None) -> pa.Array:
     """Return dates or timestamps in UTC, with null where a text is not exactly one."""
-    times = pa.nulls(len(text), _TIME)
+    times = None
     for reading in _readings(text, form):
-        times = pc.coalesce(times, reading)
+        times = reading if times is None else pc.coalesce(times, reading)
         if times.null_count == text.null_count:
             break
     if kind == _TIME:
         return times
-    dates = times.cast(kind)
-    return pc.if_else(pc.equal(dates.cast(_TIME), times), dates, pa.nulls(len(dates), kind))
+    return only_where(times, _microseconds(times) % _DAY_MICROSECONDS == 0).cast(kind)
+
+
+def _microseconds(times: pa.Array) -> Indices:
+    return to_numpy(times.view(pa.int64()))
 
 
 def _readings(text: pa.Array, form: str | None) -> Iterator[pa.Array]:
@@ -50,7 +54,7 @@ def _readings(text: pa.Array, form: str | None) -> Iterator[pa.Array]:
             return
     yield from _parse_iso(text)
     # PyArrow takes no zeros past the microseconds, no space before an offset, and no "UTC".
-    yield from _parse_iso(pc.replace_substring_regex(text, _TRIMMINGS, r"\1\2"))
+    yield from _parse_iso(pc.replace_substring_regex(text, _LOOSE_ENDING, r"\1\2\3"))
 
 
 def _parse_iso(text: pa.Array) -> Iterator[pa.Array]:
@@ -76,7 +80,7 @@ def _parse_format(text: pa.Array, form: str) -> pa.Array:
     parsed = cells.str.to_datetime(form, time_unit="us", strict=False, cache=False)
     times = parsed.to_arrow().view(_TIME)
     # Polars takes the year "24" as 24, drops nanoseconds, and takes second 60 as the next minute.
-    is_wrong = to_numpy(times.view(pa.int64())) < _YEAR_1000
+    is_wrong = _microseconds(times) < _YEAR_1000
     is_wrong |= matches(text, r":\d\d[.,]\d{6}0*[1-9]")
     leap_form = form
     for directive, with_60 in _SECONDS.items():

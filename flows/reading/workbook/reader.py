@@ -106,6 +106,8 @@ def _open(open_stream: Opener) -> tuple[CalamineWorkbook, Package | None]:
             locked = "EncryptedPackage".encode("utf-16-le") in content
             if locked or isinstance(error, calamine.PasswordError):
                 raise FileError("it is protected by a password; save a copy without one") from None
+            if not content:
+                raise FileError("it is empty; export it again, or remove it") from None
             if _WEB_PAGE.search(content[:4096].replace(b"\0", b"")):
                 raise FileError(
                     "it is a web page (HTML), not a workbook. If it shows the table, open it in a "

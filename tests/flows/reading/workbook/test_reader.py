@@ -63,6 +63,7 @@ def test_n_on_several_sheets_needs_a_choice(site, header):
 
 
 def test_a_header_alone_gives_an_empty_result_and_a_blank_sheet_fails(site):
+    assert "it is empty" in site.solve("a.xlsx", b"").error
     assert "starts blank" in site.solve("a.xlsx", xlsx(a=[])).error
     assert site.solve("a.xlsx", xlsx(a=[["id", "n"]])).error is None
     assert site.rows() == []
