@@ -121,8 +121,10 @@ def _xlsx(file: BinaryIO, layout: ExportLayout) -> Iterator[Export]:
         return zip(*cells, strict=True)
 
     with tempfile.TemporaryDirectory() as folder:
+        # XlsxWriter would hide an error of the file in one of its own, and leave its archive open.
+        archive = io.BytesIO()
         book = xlsxwriter.Workbook(
-            file, {"constant_memory": True, "tmpdir": folder, "use_zip64": True}
+            archive, {"constant_memory": True, "tmpdir": folder, "use_zip64": True}
         )
         sheet = book.add_worksheet(layout.input.detected.sheet)
         numbers = count()
@@ -132,6 +134,7 @@ def _xlsx(file: BinaryIO, layout: ExportLayout) -> Iterator[Export]:
         write(iter([tuple(layout.schema.names)]))
         yield Export(prepare, write)
         book.close()
+    file.write(archive.getbuffer())
 
 
 def _sheet_cells(column: pa.Array, index: int, batch: Batch, rows: Rows) -> list[Any]:

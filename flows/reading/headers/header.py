@@ -75,8 +75,8 @@ class Header(NamedTuple):
 
 
 def comparable(cells: Sequence[str]) -> list[str]:
-    """Return a row without padding, letter case, a byte order mark, or empty cells at its end."""
-    plain = [cell.removeprefix("\ufeff").strip().strip('"').casefold() for cell in cells]
+    """Return a row without padding, letter case, or empty cells at its end."""
+    plain = [cell.strip().strip('"').casefold() for cell in cells]
     while plain and not plain[-1]:
         plain.pop()
     return plain

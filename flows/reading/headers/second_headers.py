@@ -83,7 +83,7 @@ class SecondHeaderSearch:
     def _name_pattern(self) -> str:
         """Return a pattern for the few rows in which a cell is a column's name."""
         edge = f"(^|$|{re.escape(self._delimiter)})"
-        padding = r'[\s\pZ"\x{feff}]*'
+        padding = r'[\s\pZ"]*'
         names = "|".join(map(re.escape, [self._n_name, *self._names[:200]]))
         return f"(?i){edge}{padding}({names}){padding}{edge}"
 

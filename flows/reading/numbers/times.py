@@ -52,12 +52,8 @@ def _readings(text: pa.Array, form: str | None) -> Iterator[pa.Array]:
         # also starts with the year, and could read them differently.
         if form.startswith("%Y-%d"):
             return
-    yield from _parse_iso(text)
     # PyArrow takes no zeros past the microseconds, no space before an offset, and no "UTC".
-    yield from _parse_iso(pc.replace_substring_regex(text, _LOOSE_ENDING, r"\1\2\3"))
-
-
-def _parse_iso(text: pa.Array) -> Iterator[pa.Array]:
+    text = pc.replace_substring_regex(text, _LOOSE_ENDING, r"\1\2\3")
     for pattern, kind in ((_LOCAL, _TIME), (_WITH_OFFSET, pa.timestamp("us", "UTC"))):
         yield _cast_or_null(only_where(text, matches(text, pattern)), kind).view(_TIME)
 
