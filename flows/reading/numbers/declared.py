@@ -60,7 +60,7 @@ def convert(
         declared = declared._replace(format=None)
     if declared.kind in ("int", "decimal", "float"):
         return _convert_numbers(written, declared, numeric, notation)
-    if not declared.format:  # most columns hold only standard forms, which take one call
+    if not declared.format:  # text, and any column that holds only standard forms, takes one call
         with suppress(pa.ArrowInvalid):
             written[:1].cast(kind)  # a cast that fails goes on to the end, and slowly
             return Converted(written.cast(kind), no_misfits)
