@@ -109,8 +109,7 @@ def cut_columns(
 ) -> list[pa.Array]:
     """Return what `cut` would for some columns of ``spans``."""
     text, offsets, present = _gather(data, spans, np.array(columns, np.int64), dialect)
-    is_complete = present.all(axis=1).tolist()
-    masks = [None if is_complete[at] else mask for at, mask in enumerate(present)]
+    masks = [None if mask.all() else mask for mask in present]
     return list(map(partial(strings, text), offsets, masks))
 
 
