@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache, partial
 from posixpath import basename, dirname, join
-from typing import NamedTuple
 
 from ..deliveries import older_formats
 from ..deliveries.facts import Discovery, Source
@@ -33,14 +32,6 @@ _TABLES = {
 """Table formats, by the name of the folder whose log says which data files are current."""
 
 
-class _Start(NamedTuple):
-    """The folder that an argument names, or starts from."""
-
-    root: str
-    as_given: str
-    """Its absolute path, with no link followed."""
-
-
 def discover(settings: Settings) -> Discovery:
     """Find every input once, in a fixed order, and nothing that divsub wrote."""
     output = storage_for(settings.output).resolve(settings.output)
@@ -57,7 +48,7 @@ def discover(settings: Settings) -> Discovery:
                 f"{argument} is part of the output, which is never read as input; "
                 "choose another --output"
             )
-        for start, file, named in _expand(argument, settings, folders, output):
+        for root, file, named in _expand(argument, settings, folders, output):
             if f"{file.path}/".startswith(ours):
                 continue
             table = None if named else folders.table_around(dirname(file.path))
@@ -68,21 +59,15 @@ def discover(settings: Settings) -> Discovery:
                     f"it is {table[1]}, whose files include deleted or replaced rows; export the "
                     "table, or skip it with --exclude"
                 )
-            elif named or _is_input(join(start.as_given, file.name), file, settings):
+            elif named or _is_input(file, settings):
                 dataset = None if named else folders.dataset_around(dirname(file.path))
                 source = Source(
-                    file.path,
-                    start.root,
-                    file.name,
-                    join(start.as_given, file.name),
-                    named,
-                    dataset,
-                    file.stamp,
+                    file.path, root, file.name, file.as_given, named, dataset, file.stamp
                 )
                 sources.setdefault(file.path, source)
                 empty_arguments.discard(argument)
             elif basename(file.name)[0] != "_" and file.path != settings.config:
-                ignored.add(join(start.root, file.name))
+                ignored.add(join(root, file.name))
     listed = {search.folder.path for searches in listings.searches.values() for search in searches}
     datasets = set(filter(None, map(folders.dataset_around, listed)))
     if not (sources or refused or datasets or settings.allow_empty):
@@ -100,7 +85,7 @@ def discover(settings: Settings) -> Discovery:
 
 def _expand(
     argument: str, settings: Settings, folders: "_Folders", output: str
-) -> Iterator[tuple[_Start, Found, bool]]:
+) -> Iterator[tuple[str, Found, bool]]:
     """Yield an argument's files, each with its root and whether the argument named it."""
     storage = storage_for(argument)
     root = storage.absolute(argument)
@@ -109,11 +94,7 @@ def _expand(
     kind = storage.kind(root)
     if kind == "file":
         if not _excluded(root, settings):
-            yield (
-                _Start(dirname(root), dirname(as_given)),
-                Found(basename(root), storage.resolve(root)),
-                True,
-            )
+            yield dirname(root), Found(basename(root), storage.resolve(root), as_given), True
         return
     wildcard = re.search(r"[*?[]", argument)
     if wildcard and not kind:
@@ -121,7 +102,8 @@ def _expand(
         root = storage.absolute(argument[:start] or ".")
         as_given = as_typed(argument[:start] or ".")
         pattern = argument[start:]
-    from_inside = f"{storage.resolve(root)}/".startswith(f"{output}/")
+    top = Found("", storage.resolve(root), as_given)
+    from_inside = f"{top.path}/".startswith(f"{output}/")
 
     def is_skipped(file: Found) -> bool:
         name = basename(file.name)
@@ -134,21 +116,21 @@ def _expand(
 
     missing = RunError(f"{argument} {'matches nothing' if pattern else 'does not exist'}")
     try:
-        files = list(walk(argument, as_given, root, pattern, is_skipped, folders.listings))
+        files = list(walk(argument, top, pattern, is_skipped, folders.listings))
     except (FileNotFoundError, NotADirectoryError):
         raise missing from None
     # A bucket has no empty folders, so on a schedule a prefix that holds nothing is no mistake.
     if not (kind or files or settings.allow_empty):
         raise missing
-    yield from ((_Start(root, as_given), file, False) for file in files)
+    yield from ((root, file, False) for file in files)
 
 
-def _is_input(as_given: str, file: Found, settings: Settings) -> bool:
+def _is_input(file: Found, settings: Settings) -> bool:
     """Return whether a file in a folder may be a delivery. A marker's name starts with ``_``."""
     name = basename(file.name)
     if format_of(name):
         return True
-    given_format = settings.for_input(as_given, file.path).format
+    given_format = settings.for_input(file.as_given, file.path).format
     return name[0] != "_" and is_delivery(name, given_format)
 
 

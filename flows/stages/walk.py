@@ -19,6 +19,8 @@ class Found(NamedTuple):
     """The path below the root, with links not followed."""
     path: str
     """The path with all links followed."""
+    as_given: str
+    """The path with no link followed."""
     stamp: Stamp | None = None
     error: OSError | None = None
 
@@ -70,10 +72,10 @@ class _Search(NamedTuple):
     is_skipped: Callable[[Found], bool]
 
     def would_find(self, names: list[str]) -> bool:
-        found = self.folder
+        child = self.folder
         for name in names:
-            found = _child(found, Entry(name, False))
-            if self.is_skipped(found):
+            child = _child(child, Entry(name, False))
+            if self.is_skipped(child):
                 return False
         return self.glob.reaches(self.steps, names)
 
@@ -103,17 +105,11 @@ class Listings:
 
 
 def walk(
-    argument: str,
-    as_given: str,
-    root: str,
-    pattern: str,
-    is_skipped: Callable[[Found], bool],
-    listed: Listings,
+    argument: str, top: Found, pattern: str, is_skipped: Callable[[Found], bool], listed: Listings
 ) -> Iterator[Found]:
     """Yield what ``pattern`` matches, and all that is below it. Add each folder to ``listed``."""
     glob = Glob(pattern)
-    top = storage_for(root).resolve(root)
-    level: list[_Visit] = [(Found("", top), glob.start)]
+    level: list[_Visit] = [(top, glob.start)]
     links: list[_Visit] = []
     seen: set[tuple[str, _Steps]] = set()
     while level or links:
@@ -124,26 +120,27 @@ def walk(
         visits = [visit for key, visit in distinct.items() if key not in seen]
         level = []
         seen.update(distinct)
-        listings = overlapped(_listing, [folder for folder, _ in visits], top)
+        listings = overlapped(_listing, [folder for folder, _ in visits], top.path)
         for (folder, steps), entries in zip(visits, listings, strict=True):
             if isinstance(entries, OSError):
                 yield folder._replace(error=entries)
                 continue
-            for path in {folder.path, f"{as_given}/{folder.name}".removesuffix("/")}:
+            for path in {folder.path, folder.as_given}:
                 listed.entries[path] = {entry.name: entry for entry in entries}
                 listed.searches[path].append(_Search(argument, folder, glob, steps, is_skipped))
             if upward := glob.up(steps):
-                level.append((Found(dirname(folder.name), dirname(folder.path)), upward))
+                above = Found(dirname(folder.name), dirname(folder.path), dirname(folder.as_given))
+                level.append((above, upward))
             for entry in entries:
-                found = _child(folder, entry)
+                child = _child(folder, entry)
                 reached = glob.down(steps, entry.name)
-                leads_up = entry.is_link and f"{top}/".startswith(join(found.path, ""))
-                if not reached or leads_up or is_skipped(found):
+                leads_up = entry.is_link and f"{top.path}/".startswith(join(child.path, ""))
+                if not reached or leads_up or is_skipped(child):
                     continue
                 if entry.is_folder:
-                    (links if entry.is_link else level).append((found, reached))
+                    (links if entry.is_link else level).append((child, reached))
                 elif glob.end in reached:
-                    yield found
+                    yield child
 
 
 def _listing(folder: Found) -> list[Entry] | OSError:
@@ -156,7 +153,13 @@ def _listing(folder: Found) -> list[Entry] | OSError:
 
 
 def _child(folder: Found, entry: Entry) -> Found:
-    path = f"/{entry.name}" if folder.path == "/" else f"{folder.path}/{entry.name}"
+    path = _below(folder.path, entry.name)
     if entry.is_link and os.path.exists(path):
         path = storage_for(path).resolve(path)
-    return Found(join(folder.name, entry.name), path, entry.stamp)
+    as_given = _below(folder.as_given, entry.name)
+    return Found(join(folder.name, entry.name), path, as_given, entry.stamp)
+
+
+def _below(folder: str, name: str) -> str:
+    """Join two parts of a path. Unlike `join`, this keeps the empty names that S3 allows."""
+    return f"/{name}" if folder == "/" else f"{folder}/{name}"

@@ -63,7 +63,7 @@ def test_a_key_with_two_slashes_is_one_input_however_it_is_named(bucket, run, ar
     assert bucket.positions() == [6]
 
 
-@pytest.mark.parametrize(("forgotten", "kept"), [("in//a.csv", 3)])
+@pytest.mark.parametrize(("forgotten", "kept"), [("in//a.csv", 3), ("in/a.csv", 6)])
 def test_forget_tells_a_key_with_two_slashes_from_its_twin(bucket, run, forgotten, kept):
     bucket.put("in/a.csv", "n\n3\n")
     bucket.put("in//a.csv", "n\n6\n")
