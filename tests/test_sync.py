@@ -2,17 +2,23 @@
 
 import os
 import re
+import tempfile
 import threading
-from contextlib import suppress
+from contextlib import chdir, suppress
+from decimal import Decimal
 from pathlib import Path
 
 import duckdb
 import pyarrow as pa
 import pytest
+from hypothesis import Phase, given, settings
+from hypothesis import strategies as st
 
 from divsub.commands.forget import forget
+from divsub.commands.restore import restore
+from divsub.commands.rewrite import rewrite
 from divsub.storage.local import LocalStorage
-from tests.site import ROOT, parquet
+from tests.site import ROOT, Site, parquet, tables
 
 SCRIPT = (ROOT / "examples/sync.sql").read_text()
 LONG_ID = 2**53 + 1
@@ -55,6 +61,69 @@ def test_the_table_follows_every_kind_of_change(site, db):
     ]:
         change()
         assert synced(db) == sorted(without_nulls(site.rows()), key=lambda row: row["n"])
+
+
+NAMES = st.sampled_from(["a", "day=01/b", "day=02/c"])
+CELLS = st.sampled_from([LONG_ID, 7, 7.0, 19.9, "9.50", "free", None])
+STEPS = st.one_of(
+    st.tuples(st.just("deliver"), NAMES, st.sampled_from(["x", "x", "y"]), CELLS),
+    st.tuples(st.just("move"), NAMES, NAMES),
+    st.tuples(st.just("forget"), NAMES),
+    st.tuples(st.just("rewrite"), st.sampled_from(["x=int", "x=float", "x=text", "y=text"])),
+    st.tuples(st.just("restore"), st.integers(0, 9)),
+)
+
+
+def take_step(site, step, n):
+    def path(name):
+        return site.landing / f"{name}.parquet"
+
+    superseded = sorted((site.output / "superseded/results").rglob("*.parquet"))
+    loaded = [file["source"] for file in site.status()["files"]]
+    match step:
+        case "deliver", name, column, cell:
+            site.solve(f"{name}.parquet", parquet(n=[n], **{column: [cell]}), types="")
+        case "move", old, new if path(old).exists() and not path(new).exists():
+            os.renames(path(old), path(new))
+            site.run(types="")
+        case "forget", name if str(path(name)) in loaded:
+            forget("out", [str(path(name))], gone=False)
+        case "rewrite", types:
+            assert rewrite("out", [], {"types": types}) in (0, 3)
+        case "restore", choice if superseded:
+            assert restore("out", [str(superseded[choice % len(superseded)])]) == 0
+
+
+def as_number(cell):
+    """Return a cell's exact value, whichever type its column has."""
+    return cell if cell in (None, "free") else Decimal(str(cell))
+
+
+@settings(max_examples=12, phases=[Phase.generate])
+@given(st.lists(CELLS, min_size=2, max_size=2), st.lists(STEPS, min_size=4, max_size=8))
+def test_after_any_history_the_table_is_a_fresh_one_and_has_the_results_values(cells, steps):
+    first = [("deliver", "a", "x", cells[0]), ("deliver", "day=01/b", "x", cells[1])]
+    with tempfile.TemporaryDirectory() as root, chdir(root):
+        site = Site(root)
+        site.run(allow_empty=True)
+        db = duckdb.connect()
+        for n, step in enumerate(first + steps):
+            take_step(site, step, n)
+            fresh = duckdb.connect().execute(SCRIPT)
+            table = db.execute(SCRIPT).sql("from results order by all").to_arrow_table()
+            assert table == fresh.sql("from results order by all").to_arrow_table()
+
+            in_table = {
+                (row["result_file"], row["n"], as_number(row.get("x")), as_number(row.get("y")))
+                for row in table.to_pylist()
+            }
+            in_results = {
+                (f"out/results/{path}", row["n"], as_number(row.get("x")), as_number(row.get("y")))
+                for path, result in tables(site.output / "results").items()
+                for row in result.to_pylist()
+            }
+            assert in_table == in_results
+            assert len(table) == len(in_results)
 
 
 @pytest.mark.parametrize(

@@ -144,10 +144,11 @@ def test_a_parquet_dictionary_may_repeat_a_value(site, monkeypatch, categorical,
 def test_rewrite_keeps_rows_and_load_times(site):
     path = site.put("a.csv", "n,city\n6,Oslo\nx,Rome\n")
     site.run()
-    before = site.status()
+    loaded_at = site.status()["files"][0]["loaded_at"]
     path.unlink()
     assert divsub("rewrite", site.output).stdout == "Rewrote 1 result\n"
-    assert site.status() == before | {"files": [before["files"][0] | {"input": "gone"}]}
+    assert site.status()["files"][0]["loaded_at"] == loaded_at
+    assert site.rejects() == [(3, "not a number")]
     assert site.rows() == [{"n": 6, "city": "Oslo", "winner": "Arya"}]
     site.put("a.csv", "n,city\n6,Oslo\nx,Rome\n")
     assert site.run().files_skipped == 1
