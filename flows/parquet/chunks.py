@@ -1,5 +1,6 @@
 """Column chunks: one column of one row group, as stored bytes."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from .metadata import Encoding, Leaf, PageType, parse_footer
@@ -32,14 +33,12 @@ def byte_range(metadata: Any) -> range:
     return range(start, start + metadata.compressed_bytes)
 
 
-def chunks_in(file: memoryview) -> list[Chunk]:
-    """Return the chunks of a Parquet file that has one row group."""
+def chunks_in(file: memoryview) -> Iterator[Chunk]:
+    """Yield the chunks of a Parquet file that has one row group."""
     (row_group,) = parse_footer(file).row_groups
-    chunks = []
     for column in row_group.columns:
         place = byte_range(column.metadata)
-        chunks.append(Chunk(column.metadata, file[place.start : place.stop]))
-    return chunks
+        yield Chunk(column.metadata, file[place.start : place.stop])
 
 
 def has_dictionary(metadata: Any) -> bool:

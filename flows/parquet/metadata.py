@@ -58,7 +58,6 @@ class Codec:
 
 
 class PageType:
-    DATA = 0
     DICTIONARY = 2
 
 

@@ -173,7 +173,7 @@ class FilePlan:
         """Return the chunks of columns that `encode` has encoded."""
         by_column = {}
         for indices, file in encoded:
-            chunks = iter(chunks_in(memoryview(file).cast("B")))
+            chunks = chunks_in(memoryview(file).cast("B"))
             for index in indices:
                 by_column[index] = [next(chunks) for _ in self.leaves[index]]
         return by_column

@@ -126,8 +126,6 @@ def typed_rows(
         names.index("n") if request.is_result else choose_column(names, request.options.column)
     )
 
-    in_records = {n_index: names[n_index]} if request.only_n else dict(enumerate(names))
-
     def columns(part: Part, index: range, chosen: Sequence[int]) -> list[pa.Array]:
         return [part.column(at) if at < len(schema) else _range_array(index) for at in chosen]
 
@@ -136,7 +134,7 @@ def typed_rows(
         for part in parts(n_index):
             read = partial(columns, part, index_values[first : first + part.rows])
             lines = partial(np.add, first + 1)
-            records = partial(_records, read, in_records)
+            records = partial(_records, read, names)
             make = partial(RowGroupBatch, stored=part.stored) if part.stored else Batch
             yield make(read, lines, records, 2 * part.size + 32 * part.rows)
             first += part.rows
@@ -188,7 +186,7 @@ def read_with_polars(reader: str, open_stream: Opener, request: Request) -> Rows
 
 
 def _records(
-    columns: Callable[..., list[pa.Array]], names: dict[int, str], rows: Indices
+    columns: Callable[[range], list[pa.Array]], names: list[str], rows: Indices
 ) -> pa.Array:
     """Write rows as JSON objects."""
     import polars as pl
@@ -197,6 +195,6 @@ def _records(
         kept = pa.types.is_integer(column.type) or pa.types.is_boolean(column.type)
         return column if kept else as_text(column)
 
-    chosen = (plain(take(column, rows)) for column in columns(names))
-    series = [pl.Series(*pair) for pair in zip(unique_names(names.values()), chosen, strict=True)]
+    chosen = (plain(take(column, rows)) for column in columns(range(len(names))))
+    series = [pl.Series(*pair) for pair in zip(unique_names(names), chosen, strict=True)]
     return pl.DataFrame(series).to_struct().struct.json_encode().to_arrow().cast(pa.string())

@@ -31,7 +31,7 @@ def read(open_stream: Opener, request: Request) -> Rows:
         file = ParquetInput(open_stream(), int96_unit or "us")
     except pa.ArrowNotImplementedError:
         return read_with_polars("scan_parquet", open_stream, request)
-    notes = type_notes(file) if request.is_detecting else []
+    notes = list(type_notes(file)) if request.is_detecting else []
     if request.is_detecting and file.int96_columns:
         int96_unit, lost = choose_int96_unit(file)
         file = ParquetInput(open_stream(), int96_unit)

@@ -19,8 +19,8 @@ _MAX_MICROSECONDS = (2**63 - 1) // 1000 - 1
 """Times further from 1970 than this, such as 9999-12-31, do not fit in nanoseconds."""
 
 
-def type_notes(file: ParquetInput) -> list[str]:
-    """Return a note for each column whose meaning the result cannot keep."""
+def type_notes(file: ParquetInput) -> Iterator[str]:
+    """Yield a note for each column whose meaning the result cannot keep."""
     key_values = file.schema.metadata or {}
     geometries = json_entry(key_values, GEOPARQUET).get("columns", {})
     spark_types = {
@@ -28,26 +28,20 @@ def type_notes(file: ParquetInput) -> list[str]:
         for field in json_entry(key_values, SPARK_SCHEMA).get("fields", [])
     }
     int96_may_shift = file.int96_columns if _calendars_differ(key_values) else []
-    notes = []
-    for column, leaves in enumerate(file.leaves):
-        name = file.schema.field(column).name
+    for column, (name, leaves) in enumerate(zip(file.schema.names, file.leaves, strict=True)):
         elements = [element for leaf in leaves for element in (*leaf.groups, leaf.element)]
         types = [element.logical_type for element in elements if element.logical_type]
-        changes = []
+        subject = f"the column {printable(name, 60)!r}"
         if any(kind.variant for kind in types):
-            changes.append("is a VARIANT, and is stored as the struct of bytes that encodes it")
+            yield f"{subject} is a VARIANT, and is stored as the struct of bytes that encodes it"
         if any(kind.geometry or kind.geography for kind in types) and name not in geometries:
-            changes.append("is a GEOMETRY or GEOGRAPHY, and is stored as WKB without its CRS")
+            yield f"{subject} is a GEOMETRY or GEOGRAPHY, and is stored as WKB without its CRS"
         if any(element.converted_type == ConvertedType.INTERVAL for element in elements):
-            changes.append("is an interval, and is stored as text such as '3 days'")
+            yield f"{subject} is an interval, and is stored as text such as '3 days'"
         if re.search(r'"interval (year|month|day|hour|minute|second)', spark_types.get(name, "")):
-            changes.append(
-                "is a Spark interval, and is stored as a count of months or microseconds"
-            )
+            yield f"{subject} is a Spark interval, and becomes a count of months or microseconds"
         if column in int96_may_shift:
-            changes.append("is INT96 in another calendar, so Spark will shift times before 1900")
-        notes += [f"the column {printable(name, 60)!r} {change}" for change in changes]
-    return notes
+            yield f"{subject} is INT96 in another calendar, so Spark will shift times before 1900"
 
 
 def _calendars_differ(key_values: dict[bytes, bytes]) -> bool:
