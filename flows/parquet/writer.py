@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 from ..errors import OUR_FAULT, FileError
 from ..storage.checksum import Digest
 from .chunks import Chunk, StoredColumn, byte_range, chunks_in
-from .column_plan import ColumnPlan, can_copy, has_statistics, plan_column
+from .column_plan import ColumnPlan, can_copy, has_statistics, is_text, plan_column
 from .descriptions import gather_descriptions
 from .metadata import (
     MAGIC,
@@ -37,8 +37,10 @@ _WRITING = {
     "data_page_size": 1 << 20,
     "max_rows_per_page": 1 << 17,
     "write_batch_size": 1 << 13,
-    "dictionary_pagesize_limit": 1 << 30,  # so that no chunk gives up its dictionary halfway
 }
+_NUMBER_DICTIONARY_BYTES = 1 << 20
+_TEXT_DICTIONARY_BYTES = 1 << 30
+"""Large enough that no chunk of text gives up its dictionary halfway."""
 
 Chunks = dict[int, list[Chunk]]
 """Some columns of one row group, by index. A nested column has a chunk for each leaf."""
@@ -123,6 +125,12 @@ class FilePlan:
         self.leaves = leaves_by_column(self.footer)
         self.columns = columns
         self._options = lru_cache(maxsize=8)(self._pyarrow_options)
+        self._limits = [
+            _NUMBER_DICTIONARY_BYTES
+            if plan.dictionary and not any(map(is_text, leaves))
+            else _TEXT_DICTIONARY_BYTES
+            for plan, leaves in zip(columns, self.leaves, strict=True)
+        ]
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle a plan as three buffers, which staging can keep out of memory."""
@@ -142,16 +150,21 @@ class FilePlan:
 
     def encode(self, columns: Mapping[int, pa.Array]) -> list[EncodedColumns]:
         """Encode some columns of a row group. A dictionary array must not repeat a value."""
-        if not any(map(len, columns.values())):
-            return []
-        fields, options = self._options(tuple(columns))
-        arrays = list(columns.values())
-        # Text may come dictionary-encoded or not, whatever the schema says.
-        schema = pa.schema(map(pa.Field.with_type, fields, (array.type for array in arrays)))
-        table = pa.Table.from_arrays(arrays, schema=schema)
-        sink = pa.BufferOutputStream()
-        pq.write_table(table, sink, len(table), **options)
-        return [EncodedColumns(list(columns), sink.getvalue())]
+        by_limit: dict[int, list[int]] = {}
+        for index, column in columns.items():
+            if len(column):
+                by_limit.setdefault(self._limits[index], []).append(index)
+        encoded = []
+        for limit, indices in by_limit.items():
+            arrays = [columns[index] for index in indices]
+            fields, options = self._options(tuple(indices))
+            # Text may come dictionary-encoded or not, whatever the schema says.
+            schema = pa.schema(map(pa.Field.with_type, fields, (array.type for array in arrays)))
+            table = pa.Table.from_arrays(arrays, schema=schema)
+            sink = pa.BufferOutputStream()
+            pq.write_table(table, sink, len(table), dictionary_pagesize_limit=limit, **options)
+            encoded.append(EncodedColumns(indices, sink.getvalue()))
+        return encoded
 
     def _pyarrow_options(self, indices: tuple[int, ...]) -> tuple[list[pa.Field], dict[str, Any]]:
         """Return the fields and the options with which PyArrow writes these columns."""
