@@ -96,7 +96,11 @@ def test_pandas_reads_its_columns_back(form, data, names, first_n):
         write(frame, str(site.landing / name))
         result = read(solved(site))
     expected = frame[names[0]][frame["n"] >= 0].reset_index(drop=True)
-    pd.testing.assert_series_equal(result[names[1]], expected, check_names=False, check_exact=True)
+    # fastparquet makes integers nullable unless statistics rule out nulls.
+    same_dtype = form != "fastparquet" or expected.dtype != "int64"
+    pd.testing.assert_series_equal(
+        result[names[1]], expected, check_dtype=same_dtype, check_names=False, check_exact=True
+    )
 
 
 @pytest.mark.parametrize("write", [pl.DataFrame.write_parquet, pl.DataFrame.write_ipc])
