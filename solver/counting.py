@@ -5,7 +5,7 @@ from typing import NamedTuple, SupportsIndex
 
 import numpy as np
 
-from solver.kernels import U, Words, count_ones, kernel
+from solver.kernels import U, Words, kernel
 from solver.memory import default_memory
 from solver.progress import Progress, silent
 from solver.rules import Positions, as_position
@@ -88,11 +88,7 @@ def _solve_run(
     return runs[0][margin:]
 
 
-@kernel
 def _count_losing(run: Words, skip_low: int, skip_high: int) -> int:
     """Count the set bits of ``run``, ignoring some at each end."""
-    count = 0
-    for index in range(len(run)):
-        count += count_ones(run[index])
-    outside = count_ones(run[0] & (U(1) << U(skip_low)) - U(1))
-    return count - outside - count_ones(run[-1] >> U(1) >> U(63 - skip_high))
+    outside = int(run[0]) % 2**skip_low, int(run[-1]) >> 64 - skip_high
+    return int(np.bitwise_count(run).sum()) - sum(map(int.bit_count, outside))

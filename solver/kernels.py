@@ -81,14 +81,6 @@ prefetch: Callable[[NDArray[Any], Int], None] = cast(Any, intrinsic(_prefetch))
 """Start to bring ``array[index]`` into the processor's cache. Any index is safe."""
 
 
-def _count_ones(typing_context: Any, word: Any) -> Any:
-    return numba.int64(numba.uint64), lambda _, builder, __, words: builder.ctpop(*words)
-
-
-count_ones: Callable[[Int], int] = cast(Any, intrinsic(_count_ones))
-"""Return how many bits of a word are set."""
-
-
 def _load_word(typing_context: Any, data: Any, at: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.load(_address(context, builder, data, *arguments), align=1)

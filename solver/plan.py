@@ -21,14 +21,18 @@ _BEYOND_COST = 60.0
 """The cost to select, sort and put back one position past the table, even a repeated one."""
 
 
+def _by_bit_length() -> Positions:
+    return np.zeros(64, np.int64)
+
+
 @dataclass(frozen=True)
 class Spread:
     """How positions are spread over the 64 bit lengths. Spreads add up."""
 
-    counts: Positions = field(default_factory=lambda: np.zeros(64, np.int64))
-    apart: Positions = field(default_factory=lambda: np.zeros(64, np.int64))
+    counts: Positions = field(default_factory=_by_bit_length)
+    apart: Positions = field(default_factory=_by_bit_length)
     """Roughly how many positions are neither a repeat nor a neighbour of another."""
-    maxima: Positions = field(default_factory=lambda: np.zeros(64, np.int64))
+    maxima: Positions = field(default_factory=_by_bit_length)
 
     @classmethod
     def of(cls, positions: Positions) -> Self:
@@ -47,7 +51,7 @@ class Spread:
         largest, counts = np.array(ceilings, np.int64).T
         if table_cost(int(largest.max())) > _MEASURE_COST * counts.sum():
             return None
-        by_length = np.zeros(64, np.int64)
+        by_length = _by_bit_length()
         np.add.at(by_length, [n.bit_length() for n in largest.tolist()], counts)
         return cls(by_length, by_length, cls.of(largest).maxima)
 
