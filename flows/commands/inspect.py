@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from solver import PLAYERS, Solver
+from solver import winner
 
 from ..arrays import take
 from ..errors import printable
@@ -43,14 +43,14 @@ def inspect(input: str, given: dict[str, Any], json: bool) -> None:
 
         for validated in opened.map(look_at):
             first += _first_rows(validated, len(rows.schema), _FIRST_ROWS - len(first))
-        usual_encoding = "utf-8" if kind.is_text else None
+        detected = detection.format
         facts = {
             "format": kind.name,
             "packed": bool(content.decompressor),
-            "encoding": detection.format.encoding or usual_encoding,
-            **_layout(detection.format),
-            "decimal_mark": detection.format.decimal_mark
-            or OTHER_MARK.get(detection.format.thousands_mark or ""),
+            "encoding": detected.encoding or ("utf-8" if kind.is_text else None),
+            **_layout(detected),
+            "decimal_mark": detected.marks.decimal
+            or OTHER_MARK.get(detected.marks.thousands or ""),
             "columns": rows.schema.names,
             "column": rows.schema.names[rows.n_index],
             "notes": detection.notes,
@@ -80,15 +80,10 @@ def _first_rows(validated: ValidatedBatch, width: int, most: int) -> list[dict[s
     if not len(rows := np.arange(min(most, len(validated.reasons)))):
         return []
     cells = [as_text(take(c, rows)).to_pylist() for c in validated.batch.columns(range(width))]
-    wins = iter(Solver(0).jon_wins(validated.positions[:most]).tolist())
     return [
-        {
-            "line": line,
-            "cells": row,
-            "winner": None if reason else PLAYERS[next(wins)],
-            "reason": reason,
-        }
-        for line, row, reason in zip(
+        {"line": line, "cells": row, "winner": None if reason else winner(n), "reason": reason}
+        for n, line, row, reason in zip(
+            validated.numbers[rows],
             validated.batch.lines(rows).tolist(),
             zip(*cells, strict=True),
             validated.reason_texts(rows).to_pylist(),

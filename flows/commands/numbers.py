@@ -41,13 +41,8 @@ def read_with_powers(words: pa.Array) -> tuple[Positions, Reasons]:
             continue
         exponent = min(int(power["exponent"]), _LARGEST_EXPONENT)
         value = int(power["base"]) ** exponent + int(power["offset"] or 0)
-        if value < 0:
-            reasons[index] = Reason.NEGATIVE
-        elif value > MAX_N:
-            reasons[index] = Reason.TOO_LARGE
-        else:
-            positions[index] = value
-            reasons[index] = 0
+        row = slice(index, index + 1)
+        positions[row], reasons[row], _ = read_numerals(texts([str(value)]), None, Notation())
     return positions, reasons
 
 

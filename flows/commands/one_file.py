@@ -18,7 +18,7 @@ from ..reports.text import short
 from ..settings.file import load_settings
 from ..settings.formats import Format
 from ..settings.options import ReadingOptions
-from ..storage import location, storage_for
+from ..storage import as_typed, location, storage_for
 
 _T = TypeVar("_T")
 
@@ -43,9 +43,7 @@ def reading_options(name: str, given: dict[str, Any]) -> ReadingOptions:
     settings = load_settings(given | {"inputs": name, "output": "unused"})
     if settings.config:
         print(f"divsub: using the settings in {short(settings.config)}", file=sys.stderr)
-    storage = storage_for(name)
-    as_given = name if storage.is_remote else os.path.abspath(name)
-    return settings.for_input(as_given, storage.resolve(name))
+    return settings.for_input(as_typed(name), storage_for(name).resolve(name))
 
 
 @contextmanager

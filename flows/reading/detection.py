@@ -17,7 +17,7 @@ from ..settings.options import ReadingOptions
 from .evidence import DetectedFormat, Evidence
 from .headers.header import choose_column, columns_named
 from .headers.second_headers import SecondHeaderSearch
-from .numbers.decimal_marks import decide_marks, notes_on_marks, undecided
+from .numbers.decimal_marks import Marks, decide_marks, notes_on_marks, undecided
 from .rows import Batch, GridBatch, OpenRows, Reason, Request, Rows
 from .totals import TotalSearch
 from .validation import RowCounts, ValidatedBatch, Validator
@@ -111,7 +111,7 @@ def detect(
     keeper: BatchKeeper | None = None,
 ) -> Detection:
     """Read a file to its end. ``only_n`` makes it quicker."""
-    detected = DetectedFormat(decimal_mark=options.decimal_mark)
+    detected = DetectedFormat(marks=Marks(options.decimal_mark))
     read_again = True
     while read_again:
         with open_rows(Request(options, detected, True, only_n)) as rows:
@@ -152,7 +152,7 @@ def _decide(scan: _Pass, options: ReadingOptions) -> tuple[DetectedFormat, bool]
         delimiter = "," if evidence.has_quoted_comma else detected.character("delimiter")
         assumed = detected.marks
         marks = decide_marks(evidence.clues, options.delimiter or delimiter)
-        detected = replace(detected, decimal_mark=marks.decimal, thousands_mark=marks.thousands)
+        detected = replace(detected, marks=marks)
         if any(marks.meaning(m) != assumed.meaning(m) for m in undecided(evidence.clues)):
             return detected, True
 

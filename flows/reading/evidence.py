@@ -39,20 +39,14 @@ class DetectedFormat:
     keys: tuple[str, ...] = ()
     """The keys of JSON records, in the order of their first appearance."""
     int96_unit: str | None = None
-    decimal_mark: str | None = None
-    """The mark that makes ``1,000`` or ``1.000`` equal to 1."""
-    thousands_mark: str | None = None
-    """The mark that makes ``1,000`` or ``1.000`` equal to 1000."""
+    marks: Marks = Marks()  # noqa: RUF009
+    """The marks that make ``1,000`` or ``1.000`` equal to 1, and to 1000."""
     may_have_totals: bool = False
     """Whether a row has looked like a total, so that the labels of all rows count."""
     total_lines: tuple[int, ...] = ()
     possible_total_lines: tuple[int, ...] = ()
     notes: tuple[str, ...] = ()
     """The notes for the user on these decisions."""
-
-    @property
-    def marks(self) -> Marks:
-        return Marks(self.decimal_mark, self.thousands_mark)
 
     def character(self, name: str) -> str | None:
         """Return the ``delimiter``, the ``quote`` or the ``escape``, if the file has one."""

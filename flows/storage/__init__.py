@@ -10,6 +10,8 @@ from .base import Stamp, Storage
 
 __all__ = ["Stamp", "Storage", "as_typed", "location", "overlapped", "storage_for", "write_file"]
 
+_REQUESTS_AT_ONCE = 16
+
 _T = TypeVar("_T")
 _U = TypeVar("_U")
 
@@ -60,5 +62,5 @@ def overlapped(work: Callable[[_T], _U], items: Iterable[_T], *locations: str) -
     """Return ``work(item)`` for each item, with several at a time if a location is remote."""
     from solver.threads import in_order  # imported late: `--help` must not wait for Numba
 
-    threads = max(storage_for(location).requests_at_once for location in locations)
-    return list(in_order(work, items, threads))
+    is_remote = any(storage_for(location).is_remote for location in locations)
+    return list(in_order(work, items, _REQUESTS_AT_ONCE if is_remote else 1))

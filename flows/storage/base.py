@@ -45,8 +45,6 @@ class Storage(Protocol):
     """Whether this is an object store, where a moved file gets a new modification time."""
     scheme: str
     """What comes before the slash that starts an absolute path."""
-    requests_at_once: int
-    """How many small requests are worth running at the same time."""
 
     def absolute(self, path: str) -> str:
         """Return an absolute path. If the path ends in a symbolic link, that is not followed."""

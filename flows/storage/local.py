@@ -1,7 +1,7 @@
 """`Storage` on a POSIX file system."""
 
 import os
-import re
+import shutil
 import stat
 import time
 import uuid
@@ -47,7 +47,6 @@ def locked(path: str | Path, on_wait: Callable[[], None] = lambda: None) -> Iter
 class LocalStorage:
     is_remote = False
     scheme = ""
-    requests_at_once = 1
 
     def absolute(self, path: str) -> str:
         folder, name = os.path.split(os.path.expanduser(path))
@@ -112,8 +111,7 @@ class LocalStorage:
 
     def copy(self, path: str, to: str, output: str) -> None:
         with self.open(path) as file, self.draft(to, output) as draft:
-            while block := file.read(1 << 20):
-                draft.write(block)
+            shutil.copyfileobj(file, draft, 1 << 20)
             draft.publish()
         self.sync(os.path.dirname(to))
 
@@ -165,9 +163,8 @@ def _may_be_folder(entry: os.DirEntry[str]) -> bool:
 
 
 def _clear_drafts(work: Path) -> None:
-    for leftover in work.iterdir():
-        if re.fullmatch(r"[0-9a-f]{32}\.draft", leftover.name):
-            leftover.unlink(missing_ok=True)
+    for leftover in work.glob("*.draft"):
+        leftover.unlink(missing_ok=True)
 
 
 class DraftFile(ExitStack):

@@ -53,7 +53,6 @@ class _FileSystem(s3fs.S3FileSystem):  # type: ignore[misc]
 class S3Storage:
     is_remote = True
     scheme = "s3:/"
-    requests_at_once = 16
 
     _leases: ClassVar[dict[str, Lease]] = {}
     """The leases of the outputs that this process has locked."""
