@@ -67,7 +67,7 @@ def inspect(input: str, given: dict[str, Any], json: bool) -> None:
 def _layout(detected: DetectedFormat) -> dict[str, Any]:
     """Return the facts that only delimited text or a sheet has."""
     facts: dict[str, Any] = {}
-    if detected.layout:
+    if detected.dialect:
         facts |= {name: detected.character(name) for name in _DIALECT}
     if detected.sheet:
         facts["sheet"] = detected.sheet

@@ -134,15 +134,15 @@ def _decide(scan: _Pass, options: ReadingOptions) -> tuple[DetectedFormat, bool]
     evidence = scan.evidence
     detected = replace(scan.rows.detected, encoding=scan.rows.encoding())
 
-    if detected.layout:
-        from .csv import dialect_checks
+    if evidence.escaped_quote_line and not detected.backslash_escapes:  # try Spark's escapes
+        return replace(detected, backslash_escapes=True), True
+    if detected.dialect:
+        from .csv.dialect_checks import refuse_unclear_dialect
 
-        if dialect_checks.needs_backslash_escapes(evidence, detected):
-            return replace(detected, backslash_escapes=True, layout=None), True
-        dialect_checks.refuse_unclear_dialect(evidence)
+        refuse_unclear_dialect(evidence)
 
     if evidence.filled_fields:
-        return replace(detected, filled_fields=evidence.filled_fields, layout=None), True
+        return replace(detected, filled_fields=evidence.filled_fields), True
     if evidence.new_keys:
         return replace(detected, keys=detected.keys + evidence.new_keys), True
     if detected.keys:

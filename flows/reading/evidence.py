@@ -1,27 +1,13 @@
 """How one input is read, and the evidence that its blocks give for that decision."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from .headers.header import Header
 from .numbers.decimal_marks import Clue, Marks
 
 if TYPE_CHECKING:
     from .csv.splitter import Dialect
-
-
-class TextLayout(NamedTuple):
-    """The structure of delimited text, as its first rows show it."""
-
-    dialect: "Dialect"
-    data_offset: int
-    """The bytes of UTF-8 up to the end of the header."""
-    data_line: int
-    """The number of the line after the header."""
-    empty_rows: int
-    """The number of empty rows above the header."""
-    usual_fields: int
-    """The usual number of fields in a row. It exceeds the columns if rows end in a delimiter."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +19,7 @@ class DetectedFormat:
     backslash_escapes: bool = False
     sheet: str | None = None
     header: Header | None = None
-    layout: TextLayout | None = None
+    dialect: "Dialect | None" = None
     filled_fields: int = 0
     """How many columns are known to have values. Unnamed columns after those are dropped."""
     keys: tuple[str, ...] = ()
@@ -50,7 +36,7 @@ class DetectedFormat:
 
     def character(self, name: str) -> str | None:
         """Return the ``delimiter``, the ``quote`` or the ``escape``, if the file has one."""
-        byte = getattr(self.layout.dialect, name) if self.layout else -1
+        byte = getattr(self.dialect, name) if self.dialect else -1
         return chr(byte) if byte >= 0 else None
 
 
@@ -70,9 +56,8 @@ class Evidence:
     """Whether a file of one column quotes a cell for its comma, as comma-delimited files do."""
     escaped_quote_line: int | None = None
     """The line of a backslash before a quote, in a cell whose quotes do not match."""
-    open_quote_line: int | None = None
-    open_quote_bytes: int = 0
-    """The length of the record that has that quote, as far as it was read."""
+    open_quote: tuple[int, int] | None = None
+    """The line of a quote that never closes, and its record's length as far as it was read."""
     escaped_break_line: int | None = None
     """The line that ends in a backslash, where it or the next line has too few fields."""
     escaped_null_line: int | None = None

@@ -148,7 +148,7 @@ class Validator:
     def _mark_unsplit_fields(self, batch: Batch, reasons: Reasons) -> None:
         """In a one-column file, a bad N with a delimiter in it counts as too many fields."""
         detected = self._rows.detected
-        if detected.layout and not detected.character("delimiter") and reasons.any():
+        if detected.dialect and not detected.character("delimiter") and reasons.any():
             rows = np.flatnonzero(reasons == Reason.NOT_A_NUMBER)
             has_more = matches(batch.records(rows), r'^("[^"]*")?[^"]*[,;\t|]')
             reasons[rows[has_more]] = Reason.TOO_MANY_FIELDS

@@ -10,7 +10,7 @@ import numpy as np
 from ...arrays import Bytes, matches
 from ...errors import FileError, printable
 from ...settings.options import ReadingOptions
-from ..evidence import DetectedFormat, Evidence
+from ..evidence import Evidence
 from ..headers.header import Header, Line, named_row
 from ..text import check_length
 from .splitter import BACKSLASH, NONE, Dialect, Split, cut, split
@@ -105,9 +105,7 @@ def open_quote_evidence(record: bytes, line: int, options: ReadingOptions) -> Ev
     """Return the evidence of a record that does not end. An escaped quote may be the cause."""
     may_be_escaped = options.escape is None and b'\\"' in record
     return Evidence(
-        escaped_quote_line=line if may_be_escaped else None,
-        open_quote_line=line,
-        open_quote_bytes=len(record),
+        escaped_quote_line=line if may_be_escaped else None, open_quote=(line, len(record))
     )
 
 
@@ -123,11 +121,6 @@ def refuse_quoted_lines(lines: Sequence[Line], delimiter: str, options: ReadingO
         )
 
 
-def needs_backslash_escapes(evidence: Evidence, detected: DetectedFormat) -> bool:
-    """Return whether the quotes made no sense, and Spark's escapes have not been tried yet."""
-    return bool(evidence.escaped_quote_line) and not detected.backslash_escapes
-
-
 def refuse_unclear_dialect(evidence: Evidence) -> None:
     """Fail a file whose quotes or backslashes can be read in two ways, or in none."""
     if evidence.escaped_quote_line:
@@ -135,10 +128,11 @@ def refuse_unclear_dialect(evidence: Evidence) -> None:
         raise FileError(
             f"the quotes in line {line:,} are unclear; {_ESCAPE_ADVICE}, or see --quote"
         )
-    if evidence.open_quote_line:
-        check_length(evidence.open_quote_bytes, evidence.open_quote_line)
+    if evidence.open_quote:
+        line, length = evidence.open_quote
+        check_length(length, line)
         raise FileError(
-            f"the quote that opens in line {evidence.open_quote_line:,} never closes. Close it or, "
+            f"the quote that opens in line {line:,} never closes. Close it or, "
             "if quotes are plain text in this file, give --quote none"
         )
     if evidence.escaped_break_line:

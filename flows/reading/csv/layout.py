@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...errors import FileError
 from ...settings.options import ReadingOptions
-from ..evidence import DetectedFormat, TextLayout
+from ..evidence import DetectedFormat
 from ..headers.header import HEAD_ROWS, MAX_COLUMNS, Header, Line, find_header
 from ..text import MAX_RECORD_BYTES, check_lengths
 from .dialect_checks import open_quote_evidence, refuse_quoted_lines, refuse_unclear_dialect
@@ -19,12 +19,25 @@ _SEP_LINE = re.compile(rb'(?i)("?sep=([\t -~])"?)[ ,;\t|]*(\r\n?|\n|$)')
 _EMPTY = "it is empty, without even a header; export it again, or remove it"
 
 
+class TextLayout(NamedTuple):
+    """The structure of delimited text, as its first rows show it."""
+
+    header: Header
+    dialect: Dialect
+    data_line: int
+    """The number of the line after the header."""
+    empty_rows: int
+    """The number of empty rows above the header."""
+    usual_fields: int
+    """The usual number of fields in a row. It exceeds the columns if rows end in a delimiter."""
+
+
 def find_layout(
     blocks: Iterator[bytes], options: ReadingOptions, detected: DetectedFormat
-) -> tuple[DetectedFormat, bytes]:
-    """Return ``detected`` with the header and the layout, and what was read past the header."""
+) -> tuple[DetectedFormat, TextLayout, bytes]:
+    """Return ``detected`` with the header and the dialect, the layout, and the text read ahead."""
     line = max(options.header_line or 1, 1)
-    offset, head = _skip_lines(blocks, line - 1)
+    head = _skip_lines(blocks, line - 1)
     notes = []
     delimiters = list(DELIMITERS)
     declared = _SEP_LINE.match(head)
@@ -32,7 +45,6 @@ def find_layout(
         notes.append(f"line {line} taken as the delimiter: {declared[1].decode()!r}")
         delimiters = list(declared[2])
         head = head[declared.end() :]
-        offset += declared.end()
         line += 1
     if options.delimiter:
         delimiters = [_byte(options.delimiter)]
@@ -65,14 +77,10 @@ def find_layout(
         spaced=bool(later_names) and all(name.startswith(" ") for name in later_names),
     )
     layout = TextLayout(
-        dialect,
-        data_offset=offset + above.used,
-        data_line=line + above.next_line,
-        empty_rows=above.empty_rows,
-        usual_fields=chosen.usual_fields(header),
+        header, dialect, line + above.next_line, above.empty_rows, chosen.usual_fields(header)
     )
-    detected = replace(detected, header=header, layout=layout, notes=(*notes, *header.notes))
-    return detected, head[above.used :]
+    detected = replace(detected, header=header, dialect=dialect, notes=(*notes, *header.notes))
+    return detected, layout, head[above.used :]
 
 
 def _byte(option: str) -> int:
@@ -90,17 +98,14 @@ def _quoting(options: ReadingOptions, backslash_escapes: bool) -> Dialect:
     return Dialect(quote=quote, escape=escape, escapes_outside_quotes=True)
 
 
-def _skip_lines(blocks: Iterator[bytes], count: int) -> tuple[int, bytes]:
-    """Return the bytes that the first ``count`` lines take, and the lines that were read after."""
-    offset = 0
+def _skip_lines(blocks: Iterator[bytes], count: int) -> bytes:
+    """Skip the first ``count`` lines, and return those that were read after them."""
     left = count
     for block in blocks:
         skipped = block.splitlines(keepends=True)[:left] if left else []
-        start = sum(map(len, skipped))
-        offset += start
         left -= len(skipped)
-        if start < len(block):
-            return offset, block[start:]
+        if rest := block[sum(map(len, skipped)) :]:
+            return rest
     raise FileError(
         "it ends before the line that --header-line gives; give a lower number" if count else _EMPTY
     )

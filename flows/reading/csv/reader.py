@@ -12,8 +12,7 @@ import pyarrow as pa
 from ...arrays import Mask
 from ...execution.batches import map_batches
 from ...settings.options import ReadingOptions
-from ..evidence import Evidence, TextLayout
-from ..headers.header import Header
+from ..evidence import Evidence
 from ..rows import (
     BATCH_CELLS,
     Batch,
@@ -28,7 +27,7 @@ from ..rows import (
 )
 from ..text import MAX_RECORD_BYTES, Utf8Text, check_lengths, whole_lines
 from .dialect_checks import block_evidence, open_quote_evidence
-from .layout import find_layout, split_cells
+from .layout import TextLayout, find_layout, split_cells
 from .splitter import (
     BACKSLASH,
     DELIMITERS,
@@ -49,24 +48,16 @@ _BLOCK_BYTES_A_COLUMN = 16 << 10
 def read(open_stream: Opener, request: Request) -> Rows:
     """Open delimited text."""
     text = Utf8Text(open_stream, request)
-    detected = request.detected
     block_bytes = 0
-    if detected.layout:
-        pieces = _after(text.pieces(), detected.layout.data_offset)
-        blocks = whole_lines(pieces, lambda: block_bytes)
-    else:
-        blocks = whole_lines(text.pieces(), lambda: block_bytes)
-        detected, first_block = find_layout(blocks, request.options, detected)
-        blocks = chain([first_block], blocks)
-    header = detected.header
-    assert header
-    assert detected.layout
+    blocks = whole_lines(text.pieces(), lambda: block_bytes)
+    detected, layout, first_block = find_layout(blocks, request.options, request.detected)
+    header = layout.header
     block_bytes = min(_BLOCK_BYTES_A_COLUMN * len(header.names), MAX_RECORD_BYTES)
-    reader = _BlockReader(header, detected.layout, request.options)
+    reader = _BlockReader(layout, request.options)
     return Rows(
         text_schema(header.names),
         header.n_index,
-        reader.batches(blocks),
+        reader.batches(chain([first_block], blocks)),
         lambda: text.lines - reader.other_lines,
         detected,
         Notation(spaces_group=header.spaces_group),
@@ -77,12 +68,6 @@ def read(open_stream: Opener, request: Request) -> Rows:
 def _size_of(block: bytes) -> int:
     """Estimate a block's memory: its text, its cell offsets, its columns and its encoding."""
     return 5 * len(block)
-
-
-def _after(pieces: Iterator[bytes], offset: int) -> Iterator[bytes]:
-    for piece in pieces:
-        yield piece[offset:]
-        offset = max(offset - len(piece), 0)
 
 
 class _Place(NamedTuple):
@@ -109,12 +94,12 @@ class _Place(NamedTuple):
 class _BlockReader:
     """Turns the blocks below the header into batches."""
 
-    def __init__(self, header: Header, layout: TextLayout, options: ReadingOptions) -> None:
-        self._header = header
+    def __init__(self, layout: TextLayout, options: ReadingOptions) -> None:
+        self._header = layout.header
         self._layout = layout
         self._dialect = layout.dialect
         self._options = options
-        self._width = len(header.names)
+        self._width = len(layout.header.names)
         self.other_lines = layout.data_line - 1
         """The lines so far in which no row starts: the header, empty ones, and quoted breaks."""
 
@@ -128,19 +113,15 @@ class _BlockReader:
         empty_rows = self._layout.empty_rows
         unfinished = b""
         open_quote_line = 0
-        for block, records in map_batches(
-            self._split, chain(blocks, [b""] * bool(empty_rows)), _size_of
-        ):
+        for block, records in map_batches(self._split, blocks, _size_of):
             if unfinished:
                 block, records = self._split(unfinished + block)
             while True:
                 if records.used > MAX_RECORD_BYTES:
-                    check_lengths(
-                        records.stops - records.starts, records.lines + np.int64(place.line)
-                    )
-                self.other_lines += records.empty_rows + int(
-                    (records.last_lines - records.lines).sum()
-                )
+                    lines = records.lines + np.int64(place.line)
+                    check_lengths(records.stops - records.starts, lines)
+                quoted_breaks = int((records.last_lines - records.lines).sum())
+                self.other_lines += records.empty_rows + quoted_breaks
                 if records.used or empty_rows:
                     batch = self._batch(block, records, place)
                     batch.empty_rows += empty_rows
