@@ -3,22 +3,22 @@
 from solver.plan import Spread, plan_table
 from solver.table import table_bytes
 
-from .deliveries.actions import Action, Copy, Plan, Write
+from .deliveries.actions import Copy, Plan, Write
 from .deliveries.apply import supersede
 from .execution.executor import Executor
-from .execution.steps import Failure, Step
+from .execution.steps import Step
 from .execution.table import SharedTable, TablePlan
 from .reports.counts import Summary
 from .reports.dry_run import Intention, intentions
 from .settings.options import Settings, parse_size
 from .stages.copy import copy_file
 from .stages.discover import discover
-from .stages.file_reports import Outcomes, Written
+from .stages.file_reports import Outcomes, Written, file_reports
 from .stages.planning import make_plan
 from .stages.run import Run, start_run
 from .stages.solve import solve_file
 from .stages.summarise import summarise
-from .stages.survey import Survey, Surveys
+from .stages.survey import Surveys
 
 
 def run_pipeline(settings: Settings, executor: Executor) -> Summary:
@@ -38,18 +38,17 @@ def preview(settings: Settings, executor: Executor) -> list[Intention]:
     files = discover(settings)
     with start_run(settings, executor, is_dry=True) as run:
         planned = make_plan(run, files)
-    detections = {path: s.detection for path, s in planned.surveys.items() if isinstance(s, Survey)}
-    refused = [Intention("fail", path, None, cause) for path, cause in files.refused.items()]
-    return [*intentions(planned.plan, detections), *refused]
+    reports = file_reports(Outcomes(planned.plan, {}, []), planned.facts)
+    detections = {path: survey.detection for path, survey in planned.surveys.items()}
+    return list(intentions(planned.plan, reports, detections))
 
 
 def choose_table(run: Run, plan: Plan, surveys: Surveys) -> TablePlan:
     """Choose the size of the table, from the N of the files that will be solved."""
     spread = Spread()
     for write in plan.only(Write):
-        survey = surveys.get(write.reads[0])
-        if isinstance(survey, Survey):
-            spread += survey.detection.spread
+        if not isinstance(write, Copy):
+            spread += surveys[write.reads[0]].detection.spread
     given = run.settings.memory
     memory = run.executor.table_memory() if given is None else parse_size(given)
     limit = plan_table(spread, memory)
@@ -64,23 +63,21 @@ def carry_out(run: Run, plan: Plan, surveys: Surveys, table_plan: TablePlan) -> 
         run.executor.build(table)
 
     steps = [_write_step(run, write, surveys, table) for write in writes]
-    outcomes = run.executor.map("solve", steps)
-    written: dict[Action, Written | Failure] = dict(zip(writes, outcomes, strict=True))
-    failed = {write.input.path for write in writes if isinstance(written[write], Failure)}
-    published = [write.target.result for write in writes if isinstance(written[write], Written)]
+    outcomes = dict(zip(writes, run.executor.map("solve", steps), strict=True))
+    written = {write: done for write, done in outcomes.items() if isinstance(done, Written)}
+    plan = plan.without_failed(outcomes)
 
-    held_back = plan.held_back(failed)
-    due = [action for action in plan.supersedes if action not in held_back]
-    superseded = {}
+    held_back = plan.held_back()
+    due = [action.result for action in plan.supersedes if action not in held_back]
+    published = [write.target.result for write in written]
     if published or due:
-        superseded = run.executor.run("supersede", supersede, due, published, run.claim)
-    return Outcomes(written, superseded, held_back)
+        run.executor.run("supersede", supersede, due, published, run.claim.output)
+    return Outcomes(plan, written, due)
 
 
 def _write_step(run: Run, write: Write, surveys: Surveys, table: SharedTable) -> Step[Written]:
     if isinstance(write, Copy):
         return run.step(write, write.provenance.rows_solved, copy_file, run.claim)
     survey = surveys[write.reads[0]]
-    assert isinstance(survey, Survey)
     rows = survey.detection.spread.count
     return run.step(write, rows, solve_file, survey, run.settings_for(write), table, run.claim)

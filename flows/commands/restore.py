@@ -4,18 +4,17 @@ from dataclasses import replace
 
 from ..deliveries.actions import Copy
 from ..deliveries.apply import supersede
-from ..deliveries.contents import input_still_holds
+from ..deliveries.contents import input_is_present, input_still_holds
 from ..deliveries.facts import StoredResult
 from ..deliveries.options import as_arguments
 from ..deliveries.paths import RESULTS, SUPERSEDED
 from ..deliveries.requests import plan_restore
-from ..deliveries.stored import input_is_present, read_superseded
+from ..deliveries.stored import read_superseded
 from ..errors import UsageError, printable
-from ..execution.steps import Failure
 from ..pipeline import carry_out, choose_table
 from ..reports.text import counted, short
 from ..storage import overlapped, storage_for
-from .results import files_named, opened_output, output_and_names
+from .results import files_named, opened_output, output_and_names, report_failures
 
 
 def restore(output: str | None, names: list[str]) -> int:
@@ -23,7 +22,6 @@ def restore(output: str | None, names: list[str]) -> int:
     output, names = output_and_names(output, names)
     if not names:
         raise UsageError("name the results to restore; `divsub status --all` lists them")
-    storage = storage_for(output)
 
     def with_fate_of_input(result: StoredResult) -> StoredResult:
         return replace(result, content_is_gone=not input_still_holds(result.provenance, output))
@@ -33,37 +31,28 @@ def restore(output: str | None, names: list[str]) -> int:
         below = {
             r.path.removeprefix(f"{output}/{SUPERSEDED}/{RESULTS}/"): r.path for r in superseded
         }
-        paths = files_named([below.get(n, n) for n in names], [r.file for r in superseded], output)
-        chosen = overlapped(with_fate_of_input, [r for r in superseded if r.path in paths], output)
-        others = [result for result in superseded if result.path not in paths]
-        plan, in_the_way = plan_restore(chosen, others, stored, output)
-        supersede(in_the_way, [], run.claim)
-        outcomes = carry_out(run, plan, {}, choose_table(run, plan, {}))
+        named = files_named([below.get(name, name) for name in names], superseded, output)
+        chosen = overlapped(with_fate_of_input, named, output)
+        plan, in_the_way = plan_restore(chosen, list({*superseded} - {*named}), stored, output)
+        supersede(in_the_way, [], output)
+        plan, written, _ = carry_out(run, plan, {}, choose_table(run, plan, {}))
 
-        restored = 0
         for copy in plan.only(Copy):
-            outcome = outcomes.written[copy]
-            if isinstance(outcome, Failure):
-                run.executor.display.say(
-                    f"cannot restore {short(copy.stored.path)}: {printable(outcome.cause)}"
-                )
-                continue
-            for file in filter(None, (copy.stored.file, copy.stored.rejects)):
-                storage.remove(file.path)
-            restored += 1
+            for file in copy.stored.with_rejects:
+                storage_for(output).remove(file.path)
             print(f"{short(copy.input.path)}: {counted(copy.provenance.rows_solved, 'row')}")
-            if outcome.superseded:
-                print(f"  the result in its place is now {short(outcome.superseded)}")
+            if superseded_path := written[copy].superseded:
+                print(f"  the result in its place is now {short(superseded_path)}")
             if warning := _what_would_undo(copy, output):
                 print(f"  {warning}")
-    print(f"Restored {counted(restored, 'result')}")
-    return 0 if restored == len(chosen) else 1
+    print(f"Restored {counted(len(written), 'result')}")
+    return report_failures(plan)
 
 
 def _what_would_undo(copy: Copy, output: str) -> str | None:
     """Return which later run would take a restored result out of ``results/`` again, if any."""
     provenance = copy.provenance
-    displaced = copy.target.old_result and copy.target.old_result.provenance
+    displaced = copy.target.old and copy.target.old.provenance
     if not copy.stored.content_is_gone:
         if not displaced or displaced.options == provenance.options:
             return None

@@ -2,20 +2,26 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import TypeVar
 
+from ..deliveries.actions import Leave, Plan
 from ..deliveries.apply import repair
 from ..deliveries.facts import Stored, StoredFile
-from ..deliveries.stored import existing_output, input_paths, is_output
-from ..errors import RunError, UsageError
+from ..deliveries.paths import RESULTS, SUPERSEDED
+from ..deliveries.stored import existing_output, is_output
+from ..errors import RunError, UsageError, printable
 from ..execution.executor import Executor
 from ..execution.progress import TerminalDisplay
+from ..reports.text import short
 from ..settings.file import output_in_file
 from ..settings.options import Settings
 from ..stages.run import Run, start_run
 from ..stages.walk import Glob
 from ..storage import as_typed, location, storage_for
+
+_File = TypeVar("_File", bound=StoredFile)
 
 
 def output_and_names(first: str | None, others: Sequence[str] = ()) -> tuple[str, list[str]]:
@@ -36,42 +42,49 @@ def opened_output(output: str, *, is_dry: bool = False) -> Iterator[tuple[Run, S
         yield run, repair(run.claim)
 
 
-def files_named(names: list[str], files: list[StoredFile], output: str) -> set[str]:
-    """Return the paths of the files that paths or globs name, directly or through their inputs."""
-    by_input = defaultdict(list)
-    by_own_path = defaultdict(list)
-    for file in files:
-        inputs = []
-        if file.provenance:
-            inputs = [*input_paths(file.provenance, output), *filter(None, [file.provenance.link])]
-        for path in inputs:
-            for place in _with_folders_above(path):
-                by_input[place].append(file.path)
-        for place in _with_folders_above(file.path):
-            by_own_path[place].append(file.path)
+def report_failures(plan: Plan) -> int:
+    """Say which stored results could not be written anew, and return the exit status for that."""
+    failures = [(leave.input.path, leave.input.failure) for leave in plan.only(Leave)]
+    for path, failure in failures:
+        assert failure
+        TerminalDisplay().say(
+            f"the result of {short(path)} is left as it was: {printable(failure.cause)}"
+        )
+    return 1 if failures else 0
 
+
+def files_named(names: list[str], files: list[_File], output: str) -> list[_File]:
+    """Return the files that paths or globs name, directly or through their inputs."""
+    by_own_path = _index((file.path, file) for file in files)
+    by_input = _index(
+        (path, file)
+        for file in files
+        if file.provenance
+        for path in [file.provenance.link, *file.provenance.input_paths(output)]
+    )
+    ours = (f"{output}/{RESULTS}/", f"{output}/{SUPERSEDED}/")
     chosen = set()
     for name in map(location, names):
-        storage = storage_for(name)
-        path = storage.resolve(name)
-        # Inputs go first, as the output may lie inside the folder that is named.
-        indexes = [by_input, by_own_path] if path.startswith(f"{output}/") else [by_input]
-        matches = (_matches(index, form) for index in indexes for form in (path, as_typed(name)))
-        paths = next(filter(None, matches), None)
-        if not paths:
+        path = storage_for(name).resolve(name)
+        index = by_own_path if f"{path}/".startswith(ours) else by_input
+        named = _matches(index, path) or _matches(index, as_typed(name))
+        if not named:
             raise RunError(f"{name} names no such result; `divsub status --all` lists them")
-        chosen.update(paths)
-    return chosen
+        chosen.update(named)
+    return [file for file in files if file in chosen]
 
 
-def _with_folders_above(path: str) -> Iterator[str]:
-    while path:
-        yield path
-        path = path.rpartition("/")[0]
+def _index(paths: Iterable[tuple[str | None, _File]]) -> dict[str, list[_File]]:
+    """List each file under its path, and under each folder above that."""
+    index = defaultdict(list)
+    for path, file in paths:
+        while path:
+            index[path].append(file)
+            path = path.rpartition("/")[0]
+    return index
 
 
-def _matches(index: dict[str, list[str]], name: str) -> list[str]:
+def _matches(index: dict[str, list[_File]], name: str) -> list[_File]:
     if name in index or not re.search(r"[*?[]", name):
         return index.get(name, [])
-    glob = Glob(name)
-    return [path for place, paths in index.items() if glob.matches(place) for path in paths]
+    return [file for path in filter(Glob(name).matches, index) for file in index[path]]

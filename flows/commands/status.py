@@ -10,16 +10,16 @@ from typing import Any
 
 from rich.filesize import decimal
 
-from ..deliveries.duplicates import Delivery, originals
+from ..deliveries.contents import input_is_present
+from ..deliveries.facts import StoredResult
+from ..deliveries.history import first_with_content
 from ..deliveries.options import as_arguments
-from ..deliveries.paths import RESULTS, SUPERSEDED, home_folder
-from ..deliveries.provenance import Provenance
+from ..deliveries.paths import SUPERSEDED, home_folder
 from ..deliveries.stored import (
     existing_output,
-    input_is_present,
     our_paths,
-    read_files,
     read_stored,
+    read_superseded,
 )
 from ..errors import UsageError, at_most, printable
 from ..reports.last_run import read_last_run
@@ -61,19 +61,19 @@ def _duration(text: str) -> timedelta:
 def read_status(output: str) -> dict[str, Any]:
     """Return what ``--json`` prints."""
     stored = read_stored(output)
-    records = [result.provenance for result in stored.results]
-    present = overlapped(lambda record: input_is_present(record, output), records, output)
-    firsts = originals(Delivery(r.source, r.fingerprint, r.rows_solved > 0) for r in records)
-    files = []
-    for result, is_present, first in zip(stored.results, present, firsts, strict=True):
-        details = {
+    firsts = first_with_content(stored.results)
+
+    def entry_with_details(result: StoredResult) -> _Entry:
+        record = result.provenance
+        first = firsts.get(record.fingerprint, result)
+        return _entry(result) | {
             "rejects": result.rejects and result.rejects.path,
-            "input": "present" if is_present else "gone",
-            "duplicate_of": first,
-            "supersedes": [f"{output}/{path}" for path in result.provenance.supersedes],
+            "input": "present" if input_is_present(record, output) else "gone",
+            "duplicate_of": None if first is result else first.provenance.source,
+            "supersedes": [f"{output}/{path}" for path in record.supersedes],
         }
-        files.append(_entry(result.path, result.provenance) | details)
-    earlier = read_files(output, f"{SUPERSEDED}/{RESULTS}")
+
+    files = overlapped(entry_with_details, stored.results, output)
     stamps = overlapped(storage_for(output).stamp, our_paths(f"{output}/{SUPERSEDED}"), output)
     damaged = [file for file in stored.damaged + stored.stray_rejects if not file.provenance]
     last_run, failed = read_last_run(output)
@@ -83,17 +83,17 @@ def read_status(output: str) -> dict[str, Any]:
         "rows_solved": sum(file["rows_solved"] for file in files),
         "rows_rejected": sum(file["rows_rejected"] for file in files),
         "files": files,
-        "superseded": [_entry(file.path, file.provenance) for file in earlier if file.provenance],
+        "superseded": list(map(_entry, read_superseded(output))),
         "superseded_bytes": sum(stamp.size for stamp in stamps),
         "damaged": [file.path for file in damaged],
         "failed": failed,
     }
 
 
-def _entry(path: str, provenance: Provenance) -> _Entry:
+def _entry(result: StoredResult) -> _Entry:
     names = ("source", "rows_solved", "rows_rejected", "reasons", "loaded_at", "run_id")
-    entry = {name: getattr(provenance, name) for name in names}
-    return entry | {"result": path, "options": provenance.all_options}
+    entry = {name: getattr(result.provenance, name) for name in names}
+    return entry | {"result": result.path, "options": result.provenance.all_options}
 
 
 def _time(timestamp: str) -> str:

@@ -1,10 +1,11 @@
 """What a plan can ask for."""
 
-from collections.abc import Set
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import TypeVar
+from typing import Any, NamedTuple, TypeVar
 
+from ..execution.steps import Failure
 from .facts import Input, StoredFile, StoredResult
 from .provenance import Provenance
 
@@ -30,17 +31,15 @@ class Leave:
     """The input waits or has failed, so any older result of its path stays."""
 
     input: Input
-    result: StoredResult | None
+    result: StoredFile | None
 
 
-@dataclass(frozen=True, eq=False)
-class Target:
-    """Where a new result and its rejects go, and the files whose place they take."""
+class Target(NamedTuple):
+    """Where a new result and its rejects go, and the result whose place they take."""
 
     result: str
     rejects: str
-    old_result: StoredFile | None
-    old_rejects: StoredFile | None
+    old: StoredFile | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +94,6 @@ class Supersede:
     """Move a result and its rejects to ``superseded/``."""
 
     result: StoredFile
-    rejects: StoredFile | None = None
     after: frozenset[str] = frozenset()
     """The inputs that replace it. If one of them waits or fails, it stays."""
     held_because: str | None = None
@@ -119,9 +117,19 @@ class Plan:
     gone: list[StoredResult] = field(default_factory=list)
     """Results that stay though their input has gone, from folders where new files are loaded."""
 
-    def held_back(self, failed: Set[str]) -> dict[Supersede, str]:
-        """Return the results that must stay for now, given the inputs whose write has failed."""
-        unfinished = failed | {action.input.path for action in self.only(Leave)}
+    def without_failed(self, outcomes: Mapping[Any, object]) -> "Plan":
+        """Return the plan with a `Leave` in the place of each write whose outcome is a failure."""
+        actions = []
+        for action in self.actions:
+            outcome = outcomes.get(action)
+            if isinstance(action, Write) and isinstance(outcome, Failure):
+                action = Leave(replace(action.input, failure=outcome), action.target.old)
+            actions.append(action)
+        return replace(self, actions=actions)
+
+    def held_back(self) -> dict[Supersede, str]:
+        """Return the results that must stay for now, each with the cause."""
+        unfinished = {action.input.path for action in self.only(Leave)}
         is_due = cache(unfinished.isdisjoint)  # many actions share one set of inputs
         return {
             action: action.held_because or "another file waits or has failed"

@@ -1,23 +1,50 @@
-"""Find out what content a file has. It is read only if its stamp is unknown."""
+"""Find out what a file holds now. It is read only if its stamp is unknown."""
 
 from ..errors import FileError
 from ..reading.content import Content
 from ..storage import Stamp, storage_for
+from ..storage.checksum import checksum
 from ..storage.retry import is_transient
+from .facts import StoredFile
 from .provenance import Provenance
 from .seen import Seen
-from .stored import input_paths
 
 
-def hash_content(path: str, name: str, stamp: Stamp) -> str | None:
+def hash_content(path: str, name: str, size: int) -> str | None:
     """Return a file's fingerprint, or None if it cannot be read: the survey reports why."""
     try:
-        with Content(path, name, stamp.size) as content:
+        with Content(path, name, size) as content:
             return content.fingerprint()[0]
     except Exception as error:
         if is_transient(error):
             raise
         return None
+
+
+def hash_of_bytes(path: str, count: int) -> str:
+    """Return the hash of a file's first bytes, as they are stored."""
+    with storage_for(path).open(path, sequential=True) as file:
+        return checksum(file, count)
+
+
+def has_its_data(file: StoredFile) -> bool:
+    """Read one of our files, and return whether it has the data that its footer describes."""
+    record = file.provenance
+    return bool(record and hash_of_bytes(file.path, record.data_bytes) == record.data_hash)
+
+
+def is_intact(file: StoredFile, seen: Seen) -> bool:
+    """Return whether one of our files has its data. It is read only if its stamp is new."""
+    storage = storage_for(file.path)
+    return storage.as_published(file.path) or seen.cached(
+        file.path, storage.stamp(file.path), "is_intact", lambda: has_its_data(file)
+    )
+
+
+def check_intact(result: StoredFile) -> None:
+    """Refuse to make a result from a damaged one, as the new hash would hide the damage."""
+    if not (storage_for(result.path).is_remote or all(map(has_its_data, result.with_rejects))):
+        raise FileError(f"{result.path} is damaged; use `divsub run` on its input to make it again")
 
 
 def is_unchanged(provenance: Provenance, stamp: Stamp) -> bool:
@@ -37,10 +64,15 @@ def still_holds(path: str, provenance: Provenance, seen: Seen) -> bool:
     if storage.resolve(path) != path or stamp.size != provenance.size:
         return False
     return is_unchanged(provenance, stamp) or provenance.fingerprint == seen.cached(
-        path, stamp, "fingerprint", lambda: hash_content(path, provenance.name, stamp)
+        path, stamp, "fingerprint", lambda: hash_content(path, provenance.name, stamp.size)
     )
 
 
 def input_still_holds(provenance: Provenance, output: str) -> bool:
     """Return whether a result's input is where it was, with the same content."""
-    return any(still_holds(path, provenance, Seen({})) for path in input_paths(provenance, output))
+    return any(still_holds(path, provenance, Seen({})) for path in provenance.input_paths(output))
+
+
+def input_is_present(provenance: Provenance, output: str) -> bool:
+    """Return whether there is a file where a result's input was."""
+    return any(storage_for(path).kind(path) == "file" for path in provenance.input_paths(output))

@@ -1,35 +1,33 @@
 """The facts that a plan is made from: the inputs, and what the output holds."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
+from ..execution.steps import Failure
+from ..settings.options import Settings
 from ..storage import Stamp
+from .paths import SUPERSEDED
 from .provenance import Provenance
 
 
 class Source(NamedTuple):
-    """Where an input was found."""
+    """Where a file or a folder was found."""
 
     path: str
-    """The resolved path, which identifies the input."""
+    """The resolved path, which identifies an input."""
+    as_given: str
+    """The whole path, with links not followed. A ``[[files]]`` section may match either."""
     root: str
     """The folder that its argument names, or starts from."""
-    name: str
+    name: str = ""
     """The path below ``root``, with links not followed."""
-    as_given: str
-    """The whole path, with links not followed."""
-    named: bool
+    stamp: Stamp | None = None
+    """The file's stamp, if its folder's listing had that."""
+    named: bool = False
     """Whether an argument names this file itself."""
     dataset: str | None = None
     """The folder whose ``_SUCCESS`` makes it a part of a dataset."""
-    stamp: Stamp | None = None
-    """The file's stamp, if its folder's listing had that."""
-
-    @property
-    def paths(self) -> tuple[str, str]:
-        """The path as it was found, and resolved. A ``[[files]]`` section may match either."""
-        return self.as_given, self.path
 
 
 class Discovery(NamedTuple):
@@ -40,8 +38,8 @@ class Discovery(NamedTuple):
     """The files whose names show that they hold no data."""
     refused: dict[str, str]
     """Folders that cannot be listed or must not be read, each with the cause."""
-    datasets: set[str]
-    """The folders with ``_SUCCESS`` that were listed, wholly or in part."""
+    markers: dict[str, int]
+    """The time of ``_SUCCESS`` in each dataset that was listed, wholly or in part."""
     empty_arguments: set[str]
     arguments_lacking: Callable[[str], set[str]]
     """Return the arguments that would have found a file at a path, and did not."""
@@ -57,42 +55,38 @@ class Input:
     append: bool
     given: frozenset[str] = frozenset()
     """The options that the user has set, even if only to turn them off."""
-    state: Literal["ready", "waiting", "failed"] = "ready"
     stamp: Stamp = Stamp(0, 0, "")  # noqa: RUF009
-    modified: int | None = None
-    """The modification time, on storage where a moved file keeps it."""
     marker: int | None = None
     """The modification time of its dataset's ``_SUCCESS``."""
     fingerprint: str | None = None
     """The hash of its content, once that is known."""
     has_rows: bool = True
-    error: str | None = None
+    is_waiting: bool = False
+    failure: Failure | None = None
 
     @property
     def path(self) -> str:
         return self.source.path
 
+    @property
+    def is_ready(self) -> bool:
+        return not (self.is_waiting or self.failure)
+
     @classmethod
-    def as_loaded(cls, provenance: Provenance) -> "Input":
+    def as_loaded(cls, record: Provenance) -> "Input":
         """Return an input as it was when its result was written."""
-        root = provenance.source.removesuffix(provenance.name).removesuffix("/")
+        source = Source(record.source, record.source, record.root, record.name)
         return cls(
-            Source(
-                provenance.source,
-                root,
-                provenance.name,
-                provenance.link or provenance.source,
-                named=False,
-            ),
-            provenance.options,
-            provenance.append,
-            stamp=provenance.stamp,
-            modified=provenance.modified,
-            fingerprint=provenance.fingerprint,
+            source,
+            record.options,
+            record.append,
+            stamp=record.stamp,
+            fingerprint=record.fingerprint,
         )
 
 
-class StoredFile(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class StoredFile:
     """One Parquet file that divsub wrote."""
 
     path: str
@@ -100,20 +94,28 @@ class StoredFile(NamedTuple):
     """None if its footer is damaged."""
     write_id: str
     """Shared by a result and its rejects. It names their copies in ``superseded/``."""
+    rejects: "StoredFile | None" = None
+
+    @property
+    def with_rejects(self) -> list["StoredFile"]:
+        """This file, and then its rejects if it has any."""
+        return [self, self.rejects] if self.rejects else [self]
+
+    def superseded_path(self, output: str) -> str:
+        """Return its place in ``superseded/``, which is the same each time it is asked for."""
+        before_key = self.path.removeprefix(f"{output}/").rsplit(".", 2)[0]
+        return f"{output}/{SUPERSEDED}/{before_key}.{self.write_id}.parquet"
 
 
 @dataclass(frozen=True, eq=False)
-class StoredResult:
+class StoredResult(StoredFile):
     """A result with a readable footer, and what has become of its input."""
 
-    path: str
     provenance: Provenance
-    write_id: str
-    rejects: StoredFile | None = None
     input_path: str = ""
     """Where its input is expected: where it was, unless the whole project has been moved."""
     is_intact: bool = True
-    """False if its data or its rejects are damaged. Checked only where the input is unchanged."""
+    """False if its data or that of its rejects is damaged."""
     input_is_missing: bool = False
     """Whether this run would have found the input, and did not."""
     argument_is_empty: bool = False
@@ -130,40 +132,27 @@ class StoredResult:
         """The rows in the result and in its rejects."""
         return self.provenance.rows_solved + (self.provenance.rows_rejected if self.rejects else 0)
 
-    @property
-    def file(self) -> StoredFile:
-        return StoredFile(self.path, self.provenance, self.write_id)
 
-
-@dataclass(frozen=True)
-class Stored:
+class Stored(NamedTuple):
     """Everything in ``results/`` and ``rejects/``."""
 
-    results: list[StoredResult] = field(default_factory=list)
+    results: list[StoredResult]
     """The earliest load first."""
-    damaged: list[StoredFile] = field(default_factory=list)
+    damaged: list[StoredFile]
     """Results whose footer cannot be read."""
-    stray_rejects: list[StoredFile] = field(default_factory=list)
+    stray_rejects: list[StoredFile]
     """Rejects that belong to none of ``results``."""
-    leftovers: list[str] = field(default_factory=list)
+    leftovers: list[str]
     """Left by a killed run: second copies, and rejects that were uncommitted or were redone."""
-
-
-class Policy(NamedTuple):
-    """What the user asks of the run as a whole."""
-
-    output: str
-    force: bool = False
-    mirror: bool = False
-    skip_duplicates: bool = False
-    datasets: dict[str, int] = {}  # noqa: RUF012
-    """The datasets whose gone parts may be superseded, each with the time of its ``_SUCCESS``."""
-    has_refused_folder: bool = False
 
 
 class Facts(NamedTuple):
     """All that a run's plan is made from."""
 
+    files: Discovery
     inputs: list[Input]
-    stored: Stored
-    policy: Policy
+    results: list[StoredResult]
+    damaged: list[StoredFile]
+    settings: Settings
+    output: str
+    """The resolved path of the output."""

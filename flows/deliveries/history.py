@@ -15,7 +15,7 @@ class History:
     """The sequence numbers of all stored results."""
 
     def __init__(self, results: list[StoredResult]) -> None:
-        self.results = results
+        self._results = results
         self._highest: Counter[str] = Counter()
         for result in results:
             for path_key, number in result.provenance.sequence.items():
@@ -29,26 +29,24 @@ class History:
     def latest_at_paths(self, inputs: list[Input]) -> dict[Input, StoredResult]:
         """Return the latest result of each input's path, or else of that path compressed or not."""
         by_path = defaultdict(list)
-        for result in filter(self.is_latest, self.results):
+        for result in filter(self.is_latest, self._results):
             by_path[result.input_path].append(result)
         latest = {
             file: _best(by_path.pop(file.path), file) for file in inputs if file.path in by_path
         }
 
-        by_name: dict[str, list[StoredResult]] = defaultdict(list)
-        for path, results in by_path.items():
-            for result in results:
-                if result.content_is_gone:  # otherwise the two names are two files
-                    by_name[without_compression(path)].append(result)
-        for needs_same_content in (True, False) if by_name else ():
-            for file in inputs:
-                name = without_compression(file.path)
-                if file in latest or name not in by_name:
-                    continue
-                best = _best(by_name[name], file)
-                if best.provenance.fingerprint == file.fingerprint or not needs_same_content:
-                    latest[file] = best
-                    del by_name[name]
+        # While its content is still at its own path, a result belongs to another file.
+        gone = [
+            result for results in by_path.values() for result in results if result.content_is_gone
+        ]
+        by_name = defaultdict(list)
+        for result in gone:
+            by_name[without_compression(result.input_path)].append(result)
+        contents = {result.provenance.fingerprint for result in gone}
+        for file in sorted(inputs, key=lambda file: file.fingerprint not in contents):
+            name = without_compression(file.path)
+            if file not in latest and name in by_name:
+                latest[file] = _best(by_name.pop(name), file)
         return latest
 
     def next_sequence(
@@ -70,3 +68,8 @@ def _best(results: list[StoredResult], file: Input) -> StoredResult:
         return result.provenance.version == file.stamp.version, result.provenance.loaded_at
 
     return max(results, key=rank)
+
+
+def first_with_content(results: list[StoredResult]) -> dict[str | None, StoredResult]:
+    """Return the earliest result with rows for each fingerprint. Later ones are its duplicates."""
+    return {r.provenance.fingerprint: r for r in reversed(results) if r.provenance.rows_solved}

@@ -9,22 +9,18 @@ be added. Folders with digits must stay, so ``03-01/data.csv`` and ``03-02/data.
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from itertools import combinations
+from collections.abc import Iterator
+from itertools import combinations, product
 from posixpath import basename
 from typing import NamedTuple
 
 from ..settings.formats import stem
+from ..storage import storage_for
 from .facts import Input, StoredResult
 from .paths import hive_folders, is_hive_folder
 
 _MOST_NUMBERED_FOLDERS = 8
 """Only this many innermost folders with digits are compared, as each subset is looked up."""
-
-
-class _Name(NamedTuple):
-    stem: str
-    numbered_folders: tuple[str, ...]
 
 
 class _Trace(NamedTuple):
@@ -33,12 +29,13 @@ class _Trace(NamedTuple):
     fingerprint: str | None
     partitions: tuple[str, ...]
     modified: int | None
-    name: _Name | None
+    name: tuple[str, ...] | None
+    """The file's stem, and then the folders with digits."""
 
 
 def find_moves(inputs: list[Input], results: list[StoredResult]) -> dict[Input, StoredResult]:
     """Pair inputs with the results that they had under another path."""
-    index: dict[_Trace, list[StoredResult]] = defaultdict(list)
+    index = defaultdict(list)
     for result in results:
         if result.content_is_gone:
             for trace in _old_traces(result):
@@ -46,15 +43,14 @@ def find_moves(inputs: list[Input], results: list[StoredResult]) -> dict[Input, 
     contents = {trace.fingerprint for trace in index}
     inputs = [file for file in inputs if file.fingerprint in contents]
 
-    moves: dict[Input, StoredResult] = {}
+    moves = {}
     taken = set()
     # The best evidence goes first, for all inputs, so that equal files do not swap results.
-    for new_traces in _EVIDENCE:
+    for keeps_time, keeps_name in [(True, True), (True, False), (False, True)]:
         for file in inputs:
-            for trace in new_traces(file):
-                candidates = index.get(trace, [])
-                while candidates and file not in moves:
-                    result = candidates.pop()
+            for trace in _new_traces(file, keeps_time, keeps_name):
+                while index.get(trace) and file not in moves:
+                    result = index[trace].pop()
                     if result not in taken:
                         moves[file] = result
                         taken.add(result)
@@ -62,47 +58,36 @@ def find_moves(inputs: list[Input], results: list[StoredResult]) -> dict[Input, 
 
 
 def _old_traces(result: StoredResult) -> Iterator[_Trace]:
-    provenance = result.provenance
-    times = {provenance.modified, result.last_modified or provenance.modified}
+    old = result.provenance
+    times = {old.modified, result.last_modified or old.modified}
     times |= {time // 10**9 * 10**9 for time in times}  # tar and some file systems keep seconds
-    name = _Name(
-        stem(basename(provenance.name)), _numbered_folders(provenance.source, provenance.name)
-    )
-    partitions = hive_folders(provenance.source)
-    yield _Trace(provenance.fingerprint, partitions, None, name)
-    for time in times:
-        yield _Trace(provenance.fingerprint, partitions, time, name)
-        yield _Trace(provenance.fingerprint, partitions, time, None)
+    whole_name = (stem(basename(old.name)), *_numbered_folders(old.source, old.name))
+    for time, name in product([*times, None], [whole_name, None]):
+        yield _Trace(old.fingerprint, hive_folders(old.source), time, name)
 
 
-def _by_time(file: Input) -> Iterator[_Trace]:
-    if file.modified is not None:
-        yield _Trace(file.fingerprint, hive_folders(file.path), file.modified, None)
+def _new_traces(file: Input, keeps_time: bool, keeps_name: bool) -> Iterator[_Trace]:
+    if keeps_time and storage_for(file.path).is_remote:  # there, a moved file gets a new time
+        return
+    time = file.stamp.modified if keeps_time else None
+    for name in _earlier_names(file) if keeps_name else [None]:
+        yield _Trace(file.fingerprint, hive_folders(file.path), time, name)
 
 
-def _by_name(file: Input) -> Iterator[_Trace]:
-    """Yield each name that the input may have had, the most similar first."""
+def _earlier_names(file: Input) -> Iterator[tuple[str, ...]]:
+    """Yield each name that an input may have had, the most similar first."""
     new_stem = stem(basename(file.source.name))
-    suffixes = [match.start() for match in re.finditer(r"[\W_]", new_stem) if match.start()]
+    suffixes = [match.start() for match in re.finditer(r"(?<!^)[\W_]|$", new_stem)]
     folders = _numbered_folders(file.path, file.source.name)
-    partitions = hive_folders(file.path)
-    for length in (len(new_stem), *reversed(suffixes)):
+    for length in reversed(suffixes):
         for count in range(len(folders), -1, -1):
             for kept in combinations(folders, count):
-                yield _Trace(file.fingerprint, partitions, None, _Name(new_stem[:length], kept))
+                yield new_stem[:length], *kept
 
 
-def _by_both(file: Input) -> Iterator[_Trace]:
-    if file.modified is not None:
-        yield from (trace._replace(modified=file.modified) for trace in _by_name(file))
-
-
-_EVIDENCE: list[Callable[[Input], Iterator[_Trace]]] = [_by_both, _by_time, _by_name]
-
-
-def _numbered_folders(path: str, name: str) -> tuple[str, ...]:
+def _numbered_folders(path: str, name: str) -> list[str]:
     """Return the folders with a digit, from the argument's own name down to the file."""
     below_argument = name.split("/")[:-1]
     argument = path.split("/")[: -len(below_argument) - 1][-1:]
-    folders = [folder for folder in (*argument, *below_argument) if not is_hive_folder(folder)]
-    return tuple(folder for folder in folders if re.search(r"\d", folder))[-_MOST_NUMBERED_FOLDERS:]
+    folders = [folder for folder in argument + below_argument if not is_hive_folder(folder)]
+    return [folder for folder in folders if re.search(r"\d", folder)][-_MOST_NUMBERED_FOLDERS:]

@@ -1,54 +1,38 @@
 """Gather the facts that a plan needs. Nothing here changes a result."""
 
 from collections import defaultdict
-from contextlib import suppress
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 
 from ..errors import FileError, describe
+from ..execution.steps import Failure
 from ..settings.formats import without_compression
 from ..settings.options import Settings
 from ..storage import overlapped, storage_for
-from ..storage.checksum import checksum
 from ..storage.retry import is_transient
 from . import older_formats
-from .contents import hash_content, is_unchanged, still_holds
-from .facts import Discovery, Facts, Input, Policy, Source, Stored, StoredFile, StoredResult
+from .contents import hash_content, is_intact, is_unchanged, still_holds
+from .facts import Discovery, Facts, Input, Source, Stored, StoredResult
 from .seen import Seen
-from .stored import hash_of_data, input_paths
 
 
 def observe(files: Discovery, stored: Stored, seen: Seen, settings: Settings, output: str) -> Facts:
-    """Look at each input, and at what has become of each result's input."""
-    results = _locate_inputs(stored.results, files, seen, output)
-    markers = _marker_times(files.datasets)
-    inputs = _look_at_inputs(files.sources, results, markers, seen, settings)
-    appended = {file.source.dataset for file in inputs if file.append}
-    datasets = {
-        dataset: time
-        for dataset, time in markers.items()
-        if dataset not in appended and not settings.for_input(f"{dataset}/_SUCCESS").append
-    }
-    policy = Policy(
-        output,
-        settings.force,
-        settings.mirror,
-        settings.skip_duplicates,
-        datasets,
-        bool(files.refused),
-    )
-    return compare_contents(Facts(inputs, replace(stored, results=results), policy), seen)
+    """Look at each input, and at what has become of each result and its input."""
+    results = _look_at_results(stored.results, files, seen, output)
+    inputs = _look_at_inputs(files, results, seen, settings)
+    facts = Facts(files, inputs, results, stored.damaged, settings, output)
+    return compare_contents(facts, seen)
 
 
-def _locate_inputs(
+def _look_at_results(
     results: list[StoredResult], files: Discovery, seen: Seen, output: str
 ) -> list[StoredResult]:
-    """Find out where each result's input should be, and whether it is missing there."""
+    """Check each result, and find out where its input should be and whether it is missing."""
     resolved = {source.path for source in files.sources}
     as_found = {source.as_given for source in files.sources}
 
     def locate(result: StoredResult) -> StoredResult:
-        paths = input_paths(result.provenance, output)
+        paths = result.provenance.input_paths(output)
         present = [path for path in paths if path in resolved]
         lacking = [] if present else [path for path in paths if files.arguments_lacking(path)]
         # In a copy of a whole project, what counts is the copy's input, and not the original's.
@@ -62,6 +46,7 @@ def _locate_inputs(
             last = {}
         return replace(
             result,
+            is_intact=all(is_intact(file, seen) for file in result.with_rejects),
             input_path=path,
             input_is_missing=bool(arguments) or link in as_found,
             argument_is_empty=bool(arguments & files.empty_arguments),
@@ -72,97 +57,79 @@ def _locate_inputs(
     return list(map(locate, results))
 
 
-def _marker_times(datasets: set[str]) -> dict[str, int]:
-    """Return the modification time of each dataset's ``_SUCCESS``."""
-
-    def time_of(dataset: str) -> int | None:
-        with suppress(FileNotFoundError, FileError):
-            return storage_for(dataset).stamp(f"{dataset}/_SUCCESS").modified
-        return None
-
-    times = zip(datasets, overlapped(time_of, datasets, "/", *datasets), strict=True)
-    return {dataset: time for dataset, time in times if time is not None}
-
-
 def _look_at_inputs(
-    sources: list[Source],
-    results: list[StoredResult],
-    markers: dict[str, int],
-    seen: Seen,
-    settings: Settings,
+    files: Discovery, results: list[StoredResult], seen: Seen, settings: Settings
 ) -> list[Input]:
     """Return the inputs. Those that may be loaded already, here or elsewhere, get a fingerprint."""
     results_at = defaultdict(list)
     for result in results:
         results_at[result.input_path].append(result.provenance)
+    loaded = {(result.input_path, result.provenance.fingerprint) for result in results}
     being_written = cache(storage_for("/").open_for_writing)
 
     def look_at(source: Source) -> Input:
-        storage = storage_for(source.path)
-        options = settings.for_input(*source.paths)
+        path = source.path
+        storage = storage_for(path)
+        options = settings.for_input(source.as_given, path)
         file = Input(source, options.result_options(), options.append, options.given)
         try:
-            stamp = source.stamp or storage.stamp(source.path)
-            is_recent = settings.settle and storage.age(source.path, stamp) < settings.settle
+            stamp = source.stamp or storage.stamp(path)
+            is_recent = settings.settle and storage.age(path, stamp) < settings.settle
         except (OSError, FileError) as error:
             if is_transient(error):
                 raise
-            return replace(file, state="failed", error=describe(error))
-        own = [old for old in results_at.get(source.path, []) if old.size == stamp.size]
-        known = [old.fingerprint for old in own if is_unchanged(old, stamp)]
-        fingerprint = known[0] if known else seen.get(source.path, stamp, "fingerprint")
+            return replace(file, failure=Failure(describe(error)))
+        own = [old for old in results_at.get(path, []) if old.size == stamp.size]
+        known = (old.fingerprint for old in own if is_unchanged(old, stamp))
+        fingerprint = next(known, seen.known(path, stamp).get("fingerprint"))
         is_known = fingerprint is not None
         if own and not is_known:
-            fingerprint = hash_content(source.path, source.name, stamp)
-            is_known = any(old.fingerprint == fingerprint for old in own)
-        may_wait = not is_known and not source.named
+            fingerprint = hash_content(path, source.name, stamp.size)
+        may_wait = not (is_known or source.named or (path, fingerprint) in loaded)
         return replace(
             file,
-            state="waiting"
-            if may_wait and (is_recent or source.path in being_written())
-            else "ready",
             stamp=stamp,
-            modified=None if storage.is_remote else stamp.modified,
-            marker=markers.get(source.dataset or ""),
+            marker=files.markers.get(source.dataset or ""),
             fingerprint=fingerprint,
+            is_waiting=may_wait and bool(is_recent or path in being_written()),
         )
 
-    inputs = overlapped(look_at, sources, *settings.inputs[:1])
-
-    # A file that has moved must not be parsed, as today's rules might read it in another way.
-    unchanged = {(file.path, file.fingerprint) for file in inputs}
+    inputs = overlapped(look_at, files.sources, *settings.inputs[:1])
+    unsettled = {file.source.dataset for file in inputs if file.is_waiting} - {None}
+    unchanged = loaded & {(file.path, file.fingerprint) for file in inputs}
     left = [r for r in results if (r.input_path, r.provenance.fingerprint) not in unchanged]
     sizes = {result.provenance.size for result in left}
     times = {result.provenance.modified for result in left}
     names = {without_compression(result.input_path) for result in left}
 
-    def hashed_if_moved(file: Input) -> Input:
-        is_renamed = file.path not in results_at and without_compression(file.path) in names
-        is_alike = is_renamed or file.stamp.size in sizes or file.modified in times
-        if file.fingerprint or file.state != "ready" or not is_alike:
+    def among_the_others(file: Input) -> Input:
+        if not file.is_ready or (file.path, file.fingerprint) in unchanged:
             return file
-        return replace(file, fingerprint=hash_content(file.path, file.source.name, file.stamp))
+        # If one part of a dataset waits, all its new parts do, so that old and new never mix.
+        if file.source.dataset in unsettled:
+            return replace(file, is_waiting=True)
+        # A file that has moved must not be parsed, as today's rules might read it in another way.
+        is_renamed = file.path not in results_at and without_compression(file.path) in names
+        may_have_moved = is_renamed or file.stamp.size in sizes or file.stamp.modified in times
+        if may_have_moved and not file.fingerprint:
+            return replace(
+                file, fingerprint=hash_content(file.path, file.source.name, file.stamp.size)
+            )
+        return file
 
-    return overlapped(hashed_if_moved, inputs, *settings.inputs[:1])
+    return overlapped(among_the_others, inputs, *settings.inputs[:1])
 
 
 def compare_contents(facts: Facts, seen: Seen) -> Facts:
-    """Check the results that an input may continue: are they intact, and has their content left?"""
-    inputs, stored, policy = facts
-    results = older_formats.with_content_hashes(
-        stored.results, inputs, partial(_hash_as_stored, seen)
-    )
-    fingerprint_at = {file.path: file.fingerprint for file in inputs}
+    """Check the results that an input may continue: has their content left its path?"""
+    results = older_formats.with_content_hashes(facts.results, facts.inputs, seen)
+    fingerprint_at = {file.path: file.fingerprint for file in facts.inputs}
     contents = set(fingerprint_at.values())
     names = set(map(without_compression, fingerprint_at))
 
     def check(result: StoredResult) -> StoredResult:
         fingerprint = result.provenance.fingerprint
         path = result.input_path
-        if fingerprint in contents and not all(
-            _is_intact(file, seen) for file in (result.file, result.rejects) if file
-        ):
-            result = replace(result, is_intact=False)
         if fingerprint_at.get(path):
             is_gone = fingerprint_at[path] != fingerprint
         else:
@@ -173,22 +140,4 @@ def compare_contents(facts: Facts, seen: Seen) -> Facts:
             )
         return replace(result, content_is_gone=True) if is_gone else result
 
-    checked = overlapped(check, results, policy.output, *list(fingerprint_at)[:1])
-    return facts._replace(stored=replace(stored, results=checked))
-
-
-def _is_intact(file: StoredFile, seen: Seen) -> bool:
-    storage = storage_for(file.path)
-    if not file.provenance or storage.as_published(file.path):
-        return True
-    compute = partial(hash_of_data, file.path, file.provenance)
-    data_hash = seen.cached(file.path, storage.stamp(file.path), "data_hash", compute)
-    return bool(data_hash == file.provenance.data_hash)
-
-
-def _hash_as_stored(seen: Seen, file: Input) -> str:
-    def compute() -> str:
-        with storage_for(file.path).open(file.path, sequential=True) as stream:
-            return checksum(stream, file.stamp.size)
-
-    return str(seen.cached(file.path, file.stamp, "stored_hash", compute))
+    return facts._replace(results=overlapped(check, results, *facts.settings.inputs[:1]))

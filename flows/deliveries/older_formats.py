@@ -5,13 +5,16 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from ..settings.formats import without_compression
 from ..storage import storage_for
+from .contents import hash_of_bytes
 from .facts import Input, StoredResult
 from .paths import RESULTS, SUMMARY, key_in, key_of, relative_place
 from .provenance import FORMAT_VERSION, timestamp
+from .seen import Seen
 
 
 def upgraded(record: dict[str, Any], path: str, last_output: str | None) -> dict[str, Any]:
@@ -59,14 +62,12 @@ def with_append(results: list[StoredResult]) -> list[StoredResult]:
 
 
 def with_content_hashes(
-    results: list[StoredResult], inputs: list[Input], hash_as_stored: Callable[[Input], str]
+    results: list[StoredResult], inputs: list[Input], seen: Seen
 ) -> list[StoredResult]:
     """Give format 1 results the fingerprint of the input that they were made from.
 
     Format 1 knew a file on S3 by its ETag, and a compressed file by the hash of its stored bytes.
     """
-    if all(result.provenance.read_as_format != 1 for result in results):
-        return results
     known = [file for file in inputs if file.fingerprint]
     fingerprints = {file.fingerprint for file in known}
     by_path = {file.path: file for file in known}
@@ -78,14 +79,14 @@ def with_content_hashes(
         old = result.provenance
         if old.read_as_format != 1 or old.fingerprint in fingerprints:
             return result
-        at_path = [by_path[result.input_path]] if result.input_path in by_path else []
-        for file in [*at_path, *by_size[old.size]]:
-            is_same_size = file.stamp.size == old.size
-            if is_same_size and old.fingerprint in (file.stamp.version, hash_as_stored(file)):
+        for file in sorted(by_size[old.size], key=lambda file: file.path != result.input_path):
+            compute = partial(hash_of_bytes, file.path, old.size)
+            as_stored = seen.cached(file.path, file.stamp, "stored_hash", compute)
+            if old.fingerprint in (file.stamp.version, as_stored):
                 return replace(result, provenance=replace(old, fingerprint=str(file.fingerprint)))
         # Once it is decompressed, only its path and time are left to go by. So a copy is kept.
-        plain = None if at_path else by_path.get(without_compression(result.input_path))
-        if plain and plain.modified == old.modified:
+        plain = by_path.get(without_compression(result.input_path))
+        if result.input_path not in by_path and plain and plain.stamp.modified == old.modified:
             provenance = replace(old, fingerprint=str(plain.fingerprint))
             return replace(result, provenance=provenance, is_intact=False)
         return result

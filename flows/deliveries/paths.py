@@ -45,12 +45,6 @@ def key_in(path: str) -> str:
     return path.removesuffix(".pending").removesuffix(".parquet")[-16:]
 
 
-def superseded_path(path: str, write_id: str, output: str) -> str:
-    """Return a file's place in ``superseded/``, which is the same each time it is asked for."""
-    before_key = path.removeprefix(f"{output}/").rsplit(".", 2)[0]
-    return f"{output}/{SUPERSEDED}/{before_key}.{write_id}.parquet"
-
-
 def pending_path(rejects_path: str, output: str) -> str:
     """Return where rejects wait until their result is committed."""
     return f"{output}/{WORK_FOLDER}/{rejects_path.removeprefix(f'{output}/')}.pending"

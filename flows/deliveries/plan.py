@@ -12,9 +12,8 @@ from typing import Any, NamedTuple
 
 from ..settings.formats import without_compression
 from .actions import Action, Copy, Leave, Load, Plan, Skip, SkipDuplicate, Supersede
-from .duplicates import Delivery, originals
-from .facts import Facts, Input, Policy, Stored, StoredResult
-from .history import History
+from .facts import Facts, Input, StoredFile, StoredResult
+from .history import History, first_with_content
 from .moves import find_moves
 from .options import refuse_omitted_options
 from .paths import home_folder, relative_place
@@ -40,76 +39,63 @@ def plan_run(facts: Facts) -> Plan:
 
     An input whose content is not known yet is planned as new. Plan again once it is known.
     """
-    _, stored, policy = facts
-    inputs = _hold_back_datasets(facts.inputs, stored)
-    history = History(stored.results)
-    matches = _match(inputs, history)
-
+    history = History(facts.results)
+    matches = _match(facts, history)
     claimed = {result for match in matches for result in (match.same, match.replaced)}
-    claimed |= {match.at_path for match in matches if match.input.state != "ready"}
-    unclaimed = [result for result in stored.results if result not in claimed]
-    arrivals = [match.input for match in matches if _is_arrival(match)]
-    replaced = replaced_results(inputs, arrivals, unclaimed, history, policy)
-    withdrawn = replaced
-    if policy.mirror:
-        has_new_rows = any(match.input.state == "ready" and not match.same for match in matches)
-        withdrawn = with_mirror(replaced, unclaimed, has_new_rows, facts._replace(inputs=inputs))
-    if not policy.force:
-        refuse_omitted_options(_option_pairs(matches, {} if policy.mirror else replaced))
+    claimed |= {match.at_path for match in matches if not match.input.is_ready}
+    unclaimed = [result for result in facts.results if result not in claimed]
 
-    leaving = {*withdrawn, *(match.replaced for match in matches)}
-    duplicates = _find_duplicates(matches, [r for r in stored.results if r not in leaving])
-    targets = Targets(stored, policy.output)
+    ready = [match for match in matches if match.input.is_ready]
+    arrivals = [match.input for match in ready if _is_new_to_its_dataset(match)]
+    replaced = replaced_results(arrivals, unclaimed, history, facts)
+    withdrawn = replaced
+    if facts.settings.mirror:
+        has_new_rows = not all(match.same for match in ready)
+        withdrawn = with_mirror(replaced, unclaimed, has_new_rows, facts)
+    if not facts.settings.force:
+        refuse_omitted_options(_option_pairs(matches, {} if facts.settings.mirror else replaced))
+
+    leaving = {*withdrawn, *(match.replaced for match in ready)}
+    duplicates = _find_duplicates(ready, [r for r in facts.results if r not in leaving])
+    targets = Targets(facts.results, facts.damaged, facts.output)
     actions = [
-        _action(match, duplicates.get(match.input), history, targets, policy) for match in matches
+        _action(match, duplicates.get(match.input), history, targets, facts) for match in matches
     ]
-    displaced = _displaced_results(matches, actions, targets)
+    moved_over = [
+        Supersede(old, frozenset([file.path])) for file, _, same, old in ready if same and old
+    ]
+    staying = [result for result in unclaimed if result not in withdrawn]
     return Plan(
-        record_withdrawals(actions, [*displaced, *replaced.values()], policy.output),
-        [*displaced, *withdrawn.values()],
-        targets.unused_damaged(),
-        _gone_beside_new_files([r for r in unclaimed if r not in withdrawn], actions),
+        record_withdrawals(actions, [*moved_over, *replaced.values()], facts.output),
+        [*moved_over, *withdrawn.values()],
+        list(targets.damaged.values()),
+        _gone_beside_new_files(staying, actions),
     )
 
 
-def _hold_back_datasets(inputs: list[Input], stored: Stored) -> list[Input]:
-    """If one part of a dataset waits, make all its new parts wait, so old and new never mix."""
-    unsettled = {file.source.dataset for file in inputs if file.state == "waiting"} - {None}
-    loaded = {(result.input_path, result.provenance.fingerprint) for result in stored.results}
-
-    def must_wait(part: Input) -> bool:
-        is_new = (part.path, part.fingerprint) not in loaded
-        return part.state == "ready" and part.source.dataset in unsettled and is_new
-
-    return [replace(file, state="waiting") if must_wait(file) else file for file in inputs]
-
-
-def _match(inputs: list[Input], history: History) -> list[Match]:
-    at_path = history.latest_at_paths(inputs)
+def _match(facts: Facts, history: History) -> list[Match]:
+    at_path = history.latest_at_paths(facts.inputs)
     same = {
         file: result
         for file, result in at_path.items()
-        if file.state == "ready" and file.fingerprint == result.provenance.fingerprint
+        if file.is_ready and file.fingerprint == result.provenance.fingerprint
     }
     taken = set(same.values())
-    others = [file for file in inputs if file.state == "ready" and file not in same]
-    same |= find_moves(others, [result for result in history.results if result not in taken])
+    others = [file for file in facts.inputs if file.is_ready and file not in same]
+    same |= find_moves(others, [result for result in facts.results if result not in taken])
     taken = set(same.values())
 
     matches = []
-    for file in inputs:
+    for file in facts.inputs:
         latest = at_path.get(file)
-        replaces = file.state == "ready" and not file.append and latest not in taken
+        replaces = file.is_ready and not file.append and latest not in taken
         matches.append(Match(file, latest, same.get(file), latest if replaces else None))
     return matches
 
 
-def _is_arrival(match: Match) -> bool:
-    """Return whether an input is new to its dataset: a new delivery, or one from elsewhere."""
-    if match.input.state != "ready":
-        return False
-    dataset = match.input.source.dataset
-    return not match.same or not match.same.input_path.startswith(f"{dataset}/")
+def _is_new_to_its_dataset(match: Match) -> bool:
+    """Return whether an input is a new delivery, or has moved into its dataset from elsewhere."""
+    return not (match.same and match.same.input_path.startswith(f"{match.input.source.dataset}/"))
 
 
 def _option_pairs(
@@ -121,7 +107,7 @@ def _option_pairs(
     for file, at_path, same, _ in matches:
         if same:
             pairs.append((file, same))
-        is_decided = file.fingerprint is not None or file.state != "ready"
+        is_decided = file.fingerprint or not file.is_ready
         if at_path and is_decided and at_path not in moved:
             pairs.append((file, at_path))
     by_path = {match.input.path: match.input for match in matches}
@@ -133,63 +119,53 @@ def _option_pairs(
 def _find_duplicates(matches: list[Match], kept: list[StoredResult]) -> dict[Input, str]:
     """Return, for each new delivery whose content is loaded already, the path that has it."""
     now_at = {match.same: match.input.path for match in matches}
-    loaded = [
-        Delivery(
-            now_at.get(result, result.provenance.source),
-            result.provenance.fingerprint,
-            result.provenance.rows_solved > 0,
-        )
-        for result in kept
-    ]
-    new = [file for file, _, same, _ in matches if not same and file.state == "ready"]
-    arriving = [Delivery(file.path, file.fingerprint, file.has_rows) for file in new]
-
-    def identity(file: Input) -> tuple[str, str | None]:
-        return without_compression(file.path), file.fingerprint
-
-    twins = {identity(match.input): match.input.path for match in matches if match.same}
+    first = {
+        fingerprint: now_at.get(result, result.provenance.source)
+        for fingerprint, result in first_with_content(kept).items()
+    }
+    twins: dict[tuple[str, str | None], str] = {}
     duplicates = {}
-    for file, first in zip(new, originals(loaded + arriving)[len(loaded) :], strict=True):
-        original = twins.get(identity(file)) or first
-        if original and file.fingerprint:
+    for file, _, same, _ in sorted(matches, key=lambda match: not match.same):
+        twin = twins.setdefault((without_compression(file.path), file.fingerprint), file.path)
+        if same or not file.fingerprint:
+            continue
+        original = twin if twin != file.path else first.get(file.fingerprint)
+        if original:
             duplicates[file] = original
-        twins.setdefault(identity(file), file.path)
+        if file.has_rows:
+            first.setdefault(file.fingerprint, file.path)
     return duplicates
 
 
 def _action(
-    match: Match, original: str | None, history: History, targets: Targets, policy: Policy
+    match: Match, original: str | None, history: History, targets: Targets, facts: Facts
 ) -> Action:
     file, at_path, same, replaced = match
-    if file.state != "ready":
+    if not file.is_ready:
         return Leave(file, at_path)
-    is_usable = same and not policy.force and _is_usable(same, file)
-    if same and is_usable and same.provenance.source == file.path:
-        return Skip(file, same)
+    usable = same if same and not facts.settings.force and _is_usable(same, file) else None
+    if usable and usable.provenance.source == file.path:
+        return Skip(file, usable)
     # A changed file is never skipped as a duplicate, because its outdated result would then stay.
     if original and not replaced:
         is_compressed_copy = original != file.path and (
             without_compression(original) == without_compression(file.path)
         )
-        if policy.skip_duplicates or is_compressed_copy:
+        if facts.settings.skip_duplicates or is_compressed_copy:
             return SkipDuplicate(file, original)
 
-    earlier = same or replaced
-    if earlier:
-        target = targets.place(file, earlier.file, earlier.rejects)
-    else:
-        target = targets.place(file, targets.take_damaged(file))
-    provenance = _provenance(file, same, history.next_sequence(file, at_path, same), policy.output)
-    if same and is_usable:
-        return Copy(file, target, provenance, keeps_old=False, stored=same)
+    target = targets.place(file, same or replaced or targets.take_damaged(file))
+    provenance = _provenance(file, same, history.next_sequence(file, at_path, same), facts.output)
+    if usable:
+        return Copy(file, target, provenance, keeps_old=False, stored=usable)
     if same and not same.is_intact:  # its footer's hash says nothing of its data
-        target = replace(target, old_result=same.file._replace(provenance=None))
+        target = target._replace(old=StoredFile(same.path, None, same.write_id, same.rejects))
     return Load(file, target, provenance, keeps_old=True, duplicate_of=original)
 
 
 def _is_usable(result: StoredResult, file: Input) -> bool:
     """Return whether a result is whole, and was made with the input's options."""
-    has_its_rejects = result.rejects is not None or not result.provenance.reasons
+    has_its_rejects = bool(result.rejects) or not result.provenance.reasons
     return result.is_intact and has_its_rejects and result.provenance.was_made_with(file.options)
 
 
@@ -197,7 +173,7 @@ def _provenance(
     file: Input, same: StoredResult | None, sequence: dict[str, int], output: str
 ) -> Provenance:
     """Return the record of an input. A delivery that is loaded already keeps its history."""
-    as_found, resolved = file.source.paths
+    resolved, as_found, *_ = file.source
     of_input: dict[str, Any] = {
         "source": resolved,
         "link": as_found if as_found != resolved else None,
@@ -212,21 +188,6 @@ def _provenance(
         "read_as_format": FORMAT_VERSION,
     }
     return replace(same.provenance, **of_input) if same else Provenance(**of_input)
-
-
-def _displaced_results(
-    matches: list[Match], actions: list[Action], targets: Targets
-) -> list[Supersede]:
-    """Supersede the result that a file was moved over, and damaged ones where a file is loaded."""
-    supersedes = []
-    for match, action in zip(matches, actions, strict=True):
-        after = frozenset([match.input.path])
-        if match.same and match.replaced:
-            supersedes.append(Supersede(match.replaced.file, match.replaced.rejects, after))
-        if isinstance(action, Load) and action.is_new:
-            while damaged := targets.take_damaged(match.input):
-                supersedes.append(Supersede(damaged, None, after))
-    return supersedes
 
 
 def _gone_beside_new_files(

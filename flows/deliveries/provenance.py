@@ -11,7 +11,7 @@ from typing import Any
 
 from ..errors import RunError
 from ..storage import Stamp
-from .paths import key_of
+from .paths import key_of, resolve_place
 
 FORMAT_VERSION = 4
 FOOTER_KEY = b"divsub"
@@ -63,14 +63,28 @@ class Provenance:
         return Stamp(self.size, self.modified, self.version or "")
 
     @property
+    def root(self) -> str:
+        """The folder that the input's argument named."""
+        return self.source.removesuffix(self.name).removesuffix("/")
+
+    @property
     def path_keys(self) -> set[str]:
         """The key of each path that the input has had."""
         return {key_of(self.source), *self.sequence}
 
     @property
+    def delivery_names(self) -> set[tuple[str, str, str]]:
+        """What the results of one delivery share, however often it was moved or solved."""
+        return {(self.fingerprint, self.loaded_at, key) for key in self.path_keys}
+
+    @property
     def all_options(self) -> dict[str, Any]:
         """The options that a later run must give again."""
         return self.options | ({"append": True} if self.append else {})
+
+    def input_paths(self, output: str) -> list[str]:
+        """Return where the input was, and then where it is if it has moved with the output."""
+        return [self.source, resolve_place(self.place, output)] if self.place else [self.source]
 
     def was_made_with(self, options: dict[str, Any]) -> bool:
         """Return whether solving the input with these options would give this result."""
@@ -88,7 +102,7 @@ class Provenance:
         return {FOOTER_KEY: readable.encode()}
 
 
-_FIELDS = [each.name for each in fields(Provenance)]
+_FIELDS = [entry.name for entry in fields(Provenance)]
 
 
 def timestamp(seconds: float) -> str:

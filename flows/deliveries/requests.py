@@ -7,7 +7,7 @@ from typing import Any
 
 from ..errors import UsageError
 from ..settings.formats import without_compression
-from .actions import Action, Copy, Plan, Rewrite, Supersede
+from .actions import Action, Copy, Plan, Rewrite
 from .facts import Input, Stored, StoredResult
 from .history import History
 from .moves import find_moves
@@ -15,24 +15,22 @@ from .paths import key_of
 from .targets import Targets
 
 
-def plan_rewrite(
-    options: dict[StoredResult, dict[str, Any]], stored: Stored, output: str
-) -> list[Rewrite]:
+def plan_rewrite(options: dict[StoredResult, dict[str, Any]], stored: Stored, output: str) -> Plan:
     """Write each of some results again, with the options that are given for it."""
-    targets = Targets(stored, output)
-    actions = []
+    targets = Targets(stored.results, stored.damaged, output)
+    actions: list[Action] = []
     for result, new_options in options.items():
         provenance = replace(result.provenance, options=new_options)
         file = Input.as_loaded(provenance)
-        target = targets.place(file, result.file, result.rejects)
+        target = targets.place(file, result)
         rows_may_change = new_options != result.provenance.options
         actions.append(Rewrite(file, target, provenance, rows_may_change, result))
-    return actions
+    return Plan(actions)
 
 
 def plan_restore(
     chosen: list[StoredResult], superseded: list[StoredResult], stored: Stored, output: str
-) -> tuple[Plan, list[Supersede]]:
+) -> tuple[Plan, list[StoredResult]]:
     """Bring back some results, given those that stay ``superseded``.
 
     A copy takes the place of one current result. Any further ones that it displaces are returned
@@ -40,20 +38,18 @@ def plan_restore(
     """
     rivals = _rivals(chosen, superseded, stored.results)
     displaced = {rival for results in rivals.values() for rival in results}
-    history = History([result for result in stored.results if result not in displaced])
-    in_use = {result.provenance.source for result in history.results}
-    targets = Targets(stored, output)
+    staying = [result for result in stored.results if result not in displaced]
+    history = History(staying)
+    in_use = {result.provenance.source for result in staying}
+    targets = Targets(stored.results, stored.damaged, output)
     actions: list[Action] = []
     others = []
     for order, result in enumerate(chosen):
         file = Input.as_loaded(result.provenance)
         present = [rival for rival in rivals[result] if rival in displaced]
         displaced.difference_update(present)
-        if present:
-            target = targets.place(file, present[0].file, present[0].rejects)
-        else:
-            target = targets.place(file, None)
-        others += [Supersede(rival.file, rival.rejects) for rival in present[1:]]
+        target = targets.place(file, present[0] if present else None)
+        others += present[1:]
 
         # The next run compares an input with the latest result of its path, and with no other.
         sequence = dict.fromkeys(result.provenance.path_keys, -1)

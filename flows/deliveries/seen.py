@@ -13,7 +13,7 @@ from typing import Any
 from ..storage import Stamp, storage_for, write_file
 from ..storage.base import WORK_FOLDER
 from .actions import Plan, Skip, SkipDuplicate
-from .facts import Discovery, Facts
+from .facts import Facts
 from .paths import REJECTS, RESULTS
 
 _FILE = f"{WORK_FOLDER}/seen.json"
@@ -25,7 +25,6 @@ class Seen:
     def __init__(self, before: dict[str, dict[str, Any]]) -> None:
         self._before = before
         self._now = dict(before)
-        self._updated: set[str] = set()
 
     @classmethod
     def read(cls, output: str) -> "Seen":
@@ -38,24 +37,21 @@ class Seen:
         """Return what earlier runs knew of a path, whatever is there now."""
         return self._before.get(path, {})
 
-    def get(self, path: str, stamp: Stamp, name: str) -> Any:
-        return self._facts(path, stamp).get(name)
-
-    def put(self, path: str, stamp: Stamp, **facts: Any) -> None:
-        self._now[path] = self._facts(path, stamp) | stamp._asdict() | facts
-        self._updated.add(path)
-
-    def cached(self, path: str, stamp: Stamp, name: str, compute: Callable[[], Any]) -> Any:
-        if name not in self._facts(path, stamp):
-            self.put(path, stamp, **{name: compute()})
-        return self.get(path, stamp, name)
-
-    def _facts(self, path: str, stamp: Stamp) -> dict[str, Any]:
+    def known(self, path: str, stamp: Stamp) -> dict[str, Any]:
+        """Return what is known of the file that has this stamp."""
         facts = self._now.get(path, {})
         is_unchanged = facts.get("size") == stamp.size and facts.get("version") == stamp.version
         return facts if is_unchanged else {}
 
-    def save(self, plan: Plan, facts: Facts, files: Discovery) -> None:
+    def put(self, path: str, stamp: Stamp, **facts: Any) -> None:
+        self._now[path] = self.known(path, stamp) | stamp._asdict() | facts
+
+    def cached(self, path: str, stamp: Stamp, name: str, compute: Callable[[], Any]) -> Any:
+        if name not in self.known(path, stamp):
+            self.put(path, stamp, **{name: compute()})
+        return self._now[path][name]
+
+    def save(self, plan: Plan, facts: Facts) -> None:
         """Note what the footers do not say of skipped inputs, and drop what is no longer needed."""
         for action in plan.actions:
             file = action.input
@@ -66,15 +62,14 @@ class Seen:
             if isinstance(action, Skip | SkipDuplicate):
                 self.put(file.path, file.stamp, fingerprint=file.fingerprint, marker=file.marker)
 
-        output = facts.policy.output
-        results = facts.stored.results
-        needed = {file.path for r in results for file in (r, r.rejects) if file}
-        needed |= {*(result.input_path for result in results), *self._updated}
+        output = facts.output
+        needed = {file.path for r in [*facts.results, *facts.damaged] for file in r.with_rejects}
+        needed |= {result.input_path for result in facts.results}
         ours = (f"{output}/{RESULTS}/", f"{output}/{REJECTS}/")
         kept = {
             path: known
             for path, known in self._now.items()
-            if path in needed or not (path.startswith(ours) or files.arguments_lacking(path))
+            if path in needed or not (path.startswith(ours) or facts.files.arguments_lacking(path))
         }
         if kept != self._before:
             write_file(f"{output}/{_FILE}", json.dumps(kept), output)

@@ -3,16 +3,14 @@
 import json
 import os
 from dataclasses import replace
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ..errors import FileError, RunError
+from ..errors import RunError
 from ..parquet.metadata import MAGIC, footer_length
 from ..storage import location, overlapped, storage_for
 from ..storage.base import WORK_FOLDER
-from ..storage.checksum import checksum
 from . import older_formats
 from .facts import Stored, StoredFile, StoredResult
 from .paths import (
@@ -25,7 +23,6 @@ from .paths import (
     is_pending,
     key_in,
     key_of,
-    resolve_place,
 )
 from .provenance import FOOTER_KEY, Provenance, check_version
 
@@ -51,14 +48,14 @@ def existing_output(given: str | os.PathLike[str]) -> str:
 def our_paths(folder: str) -> list[str]:
     """Return the files below ``folder`` that have names like ours."""
     storage = storage_for(folder)
-    found = []
+    paths = []
     level = [folder] if storage.kind(folder) == "folder" else []
     while level:
         listings = zip(level, overlapped(storage.children, level, folder), strict=True)
         entries = [(f"{above}/{e.name}", e) for above, listing in listings for e in listing]
-        found += [path for path, e in entries if not e.is_folder and OURS.fullmatch(e.name)]
+        paths += [path for path, e in entries if not e.is_folder and OURS.fullmatch(e.name)]
         level = [path for path, entry in entries if entry.is_folder]
-    return sorted(found)
+    return sorted(paths)
 
 
 def read_metadata(path: str) -> pq.FileMetaData | None:
@@ -78,11 +75,11 @@ def read_metadata(path: str) -> pq.FileMetaData | None:
         return None
 
 
-def read_file(path: str, last_output: str | None = None) -> StoredFile:
+def _read_file(path: str, last_output: str | None) -> StoredFile:
     """Read one of our files' provenance. ``last_output`` is the output's path in its last run."""
     metadata = read_metadata(path)
     try:
-        record: dict[str, Any] = json.loads(metadata.metadata[FOOTER_KEY] if metadata else "")
+        record = json.loads(metadata.metadata[FOOTER_KEY] if metadata else "")
         check_version(record, path)
         if "exact" in record:
             record = json.loads(record["exact"])
@@ -92,10 +89,10 @@ def read_file(path: str, last_output: str | None = None) -> StoredFile:
     return StoredFile(path, provenance, provenance.write_id)
 
 
-def read_files(output: str, folder: str, last_output: str | None = None) -> list[StoredFile]:
+def _read_files(output: str, folder: str, last_output: str | None = None) -> list[StoredFile]:
     """Return our files in one of the output's folders."""
     paths = our_paths(f"{output}/{folder}")
-    return overlapped(lambda path: read_file(path, last_output), paths, output)
+    return overlapped(lambda path: _read_file(path, last_output), paths, output)
 
 
 def read_stored(output: str) -> Stored:
@@ -105,25 +102,21 @@ def read_stored(output: str) -> Stored:
     damaged = []
     leftovers = []
     paths_by_key: dict[str, str] = {}
-    for file in read_files(output, RESULTS, last_output):
+    for file in _read_files(output, RESULTS, last_output):
         _refuse_copy(paths_by_key.setdefault(key_in(file.path), file.path), file.path)
         if not file.provenance:
             damaged.append(file)
         elif file.write_id in results:  # on S3, a move is a copy and then a removal
             leftovers.append(file.path)
         else:
-            results[file.write_id] = StoredResult(
-                file.path, file.provenance, file.write_id, input_path=file.provenance.source
-            )
+            results[file.write_id] = StoredResult(**vars(file), input_path=file.provenance.source)
 
     strays = []
-    deliveries = {
-        name for result in results.values() for name in _delivery_names(result.provenance)
-    }
-    for file in read_files(output, REJECTS, last_output) + read_files(output, PENDING):
+    deliveries = {name for result in results.values() for name in result.provenance.delivery_names}
+    for file in _read_files(output, REJECTS, last_output) + _read_files(output, PENDING):
         result = results.get(file.write_id)
         old = file.provenance
-        has_been_redone = old is not None and not deliveries.isdisjoint(_delivery_names(old))
+        has_been_redone = old is not None and not deliveries.isdisjoint(old.delivery_names)
         if result and not result.rejects:
             results[file.write_id] = replace(result, rejects=file)
         elif is_pending(file.path) or has_been_redone:
@@ -134,18 +127,13 @@ def read_stored(output: str) -> Stored:
     return Stored(older_formats.with_append(in_order), damaged, strays, leftovers)
 
 
-def _delivery_names(provenance: Provenance) -> set[tuple[str, str, str]]:
-    """Return what the results of one delivery share, however often it was moved or solved."""
-    return {(provenance.fingerprint, provenance.loaded_at, key) for key in provenance.path_keys}
-
-
 def read_superseded(output: str) -> list[StoredResult]:
     """Read the results in ``superseded/`` that are not damaged, the earliest load first."""
-    rejects = {file.write_id: file for file in read_files(output, f"{SUPERSEDED}/{REJECTS}")}
+    rejects = {file.write_id: file for file in _read_files(output, f"{SUPERSEDED}/{REJECTS}")}
     results = [
-        StoredResult(path, provenance, write_id, rejects.get(write_id), provenance.source)
-        for path, provenance, write_id in read_files(output, f"{SUPERSEDED}/{RESULTS}")
-        if provenance
+        StoredResult(file.path, file.provenance, file.write_id, rejects.get(file.write_id))
+        for file in _read_files(output, f"{SUPERSEDED}/{RESULTS}")
+        if file.provenance
     ]
     return sorted(results, key=lambda r: (r.provenance.loaded_at, r.provenance.written_at))
 
@@ -175,32 +163,3 @@ def _last_output(output: str) -> str | None:
         raise RunError(
             f"{path} was not written by divsub; move it, or choose another output folder"
         ) from None
-
-
-def input_paths(provenance: Provenance, output: str) -> list[str]:
-    """Return where a result's input was, and where it is if it has moved with the output."""
-    moved_along = [resolve_place(provenance.place, output)] if provenance.place else []
-    return list(dict.fromkeys([provenance.source, *moved_along]))
-
-
-def input_is_present(provenance: Provenance, output: str) -> bool:
-    """Return whether there is a file where a result's input was."""
-    return any(storage_for(path).kind(path) == "file" for path in input_paths(provenance, output))
-
-
-def hash_of_data(path: str, provenance: Provenance) -> str:
-    """Return what a stored file's ``data_hash`` would be now."""
-    with storage_for(path).open(path) as file:
-        return checksum(file, provenance.data_bytes)
-
-
-def check_intact(result: StoredResult) -> None:
-    """Refuse to make a result from a damaged one, as the new hash would hide the damage."""
-    for path, provenance, _ in filter(None, (result.file, result.rejects)):
-        is_protected = storage_for(path).is_remote
-        if (
-            provenance
-            and not is_protected
-            and hash_of_data(path, provenance) != provenance.data_hash
-        ):
-            raise FileError(f"{path} is damaged; use `divsub run` on its input to make it again")

@@ -11,9 +11,9 @@ from functools import cache
 from posixpath import basename, dirname
 
 from .actions import Action, Supersede, Write
-from .facts import Facts, Input, Policy, StoredResult
+from .facts import Facts, Input, StoredResult
 from .history import History
-from .paths import is_hive_folder, key_in, superseded_path
+from .paths import is_hive_folder, key_in
 from .provenance import timestamp
 
 _MOST_RECORDERS = 10
@@ -30,9 +30,8 @@ def with_mirror(
     A file that fails holds them all back. Files that wait do so only while no newer rows are
     loaded, so that a folder which is being overwritten is not left without results.
     """
-    inputs, stored, policy = facts
-    settled = frozenset(file.path for file in inputs if file.state != "waiting")
-    present = (result for result in stored.results if not result.input_is_missing)
+    settled = frozenset(file.path for file in facts.inputs if not file.is_waiting)
+    present = (result for result in facts.results if not result.input_is_missing)
     last_load = max((result.provenance.loaded_at for result in present), default="")
     withdrawals = dict(replaced)
     for result in unclaimed:
@@ -42,80 +41,86 @@ def with_mirror(
         cause = None
         if result.argument_is_empty:
             cause = "its argument has no file at all"
-        elif policy.has_refused_folder:
+        elif facts.files.refused:
             cause = "a folder has failed"
-        elif len(settled) < len(inputs) and not is_outdated:
+        elif len(settled) < len(facts.inputs) and not is_outdated:
             cause = "the new files are still waiting"
         if not (cause and result in replaced):
-            withdrawals[result] = Supersede(result.file, result.rejects, settled, cause)
+            withdrawals[result] = Supersede(result, settled, cause)
     return withdrawals
 
 
+def recorded_as_superseded(results: list[StoredResult]) -> set[str]:
+    """Return the ``write_id`` of each result that one of these says it replaces."""
+    return {key_in(path) for result in results for path in result.provenance.supersedes}
+
+
 def replaced_results(
-    inputs: list[Input],
-    arrivals: list[Input],
-    unclaimed: list[StoredResult],
-    history: History,
-    policy: Policy,
+    arrivals: list[Input], unclaimed: list[StoredResult], history: History, facts: Facts
 ) -> Withdrawals:
     """Supersede the old parts of rewritten datasets, and what a killed run had yet to move."""
     parts = defaultdict(list)
-    for file in inputs:
+    for file in facts.inputs:
         parts[file.source.dataset].append(file.path)
-    successors = {dataset: frozenset(parts[dataset]) for dataset in policy.datasets}
+    markers = facts.files.markers
+    appended = {file.source.dataset for file in facts.inputs if file.append}
+    successors = {
+        dataset: frozenset(parts[dataset])
+        for dataset in markers.keys() - appended
+        if not facts.settings.for_input(f"{dataset}/_SUCCESS").append
+    }
     with_new_parts = {file.source.dataset for file in arrivals}
-    recorded = {key_in(path) for r in history.results for path in r.provenance.supersedes}
-    loaded_since_marker = _arguments_loaded_since_marker(history.results, policy)
+    recorded = recorded_as_superseded(facts.results)
+    loaded_since_marker = _arguments_loaded_since_marker(facts.results, markers)
 
     def is_rewritten(dataset: str, result: StoredResult) -> bool:
         if dataset in with_new_parts or result.write_id in recorded:
             return True
         if result.input_path != result.provenance.source:
             return False  # a copy of the whole project has a newer _SUCCESS too
-        if result.last_marker == policy.datasets[dataset]:
+        if result.last_marker == markers[dataset]:
             return False
         return not result.input_path.startswith(tuple(loaded_since_marker[dataset]))
 
     withdrawals = {}
     for result in unclaimed:
-        dataset = _dataset_of(result.input_path, policy) if result.input_is_missing else None
+        dataset = _dataset_of(result.input_path, markers)
         if result.write_id in recorded and not history.is_latest(result):
-            withdrawals[result] = Supersede(result.file, result.rejects)
-        elif dataset and is_rewritten(dataset, result):
-            withdrawals[result] = Supersede(result.file, result.rejects, successors[dataset])
+            withdrawals[result] = Supersede(result)
+        elif result.input_is_missing and dataset in successors and is_rewritten(dataset, result):
+            withdrawals[result] = Supersede(result, successors[dataset])
     return withdrawals
 
 
-def _dataset_of(path: str, policy: Policy) -> str | None:
+def _dataset_of(path: str, markers: dict[str, int]) -> str:
+    """Return the dataset that a path is in. If it is in none, ``markers`` lacks that folder."""
     folder = dirname(path)
-    while folder not in policy.datasets and is_hive_folder(basename(folder)):
+    while folder not in markers and is_hive_folder(basename(folder)):
         folder = dirname(folder)
-    return folder if folder in policy.datasets else None
+    return folder
 
 
 def _arguments_loaded_since_marker(
-    results: list[StoredResult], policy: Policy
+    results: list[StoredResult], markers: dict[str, int]
 ) -> dict[str, set[str]]:
     """Return, for each dataset, the folders that runs have loaded from under its present marker.
 
     A part below such a folder outlasted the last rewrite. If it is gone now, it was archived.
     """
     folders = defaultdict(set)
-    for result in results if policy.datasets else []:
-        provenance = result.provenance
-        dataset = _dataset_of(result.input_path, policy)
-        if not dataset:
+    for result in results if markers else []:
+        record = result.provenance
+        dataset = _dataset_of(result.input_path, markers)
+        if dataset not in markers:
             continue
-        marker = policy.datasets[dataset]
-        if provenance.marker is None:
-            last_written = max(provenance.written_at, provenance.loaded_at)
-            is_since_marker = last_written > timestamp(marker / 1e9)
+        if record.marker is None:
+            last_written = max(record.written_at, record.loaded_at)
+            is_since_marker = last_written > timestamp(markers[dataset] / 1e9)
         else:
-            is_since_marker = provenance.marker == marker
+            is_since_marker = record.marker == markers[dataset]
         if is_since_marker:
-            is_below_argument = provenance.source.endswith(f"/{provenance.name}")
-            argument = provenance.source.removesuffix(provenance.name)
-            folders[dataset].add(argument if is_below_argument else "")
+            is_below_argument = record.source.endswith(f"/{record.name}")
+            folders[dataset].add(f"{record.root}/" if is_below_argument else "")
     return folders
 
 
@@ -127,7 +132,7 @@ def record_withdrawals(
     recorders = cache(lambda after: sorted(after & written)[:_MOST_RECORDERS])
     records = defaultdict(list)
     for action in supersedes:
-        place = superseded_path(action.result.path, action.result.write_id, output)
+        place = action.result.superseded_path(output)
         for path in recorders(action.after):
             records[path].append(place.removeprefix(f"{output}/"))
 

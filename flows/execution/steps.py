@@ -30,7 +30,9 @@ class Failure(NamedTuple):
 class Uncommitted(NamedTuple, Generic[_T]):
     """What a step returns when its files are written, but not yet committed."""
 
-    commit: Callable[[], _T]
+    outcome: _T
+    """What the step gives, if ``commit`` succeeds."""
+    commit: Callable[[], None]
     drafts: ExitStack
     """Closing this removes whatever has not been committed."""
 
@@ -89,9 +91,12 @@ def _commit(step: Step[Any], outcome: Any, progress: Progress) -> Any:
     unused = [outcome]
 
     def try_commit() -> Any:
-        commit, drafts = unused.pop() if unused else step.work(progress)  # a retry starts over
+        done, commit, drafts = (
+            unused.pop() if unused else step.work(progress)
+        )  # a retry starts over
         with drafts:
-            return commit()
+            commit()
+        return done
 
     return _attempt(step, try_commit, progress)
 

@@ -119,14 +119,13 @@ class WinnerEncoder(NamedTuple):
     loaded_at: str
     solver: Solver
     progress: Progress
-    plan: FilePlan
 
-    def solve(self, batch: EncodedBatch) -> SolvedBatch:
+    def solve(self, plan: FilePlan, batch: EncodedBatch) -> SolvedBatch:
         positions = batch.positions
         wins, added = answer_columns(self.solver, positions, self.settings.moves, self.progress)
         if self.settings.lineage:
             added += lineage_columns(self.source, batch.lines, self.loaded_at)
-        answers = self.plan.encode(dict(enumerate(added, len(self.plan.columns) - len(added))))
-        result = batch.copied | self.plan.chunks([*batch.columns, *answers])
+        answers = plan.encode(dict(enumerate(added, len(plan.columns) - len(added))))
+        result = batch.copied | plan.chunks([*batch.columns, *answers])
         rejects = rejects_plan().chunks(batch.rejects)
         return SolvedBatch(result, rejects, batch.counts, WinCounts.of(positions, wins))

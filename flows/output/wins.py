@@ -19,9 +19,8 @@ SHOWN_ANSWERS = 5
 class WinCounts:
     """Solved rows, by size of N and by winner."""
 
-    counts: Positions = field(
-        default_factory=lambda: np.zeros((len(SIZES), len(PLAYERS)), np.int64)
-    )
+    counts: Positions = field(default_factory=lambda: np.zeros((len(SIZES), 2), np.int64))
+    """For each size, the rows and then Jon's wins."""
     largest: int = 0
     first: list[dict[str, Any]] = field(default_factory=list)
     """The N and the winner of the first few rows."""
@@ -31,21 +30,28 @@ class WinCounts:
         wins = cls(largest=int(positions.max(initial=0)))
         for n, jon_won in zip(positions[:SHOWN_ANSWERS].tolist(), jon_wins, strict=False):
             wins.first.append({"n": n, "winner": PLAYERS[int(jon_won)]})
-        rows_so_far = 0
-        jon_so_far = 0
-        for size in range(len(SIZES)):
-            is_last = wins.largest < 1000 ** (size + 1)
-            below = None if is_last else positions < 1000 ** (size + 1)
-            rows = len(positions) if below is None else int(np.count_nonzero(below))
-            jon = int(np.count_nonzero(jon_wins if below is None else below & jon_wins))
-            wins.counts[size] = (rows - jon) - (rows_so_far - jon_so_far), jon - jon_so_far
-            rows_so_far = rows
-            jon_so_far = jon
-            if is_last:
-                break
+        # Count the rows and Jon's wins below each size's end. No N is past the last one's.
+        below = np.full((len(SIZES), 2), (len(positions), np.count_nonzero(jon_wins)))
+        for size in range((len(str(wins.largest)) - 1) // 3):
+            is_below = positions < 1000 ** (size + 1)
+            below[size] = np.count_nonzero(is_below), np.count_nonzero(is_below & jon_wins)
+        wins.counts = np.diff(below, axis=0, prepend=0)
         return wins
+
+    def by_size(self) -> dict[str, dict[str, int]]:
+        """Return the wins of each player, for each size that has rows."""
+        sizes = zip(SIZES, self.counts.tolist(), strict=True)
+        return {size: _by_player(*counts) for size, counts in sizes if any(counts)}
+
+    def in_all(self) -> dict[str, int]:
+        return _by_player(*self.counts.sum(axis=0).tolist())
 
     def add(self, other: "WinCounts") -> None:
         self.counts = self.counts + other.counts
         self.largest = max(self.largest, other.largest)
         self.first = (self.first + other.first)[:SHOWN_ANSWERS]
+
+
+def _by_player(rows: int, jon_wins: int) -> dict[str, int]:
+    arya, jon = PLAYERS
+    return {jon: jon_wins, arya: rows - jon_wins}

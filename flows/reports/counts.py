@@ -4,20 +4,13 @@ import json
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from solver import PLAYERS
-
-from ..output.wins import SIZES, WinCounts
-from ..reading.validation import RowCounts
-
-Status = Literal["new", "replaced", "skipped", "waiting", "duplicate", "failed"]
-
 
 @dataclass
 class FileReport:
     """One entry of the summary's ``files``."""
 
     source: str
-    status: Status
+    status: Literal["new", "replaced", "skipped", "waiting", "duplicate", "failed"]
     result: str | None = None
     rejects: str | None = None
     rows_read: int = 0
@@ -41,24 +34,6 @@ class FileReport:
     older_result_stands: bool = False
     repeated: bool = False
     columns_changed: bool = False
-
-    def count(self, rows: RowCounts, wins: WinCounts, *, is_new: bool) -> None:
-        """Take the counts of a file that was solved."""
-        self.rows_solved = rows.good
-        self.rows_empty = rows.empty
-        self.rows_short = rows.short
-        self.rows_rejected = self.rejects_outstanding = rows.reasons.total()
-        self.rows_read = self.rows_solved + self.rows_rejected
-        self.rejects_new = self.rows_rejected if is_new else 0
-        self.reasons = dict(rows.reasons)
-        self.first_rejects = rows.first_rejects
-        self.first_answers = wins.first
-        self.largest_n = wins.largest if rows.good else None
-        self.winners_by_size = {
-            size: dict(zip(PLAYERS[::-1], counts[::-1], strict=True))
-            for size, counts in zip(SIZES, wins.counts.tolist(), strict=True)
-            if any(counts)
-        }
 
 
 @dataclass(frozen=True)

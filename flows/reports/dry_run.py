@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..deliveries.actions import Copy, Leave, Load, Plan, Skip, SkipDuplicate
-from ..deliveries.facts import StoredFile
+from ..deliveries.facts import StoredFile, StoredResult
 from ..errors import printable
 from ..reading.detection import Detection
+from .counts import FileReport
 from .text import counted, short
 
 
@@ -24,7 +25,9 @@ class Intention(NamedTuple):
         return f"Would {self.action} {short(self.path)}: {details}"
 
 
-def intentions(plan: Plan, detections: dict[str, Detection]) -> Iterator[Intention]:
+def intentions(
+    plan: Plan, reports: dict[str, FileReport], detections: dict[str, Detection]
+) -> Iterator[Intention]:
     """Yield what a plan would do, given what was detected in each input that it loads."""
     for action in plan.actions:
         path = action.input.path
@@ -33,25 +36,23 @@ def intentions(plan: Plan, detections: dict[str, Detection]) -> Iterator[Intenti
                 yield Intention("skip", path, result.provenance.rows_solved, "unchanged")
             case SkipDuplicate(_, original):
                 yield Intention("skip", path, None, f"a duplicate of {short(original)}")
-            case Leave(file, _) if file.error:
-                yield Intention("fail", path, None, file.error)
-            case Leave():
+            case Leave(file, _) if file.is_waiting:
                 yield Intention("skip", path, None, "waiting")
-            case Copy(provenance=provenance, stored=stored):
-                old_path = short(stored.provenance.source)
-                yield Intention("move", path, provenance.rows_solved, f"from {old_path}")
+            case Copy(stored=StoredResult(provenance=old)):
+                yield Intention("move", path, old.rows_solved, f"from {short(old.source)}")
             case Load(target=target):
                 detection = detections[path]
                 rejected = detection.counts.reasons.total()
                 yield Intention("load", path, detection.rows - rejected, f"{rejected:,} rejected")
-                if target.old_result:
-                    yield _on_result("supersede", target.old_result, "if its data differs")
-    held_back = plan.held_back(set())
+                if target.old:
+                    yield _on_result("supersede", target.old, "if its data differs")
+    held_back = plan.held_back()
     for withdrawal in plan.supersedes:
-        cause = held_back.get(withdrawal)
-        yield _on_result("keep" if cause else "supersede", withdrawal.result, cause or "")
-    for damaged in plan.damaged:
-        yield _on_result("fail", damaged, "damaged")
+        cause = held_back.get(withdrawal, "")
+        yield _on_result("keep" if cause else "supersede", withdrawal.result, cause)
+    for path, report in reports.items():
+        if report.error:
+            yield Intention("fail", path, None, report.error)
 
 
 def _on_result(action: str, result: StoredFile, remark: str) -> Intention:

@@ -11,9 +11,9 @@ from solver.progress import Progress
 from ..arrays import dictionary_array, texts, to_arrow
 from ..deliveries.actions import Copy
 from ..deliveries.apply import Claim, Commit
+from ..deliveries.contents import check_intact
 from ..deliveries.facts import StoredResult
 from ..deliveries.provenance import FOOTER_KEY
-from ..deliveries.stored import check_intact
 from ..execution.steps import Uncommitted
 from ..output.batch_encoder import rejects_plan
 from ..parquet.chunks import Chunk, byte_range
@@ -30,18 +30,13 @@ def copy_file(copy: Copy, claim: Claim, progress: Progress) -> Uncommitted[Writt
     check_intact(stored)
     with ExitStack() as drafts:
         commit = Commit(copy, claim, 2 * stored.provenance.data_bytes, drafts)
-        _copy_result(stored, commit, copy.input.path, progress)
-        copy_rejects(stored, commit, copy.input.path)
+        _copy_result(stored, commit, progress)
+        copy_rejects(stored, commit)
         commit.finish(stored.rows)
-
-        def publish() -> Written:
-            commit.publish()
-            return Written(commit.superseded)
-
-        return Uncommitted(publish, drafts.pop_all())
+        return Uncommitted(Written(commit.superseded), commit.publish, drafts.pop_all())
 
 
-def _copy_result(stored: StoredResult, commit: Commit, source: str, progress: Progress) -> None:
+def _copy_result(stored: StoredResult, commit: Commit, progress: Progress) -> None:
     """Copy the chunks as they are, without decoding them."""
     with storage_for(stored.path).open(stored.path, sequential=True) as file:
         schema = pq.read_schema(file)
@@ -62,22 +57,22 @@ def _copy_result(stored: StoredResult, commit: Commit, source: str, progress: Pr
             leaves = (read(column.metadata) for column in group.columns)
             chunks = {at: [next(leaves) for _ in plan.leaves[at]] for at in range(len(schema))}
             if "lineage" in stored.provenance.options:
-                sources = {schema.get_field_index("source"): _source_column(source, group.rows)}
+                sources = {schema.get_field_index("source"): _source_column(commit, group.rows)}
                 chunks |= plan.chunks(plan.encode(sources))
             writer.add(chunks if group.rows else {})
             progress(group.rows)
 
 
-def copy_rejects(stored: StoredResult, commit: Commit, source: str) -> None:
+def copy_rejects(stored: StoredResult, commit: Commit) -> None:
     """Start the new rejects with the stored ones."""
     if not stored.rejects:
         return
     plan = rejects_plan()
     with storage_for(stored.path).open(stored.rejects.path) as file:
         for batch in pq.ParquetFile(file).iter_batches():
-            columns = [_source_column(source, len(batch)), *batch.columns[1:]]
+            columns = [_source_column(commit, len(batch)), *batch.columns[1:]]
             commit.rejects(plan).add(plan.row_group(columns))
 
 
-def _source_column(source: str, rows: int) -> pa.Array:
-    return dictionary_array(to_arrow(np.zeros(rows, np.int32)), texts([source]))
+def _source_column(commit: Commit, rows: int) -> pa.Array:
+    return dictionary_array(to_arrow(np.zeros(rows, np.int32)), texts([commit.write.input.path]))

@@ -1,7 +1,6 @@
 """Turn files, folders and globs into a list of inputs."""
 
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache, partial
 from posixpath import basename, dirname, join
@@ -9,12 +8,12 @@ from posixpath import basename, dirname, join
 from ..deliveries import older_formats
 from ..deliveries.facts import Discovery, Source
 from ..deliveries.paths import OUTPUT_ENTRIES, is_hive_folder
-from ..errors import RunError, describe
+from ..errors import FileError, RunError
 from ..settings.formats import format_of, is_delivery
 from ..settings.options import Settings, matches_end
-from ..storage import as_typed, storage_for
+from ..storage import as_typed, overlapped, storage_for
 from ..storage.base import WORK_FOLDER
-from .walk import Found, Listings, walk
+from .walk import Listings, walk
 
 _SKIPPED = re.compile(
     r"""(\.|~\$).*                                        # hidden files, and Office's lock files
@@ -36,11 +35,10 @@ def discover(settings: Settings) -> Discovery:
     """Find every input once, in a fixed order, and nothing that divsub wrote."""
     output = storage_for(settings.output).resolve(settings.output)
     ours = tuple(f"{output}/{entry}/" for entry in OUTPUT_ENTRIES)
-    listings = Listings()
-    folders = _Folders(listings)
+    folders = _Folders()
     sources: dict[str, Source] = {}
     ignored = set()
-    refused = {}
+    refused = folders.unreadable
     empty_arguments = set(settings.inputs)
     for argument in settings.inputs:
         if f"{storage_for(argument).resolve(argument)}/".startswith(ours):
@@ -48,27 +46,22 @@ def discover(settings: Settings) -> Discovery:
                 f"{argument} is part of the output, which is never read as input; "
                 "choose another --output"
             )
-        for root, file, named in _expand(argument, settings, folders, output):
+        for file in _expand(argument, settings, folders, output):
             if f"{file.path}/".startswith(ours):
                 continue
-            table = None if named else folders.table_around(dirname(file.path))
-            if file.error:
-                refused[file.path] = describe(file.error)
-            elif table:
+            table = None if file.named else folders.table_around(dirname(file.path))
+            if table:
                 refused[table[0]] = (
                     f"it is {table[1]}, whose files include deleted or replaced rows; export the "
                     "table, or skip it with --exclude"
                 )
-            elif named or _is_input(file, settings):
-                dataset = None if named else folders.dataset_around(dirname(file.path))
-                source = Source(
-                    file.path, root, file.name, file.as_given, named, dataset, file.stamp
-                )
-                sources.setdefault(file.path, source)
+            elif file.named or _is_input(file, settings):
+                dataset = None if file.named else folders.dataset_around(dirname(file.path))
+                sources.setdefault(file.path, file._replace(dataset=dataset))
                 empty_arguments.discard(argument)
             elif basename(file.name)[0] != "_" and file.path != settings.config:
-                ignored.add(join(root, file.name))
-    listed = {search.folder.path for searches in listings.searches.values() for search in searches}
+                ignored.add(join(file.root, file.name))
+    listed = {search.folder.path for searches in folders.searches.values() for search in searches}
     datasets = set(filter(None, map(folders.dataset_around, listed)))
     if not (sources or refused or datasets or settings.allow_empty):
         others = f" ({len(ignored)} of other formats; see --format)" if ignored else ""
@@ -77,35 +70,44 @@ def discover(settings: Settings) -> Discovery:
         sorted(sources.values()),
         sorted(ignored),
         refused,
-        datasets,
+        _marker_times(datasets),
         empty_arguments,
-        listings.arguments_lacking,
+        folders.arguments_lacking,
     )
 
 
-def _expand(
-    argument: str, settings: Settings, folders: "_Folders", output: str
-) -> Iterator[tuple[str, Found, bool]]:
-    """Yield an argument's files, each with its root and whether the argument named it."""
+def _marker_times(datasets: set[str]) -> dict[str, int]:
+    """Return the modification time of each dataset's ``_SUCCESS``."""
+    times = {}
+
+    def look_at(dataset: str) -> None:
+        with suppress(FileNotFoundError, FileError):
+            times[dataset] = storage_for(dataset).stamp(f"{dataset}/_SUCCESS").modified
+
+    overlapped(look_at, datasets, "/", *datasets)
+    return times
+
+
+def _expand(argument: str, settings: Settings, folders: "_Folders", output: str) -> list[Source]:
+    """Return the files that an argument leads to."""
     storage = storage_for(argument)
     root = storage.absolute(argument)
     as_given = as_typed(argument)
     pattern = ""
     kind = storage.kind(root)
     if kind == "file":
-        if not _excluded(root, settings):
-            yield dirname(root), Found(basename(root), storage.resolve(root), as_given), True
-        return
+        file = Source(storage.resolve(root), as_given, dirname(root), basename(root), named=True)
+        return [] if _excluded(root, settings) else [file]
     wildcard = re.search(r"[*?[]", argument)
     if wildcard and not kind:
         start = argument.rfind("/", 0, wildcard.start()) + 1
         root = storage.absolute(argument[:start] or ".")
         as_given = as_typed(argument[:start] or ".")
         pattern = argument[start:]
-    top = Found("", storage.resolve(root), as_given)
+    top = Source(storage.resolve(root), as_given, root)
     from_inside = f"{top.path}/".startswith(f"{output}/")
 
-    def is_skipped(file: Found) -> bool:
+    def is_skipped(file: Source) -> bool:
         name = basename(file.name)
         return (
             bool(_SKIPPED.fullmatch(name))
@@ -116,16 +118,16 @@ def _expand(
 
     missing = RunError(f"{argument} {'matches nothing' if pattern else 'does not exist'}")
     try:
-        files = list(walk(argument, top, pattern, is_skipped, folders.listings))
+        files = list(walk(argument, top, pattern, is_skipped, folders))
     except (FileNotFoundError, NotADirectoryError):
         raise missing from None
     # A bucket has no empty folders, so on a schedule a prefix that holds nothing is no mistake.
-    if not (kind or files or settings.allow_empty):
+    if not (kind or files or folders.unreadable or settings.allow_empty):
         raise missing
-    yield from ((root, file, False) for file in files)
+    return files
 
 
-def _is_input(file: Found, settings: Settings) -> bool:
+def _is_input(file: Source, settings: Settings) -> bool:
     """Return whether a file in a folder may be a delivery. A marker's name starts with ``_``."""
     name = basename(file.name)
     if format_of(name):
@@ -138,17 +140,17 @@ def _excluded(path: str, settings: Settings) -> bool:
     return any(matches_end(path, pattern) for pattern in settings.exclude)
 
 
-class _Folders:
+class _Folders(Listings):
     """Recognises folders that are divsub outputs or tables, from the names in them."""
 
-    def __init__(self, listings: Listings) -> None:
-        self.listings = listings
+    def __init__(self) -> None:
+        super().__init__()
         self.table_around = cache(self._table_around)
         self.dataset_around = cache(self._dataset_around)
 
     def _holds(self, folder: str, name: str) -> bool:
-        if folder in self.listings.entries:
-            return name in self.listings.entries[folder]
+        if folder in self.entries:
+            return name in self.entries[folder]
         with suppress(PermissionError):
             return bool(storage_for(folder).kind(join(folder, name)))
         return False

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from ..deliveries.actions import Load, Plan, Rewrite
+from ..deliveries.actions import Load, Plan, Rewrite, Write
 from ..deliveries.apply import repair
 from ..deliveries.facts import Discovery, Facts, Input, StoredResult
 from ..deliveries.observe import compare_contents, observe
@@ -16,7 +16,7 @@ from ..execution.steps import Failure
 from ..output.columns import column_types
 from .run import Run
 from .staging import StagingPlace, memory_for_each
-from .survey import Surveys, survey_file
+from .survey import Survey, Surveys, survey_file
 
 
 class Planned(NamedTuple):
@@ -24,7 +24,6 @@ class Planned(NamedTuple):
 
     plan: Plan
     surveys: Surveys
-    files: Discovery
     facts: Facts
     seen: Seen
     last_columns: dict[str, dict[str, str]]
@@ -38,11 +37,12 @@ def make_plan(run: Run, files: Discovery) -> Planned:
     plan = executor.run("plan", plan_run, facts)
     surveys: Surveys = {}
     while unread := [load for load in plan.only(Load) if load.input.path not in surveys]:
-        surveys |= survey_files(run, unread)
-        facts = facts._replace(inputs=[_as_surveyed(file, surveys) for file in facts.inputs])
-        facts = executor.run("observe", compare_contents, facts, seen)
+        outcomes = survey_files(run, unread, surveys)
+        by_input = {load.input: outcome for load, outcome in outcomes.items()}
+        inputs = [_as_surveyed(file, by_input.get(file)) for file in facts.inputs]
+        facts = executor.run("observe", compare_contents, facts._replace(inputs=inputs), seen)
         plan = executor.run("plan", plan_run, facts)
-    return Planned(plan, surveys, files, facts, seen, _last_columns(facts.stored.results, plan))
+    return Planned(plan, surveys, facts, seen, _last_columns(facts.results, plan))
 
 
 def _observe(run: Run, files: Discovery) -> tuple[Facts, Seen]:
@@ -51,8 +51,10 @@ def _observe(run: Run, files: Discovery) -> tuple[Facts, Seen]:
     return observe(files, repair(run.claim), seen, run.settings, output), seen
 
 
-def survey_files(run: Run, writes: Sequence[Load | Rewrite]) -> Surveys:
-    """Survey the files that some results will be made from."""
+def survey_files(
+    run: Run, writes: Sequence[Load | Rewrite], surveys: Surveys
+) -> dict[Write, Survey | Failure]:
+    """Survey the files that some results will be made from, and add the good to ``surveys``."""
     place = None
     if run.staging_folder:
         memory = 0 if run.settings.dask else memory_for_each(len(writes))  # no rows pass the driver
@@ -61,16 +63,18 @@ def survey_files(run: Run, writes: Sequence[Load | Rewrite]) -> Surveys:
         run.step(write, write.reads[1], survey_file, run.settings_for(write), place)
         for write in writes
     ]
-    paths = [write.reads[0] for write in writes]
-    return dict(zip(paths, run.executor.map("survey", steps), strict=True))
+    outcomes: dict[Write, Survey | Failure] = dict(
+        zip(writes, run.executor.map("survey", steps), strict=True)
+    )
+    surveys |= {w.reads[0]: survey for w, survey in outcomes.items() if isinstance(survey, Survey)}
+    return outcomes
 
 
-def _as_surveyed(file: Input, surveys: Surveys) -> Input:
-    survey = surveys.get(file.path)
+def _as_surveyed(file: Input, survey: Survey | Failure | None) -> Input:
     if survey is None:
         return file
     if isinstance(survey, Failure):
-        return replace(file, state="failed", error=survey.cause)
+        return replace(file, failure=survey)
     return replace(file, fingerprint=survey.fingerprint, has_rows=survey.detection.spread.count > 0)
 
 

@@ -33,10 +33,9 @@ class Run(NamedTuple):
     def settings_for(self, write: Write) -> Settings:
         """Return the settings under which a result is made."""
         if isinstance(write, Rewrite):
-            return Settings(
-                inputs=(write.stored.path,), output=self.claim.output, **write.provenance.options
-            )
-        return self.settings.for_input(*write.input.source.paths)
+            options: dict[str, Any] = write.provenance.options | {"format": "parquet"}
+            return Settings(inputs=(write.stored.path,), output=self.claim.output, **options)
+        return self.settings.for_input(write.input.source.as_given, write.input.path)
 
     def step(
         self, write: Write, units: int, work: Callable[..., _T | Uncommitted[_T]], *arguments: Any

@@ -1,9 +1,9 @@
 """Join the winners on to one file's rows, and write the drafts of its result and its rejects."""
 
 from collections import Counter
-from collections.abc import Callable, Generator
+from collections.abc import Generator
 from contextlib import ExitStack, closing
-from functools import lru_cache, partial
+from functools import lru_cache
 
 from solver.progress import Progress
 
@@ -40,20 +40,14 @@ def solve_file(
     """Write the drafts. Unless all goes well, they are removed."""
     counts = RowCounts()
     wins = WinCounts()
-    winners_for = partial(
-        WinnerEncoder,
-        settings,
-        write.input.path,
-        write.provenance.loaded_at or claim.started,
-        table.build(),
-        progress,
-    )
+    loaded_at = write.provenance.loaded_at or claim.started
+    winners = WinnerEncoder(settings, write.input.path, loaded_at, table.build(), progress)
     most_bytes = 4 * survey.content_bytes + 64 * survey.detection.spread.count
     with ExitStack() as drafts, ExitStack() as reading:
         commit = Commit(write, claim, most_bytes, drafts)
         if isinstance(write, Rewrite):
-            copy_rejects(write.stored, commit, write.input.path)
-        plan, batches = _solved_batches(write, survey, settings, winners_for, reading)
+            copy_rejects(write.stored, commit)
+        plan, batches = _solved_batches(write, survey, winners, reading)
         result = commit.start_result(plan)
         for batch in reading.enter_context(closing(batches)):
             result.add(batch.result)
@@ -66,44 +60,37 @@ def solve_file(
             _finish_load(commit, write, survey, counts)
         else:
             _finish_rewrite(commit, write, survey, counts)
-
-        def publish() -> Written:
-            commit.publish()
-            if survey.staged:
-                survey.staged.remove()
-            return Written(commit.superseded, counts, wins, _column_types(plan))
-
-        return Uncommitted(publish, drafts.pop_all())
+        if survey.staged:
+            survey.staged.remove()
+        written = Written(
+            commit.superseded, counts, wins, _column_types(plan), survey.detection.notes
+        )
+        return Uncommitted(written, commit.publish, drafts.pop_all())
 
 
 def _solved_batches(
-    write: Load | Rewrite,
-    survey: Survey,
-    settings: Settings,
-    winners_for: Callable[[FilePlan], WinnerEncoder],
-    stack: ExitStack,
+    write: Load | Rewrite, survey: Survey, winners: WinnerEncoder, stack: ExitStack
 ) -> tuple[FilePlan, Generator[SolvedBatch, None, None]]:
     """Return the result's plan and its row groups: from what is staged, or else from the source."""
     staged = survey.staged
     if staged and staged.is_available():
-        winners = winners_for(staged.load(staged.values[0]))
+        first, *values = staged.values
+        plan = staged.load(first)
 
         def solve_staged(value: StagedValue) -> SolvedBatch:
-            return winners.solve(staged.load(value))
+            return winners.solve(plan, staged.load(value))
 
-        return winners.plan, map_batches(
-            solve_staged, staged.values[1:], lambda v: 4 * sum(v.sizes)
-        )
+        return plan, map_batches(solve_staged, values, lambda value: 4 * sum(value.sizes))
 
+    settings = winners.settings
     *_, open_rows = stack.enter_context(open_source(write, settings))
     rows = stack.enter_context(open_rows(Request(settings, survey.detection.format)))
     validator = Validator(rows, settings)
     encoder = BatchEncoder(settings, write.input.path, write.input.stamp.size, rows, validator)
-    winners = winners_for(encoder.plan)
 
     def solve(batch: Batch) -> SolvedBatch:
         validated = validator.validate(batch)
-        return winners.solve(encoder.encode(validated, RowCounts.of(validated)))
+        return winners.solve(encoder.plan, encoder.encode(validated, RowCounts.of(validated)))
 
     return encoder.plan, rows.map(solve)
 

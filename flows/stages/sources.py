@@ -26,16 +26,14 @@ def open_source(
     write: Load | Rewrite, settings: Settings, progress: Progress = silent
 ) -> Iterator[tuple[Content, Format, OpenRows]]:
     """Yield the bytes that a result is made from, their format, and a way to read their rows."""
-    if isinstance(write, Rewrite):
-        stored = write.stored
-        with Content(stored.path, "", stored.provenance.data_bytes, progress) as content:
-            kind = choose_format(content, "parquet")
-            yield content, kind, partial(_open_result, partial(open_rows, content, kind), stored)
-    else:
-        file = write.input
-        with Content(file.path, file.source.name, file.stamp.size, progress) as content:
-            kind = choose_format(content, settings.format)
-            yield content, kind, partial(open_rows, content, kind)
+    path, size = write.reads
+    name = "" if isinstance(write, Rewrite) else write.input.source.name
+    with Content(path, name, size, progress) as content:
+        kind = choose_format(content, settings.format)
+        opener: OpenRows = partial(open_rows, content, kind)
+        if isinstance(write, Rewrite):
+            opener = partial(_open_result, opener, write.stored)
+        yield content, kind, opener
 
 
 @contextmanager

@@ -6,9 +6,8 @@ from typing import NamedTuple
 from solver.progress import Progress
 
 from ..deliveries.actions import Load, Rewrite
-from ..deliveries.stored import check_intact
+from ..deliveries.contents import check_intact
 from ..errors import FileError, first_few
-from ..execution.steps import Failure
 from ..output.batch_encoder import BatchEncoder
 from ..reading.detection import Detection, detect
 from ..reading.validation import RowCounts
@@ -26,8 +25,8 @@ class Survey(NamedTuple):
     staged: Staged | None
 
 
-Surveys = dict[str, Survey | Failure]
-"""The outcomes of surveys, by the path of the file that was read."""
+Surveys = dict[str, Survey]
+"""The surveys that succeeded, by the path of the file that was read."""
 
 
 def survey_file(

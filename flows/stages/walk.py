@@ -7,28 +7,16 @@ from fnmatch import fnmatchcase
 from posixpath import dirname, join
 from typing import NamedTuple
 
-from ..storage import Stamp, overlapped, storage_for
+from ..deliveries.facts import Source
+from ..errors import describe
+from ..storage import overlapped, storage_for
 from ..storage.base import Entry
 from ..storage.retry import is_transient
-
-
-class Found(NamedTuple):
-    """A file, or a folder that could not be listed."""
-
-    name: str
-    """The path below the root, with links not followed."""
-    path: str
-    """The path with all links followed."""
-    as_given: str
-    """The path with no link followed."""
-    stamp: Stamp | None = None
-    error: OSError | None = None
-
 
 _Steps = frozenset[int]
 """How many of the glob's parts a folder's path may have matched."""
 
-_Visit = tuple[Found, _Steps]
+_Visit = tuple[Source, _Steps]
 
 
 class Glob:
@@ -66,10 +54,10 @@ class _Search(NamedTuple):
     """What one argument looked for in a folder."""
 
     argument: str
-    folder: Found
+    folder: Source
     glob: Glob
     steps: _Steps
-    is_skipped: Callable[[Found], bool]
+    is_skipped: Callable[[Source], bool]
 
     def would_find(self, names: list[str]) -> bool:
         child = self.folder
@@ -85,6 +73,8 @@ class Listings:
 
     def __init__(self) -> None:
         self.entries: dict[str, dict[str, Entry]] = {}
+        self.unreadable: dict[str, str] = {}
+        """The folders that could not be listed, each with the cause."""
         self.searches: dict[str, list[_Search]] = defaultdict(list)
 
     def arguments_lacking(self, path: str) -> set[str]:
@@ -105,8 +95,8 @@ class Listings:
 
 
 def walk(
-    argument: str, top: Found, pattern: str, is_skipped: Callable[[Found], bool], listed: Listings
-) -> Iterator[Found]:
+    argument: str, top: Source, pattern: str, is_skipped: Callable[[Source], bool], listed: Listings
+) -> Iterator[Source]:
     """Yield what ``pattern`` matches, and all that is below it. Add each folder to ``listed``."""
     glob = Glob(pattern)
     level: list[_Visit] = [(top, glob.start)]
@@ -123,13 +113,15 @@ def walk(
         listings = overlapped(_listing, [folder for folder, _ in visits], top.path)
         for (folder, steps), entries in zip(visits, listings, strict=True):
             if isinstance(entries, OSError):
-                yield folder._replace(error=entries)
+                listed.unreadable[folder.path] = describe(entries)
                 continue
             for path in {folder.path, folder.as_given}:
                 listed.entries[path] = {entry.name: entry for entry in entries}
                 listed.searches[path].append(_Search(argument, folder, glob, steps, is_skipped))
             if upward := glob.up(steps):
-                above = Found(dirname(folder.name), dirname(folder.path), dirname(folder.as_given))
+                above = Source(
+                    dirname(folder.path), dirname(folder.as_given), top.root, dirname(folder.name)
+                )
                 level.append((above, upward))
             for entry in entries:
                 child = _child(folder, entry)
@@ -143,7 +135,7 @@ def walk(
                     yield child
 
 
-def _listing(folder: Found) -> list[Entry] | OSError:
+def _listing(folder: Source) -> list[Entry] | OSError:
     try:
         return storage_for(folder.path).children(folder.path)
     except OSError as error:
@@ -152,12 +144,12 @@ def _listing(folder: Found) -> list[Entry] | OSError:
         return error
 
 
-def _child(folder: Found, entry: Entry) -> Found:
+def _child(folder: Source, entry: Entry) -> Source:
     path = _below(folder.path, entry.name)
     if entry.is_link and os.path.exists(path):
         path = storage_for(path).resolve(path)
     as_given = _below(folder.as_given, entry.name)
-    return Found(join(folder.name, entry.name), path, as_given, entry.stamp)
+    return Source(path, as_given, folder.root, join(folder.name, entry.name), entry.stamp)
 
 
 def _below(folder: str, name: str) -> str:
