@@ -6,7 +6,7 @@ from prefect import get_run_logger
 from prefect.artifacts import create_markdown_artifact
 from prefect.states import Completed, Failed
 
-from .errors import RunError, show_traceback_if_asked
+from .errors import RunError, describe, printable, show_traceback_if_asked
 from .execution.progress import Display
 from .pipeline import run_pipeline
 from .reports.counts import Summary
@@ -30,7 +30,7 @@ class FilesFailed(RunError):
         self.summary = summary
 
     def __str__(self) -> str:
-        return alerts.failures(self.summary)
+        return str(alerts.failures(self.summary))
 
 
 @flow_of_settings
@@ -43,14 +43,17 @@ def divsub_flow(**parameters: Any) -> Any:
     with tracking.logged_to_run():
         try:
             summary = _solve(settings_from(parameters), caller.display)
-        except BaseException as error:
-            if isinstance(error, Exception):
-                alerts.emit_run_failed(*record_failure(parameters, error), error)
+        except Exception as error:
+            output, is_new = record_failure(parameters, error)
+            if is_new:
+                message = f"the run failed: {printable(describe(error), 2000)}"
+                alerts.emit("divsub.run.failed", output, message, [])
             caller.ended(error)
-            if not isinstance(error, Exception):
-                raise
             show_traceback_if_asked()
             return failed_with(error)
+        except BaseException as signal:
+            caller.ended(signal)
+            raise
         caller.ended(summary)
         return _conclude(summary)
 
@@ -67,12 +70,10 @@ def _solve(settings: Settings, display: Display) -> Summary:
 
 def _conclude(summary: Summary) -> Any:
     get_run_logger().info("%s", as_text(summary, for_log=True))
-    alerts.emit_alerts(summary)
+    message = alerts.announce(summary)
     if summary.files_solved or summary.files_failed:
         with tracking.or_warn("store the report"):
             create_markdown_artifact(as_markdown(summary), "divsub-report", "Run report")
-    lines = [alerts.failures(summary), *(alerts.rejects(summary, new=n) for n in (True, False))]
-    message = "; ".join(filter(None, lines))
     if summary.files_failed:
         return Failed(message=message, data=FilesFailed(summary))
     if summary.rejects_outstanding:

@@ -62,10 +62,8 @@ def carry_out(run: Run, plan: Plan, surveys: Surveys, table_plan: TablePlan) -> 
     if len(plan.only(Copy)) < len(writes):
         run.executor.build(table)
 
-    steps = [_write_step(run, write, surveys, table) for write in writes]
-    outcomes = dict(zip(writes, run.executor.map("solve", steps), strict=True))
-    written = {write: done for write, done in outcomes.items() if isinstance(done, Written)}
-    plan = plan.without_failed(outcomes)
+    steps = {write: _write_step(run, write, surveys, table) for write in writes}
+    plan, written = run.map("solve", plan, steps)
 
     held_back = plan.held_back()
     due = [action.result for action in plan.supersedes if action not in held_back]

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TypeVar
 
-from ..deliveries.actions import Leave, Plan
+from ..deliveries.actions import Plan
 from ..deliveries.apply import repair
 from ..deliveries.facts import Stored, StoredFile
 from ..deliveries.paths import RESULTS, SUPERSEDED
@@ -44,13 +44,15 @@ def opened_output(output: str, *, is_dry: bool = False) -> Iterator[tuple[Run, S
 
 def report_failures(plan: Plan) -> int:
     """Say which stored results could not be written anew, and return the exit status for that."""
-    failures = [(leave.input.path, leave.input.failure) for leave in plan.only(Leave)]
-    for path, failure in failures:
-        assert failure
-        TerminalDisplay().say(
-            f"the result of {short(path)} is left as it was: {printable(failure.cause)}"
-        )
-    return 1 if failures else 0
+    status = 0
+    for action in plan.actions:
+        if failure := action.input.failure:
+            cause = printable(failure.cause)
+            TerminalDisplay().say(
+                f"the result of {short(action.input.path)} is left as it was: {cause}"
+            )
+            status = 1
+    return status
 
 
 def files_named(names: list[str], files: list[_File], output: str) -> list[_File]:

@@ -11,7 +11,6 @@ from ..reports.text import counted, listed, short
 from ..settings.file import load_settings
 from ..settings.options import Settings
 from ..stages.planning import survey_files
-from ..stages.survey import Surveys
 from .results import files_named, opened_output, output_and_names, report_failures
 
 _CHANGEABLE = {"types", "moves"}
@@ -34,8 +33,7 @@ def rewrite(output: str | None, names: list[str], given: dict[str, Any]) -> int:
         chosen = files_named(names, files, output) if names else files
         options = {r: _options_for(r, settings) for r in chosen if isinstance(r, StoredResult)}
         plan = plan_rewrite(options, stored, output)
-        surveys: Surveys = {}
-        plan = plan.without_failed(survey_files(run, plan.only(Rewrite), surveys))
+        plan, surveys = survey_files(run, plan, plan.only(Rewrite))
         plan, written, _ = carry_out(run, plan, surveys, choose_table(run, plan, surveys))
 
     status = 0
@@ -59,7 +57,5 @@ def _options_for(result: StoredResult, settings: Settings) -> dict[str, Any]:
     paths = [*filter(None, [provenance.link]), *provenance.input_paths(settings.output)]
     settings = settings.for_input(*paths)
     changed = settings.given & _CHANGEABLE
-    kept = {name: value for name, value in provenance.options.items() if name not in changed}
-    return kept | {
-        name: value for name, value in settings.result_options().items() if name in changed
-    }
+    options = provenance.options | {name: getattr(settings, name) for name in changed}
+    return {name: value for name, value in options.items() if value or name not in changed}

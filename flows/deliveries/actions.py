@@ -1,11 +1,9 @@
 """What a plan can ask for."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cache
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
-from ..execution.steps import Failure
 from .facts import Input, StoredFile, StoredResult
 from .provenance import Provenance
 
@@ -116,16 +114,6 @@ class Plan:
     """Damaged results that no input can replace."""
     gone: list[StoredResult] = field(default_factory=list)
     """Results that stay though their input has gone, from folders where new files are loaded."""
-
-    def without_failed(self, outcomes: Mapping[Any, object]) -> "Plan":
-        """Return the plan with a `Leave` in the place of each write whose outcome is a failure."""
-        actions = []
-        for action in self.actions:
-            outcome = outcomes.get(action)
-            if isinstance(action, Write) and isinstance(outcome, Failure):
-                action = Leave(replace(action.input, failure=outcome), action.target.old)
-            actions.append(action)
-        return replace(self, actions=actions)
 
     def held_back(self) -> dict[Supersede, str]:
         """Return the results that must stay for now, each with the cause."""

@@ -28,6 +28,7 @@ OURS = re.compile(r"(?s)(?P<before_key>.*)\.(?P<key>[0-9a-f]{16})\.parquet(\.pen
 
 _SPECIAL_TO_READERS = re.compile(r"[][*?{}\\:#]")
 _HIVE_FOLDER = re.compile(r"\w[\w .-]*=.*")
+_HIVE_KEY = re.compile(r"(?<![^/])\w+(?==)")
 
 
 def key_of(path: str) -> str:
@@ -117,18 +118,15 @@ def _mirrored_folder(root: str, folder: str) -> str:
 
 def avoiding(path: str, columns: Container[str]) -> str:
     """Rename the ``key=value`` folders that readers would let overwrite one of ``columns``."""
-    if "=" not in path:
-        return path
-    parts = (part.partition("=") for part in path.split("/"))
-    return "/".join(
-        f"{key}_input={value}" if equals and key.casefold() in columns else key + equals + value
-        for key, equals, value in parts
-    )
+
+    def renamed(key: re.Match[str]) -> str:
+        return f"{key[0]}_input" if key[0].casefold() in columns else key[0]
+
+    return _HIVE_KEY.sub(renamed, path)
 
 
 def _plain(name: str) -> str:
     """Return a name that no reader will hide, expand as a glob or fail to open."""
-    if not name.isprintable():
-        name = "".join(char if char.isprintable() else "_" for char in name)
+    name = "".join(char if char.isprintable() else "_" for char in name)
     name = _SPECIAL_TO_READERS.sub("_", name)
     return name.lstrip("._").encode()[:200].decode(errors="ignore") or "unnamed"

@@ -59,8 +59,8 @@ class Executor:
         total = sum(step.units for step in steps)
         with self._timed(stage), self.display.bar(stage, total) as progress:
             outcomes = chain(*self._run_groups(stage, groups, progress))
-        by_step = dict(zip(map(id, chain(*groups)), outcomes, strict=True))
-        return [by_step[id(step)] for step in steps]
+        by_step = dict(zip(chain(*groups), outcomes, strict=True))
+        return [by_step[step] for step in steps]
 
     def table_memory(self) -> int:
         """Return the bytes that a table may take by default, where it will be built."""

@@ -1,13 +1,15 @@
 """Say what became of each file, from the plan and from the outcome of its actions."""
 
 from collections import Counter
+from dataclasses import replace
 from typing import NamedTuple
 
 from ..deliveries.actions import Action, Copy, Leave, Load, Plan, Skip, SkipDuplicate, Write
-from ..deliveries.facts import Facts, StoredFile
+from ..deliveries.facts import Facts, Input, StoredFile
 from ..deliveries.paths import SUPERSEDED
 from ..deliveries.provenance import Provenance
 from ..errors import FileError, printable
+from ..execution.steps import Failure
 from ..output.wins import WinCounts
 from ..reading.validation import RowCounts
 from ..reports.counts import FileReport
@@ -41,13 +43,16 @@ class Outcomes(NamedTuple):
 
 def file_reports(outcomes: Outcomes, facts: Facts) -> dict[str, FileReport]:
     """Return a report for each input, each damaged result that has none, and each failed folder."""
-    reports = {}
-    for action in outcomes.plan.actions:
-        report = _report(action, facts)
-        if isinstance(action, Write) and action in outcomes.written:
-            _note_written(report, action, outcomes.written[action], facts.output)
-        report.older_result_stands = bool(report.result) and report.status in ("failed", "waiting")
-        reports[report.source] = report
+    reports = {
+        action.input.path: _planned_report(action, facts) for action in outcomes.plan.actions
+    }
+    for write, written in outcomes.written.items():
+        report = reports[write.input.path]
+        if isinstance(write, Load):
+            report = reports[write.input.path] = _with_counts(report, write, written)
+        report.rejects = write.target.rejects if report.reasons else None
+        if write.target.old and written.superseded:
+            _note_superseded(report, write.target.old, facts.output)
     for result in outcomes.withdrawn:
         if result.provenance and result.provenance.source in reports:  # a file was moved over it
             _note_superseded(reports[result.provenance.source], result, facts.output)
@@ -55,33 +60,31 @@ def file_reports(outcomes: Outcomes, facts: Facts) -> dict[str, FileReport]:
     return reports | {path: FileReport(path, "failed", error=why) for path, why in failed.items()}
 
 
-def _report(action: Action, facts: Facts) -> FileReport:
+def _planned_report(action: Action, facts: Facts) -> FileReport:
     """Return what the plan alone says of an input."""
-    path = action.input.path
+    report = FileReport(action.input.path, "skipped")
     match action:
-        case Skip(_, result):
-            report = FileReport(path, "skipped", *_paths(result))
-            _count_stored_rejects(report, result.provenance, facts)
         case SkipDuplicate(_, original):
-            report = FileReport(path, "duplicate", duplicate_of=original)
-        case Leave(file, older) if file.failure:
-            cause, details = file.failure
-            report = FileReport(path, "failed", *_paths(older), error=cause, **details)
-        case Leave(_, older):
-            report = FileReport(path, "waiting", *_paths(older))
+            return replace(report, status="duplicate", duplicate_of=original)
         case Write(_, target):
-            report = FileReport(path, "replaced" if target.old else "new", target.result)
-    if isinstance(action, Copy):
-        report.moved_from = action.stored.provenance.source
-        report.notes.append(f"its result moved with it from {printable(report.moved_from)}")
-        _count_stored_rejects(report, action.provenance, facts)
+            report.status = "replaced" if target.old else "new"
+            report.result = target.result
+            if isinstance(action, Copy):
+                report.moved_from = action.stored.provenance.source
+                report.notes.append(f"its result moved with it from {printable(report.moved_from)}")
+                _count_stored_rejects(report, action.provenance, facts)
+            return report
+        case Skip(_, result):
+            _count_stored_rejects(report, result.provenance, facts)
+        case Leave(Input(failure=Failure(cause, details))):
+            report = replace(report, status="failed", error=cause, **details)
+        case Leave():
+            report.status = "waiting"
+    if older := action.result:
+        report.result = older.path
+        report.rejects = older.rejects.path if older.rejects else None
+        report.older_result_stands = report.status != "skipped"
     return report
-
-
-def _paths(result: StoredFile | None) -> tuple[str | None, str | None]:
-    return (
-        (result.path, result.rejects.path if result.rejects else None) if result else (None, None)
-    )
 
 
 def _count_stored_rejects(report: FileReport, stored: Provenance, facts: Facts) -> None:
@@ -97,25 +100,26 @@ def _count_stored_rejects(report: FileReport, stored: Provenance, facts: Facts) 
         report.error = str(error)
 
 
-def _note_written(report: FileReport, write: Write, written: Written, output: str) -> None:
-    is_superseded, rows, wins, _, notes = written
-    if isinstance(write, Load):
-        report.rows_solved = rows.good
-        report.rows_empty = rows.empty
-        report.rows_short = rows.short
-        report.rows_rejected = report.rejects_outstanding = rows.reasons.total()
-        report.rows_read = rows.good + report.rows_rejected
-        report.rejects_new = report.rows_rejected if write.is_new else 0
-        report.reasons = dict(rows.reasons)
-        report.first_rejects = rows.first_rejects
-        report.first_answers = wins.first
-        report.largest_n = wins.largest if rows.good else None
-        report.winners_by_size = wins.by_size()
-        report.duplicate_of = write.duplicate_of
-        report.notes += notes
-    report.rejects = write.target.rejects if report.reasons else None
-    if write.target.old and is_superseded:
-        _note_superseded(report, write.target.old, output)
+def _with_counts(report: FileReport, load: Load, written: Written) -> FileReport:
+    _, rows, wins, _, notes = written
+    rejected = rows.reasons.total()
+    return replace(
+        report,
+        rows_read=rows.good + rejected,
+        rows_solved=rows.good,
+        rows_rejected=rejected,
+        rows_empty=rows.empty,
+        rows_short=rows.short,
+        rejects_outstanding=rejected,
+        rejects_new=rejected if load.is_new else 0,
+        reasons=dict(rows.reasons),
+        first_rejects=rows.first_rejects,
+        first_answers=wins.first,
+        largest_n=wins.largest if rows.good else None,
+        winners_by_size=wins.by_size(),
+        duplicate_of=load.duplicate_of,
+        notes=list(notes),
+    )
 
 
 def _note_superseded(report: FileReport, result: StoredFile, output: str) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from ..deliveries.actions import Load, Plan, Rewrite, Write
+from ..deliveries.actions import Load, Plan, Write
 from ..deliveries.apply import repair
 from ..deliveries.facts import Discovery, Facts, Input, StoredResult
 from ..deliveries.observe import compare_contents, observe
@@ -12,11 +12,10 @@ from ..deliveries.paths import home_folder
 from ..deliveries.plan import plan_run
 from ..deliveries.seen import Seen
 from ..deliveries.stored import read_metadata
-from ..execution.steps import Failure
 from ..output.columns import column_types
 from .run import Run
 from .staging import StagingPlace, memory_for_each
-from .survey import Survey, Surveys, survey_file
+from .survey import Surveys, survey_file
 
 
 class Planned(NamedTuple):
@@ -37,9 +36,9 @@ def make_plan(run: Run, files: Discovery) -> Planned:
     plan = executor.run("plan", plan_run, facts)
     surveys: Surveys = {}
     while unread := [load for load in plan.only(Load) if load.input.path not in surveys]:
-        outcomes = survey_files(run, unread, surveys)
-        by_input = {load.input: outcome for load, outcome in outcomes.items()}
-        inputs = [_as_surveyed(file, by_input.get(file)) for file in facts.inputs]
+        plan, surveyed = survey_files(run, plan, unread)
+        surveys |= surveyed
+        inputs = [_as_surveyed(action.input, surveyed) for action in plan.actions]
         facts = executor.run("observe", compare_contents, facts._replace(inputs=inputs), seen)
         plan = executor.run("plan", plan_run, facts)
     return Planned(plan, surveys, facts, seen, _last_columns(facts.results, plan))
@@ -51,30 +50,24 @@ def _observe(run: Run, files: Discovery) -> tuple[Facts, Seen]:
     return observe(files, repair(run.claim), seen, run.settings, output), seen
 
 
-def survey_files(
-    run: Run, writes: Sequence[Load | Rewrite], surveys: Surveys
-) -> dict[Write, Survey | Failure]:
-    """Survey the files that some results will be made from, and add the good to ``surveys``."""
+def survey_files(run: Run, plan: Plan, writes: Sequence[Write]) -> tuple[Plan, Surveys]:
+    """Survey the files that some writes read. The new plan leaves those that fail."""
     place = None
     if run.staging_folder:
         memory = 0 if run.settings.dask else memory_for_each(len(writes))  # no rows pass the driver
         place = StagingPlace(run.staging_folder, memory)
-    steps = [
-        run.step(write, write.reads[1], survey_file, run.settings_for(write), place)
+    steps = {
+        write: run.step(write, write.reads[1], survey_file, run.settings_for(write), place)
         for write in writes
-    ]
-    outcomes: dict[Write, Survey | Failure] = dict(
-        zip(writes, run.executor.map("survey", steps), strict=True)
-    )
-    surveys |= {w.reads[0]: survey for w, survey in outcomes.items() if isinstance(survey, Survey)}
-    return outcomes
+    }
+    plan, surveys = run.map("survey", plan, steps)
+    return plan, {write.reads[0]: survey for write, survey in surveys.items()}
 
 
-def _as_surveyed(file: Input, survey: Survey | Failure | None) -> Input:
-    if survey is None:
+def _as_surveyed(file: Input, surveys: Surveys) -> Input:
+    survey = surveys.get(file.path)
+    if not survey:
         return file
-    if isinstance(survey, Failure):
-        return replace(file, failure=survey)
     return replace(file, fingerprint=survey.fingerprint, has_rows=survey.detection.spread.count > 0)
 
 

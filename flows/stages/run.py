@@ -4,16 +4,17 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 from solver.threads import using_threads
 
-from ..deliveries.actions import Rewrite, Write
+from ..deliveries.actions import Action, Leave, Plan, Rewrite, Write
 from ..deliveries.apply import Claim
 from ..deliveries.provenance import timestamp
 from ..execution.executor import Executor
-from ..execution.steps import Step, Uncommitted
+from ..execution.steps import Failure, Step, Uncommitted
 from ..settings.options import Settings
 from ..storage import storage_for
 from ..storage.base import WORK_FOLDER
@@ -44,6 +45,22 @@ class Run(NamedTuple):
         path, size = write.reads
         paths = (path, self.claim.output)
         return Step(write.input.source.name, paths, size, units, partial(work, write, *arguments))
+
+    def map(
+        self, stage: str, plan: Plan, steps: dict[Write, Step[_T]]
+    ) -> tuple[Plan, dict[Write, _T]]:
+        """Return the plan with a `Leave` for each write that fails, and what the others give."""
+        left: dict[Action, Leave] = {}
+        done = {}
+        outcomes = self.executor.map(stage, list(steps.values()))
+        for write, outcome in zip(
+            steps, self.executor.map(stage, list(steps.values())), strict=True
+        ):
+            if isinstance(outcome, Failure):
+                left[write] = Leave(replace(write.input, failure=outcome), write.target.old)
+            else:
+                done[write] = outcome
+        return replace(plan, actions=[left.get(action, action) for action in plan.actions]), done
 
 
 @contextmanager

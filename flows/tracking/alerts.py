@@ -5,81 +5,69 @@ from typing import NamedTuple
 from prefect.events import emit_event
 
 from ..deliveries.paths import key_of
-from ..errors import at_most, describe, printable
+from ..errors import at_most, printable
 from ..reports.counts import Summary
 from .reporting import or_warn
 
 _NAMED = 10
 
 
-class _Named(NamedTuple):
-    path: str
-    remark: str
+class Finding(NamedTuple):
+    """One kind of trouble, and a remark on each file that has it."""
+
+    lead: str
+    remarks: dict[str, str]
+
+    def __str__(self) -> str:
+        named = [
+            f"{printable(path, 300)} ({printable(text, 150)})"
+            for path, text in self.remarks.items()
+        ]
+        return f"{self.lead} - {', '.join(at_most(named, _NAMED))}"
 
 
-def failures(summary: Summary) -> str:
-    """Return a line on the files that failed, or "" if none did."""
-    causes = _failed(summary)
-    return _line(f"{len(causes):,} of {len(summary.files):,} files failed", causes)
+def failures(summary: Summary) -> Finding:
+    """Return the files that failed."""
+    lead = f"{summary.files_failed:,} of {len(summary.files):,} files failed"
+    return Finding(lead, {file.source: file.error for file in summary.files if file.error})
 
 
-def _failed(summary: Summary, *, only_new: bool = False) -> list[_Named]:
-    failed = (file for file in summary.files if file.status == "failed")
-    return [_Named(f.source, str(f.error)) for f in failed if not (only_new and f.repeated)]
+def _rejects(kind: str, counts: dict[str, int]) -> Finding:
+    remarks = {path: f"{count:,}" for path, count in counts.items() if count}
+    return Finding(f"{kind} rejects: {sum(counts.values()):,}", remarks)
 
 
-def _needing_attention(summary: Summary) -> list[_Named]:
-    """Return the files that need attention although they did not fail."""
-    named = []
-    for file in summary.files:
-        if file.duplicate_of and not file.repeated:
-            named.append(_Named(file.source, "a duplicate"))
-        if file.columns_changed:
-            named.append(_Named(file.source, "its columns changed"))
-    return named
-
-
-def rejects(summary: Summary, *, new: bool) -> str:
-    """Return a line on the rejects that this run added, or else on the older ones, or ""."""
-    counts = [
-        (file, file.rejects_new if new else file.rejects_outstanding - file.rejects_new)
-        for file in summary.files
-    ]
-    lead = f"{'new' if new else 'earlier'} rejects: {sum(count for _, count in counts):,}"
-    return _line(lead, [_Named(file.source, f"{count:,}") for file, count in counts if count > 0])
-
-
-def _line(lead: str, files: list[_Named]) -> str:
-    named = [f"{printable(path, 300)} ({printable(remark, 150)})" for path, remark in files]
-    return f"{lead} - {', '.join(at_most(named, _NAMED))}" if files else ""
-
-
-def emit_alerts(summary: Summary) -> None:
-    """Emit each of the events in docs/prefect.md at most once."""
-    new_failures = _failed(summary, only_new=True)
-    rejecting = [_Named(file.source, "") for file in summary.files if file.rejects_new]
-    attention = _needing_attention(summary)
-    events = {
-        "divsub.files.failed": (failures(summary), _failed(summary)),
-        "divsub.files.newly-failed": (_line("newly failed", new_failures), new_failures),
-        "divsub.rows.rejected": (rejects(summary, new=True), rejecting),
-        "divsub.run.needs-attention": (_line("worth a look", attention), attention),
+def announce(summary: Summary) -> str:
+    """Emit each of the events in docs/prefect.md at most once, and return the state's message."""
+    files = summary.files
+    failed = failures(summary)
+    new_failures = {file.source: file.error for file in files if file.error and not file.repeated}
+    new = _rejects("new", {file.source: file.rejects_new for file in files})
+    earlier = _rejects("earlier", {f.source: f.rejects_outstanding - f.rejects_new for f in files})
+    attention = {
+        file.source: "its columns changed" if file.columns_changed else "a duplicate"
+        for file in files
+        if file.columns_changed or (file.duplicate_of and not file.repeated)
     }
-    for event, (message, files) in events.items():
-        paths = list(dict.fromkeys(printable(file.path, 300) for file in files))
-        if paths:
-            _emit(event, summary.output, message, paths)
+    events = {
+        "divsub.files.failed": failed,
+        "divsub.files.newly-failed": Finding("newly failed", new_failures),
+        "divsub.rows.rejected": new,
+        "divsub.run.needs-attention": Finding("worth a look", attention),
+    }
+    for event, finding in events.items():
+        if finding.remarks:
+            emit(
+                event,
+                summary.output,
+                str(finding),
+                [printable(path, 300) for path in finding.remarks],
+            )
+    return "; ".join(str(finding) for finding in (failed, new, earlier) if finding.remarks)
 
 
-def emit_run_failed(output: str, is_new: bool, error: Exception) -> None:
-    """Announce that a run has failed as a whole, unless the last one failed in the same way."""
-    if is_new:
-        _emit(
-            "divsub.run.failed", output, f"the run failed: {printable(describe(error), 2000)}", []
-        )
-
-
-def _emit(event: str, output: str, message: str, paths: list[str]) -> None:
+def emit(event: str, output: str, message: str, paths: list[str]) -> None:
+    """Emit an event on an output, or warn if the server does not take it."""
     resource = {
         "prefect.resource.id": f"divsub.output.{key_of(output)}",
         "prefect.resource.name": printable(output, 300),

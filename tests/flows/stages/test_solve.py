@@ -64,7 +64,7 @@ def arrow_stream(count):
 MANY_BATCHES = {
     "a.csv": lambda: "id,n\n" + '"a\nb",6\n\n' * 20_000,
     "a.jsonl": lambda: '{"n":6}\n\n' * 20_000,
-    "a.json": lambda: "[" + "6," * 400_000 + "6]",
+    "a.json": lambda: "[" + (" " * 1000 + "6,") * 20_000 + "6]",
     "a.parquet": lambda: parquet({"row_group_size": 20_000}, n=range(80_000)),
     "a.arrows": lambda: arrow_stream(400_000),
 }
