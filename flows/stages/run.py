@@ -53,9 +53,7 @@ class Run(NamedTuple):
         left: dict[Action, Leave] = {}
         done = {}
         outcomes = self.executor.map(stage, list(steps.values()))
-        for write, outcome in zip(
-            steps, self.executor.map(stage, list(steps.values())), strict=True
-        ):
+        for write, outcome in zip(steps, outcomes, strict=True):
             if isinstance(outcome, Failure):
                 left[write] = Leave(replace(write.input, failure=outcome), write.target.old)
             else:
