@@ -8,7 +8,7 @@ from ..deliveries.contents import input_is_present, input_still_holds
 from ..deliveries.facts import StoredResult
 from ..deliveries.options import as_arguments
 from ..deliveries.paths import RESULTS, SUPERSEDED
-from ..deliveries.requests import plan_restore
+from ..deliveries.requests import following_moves, plan_restore
 from ..deliveries.stored import read_superseded
 from ..errors import UsageError, printable
 from ..pipeline import carry_out, choose_table
@@ -27,14 +27,18 @@ def restore(output: str | None, names: list[str]) -> int:
         return replace(result, content_is_gone=not input_still_holds(result.provenance, output))
 
     with opened_output(output) as (run, stored):
-        superseded = read_superseded(output)
+        superseded = read_superseded(output, stored)
         below = {
             r.path.removeprefix(f"{output}/{SUPERSEDED}/{RESULTS}/"): r.path for r in superseded
         }
         named = files_named([below.get(name, name) for name in names], superseded, output)
-        chosen = overlapped(with_fate_of_input, named, output)
+        chosen = overlapped(with_fate_of_input, following_moves(named, stored.results), output)
         plan, in_the_way = plan_restore(chosen, list({*superseded} - {*named}), stored, output)
         supersede(in_the_way, [], output)
+        for result in in_the_way:
+            print(
+                f"{short(result.provenance.source)}: now in {short(result.superseded_path(output))}"
+            )
         plan, written, _ = carry_out(run, plan, {}, choose_table(run, plan, {}))
 
         for copy in plan.only(Copy):
@@ -64,6 +68,8 @@ def _what_would_undo(copy: Copy, output: str) -> str | None:
         return None
     if input_is_present(provenance, output):
         return "its input has changed, so the next run will supersede it again; remove that file"
+    if displaced and input_still_holds(displaced, output):
+        return f"the next run will load {short(displaced.source)} again; remove that file"
     if provenance.marker is not None:
         return "its input is gone, so a run on its dataset may supersede it again"
     return "its input is gone, so a run with --mirror would supersede it again"

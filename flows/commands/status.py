@@ -83,7 +83,7 @@ def read_status(output: str) -> dict[str, Any]:
         "rows_solved": sum(file["rows_solved"] for file in files),
         "rows_rejected": sum(file["rows_rejected"] for file in files),
         "files": files,
-        "superseded": list(map(_entry, read_superseded(output))),
+        "superseded": list(map(_entry, read_superseded(output, stored))),
         "superseded_bytes": sum(stamp.size for stamp in stamps),
         "damaged": [file.path for file in damaged],
         "failed": failed,

@@ -10,14 +10,17 @@ from dataclasses import dataclass, replace
 from posixpath import dirname
 from typing import Any, NamedTuple
 
+import pyarrow as pa
+
 from ..errors import OUR_FAULT, FileError
+from ..output.columns import column_types
 from ..parquet.writer import FilePlan, FileWriter
 from ..storage import storage_for
 from ..storage.base import Draft
 from .actions import Write
 from .facts import Stored, StoredFile
 from .paths import is_pending, key_of, pending_path, rejects_path_of
-from .stored import read_stored
+from .stored import read_columns, read_stored
 
 
 class Claim(NamedTuple):
@@ -78,6 +81,7 @@ class Commit:
     _rejects: _DraftedFile | None = None
 
     def start_result(self, plan: FilePlan) -> FileWriter:
+        self._schema = plan.schema
         self._result = self._start(self.write.target.result, plan)
         return self._result.writer
 
@@ -112,7 +116,7 @@ class Commit:
         planned = self.write.provenance
         files = list(filter(None, [self._result, self._rejects]))
         hashes = [file.writer.data_hash.hexdigest() for file in files]
-        if old and self.write.keeps_old and not _has_data(old, hashes):
+        if old and self.write.keeps_old and not _has_data(old, hashes, self._schema):
             self.superseded = old.superseded_path(output)
             fields["supersedes"] = [self.superseded.removeprefix(f"{output}/"), *planned.supersedes]
         for (writer, draft), data_hash in zip(files, hashes, strict=True):
@@ -122,7 +126,7 @@ class Commit:
                 loaded_at=planned.loaded_at or started,
                 written_at=started,
                 run_id=run_id,
-                write_id=key_of(f"{run_id} {path}"),
+                write_id=key_of(f"{run_id} {started} {path}"),  # a retried flow run keeps its id
                 data_bytes=writer.data_bytes,
                 data_hash=data_hash,
                 **fields,
@@ -158,6 +162,8 @@ class Commit:
             storage.remove(old_rejects.path)
 
 
-def _has_data(result: StoredFile, hashes: list[str]) -> bool:
-    """Return whether a result and its rejects have data with these hashes."""
-    return hashes == [file.provenance and file.provenance.data_hash for file in result.with_rejects]
+def _has_data(result: StoredFile, hashes: list[str], schema: pa.Schema) -> bool:
+    """Return whether a result and its rejects have these hashes, which leave out the columns."""
+    if hashes != [file.provenance and file.provenance.data_hash for file in result.with_rejects]:
+        return False
+    return list(read_columns(result.path).items()) == list(column_types(schema).items())

@@ -5,6 +5,8 @@ when the input moves on, so an earlier delivery to the old path does not become 
 """
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
+from operator import attrgetter
 
 from ..settings.formats import without_compression
 from .facts import Input, StoredResult
@@ -68,6 +70,14 @@ def _best(results: list[StoredResult], file: Input) -> StoredResult:
         return result.provenance.version == file.stamp.version, result.provenance.loaded_at
 
     return max(results, key=rank)
+
+
+def in_load_order(results: Iterable[StoredResult]) -> list[StoredResult]:
+    """Return results with the earliest load first, and the versions of one load by their age."""
+    return sorted(
+        results,
+        key=attrgetter("provenance.loaded_at", "provenance.written_at", "provenance.source"),
+    )
 
 
 def first_with_content(results: list[StoredResult]) -> dict[str | None, StoredResult]:

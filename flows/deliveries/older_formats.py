@@ -12,9 +12,10 @@ from ..settings.formats import without_compression
 from ..storage import storage_for
 from .contents import hash_of_bytes
 from .facts import Input, StoredResult
-from .paths import RESULTS, SUMMARY, key_in, key_of, relative_place
+from .paths import RESULTS, SUMMARY, key_of, relative_place
 from .provenance import FORMAT_VERSION, timestamp
 from .seen import Seen
+from .withdrawals import recorded_as_superseded
 
 
 def upgraded(record: dict[str, Any], path: str, last_output: str | None) -> dict[str, Any]:
@@ -46,13 +47,13 @@ def upgraded(record: dict[str, Any], path: str, last_output: str | None) -> dict
     }
 
 
-def with_append(results: list[StoredResult]) -> list[StoredResult]:
+def with_append(results: list[StoredResult], among: list[StoredResult]) -> list[StoredResult]:
     """Mark the results that format 2 made under ``--append``, which it did not record.
 
     They show as several results of one path, none of which supersedes another.
     """
-    old = [result for result in results if result.provenance.read_as_format == 2]
-    superseded = {key_in(path) for result in old for path in result.provenance.supersedes}
+    old = [result for result in among if result.provenance.read_as_format == 2]
+    superseded = recorded_as_superseded(old)
     counts = Counter(r.provenance.source for r in old if r.write_id not in superseded)
     appended = {result for result in old if counts[result.provenance.source] > 1}
     return [

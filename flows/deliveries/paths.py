@@ -10,6 +10,7 @@ from collections.abc import Container, Iterator
 from functools import lru_cache
 from itertools import count
 from posixpath import basename, dirname, normpath, relpath
+from urllib.parse import quote
 
 import xxhash
 
@@ -111,9 +112,15 @@ def mirrored(root: str, name: str, key: str) -> str:
 
 @lru_cache(maxsize=256)
 def _mirrored_folder(root: str, folder: str) -> str:
-    names = map(_plain, filter(None, [*hive_folders(f"{root}/"), *folder.split("/")]))
+    names = filter(None, [*hive_folders(f"{root}/"), *folder.split("/")])
+    return "".join(f"{_plain_folder(name)}/" for name in names)
+
+
+def _plain_folder(name: str) -> str:
+    if is_hive_folder(name):  # readers decode the value, so `hour=10:00` comes back unchanged
+        name = _SPECIAL_TO_READERS.sub(lambda char: quote(char[0]), name)
     # Spark calls its folders x.parquet, which a glob would take for files.
-    return "".join(re.sub(r"\.parquet$", "_parquet", name) + "/" for name in names)
+    return re.sub(r"\.parquet$", "_parquet", _plain(name))
 
 
 def avoiding(path: str, columns: Container[str]) -> str:

@@ -68,7 +68,7 @@ def plan_run(facts: Facts) -> Plan:
     return Plan(
         record_withdrawals(actions, [*moved_over, *replaced.values()], facts.output),
         [*moved_over, *withdrawn.values()],
-        list(targets.damaged.values()),
+        [*targets.damaged.values(), *(result for result in staying if not result.is_intact)],
         _gone_beside_new_files(staying, actions),
     )
 

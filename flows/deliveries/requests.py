@@ -1,31 +1,63 @@
 """Plan what ``divsub restore`` and ``divsub rewrite`` are asked for. Nothing here does any I/O."""
 
-from collections import defaultdict
+from collections.abc import Hashable
 from dataclasses import replace
-from itertools import groupby
 from typing import Any
 
 from ..errors import UsageError
-from ..settings.formats import without_compression
-from .actions import Action, Copy, Plan, Rewrite
+from ..execution.steps import Failure
+from .actions import Action, Copy, Leave, Plan, Rewrite
 from .facts import Input, Stored, StoredResult
-from .history import History
+from .history import History, in_load_order
 from .moves import find_moves
-from .paths import key_of
+from .paths import key_in, key_of
 from .targets import Targets
+from .withdrawals import recorded_as_superseded
+
+_DUE_TO_GO = Failure("newer files replace it; `divsub run` supersedes it once they are all loaded")
+_OF_THE_INPUT = (
+    "source",
+    "name",
+    "place",
+    "link",
+    "size",
+    "modified",
+    "version",
+    "marker",
+    "sequence",
+)
+"""The fields of a footer that change when an input moves."""
 
 
 def plan_rewrite(options: dict[StoredResult, dict[str, Any]], stored: Stored, output: str) -> Plan:
     """Write each of some results again, with the options that are given for it."""
     targets = Targets(stored.results, stored.damaged, output)
+    due_to_go = recorded_as_superseded(stored.results)
     actions: list[Action] = []
     for result, new_options in options.items():
         provenance = replace(result.provenance, options=new_options)
         file = Input.as_loaded(provenance)
-        target = targets.place(file, result)
-        rows_may_change = new_options != result.provenance.options
-        actions.append(Rewrite(file, target, provenance, rows_may_change, result))
+        if result.write_id in due_to_go:  # under a new write_id, it would stay for good
+            actions.append(Leave(replace(file, failure=_DUE_TO_GO), result))
+        else:
+            rows_may_change = new_options != result.provenance.options
+            actions.append(
+                Rewrite(file, targets.place(file, result), provenance, rows_may_change, result)
+            )
     return Plan(actions)
+
+
+def following_moves(chosen: list[StoredResult], current: list[StoredResult]) -> list[StoredResult]:
+    """Give earlier versions of a delivery the place that its input has moved to since."""
+    present = {name: r.provenance for r in current for name in r.provenance.delivery_names}
+
+    def follow(result: StoredResult) -> StoredResult:
+        for name in result.provenance.delivery_names & present.keys():
+            fields = {field: getattr(present[name], field) for field in _OF_THE_INPUT}
+            return replace(result, provenance=replace(result.provenance, **fields))
+        return result
+
+    return list(map(follow, chosen))
 
 
 def plan_restore(
@@ -36,69 +68,69 @@ def plan_restore(
     A copy takes the place of one current result. Any further ones that it displaces are returned
     too, and must be superseded first.
     """
-    rivals = _rivals(chosen, superseded, stored.results)
-    displaced = {rival for results in rivals.values() for rival in results}
+    displaced = _displaced_by(chosen, superseded, stored.results)
+    in_place_of = {result: rival for rival, result in displaced.items()}
     staying = [result for result in stored.results if result not in displaced]
     history = History(staying)
     in_use = {result.provenance.source for result in staying}
     targets = Targets(stored.results, stored.damaged, output)
     actions: list[Action] = []
-    others = []
     for order, result in enumerate(chosen):
         file = Input.as_loaded(result.provenance)
-        present = [rival for rival in rivals[result] if rival in displaced]
-        displaced.difference_update(present)
-        target = targets.place(file, present[0] if present else None)
-        others += present[1:]
-
         # The next run compares an input with the latest result of its path, and with no other.
         sequence = dict.fromkeys(result.provenance.path_keys, -1)
         if file.path not in in_use or not result.content_is_gone:
             key = key_of(file.path)
             sequence[key] = history.next_sequence(file, None, None)[key] + order
         provenance = replace(result.provenance, sequence=sequence, supersedes=[])
+        target = targets.place(file, in_place_of.get(result))
         actions.append(Copy(file, target, provenance, keeps_old=True, stored=result))
-    return Plan(actions), others
+    return Plan(actions), list(displaced.keys() - in_place_of.values())
 
 
-def _rivals(
+def _displaced_by(
     chosen: list[StoredResult], superseded: list[StoredResult], current: list[StoredResult]
-) -> dict[StoredResult, list[StoredResult]]:
-    """Return, for each chosen result, the current ones that cannot stay beside it."""
-    wanted = set(chosen)
-    present = set(current)
-    rivals: dict[StoredResult, dict[StoredResult, None]] = {result: {} for result in chosen}
-    for group in _exclusive_groups(chosen + superseded + current):
-        restored = [result for result in group if result in wanted]
-        if len(restored) > 1:
-            raise UsageError(
-                f"{restored[0].path} and {restored[1].path} would take the same place; "
-                "restore only one of them"
-            )
-        for result in restored:
-            rivals[result] |= dict.fromkeys(rival for rival in group if rival in present)
+) -> dict[StoredResult, StoredResult]:
+    """Return each current result that cannot stay, with the chosen one that displaces it."""
+    places = _places(chosen + superseded + current)
+    holders: dict[Hashable, StoredResult] = {}
+    for result in chosen:
+        for place in places[result]:
+            other = holders.setdefault(place, result)
+            if other is not result:
+                raise UsageError(
+                    f"{other.path} and {result.path} would take the same place; "
+                    "restore only one of them"
+                )
+    displaced = {r: holders[place] for r in current for place in places[r] if place in holders}
 
     # An input may have been forgotten, moved, and then loaded as if it were new.
     inputs = {Input.as_loaded(result.provenance): result for result in current}
     for file, result in find_moves(list(inputs), chosen).items():
         if inputs[file].provenance.loaded_at > result.provenance.loaded_at:
-            rivals[result][inputs[file]] = None
-    return {result: list(others) for result, others in rivals.items()}
+            displaced[inputs[file]] = result
+    return displaced
 
 
-def _exclusive_groups(results: list[StoredResult]) -> list[list[StoredResult]]:
-    """Return groups of results, of each of which ``results/`` may hold only one."""
-    by_path = defaultdict(list)
-    by_name = defaultdict(list)
-    for result in sorted(results, key=lambda result: result.provenance.loaded_at):
-        for key in result.provenance.path_keys:
-            by_path[key].append(result)
-        if not result.provenance.append:
-            by_name[without_compression(result.provenance.source)].append(result)
-    # Equal content that came to a path with no other content in between is one delivery.
-    deliveries = [
-        list(versions)
-        for at_path in by_path.values()
-        for _, versions in groupby(at_path, lambda result: result.provenance.fingerprint)
-    ]
-    return [*by_name.values(), *deliveries]
+def _places(results: list[StoredResult]) -> dict[StoredResult, list[Hashable]]:
+    """Return what each result stands for. No two in ``results/`` may stand for the same.
+
+    That is its delivery; its input's path, unless it was appended; and the first of the results
+    that it continues. It continues one that it replaced at a path, or that was forgotten there
+    before the same content was loaded again.
+    """
+    by_write_id = {result.write_id: result for result in results}
+    last_at: dict[str, StoredResult] = {}
+    firsts: dict[StoredResult, StoredResult] = {}
+    places: dict[StoredResult, list[Hashable]] = {}
+    for result in in_load_order(results):
+        record = result.provenance
+        replaced = filter(None, (by_write_id.get(key_in(path)) for path in record.supersedes))
+        earlier = [old for old in replaced if old.provenance.path_keys & record.path_keys]
+        before = [last_at.pop(key) for key in record.path_keys if key in last_at]
+        earlier += [old for old in before if old.provenance.fingerprint == record.fingerprint]
+        last_at[key_of(record.source)] = result
+        firsts[result] = firsts.get(earlier[0], earlier[0]) if earlier else result
+        paths = [] if record.append else [record.source, record.place or record.source]
+        places[result] = [result, firsts[result], *record.delivery_names, *paths]
+    return places

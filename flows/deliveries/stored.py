@@ -8,11 +8,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ..errors import RunError
+from ..output.columns import column_types
 from ..parquet.metadata import MAGIC, footer_length
 from ..storage import location, overlapped, storage_for
 from ..storage.base import WORK_FOLDER
 from . import older_formats
 from .facts import Stored, StoredFile, StoredResult
+from .history import in_load_order
 from .paths import (
     OURS,
     PENDING,
@@ -58,7 +60,7 @@ def our_paths(folder: str) -> list[str]:
     return sorted(paths)
 
 
-def read_metadata(path: str) -> pq.FileMetaData | None:
+def _read_metadata(path: str) -> pq.FileMetaData | None:
     """Return a file's Parquet footer, or None if that is damaged.
 
     An I/O error is raised instead, because a file that cannot be opened now may still be intact.
@@ -75,9 +77,15 @@ def read_metadata(path: str) -> pq.FileMetaData | None:
         return None
 
 
+def read_columns(path: str) -> dict[str, str]:
+    """Return the type of each column of a result."""
+    metadata = _read_metadata(path)
+    return column_types(metadata.schema.to_arrow_schema()) if metadata else {}
+
+
 def _read_file(path: str, last_output: str | None) -> StoredFile:
     """Read one of our files' provenance. ``last_output`` is the output's path in its last run."""
-    metadata = read_metadata(path)
+    metadata = _read_metadata(path)
     try:
         record = json.loads(metadata.metadata[FOOTER_KEY] if metadata else "")
         check_version(record, path)
@@ -123,11 +131,11 @@ def read_stored(output: str) -> Stored:
             leftovers.append(file.path)
         else:
             strays.append(file)
-    in_order = sorted(results.values(), key=lambda r: (r.provenance.loaded_at, r.provenance.source))
-    return Stored(older_formats.with_append(in_order), damaged, strays, leftovers)
+    in_order = in_load_order(results.values())
+    return Stored(older_formats.with_append(in_order, in_order), damaged, strays, leftovers)
 
 
-def read_superseded(output: str) -> list[StoredResult]:
+def read_superseded(output: str, stored: Stored) -> list[StoredResult]:
     """Read the results in ``superseded/`` that are not damaged, the earliest load first."""
     rejects = {file.write_id: file for file in _read_files(output, f"{SUPERSEDED}/{REJECTS}")}
     results = [
@@ -135,7 +143,7 @@ def read_superseded(output: str) -> list[StoredResult]:
         for file in _read_files(output, f"{SUPERSEDED}/{RESULTS}")
         if file.provenance
     ]
-    return sorted(results, key=lambda r: (r.provenance.loaded_at, r.provenance.written_at))
+    return older_formats.with_append(in_load_order(results), results + stored.results)
 
 
 def _refuse_copy(first: str, other: str) -> None:

@@ -11,8 +11,7 @@ from ..deliveries.observe import compare_contents, observe
 from ..deliveries.paths import home_folder
 from ..deliveries.plan import plan_run
 from ..deliveries.seen import Seen
-from ..deliveries.stored import read_metadata
-from ..output.columns import column_types
+from ..deliveries.stored import read_columns
 from .run import Run
 from .staging import StagingPlace, memory_for_each
 from .survey import Surveys, survey_file
@@ -76,8 +75,4 @@ def _last_columns(results: list[StoredResult], plan: Plan) -> dict[str, dict[str
     last = {
         home_folder(r.input_path): r.path for r in results if folders and r.provenance.rows_solved
     }
-    columns = {}
-    for folder in folders & last.keys():
-        metadata = read_metadata(last[folder])
-        columns[folder] = column_types(metadata.schema.to_arrow_schema()) if metadata else {}
-    return columns
+    return {folder: read_columns(last[folder]) for folder in folders & last.keys()}

@@ -1,3 +1,4 @@
+import gzip
 import os
 import shlex
 import shutil
@@ -7,7 +8,7 @@ import pytest
 from divsub.commands.forget import forget
 from divsub.commands.restore import restore
 from divsub.errors import UsageError
-from tests.site import divsub
+from tests.site import Site, divsub
 
 
 def bring_back(site, *paths):
@@ -110,3 +111,61 @@ def test_a_damaged_result_is_not_restored(site):
         file.write(b"PAR1 damage")
     assert bring_back(site, os.path.basename(path)) == 1
     assert site.column() == [4]
+
+
+@pytest.mark.parametrize("forgotten", ["a.csv", "a.csv.gz", ""])
+def test_two_files_that_differ_in_compression_are_restored_side_by_side(site, forgotten):
+    site.put("a.csv", "n\n3\n")
+    site.put("a.csv.gz", gzip.compress(b"n\n4\n"))
+    site.run()
+    forget(str(site.output), [str(site.landing / forgotten)], gone=False)
+    bring_back(site)
+    assert sorted(site.column()) == [3, 4]
+
+
+@pytest.mark.parametrize("append", [False, True])
+def test_equal_deliveries_that_came_to_one_path_in_turn_are_both_restored(site, append):
+    site.solve("a.csv", "n\n3\n", append=append)
+    (site.landing / "a.csv").rename(site.landing / "b.csv")
+    site.run(append=append)
+    site.solve("a.csv", "n\n3\n", append=append)
+    forget(str(site.output), [str(site.landing)], gone=False)
+    bring_back(site)
+    assert site.run(append=append).files_skipped == 2
+    assert site.column() == [3, 3]
+
+
+def test_the_last_correction_is_superseded_after_it_has_moved(site, capsys):
+    site.solve("a.csv.gz", gzip.compress(b"n\n3\n"))
+    (site.landing / "a.csv.gz").unlink()
+    first = site.solve("a.csv", "n\n4\n").superseded
+    site.solve("a.csv", "n\n5\n")
+    (site.landing / "a.csv").rename(site.landing / "done.csv")
+    site.run()
+    bring_back(site, first)
+    assert site.column() == [3]
+    assert "done.csv again; remove that file" in capsys.readouterr().out
+
+
+def test_a_correction_is_superseded_in_a_project_that_has_moved(site, tmp_path_factory):
+    site.solve("a.csv", "n\n3\n")
+    forget(str(site.output), [str(site.landing)], gone=False)
+    copy = Site(tmp_path_factory.mktemp("copy"))
+    shutil.copytree(site.root, copy.root, dirs_exist_ok=True)
+    copy.solve("a.csv", "n\n4\n")
+    bring_back(copy)
+    assert copy.column() == [3]
+
+
+def test_an_earlier_version_follows_its_input_through_several_moves(site):
+    path = site.put("a.csv", "n\n3\n")
+    os.utime(path, (5, 5))
+    site.run()
+    site.run(moves=True)
+    path.unlink()
+    site.solve("done/a.csv", "n\n3\n", moves=True)
+    (site.landing / "done/a.csv").rename(site.landing / "z.csv")
+    site.run(moves=True)
+    bring_back(site)
+    assert site.run().files_skipped == 1
+    assert site.column() == [3]

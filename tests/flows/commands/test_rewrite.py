@@ -83,3 +83,17 @@ def test_a_damaged_result_is_left_as_it_was(site):
     done = divsub("rewrite", site.output, "--moves")
     assert done.returncode == 1
     assert "is left as it was" in done.stderr
+
+
+def test_an_old_part_that_is_due_to_go_still_goes_after_a_rewrite(site):
+    site.put("t/_SUCCESS", "")
+    old = site.put("t/a.csv", "n\n1\n")
+    site.run()
+    old.unlink()
+    site.put("t/b.csv", "n\n2\n")
+    broken = site.put("t/c.csv", 'n\n"')
+    site.run()
+    assert rewrite(str(site.output), [], {}) == 1
+    broken.unlink()
+    site.run()
+    assert site.column() == [2]

@@ -80,3 +80,10 @@ def test_a_dry_run_creates_no_output(site):
     site.put("a.csv", "n\n3\n")
     assert site.command("--dry-run").returncode == 0
     assert not site.output.exists()
+
+
+def test_a_dry_run_foretells_that_strict_fails_an_unchanged_file(site):
+    site.solve("a.csv", "n\n3\nx\n")
+    done = site.command("--dry-run", "--strict", cwd=site.root)
+    assert "Would fail in/a.csv: bad rows" in done.stdout
+    assert done.returncode == 1

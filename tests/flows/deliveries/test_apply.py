@@ -1,6 +1,7 @@
 import errno
 import os
 import shutil
+from types import SimpleNamespace
 
 import pytest
 
@@ -65,3 +66,17 @@ def test_rejects_arrive_after_a_kill_even_if_the_input_has_gone(site):
     path.unlink()
     site.run(allow_empty=True)
     assert site.rejects("value") == [("x",)]
+
+
+@pytest.mark.parametrize("header", ["credit,debit,n", "paid,credit,n"])
+def test_a_result_is_kept_when_only_the_names_of_its_columns_change(site, header):
+    site.solve("a.csv", "debit,credit,n\n1,2,3\n")
+    site.solve("a.csv", f"{header}\n1,2,3\n")
+    assert [row["debit"] for row in site.rows("superseded/results")] == ["1"]
+
+
+def test_the_tries_of_one_flow_run_keep_each_version(site, monkeypatch):
+    monkeypatch.setattr("divsub.execution.executor.uuid", SimpleNamespace(uuid4=lambda: "one id"))
+    for n in (3, 4, 5):
+        site.solve("a.csv", f"n\n{n}\n")
+    assert site.superseded() == [3, 4]

@@ -160,9 +160,10 @@ def test_a_damaged_result_is_kept_when_the_next_delivery_comes(site):
     assert "was damaged" in report.notes[-1]
 
 
-def test_a_damaged_result_without_its_input_fails_the_run_until_it_is_forgotten(site):
+@pytest.mark.parametrize("damage", [flip, lambda path: os.truncate(path, 10)])
+def test_a_damaged_result_without_its_input_fails_the_run_until_it_is_forgotten(site, damage):
     result = site.solve("a.csv", "n\n3\n").result
-    os.truncate(result, 10)
+    damage(Path(result))
     (site.landing / "a.csv").unlink()
     site.put("b.csv", "n\n4\n")
     assert [file.source for file in site.run().files if file.error] == [result]

@@ -96,6 +96,13 @@ def test_hive_folders_survive_without_overwriting_our_columns(site):
     assert duckdb.sql(query).fetchall() == [(3, "web", 7)]
 
 
+def test_the_value_of_a_hive_folder_comes_back_unchanged(site):
+    site.put("shift=a:1#[b]/a.csv", "n\n3\n")
+    site.run()
+    query = f"select shift from '{site.output}/results/**/*.parquet'"
+    assert duckdb.sql(query).fetchall() == [("a:1#[b]",)]
+
+
 def test_every_reader_finds_the_result_of_any_file_name(site):
     names = ["_a", "a[1]", "a*?", "é %20#", "n=7", "line\nbreak", "{x}'\"", "x" * 250, "\udcff"]
     for name in [*names, "spark.parquet/part-0", "_old/b"]:

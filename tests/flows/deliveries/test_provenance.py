@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 import xxhash
 
+from divsub.commands.forget import forget
 from divsub.commands.restore import restore
 from divsub.commands.rewrite import rewrite
 from divsub.deliveries.provenance import FOOTER_KEY, FORMAT_VERSION
@@ -105,13 +106,28 @@ def test_a_format_1_result_knows_its_compressed_input_and_reads_it_only_once(sit
     assert (site.run(moves=True).files_skipped, str(path) in opened) == (1, False)
 
 
-@pytest.mark.parametrize("stored", [2], indirect=True)
-def test_days_that_format_2_appended_stop_a_run_that_omits_append(site, stored):
-    edit_footers(site, source=str(stored), run_id="monday")
+def append_a_day(site, stored):
+    """Make two results of one path, as format 2 did under --append."""
+    edit_footers(site, source=str(stored), run_id="monday", fingerprint="0")
     (result,) = (site.output / "results").iterdir()
     monday = result.read_bytes()
-    edit_footers(site, run_id="tuesday")
+    edit_footers(site, run_id="tuesday", fingerprint="1")
     result.with_name("numbers.csv.0123456789abcdef.parquet").write_bytes(monday)
+    return result
+
+
+@pytest.mark.parametrize("stored", [2], indirect=True)
+@pytest.mark.parametrize("forgets_all", [False, True])
+def test_days_that_format_2_appended_are_restored_side_by_side(site, stored, forgets_all):
+    tuesday = append_a_day(site, stored)
+    forget(str(site.output), [str(stored if forgets_all else tuesday)], gone=False)
+    assert restore(str(site.output), [str(site.output / "superseded")]) == 0
+    assert site.rows() == ROWS * 2
+
+
+@pytest.mark.parametrize("stored", [2], indirect=True)
+def test_days_that_format_2_appended_stop_a_run_that_omits_append(site, stored):
+    append_a_day(site, stored)
     site.put("numbers.csv", "n\n3\n")
     with pytest.raises(UsageError, match="--append"):
         site.run(moves=True)
