@@ -34,7 +34,7 @@ _WRITING = {
     "store_decimal_as_integer": True,
     # With plain and dictionary encoding, which are the defaults, this is what all readers share.
     "data_page_version": "1.0",
-    "data_page_size": 1 << 20,
+    "data_page_size": 1 << 18,  # compresses faster than a larger page, and as well
     "max_rows_per_page": 1 << 17,
     "write_batch_size": 1 << 13,
 }
