@@ -91,10 +91,7 @@ class Solver:
 
     def _winning_moves(self, n: int) -> int:
         """Return a bit for each of `MOVES` that wins from one valid position."""
-        positions = np.array([n], np.int64)
-        if n <= self._limit:
-            return int(look_up(self._table, self._limit, positions, True)[0])
-        return int(solve_beyond(self._table, self._limit, positions, silent)[0])
+        return int(self._answer(np.array([n]), silent, moves=True)[0])
 
     def _answer(
         self, positions: Positions, progress: Progress, *, moves: bool
