@@ -3,12 +3,16 @@
 import os
 import re
 from collections.abc import Callable, Iterable
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from ..errors import UsageError
-from .base import Stamp, Storage
+from .base import Stamp
 
-__all__ = ["Stamp", "Storage", "as_typed", "location", "overlapped", "storage_for", "write_file"]
+if TYPE_CHECKING:
+    from .local import LocalStorage
+    from .s3 import S3Storage
+
+__all__ = ["Stamp", "as_typed", "location", "overlapped", "storage_for", "write_file"]
 
 _REQUESTS_AT_ONCE = 16
 
@@ -32,7 +36,7 @@ def location(path: str | os.PathLike[str]) -> str:
     return text
 
 
-def storage_for(location: str) -> Storage:
+def storage_for(location: str) -> "LocalStorage | S3Storage":
     """Return the storage that holds a path or an ``s3://`` URL."""
     if location.startswith("s3://"):
         from .s3 import S3Storage  # imported late: it takes half a second

@@ -1,4 +1,4 @@
-"""`Storage` on S3. Credentials, region and endpoint come from the usual AWS settings.
+"""Files on S3. Credentials, region and endpoint come from the usual AWS settings.
 
 Nothing here asks about a bucket as a whole, which credentials for one prefix may not do.
 """
@@ -51,6 +51,8 @@ class _FileSystem(s3fs.S3FileSystem):  # type: ignore[misc]
 
 
 class S3Storage:
+    """`LocalStorage` describes the methods. Here, a folder that does not exist is empty."""
+
     is_remote = True
     scheme = "s3:/"
 
