@@ -3,6 +3,7 @@
 import argparse
 import re
 from collections.abc import Container
+from importlib.metadata import version
 from typing import Any
 
 from ..settings.options import OPTIONS, READING_OPTIONS
@@ -58,8 +59,8 @@ _COMMANDS = {
 """Each subcommand's purpose, and then its examples."""
 
 _STATUSES = """\
-exit status: 0 all solved; 1 a file or the run failed; 2 wrong usage;
-             3 finished, with rows rejected"""
+exit status: 0 done; 1 a file or the command failed; 2 wrong usage;
+             3 done, with rows rejected"""
 
 
 def parse_arguments(words: list[str]) -> argparse.Namespace:
@@ -68,14 +69,6 @@ def parse_arguments(words: list[str]) -> argparse.Namespace:
         # A space in front makes -1e3 a bad N, and not an unknown option.
         words = [re.sub(r"^-(?=[\d.])", " -", word) for word in words]
     return _parser().parse_args(words)
-
-
-class _Version(argparse.Action):
-    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
-        from importlib.metadata import version
-
-        print(f"divsub {version('divsub')}")
-        parser.exit()
 
 
 def _add_options(parser: argparse.ArgumentParser, names: Container[str]) -> None:
@@ -109,8 +102,7 @@ def _parser() -> argparse.ArgumentParser:
 
     first_examples = [f"{name} {texts[1]}" for name, texts in _COMMANDS.items()]
     parser = argparse.ArgumentParser("divsub", **page(_ABOUT, first_examples))
-    without_value: dict[str, Any] = {"nargs": 0, "default": argparse.SUPPRESS}
-    parser.add_argument("--version", action=_Version, help="show the version", **without_value)
+    parser.add_argument("--version", action="version", version=f"divsub {version('divsub')}")
     subparsers = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     commands = {}
     for name, (purpose, *examples) in _COMMANDS.items():
