@@ -100,10 +100,10 @@ def test_n_may_be_typed_as_a_power():
     assert divsub("count", "1", "10^3").stdout.startswith("Jon\t821")
 
 
-def test_a_long_count_says_first_how_long_it_will_take():
+def test_a_long_count_says_how_long_it_will_take():
     with running("divsub", "count", "1", "2^63-1", stderr=subprocess.PIPE) as process:
         first_line = process.stderr.readline().decode()
-    assert re.search(r"will take about [\d,]+ years; press Ctrl-C to stop", first_line)
+    assert re.search(r"count +0%, \d+ days, .* left", first_line)
     assert divsub("count", "1", "10^9").stderr == ""
 
 
