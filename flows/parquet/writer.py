@@ -1,10 +1,8 @@
 """Write a Parquet file from column chunks, each encoded on any thread or copied from an input."""
 
-import struct
 from collections.abc import Callable, Collection, Mapping
 from copy import copy
 from functools import lru_cache, partial
-from itertools import chain, starmap
 from pickle import PickleBuffer
 from typing import Any, NamedTuple, Protocol
 
@@ -14,7 +12,7 @@ import pyarrow.parquet as pq
 from ..errors import OUR_FAULT, FileError
 from ..storage.checksum import Digest
 from .chunks import Chunk, StoredColumn, byte_range, chunks_in
-from .column_plan import ColumnPlan, can_copy, has_statistics, is_text, plan_column
+from .column_plan import ColumnPlan, can_copy, has_statistics, plan_column
 from .descriptions import gather_descriptions
 from .metadata import (
     MAGIC,
@@ -37,10 +35,8 @@ _WRITING = {
     "data_page_size": 1 << 18,  # compresses faster than a larger page, and as well
     "max_rows_per_page": 1 << 17,
     "write_batch_size": 1 << 13,
+    "dictionary_pagesize_limit": 1 << 30,  # so that no chunk gives up its dictionary halfway
 }
-_NUMBER_DICTIONARY_BYTES = 1 << 20
-_TEXT_DICTIONARY_BYTES = 1 << 30
-"""Large enough that no chunk of text gives up its dictionary halfway."""
 
 Chunks = dict[int, list[Chunk]]
 """Some columns of one row group, by index. A nested column has a chunk for each leaf."""
@@ -110,9 +106,8 @@ def _shared_plan(schema: bytes, footer: bytes, columns: tuple[ColumnPlan, ...]) 
     return FilePlan(schema, footer, columns)
 
 
-def _unpickled_plan(schema: bytes, footer: bytes, flags: bytes) -> "FilePlan":
-    columns = starmap(ColumnPlan, struct.iter_unpack("???", flags))
-    return _shared_plan(bytes(schema), bytes(footer), tuple(columns))
+def _unpickled_plan(schema: bytes, footer: bytes, columns: tuple[ColumnPlan, ...]) -> "FilePlan":
+    return _shared_plan(bytes(schema), bytes(footer), columns)
 
 
 class FilePlan:
@@ -125,18 +120,11 @@ class FilePlan:
         self.leaves = leaves_by_column(self.footer)
         self.columns = columns
         self._options = lru_cache(maxsize=8)(self._pyarrow_options)
-        self._limits = [
-            _NUMBER_DICTIONARY_BYTES
-            if plan.dictionary and not any(map(is_text, leaves))
-            else _TEXT_DICTIONARY_BYTES
-            for plan, leaves in zip(columns, self.leaves, strict=True)
-        ]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Pickle a plan as three buffers, which staging can keep out of memory."""
+        """Pickle the large parts as buffers, which staging can keep out of memory."""
         schema, footer, columns = self._arguments
-        flags = bytes(chain(*columns))
-        return _unpickled_plan, tuple(map(PickleBuffer, (schema, footer, flags)))
+        return _unpickled_plan, (PickleBuffer(schema), PickleBuffer(footer), columns)
 
     def copy(self, row_group: StoredRowGroup) -> Chunks:
         """Return the input's chunks that can go into the file as they are."""
@@ -150,21 +138,16 @@ class FilePlan:
 
     def encode(self, columns: Mapping[int, pa.Array]) -> list[EncodedColumns]:
         """Encode some columns of a row group. A dictionary array must not repeat a value."""
-        by_limit: dict[int, list[int]] = {}
-        for index, column in columns.items():
-            if len(column):
-                by_limit.setdefault(self._limits[index], []).append(index)
-        encoded = []
-        for limit, indices in by_limit.items():
-            arrays = [columns[index] for index in indices]
-            fields, options = self._options(tuple(indices))
-            # Text may come dictionary-encoded or not, whatever the schema says.
-            schema = pa.schema(map(pa.Field.with_type, fields, (array.type for array in arrays)))
-            table = pa.Table.from_arrays(arrays, schema=schema)
-            sink = pa.BufferOutputStream()
-            pq.write_table(table, sink, len(table), dictionary_pagesize_limit=limit, **options)
-            encoded.append(EncodedColumns(indices, sink.getvalue()))
-        return encoded
+        if not any(map(len, columns.values())):
+            return []
+        arrays = list(columns.values())
+        fields, options = self._options(tuple(columns))
+        # Text may come dictionary-encoded or not, whatever the schema says.
+        schema = pa.schema(map(pa.Field.with_type, fields, (array.type for array in arrays)))
+        table = pa.Table.from_arrays(arrays, schema=schema)
+        sink = pa.BufferOutputStream()
+        pq.write_table(table, sink, len(table), **options)
+        return [EncodedColumns(list(columns), sink.getvalue())]
 
     def _pyarrow_options(self, indices: tuple[int, ...]) -> tuple[list[pa.Field], dict[str, Any]]:
         """Return the fields and the options with which PyArrow writes these columns."""
