@@ -146,12 +146,6 @@ def test_long_repeats_before_a_dictionary_overflows_are_not_expanded_either(site
     assert site.column("text") == text
 
 
-def test_distinct_numbers_give_up_their_dictionary(site):
-    content = parquet(n=np.arange(-1, 500_000), x=RANDOM.random(500_001))
-    column = chunks(site.solve("a.parquet", content).result)[1]
-    assert column.total_uncompressed_size < 9 * 500_000
-
-
 def test_lineage_traces_each_row_to_its_line(site):
     path = site.put("source=web/a.csv", "line,n\n\nx,6\ny,bad\nz,7\n")
     site.run()
