@@ -47,8 +47,8 @@ def choose_table(run: Run, plan: Plan, surveys: Surveys) -> TablePlan:
     """Choose the size of the table, from the N of the files that will be solved."""
     spread = Spread()
     for write in plan.only(Write):
-        if not isinstance(write, Copy):
-            spread += surveys[write.reads[0]].detection.spread
+        if survey := surveys.get(write.reads[0]):
+            spread += survey.detection.spread
     given = run.settings.memory
     memory = run.executor.table_memory() if given is None else parse_size(given)
     limit = plan_table(spread, memory)

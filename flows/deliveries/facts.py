@@ -1,7 +1,7 @@
 """The facts that a plan is made from: the inputs, and what the output holds."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from ..execution.steps import Failure
@@ -131,6 +131,9 @@ class StoredResult(StoredFile):
     def rows(self) -> int:
         """The rows in the result and in its rejects."""
         return self.provenance.rows_solved + (self.provenance.rows_rejected if self.rejects else 0)
+
+    def with_provenance(self, **fields: Any) -> "StoredResult":
+        return replace(self, provenance=replace(self.provenance, **fields))
 
 
 class Stored(NamedTuple):

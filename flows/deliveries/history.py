@@ -6,6 +6,7 @@ when the input moves on, so an earlier delivery to the old path does not become 
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from itertools import chain
 from operator import attrgetter
 
 from ..settings.formats import without_compression
@@ -38,9 +39,7 @@ class History:
         }
 
         # While its content is still at its own path, a result belongs to another file.
-        gone = [
-            result for results in by_path.values() for result in results if result.content_is_gone
-        ]
+        gone = [result for result in chain(*by_path.values()) if result.content_is_gone]
         by_name = defaultdict(list)
         for result in gone:
             by_name[without_compression(result.input_path)].append(result)
@@ -65,11 +64,7 @@ class History:
 
 def _best(results: list[StoredResult], file: Input) -> StoredResult:
     """Among results without numbers, choose the one made from this file, or else the last."""
-
-    def rank(result: StoredResult) -> tuple[bool, str]:
-        return result.provenance.version == file.stamp.version, result.provenance.loaded_at
-
-    return max(results, key=rank)
+    return max(reversed(results), key=lambda r: r.provenance.version == file.stamp.version)
 
 
 def in_load_order(results: Iterable[StoredResult]) -> list[StoredResult]:

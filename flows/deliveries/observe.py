@@ -34,13 +34,10 @@ def _look_at_results(
     def locate(result: StoredResult) -> StoredResult:
         paths = result.provenance.input_paths(output)
         present = [path for path in paths if path in resolved]
-        lacking = [] if present else [path for path in paths if files.arguments_lacking(path)]
         # In a copy of a whole project, what counts is the copy's input, and not the original's.
-        path = next(iter(present + lacking), paths[-1])
-        arguments = files.arguments_lacking(path) if lacking else set()
-        link = None if present else result.provenance.link
-        if link:
-            arguments |= files.arguments_lacking(link)
+        path = present[0] if present else next(filter(files.arguments_lacking, paths), paths[-1])
+        link = "" if present else result.provenance.link or ""
+        arguments = files.arguments_lacking(path) | files.arguments_lacking(link)
         last = seen.last(path)
         if last.get("fingerprint") != result.provenance.fingerprint:
             last = {}

@@ -55,9 +55,10 @@ def with_append(results: list[StoredResult], among: list[StoredResult]) -> list[
     old = [result for result in among if result.provenance.read_as_format == 2]
     superseded = recorded_as_superseded(old)
     counts = Counter(r.provenance.source for r in old if r.write_id not in superseded)
-    appended = {result for result in old if counts[result.provenance.source] > 1}
     return [
-        replace(r, provenance=replace(r.provenance, append=True)) if r in appended else r
+        r.with_provenance(append=True)
+        if r.provenance.read_as_format == 2 and counts[r.provenance.source] > 1
+        else r
         for r in results
     ]
 
@@ -69,11 +70,10 @@ def with_content_hashes(
 
     Format 1 knew a file on S3 by its ETag, and a compressed file by the hash of its stored bytes.
     """
-    known = [file for file in inputs if file.fingerprint]
-    fingerprints = {file.fingerprint for file in known}
-    by_path = {file.path: file for file in known}
+    fingerprints = {file.fingerprint for file in inputs}
+    by_path = {file.path: file for file in inputs if file.fingerprint}
     by_size = defaultdict(list)
-    for file in known:
+    for file in by_path.values():
         by_size[file.stamp.size].append(file)
 
     def translate(result: StoredResult) -> StoredResult:
@@ -84,12 +84,11 @@ def with_content_hashes(
             compute = partial(hash_of_bytes, file.path, old.size)
             as_stored = seen.cached(file.path, file.stamp, "stored_hash", compute)
             if old.fingerprint in (file.stamp.version, as_stored):
-                return replace(result, provenance=replace(old, fingerprint=str(file.fingerprint)))
+                return result.with_provenance(fingerprint=file.fingerprint)
         # Once it is decompressed, only its path and time are left to go by. So a copy is kept.
         plain = by_path.get(without_compression(result.input_path))
         if result.input_path not in by_path and plain and plain.stamp.modified == old.modified:
-            provenance = replace(old, fingerprint=str(plain.fingerprint))
-            return replace(result, provenance=provenance, is_intact=False)
+            return replace(result.with_provenance(fingerprint=plain.fingerprint), is_intact=False)
         return result
 
     return list(map(translate, results))

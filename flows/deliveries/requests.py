@@ -54,7 +54,7 @@ def following_moves(chosen: list[StoredResult], current: list[StoredResult]) -> 
     def follow(result: StoredResult) -> StoredResult:
         for name in result.provenance.delivery_names & present.keys():
             fields = {field: getattr(present[name], field) for field in _OF_THE_INPUT}
-            return replace(result, provenance=replace(result.provenance, **fields))
+            return result.with_provenance(**fields)
         return result
 
     return list(map(follow, chosen))

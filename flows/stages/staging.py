@@ -10,6 +10,7 @@ import shutil
 import uuid
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
@@ -18,6 +19,7 @@ import numpy as np
 from ..output.batch_encoder import BatchEncoder, EncodedBatch
 from ..reading.rows import Rows
 from ..reading.validation import RowCounts, ValidatedBatch, Validator
+from ..storage import storage_for
 
 _MEMORY_BYTES = 256 << 20
 _MOST_MEMORY_FOR_ONE = 256 << 10
@@ -53,12 +55,9 @@ class Staged(NamedTuple):
     path: str
     values: list[StagedValue]
 
-    @property
-    def has_file(self) -> bool:
-        return any(isinstance(value.buffers, int) for value in self.values)
-
     def is_available(self) -> bool:
-        return not self.has_file or os.path.exists(self.path)
+        is_in_memory = all(isinstance(value.buffers, bytes) for value in self.values)
+        return is_in_memory or os.path.exists(self.path)
 
     def load(self, value: StagedValue) -> Any:
         size = sum(value.sizes)
@@ -72,27 +71,23 @@ class Staged(NamedTuple):
         return pickle.loads(value.pickled, buffers=[data[start:stop] for start, stop in bounds])
 
     def remove(self) -> None:
-        if self.has_file:
-            with suppress(FileNotFoundError):
-                os.remove(self.path)
+        storage_for(self.path).remove(self.path)
 
 
+@dataclass
 class Stager:
     """Takes the batches of each pass of a survey. Only the last pass is kept."""
 
-    def __init__(
-        self, place: StagingPlace, encoder_for: Callable[[Rows, Validator], BatchEncoder]
-    ) -> None:
-        self._place = place
-        self._encoder_for = encoder_for
-        self.staged: Staged | None = None
+    place: StagingPlace
+    encoder_for: Callable[[Rows, Validator], BatchEncoder]
+    staged: Staged | None = None
 
     def start(self, rows: Rows, validator: Validator) -> None:
         self.discard()
-        self.staged = Staged(f"{self._place.folder}/{uuid.uuid4().hex}.draft", [])
-        self._memory_left = self._place.memory
+        self.staged = Staged(f"{self.place.folder}/{uuid.uuid4().hex}.draft", [])
+        self._memory_left = self.place.memory
         self._file_size = 0
-        self._encoder = self._encoder_for(rows, validator)
+        self._encoder = self.encoder_for(rows, validator)
         self.add(self._encoder.plan)
 
     def prepare(self, validated: ValidatedBatch, counts: RowCounts) -> EncodedBatch | None:
@@ -104,14 +99,15 @@ class Stager:
         buffers: list[pickle.PickleBuffer] = []
         pickled = pickle.dumps(value, protocol=5, buffer_callback=buffers.append)
         sizes = [buffer.raw().nbytes for buffer in buffers]
-        if sum(sizes) <= self._memory_left:
-            self._memory_left -= sum(sizes)
+        size = sum(sizes)
+        if size <= self._memory_left:
+            self._memory_left -= size
             self.staged.values.append(StagedValue(pickled, sizes, b"".join(buffers)))
             return
         self.staged.values.append(StagedValue(pickled, sizes, self._file_size))
-        self._file_size += sum(sizes)
+        self._file_size += size
         with suppress(OSError):
-            if shutil.disk_usage(self._place.folder).free > _SPARE_BYTES + self._file_size:
+            if shutil.disk_usage(self.place.folder).free > _SPARE_BYTES + self._file_size:
                 with open(self.staged.path, "ab") as file:
                     file.writelines(buffers)
                 return
