@@ -70,6 +70,4 @@ def _what_would_undo(copy: Copy, output: str) -> str | None:
         return "its input has changed, so the next run will supersede it again; remove that file"
     if displaced and input_still_holds(displaced, output):
         return f"the next run will load {short(displaced.source)} again; remove that file"
-    if provenance.marker is not None:
-        return "its input is gone, so a run on its dataset may supersede it again"
-    return "its input is gone, so a run with --mirror would supersede it again"
+    return "its input is gone, so --mirror or a rewrite of its dataset would supersede it again"

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
@@ -24,11 +24,11 @@ from ..storage import as_typed, location, storage_for
 _File = TypeVar("_File", bound=StoredFile)
 
 
-def output_and_names(first: str | None, others: Sequence[str] = ()) -> tuple[str, list[str]]:
+def output_and_names(first: str | None, others: list[str]) -> tuple[str, list[str]]:
     """Return the output and the other arguments. With a settings file, DIR may be left out."""
     default = output_in_file(None)
     if first is not None and (not default or is_output(location(first))):
-        return existing_output(first), list(others)
+        return existing_output(first), others
     if not default:
         raise UsageError("give the output folder, or set output in divsub.toml")
     return existing_output(default), [first, *others] if first else []

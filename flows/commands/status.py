@@ -38,7 +38,7 @@ _Entry = dict[str, Any]
 def status(output: str | None, json: bool, all: bool, max_age: str | None) -> int:
     """Print an overview, or every result. The exit status is 1 if something is wrong."""
     oldest = datetime.now(UTC) - _duration(max_age) if max_age is not None else None
-    held = read_status(existing_output(output) if output else output_and_names(None)[0])
+    held = read_status(existing_output(output) if output else output_and_names(None, [])[0])
     if json:
         print(dumps(held, indent=2))
     else:

@@ -112,8 +112,11 @@ class Plan:
     """These follow the other actions."""
     damaged: list[StoredFile] = field(default_factory=list)
     """Damaged results that no input can replace."""
-    gone: list[StoredResult] = field(default_factory=list)
-    """Results that stay though their input has gone, from folders where new files are loaded."""
+    gone: list[str] = field(default_factory=list)
+    """The inputs that have gone, and whose results stay."""
+
+    def new_loads(self) -> list[Load]:
+        return [load for load in self.only(Load) if load.is_new]
 
     def held_back(self) -> dict[Supersede, str]:
         """Return the results that must stay for now, each with the cause."""

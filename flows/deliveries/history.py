@@ -19,15 +19,16 @@ class History:
 
     def __init__(self, results: list[StoredResult]) -> None:
         self._results = results
-        self._highest: Counter[str] = Counter()
+        self.highest: Counter[str] = Counter()
+        """The highest number at each path, by its key."""
         for result in results:
             for path_key, number in result.provenance.sequence.items():
-                self._highest[path_key] = max(self._highest[path_key], number)
+                self.highest[path_key] = max(self.highest[path_key], number)
 
     def is_latest(self, result: StoredResult) -> bool:
         """Return whether no later delivery has come to the path of this result's input."""
         path_key = key_of(result.provenance.source)
-        return result.provenance.sequence.get(path_key, 0) == self._highest[path_key]
+        return result.provenance.sequence.get(path_key, 0) == self.highest[path_key]
 
     def latest_at_paths(self, inputs: list[Input]) -> dict[Input, StoredResult]:
         """Return the latest result of each input's path, or else of that path compressed or not."""
@@ -58,7 +59,7 @@ class History:
         if same and self.is_latest(same):  # formats 1 and 2 have no numbers
             sequence.setdefault(key_of(same.provenance.source), 1)
         for path in {file.path, at_path.provenance.source if at_path else file.path}:
-            sequence[key_of(path)] = self._highest[key_of(path)] + 1
+            sequence[key_of(path)] = self.highest[key_of(path)] + 1
         return sequence
 
 

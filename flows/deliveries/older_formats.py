@@ -28,11 +28,11 @@ def upgraded(record: dict[str, Any], path: str, last_output: str | None) -> dict
         options = {name: value for name, value in options.items() if value}
         if "column" in options:
             options["column"] = [options["column"]]
-        added = {"place": last_output and relative_place(record["source"], last_output)}
-        if "loaded_at" not in record:
-            added["loaded_at"] = timestamp(storage_for(path).stamp(path).modified / 10**9)
-        if storage_for(record["source"]).is_remote:
-            added["version"] = record["fingerprint"]
+        added = {
+            "place": last_output and relative_place(record["source"], last_output),
+            "loaded_at": timestamp(storage_for(path).stamp(path).modified / 10**9),
+            "version": record["fingerprint"] if storage_for(record["source"]).is_remote else None,
+        }
         record = added | record
     write_id = key_of(
         repr((record["source"], record["fingerprint"], options, record.get("run_id")))

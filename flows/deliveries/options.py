@@ -1,6 +1,7 @@
 """Stop a run that omits an option of an earlier result, which would change that result."""
 
 import shlex
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
@@ -12,14 +13,14 @@ _SHOWN = 5
 
 def refuse_omitted_options(pairs: Iterable[tuple[Input, StoredResult]]) -> None:
     """Stop the run if an input lacks an option that its result was made with."""
-    inputs_by_options: dict[str, dict[str, None]] = {}
+    inputs_by_options = defaultdict(set)
     for file, result in pairs:
         stored = result.provenance.all_options
         omitted = {name: value for name, value in stored.items() if name not in file.given}
         if omitted:
-            inputs_by_options.setdefault(as_arguments(omitted), {})[file.path] = None
+            inputs_by_options[as_arguments(omitted)].add(file.path)
     cases = [
-        f"{options} (for {first_few(list(paths), 1, 300)})"
+        f"{options} (for {first_few(sorted(paths), 1, 300)})"
         for options, paths in inputs_by_options.items()
     ]
     if cases:

@@ -16,7 +16,7 @@ from .facts import Facts, Input, StoredFile, StoredResult
 from .history import History, first_with_content
 from .moves import find_moves
 from .options import refuse_omitted_options
-from .paths import home_folder, relative_place
+from .paths import relative_place
 from .provenance import FORMAT_VERSION, Provenance
 from .targets import Targets
 from .withdrawals import record_withdrawals, replaced_results, with_mirror
@@ -69,7 +69,7 @@ def plan_run(facts: Facts) -> Plan:
         record_withdrawals(actions, [*moved_over, *replaced.values()], facts.output),
         [*moved_over, *withdrawn.values()],
         [*targets.damaged.values(), *(result for result in staying if not result.is_intact)],
-        _gone_beside_new_files(staying, actions),
+        [result.input_path for result in staying if result.input_is_missing],
     )
 
 
@@ -188,11 +188,3 @@ def _provenance(
         "read_as_format": FORMAT_VERSION,
     }
     return replace(same.provenance, **of_input) if same else Provenance(**of_input)
-
-
-def _gone_beside_new_files(
-    staying: list[StoredResult], actions: list[Action]
-) -> list[StoredResult]:
-    loads = [action.input for action in actions if isinstance(action, Load) and action.is_new]
-    folders = {home_folder(file.path) for file in loads if not file.append}
-    return [r for r in staying if r.input_is_missing and home_folder(r.input_path) in folders]

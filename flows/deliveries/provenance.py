@@ -5,7 +5,7 @@ One rename then commits the rows and the record of them together.
 
 import json
 import re
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
@@ -49,10 +49,6 @@ class Provenance:
     write_id: str = ""
     read_as_format: int = FORMAT_VERSION
     format_version: int = FORMAT_VERSION
-
-    @classmethod
-    def from_record(cls, record: dict[str, Any]) -> "Provenance":
-        return cls(**{name: record[name] for name in _FIELDS if name in record})
 
     @property
     def rows_rejected(self) -> int:
@@ -100,9 +96,6 @@ class Provenance:
         if readable != text:
             readable = json.dumps(json.loads(readable) | {"exact": json.dumps(vars(self))})
         return {FOOTER_KEY: readable.encode()}
-
-
-_FIELDS = [entry.name for entry in fields(Provenance)]
 
 
 def timestamp(seconds: float) -> str:

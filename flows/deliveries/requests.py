@@ -75,13 +75,13 @@ def plan_restore(
     in_use = {result.provenance.source for result in staying}
     targets = Targets(stored.results, stored.damaged, output)
     actions: list[Action] = []
-    for order, result in enumerate(chosen):
+    for order, result in enumerate(chosen, 1):
         file = Input.as_loaded(result.provenance)
         # The next run compares an input with the latest result of its path, and with no other.
         sequence = dict.fromkeys(result.provenance.path_keys, -1)
         if file.path not in in_use or not result.content_is_gone:
             key = key_of(file.path)
-            sequence[key] = history.next_sequence(file, None, None)[key] + order
+            sequence[key] = history.highest[key] + order
         provenance = replace(result.provenance, sequence=sequence, supersedes=[])
         target = targets.place(file, in_place_of.get(result))
         actions.append(Copy(file, target, provenance, keeps_old=True, stored=result))

@@ -91,7 +91,9 @@ def _read_file(path: str, last_output: str | None) -> StoredFile:
         check_version(record, path)
         if "exact" in record:
             record = json.loads(record["exact"])
-        provenance = Provenance.from_record(older_formats.upgraded(record, path, last_output))
+        record = older_formats.upgraded(record, path, last_output)
+        known = record.keys() & Provenance.__annotations__  # a later release may have added fields
+        provenance = Provenance(**{name: record[name] for name in known})
     except (LookupError, TypeError, ValueError):
         return StoredFile(path, None, key_of(f"{path} {storage_for(path).stamp(path)}"))
     return StoredFile(path, provenance, provenance.write_id)

@@ -1,6 +1,5 @@
 """The one interface through which stages are run. `tracking` has its Prefect and Dask forms."""
 
-import queue
 import time
 import uuid
 from collections import defaultdict
@@ -106,16 +105,14 @@ class Executor:
     def _run_in(
         self, stage: str, groups: list[Group], places: Sequence[Helper | None], progress: Progress
     ) -> list[Outcomes]:
-        idle: queue.SimpleQueue[Helper | None] = queue.SimpleQueue()
-        for place in places:
-            idle.put(place)
+        idle = list(places)  # never empty when a group starts, as there is a thread for each place
 
         def run(group: Group, progress: Progress) -> Outcomes:
-            helper = idle.get()
+            helper = idle.pop(0)
             try:
                 return self._task(stage, group, partial(_run_group_in, helper, group, progress))
             finally:
-                idle.put(helper)
+                idle.append(helper)
 
         return stoppable_map(run, groups, len(places), progress)
 

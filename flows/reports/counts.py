@@ -76,8 +76,7 @@ class Summary:
         return 1 if self.files_failed else 3 if self.rejects_outstanding else 0
 
     def to_json(self) -> str:
-        """Return JSON with a line for each field and each file. ``indent`` would be far slower."""
-        encode = json.JSONEncoder(default=vars).encode
-        fields = {name: encode(value) for name, value in vars(self).items() if name != "files"}
-        fields["files"] = "[" + ",".join(f"\n    {encode(file)}" for file in self.files) + "\n  ]"
-        return "{" + ",".join(f'\n  "{name}": {value}' for name, value in fields.items()) + "\n}\n"
+        """Return JSON with one line for each file. To indent those too would be far slower."""
+        others = json.dumps(vars(self) | {"files": []}, indent=2)
+        lines = ",".join(f"\n    {json.dumps(vars(file))}" for file in self.files)
+        return others.replace('\n  "files": []', f'\n  "files": [{lines}\n  ]') + "\n"

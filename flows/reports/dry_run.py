@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..deliveries.actions import Copy, Leave, Load, Plan, Skip, SkipDuplicate
+from ..deliveries.actions import Copy, Load, Plan, Skip
 from ..deliveries.facts import StoredFile, StoredResult
 from ..errors import printable
 from ..reading.detection import Detection
 from .counts import FileReport
-from .text import counted, short
+from .text import counted, remarks, short
 
 
 class Intention(NamedTuple):
@@ -34,10 +34,6 @@ def intentions(
         match action:
             case Skip(_, result):
                 yield Intention("skip", path, result.provenance.rows_solved, "unchanged")
-            case SkipDuplicate(_, original):
-                yield Intention("skip", path, None, f"a duplicate of {short(original)}")
-            case Leave(file, _) if file.is_waiting:
-                yield Intention("skip", path, None, "waiting")
             case Copy(stored=StoredResult(provenance=old)):
                 yield Intention("move", path, old.rows_solved, f"from {short(old.source)}")
             case Load(target=target):
@@ -46,6 +42,8 @@ def intentions(
                 yield Intention("load", path, detection.rows - rejected, f"{rejected:,} rejected")
                 if target.old:
                     yield _on_result("supersede", target.old, "if its data differs")
+            case _ if not reports[path].error:
+                yield Intention("skip", path, None, next(remarks(reports[path])))
     held_back = plan.held_back()
     for withdrawal in plan.supersedes:
         cause = held_back.get(withdrawal, "")

@@ -71,7 +71,7 @@ def _as_surveyed(file: Input, surveys: Surveys) -> Input:
 
 
 def _last_columns(results: list[StoredResult], plan: Plan) -> dict[str, dict[str, str]]:
-    folders = {home_folder(load.input.path) for load in plan.only(Load) if load.is_new}
+    folders = {home_folder(load.input.path) for load in plan.new_loads()}
     last = {
         home_folder(r.input_path): r.path for r in results if folders and r.provenance.rows_solved
     }

@@ -4,7 +4,6 @@ import time
 from collections import Counter
 from typing import Any
 
-from ..deliveries.actions import Load
 from ..deliveries.facts import Facts
 from ..deliveries.paths import SUMMARY, home_folder
 from ..deliveries.provenance import FORMAT_VERSION, timestamp
@@ -48,6 +47,8 @@ def summarise(run: Run, planned: Planned, table: TablePlan, outcomes: Outcomes) 
         wins.add(written.wins)
     superseded = {result.superseded_path(facts.output) for result in outcomes.withdrawn}
     superseded |= {file.superseded for file in files if file.superseded}
+    new_files = (load.input for load in planned.plan.new_loads())
+    with_new_files = {home_folder(file.path) for file in new_files if not file.append}
     summary = Summary(
         format_version=FORMAT_VERSION,
         output=facts.output,
@@ -73,7 +74,9 @@ def summarise(run: Run, planned: Planned, table: TablePlan, outcomes: Outcomes) 
         held_back={
             action.result.path: cause for action, cause in outcomes.plan.held_back().items()
         },
-        inputs_gone=sorted({result.input_path for result in planned.plan.gone}),
+        inputs_gone=sorted(
+            {path for path in planned.plan.gone if home_folder(path) in with_new_files}
+        ),
         ignored=facts.files.ignored,
     )
     write_file(f"{facts.output}/{SUMMARY}", summary.to_json(), facts.output)
@@ -85,9 +88,9 @@ def _note_changed_columns(
 ) -> None:
     """Say of each new file how its columns differ from those of the last one from its folder."""
     by_folder = dict(planned.last_columns)
-    for load in outcomes.plan.only(Load):
+    for load in outcomes.plan.new_loads():
         report = reports[load.input.path]
-        if not (load.is_new and report.rows_solved):
+        if not report.rows_solved:
             continue
         now = outcomes.written[load].columns
         folder = home_folder(report.source)

@@ -77,6 +77,16 @@ class Listings:
         """The folders that could not be listed, each with the cause."""
         self.searches: dict[str, list[_Search]] = defaultdict(list)
 
+    def read(self, folder: Source) -> list[Entry] | None:
+        """List a folder. If it is not an argument itself and cannot be listed, note the cause."""
+        try:
+            return storage_for(folder.path).children(folder.path)
+        except OSError as error:
+            if is_transient(error) or not folder.name:
+                raise
+            self.unreadable[folder.path] = describe(error)
+            return None
+
     def arguments_lacking(self, path: str) -> set[str]:
         """Return the arguments that would have found a file, if their listings show it has gone."""
         folder = path
@@ -106,14 +116,15 @@ def walk(
         if not level:  # links come last, so that a folder is found under its own name if possible
             level = links
             links = []
-        distinct = {(folder.path, steps): (folder, steps) for folder, steps in reversed(level)}
-        visits = [visit for key, visit in distinct.items() if key not in seen]
+        visits = []
+        for folder, steps in level:
+            if (folder.path, steps) not in seen:
+                seen.add((folder.path, steps))
+                visits.append((folder, steps))
         level = []
-        seen.update(distinct)
-        listings = overlapped(_listing, [folder for folder, _ in visits], top.path)
+        listings = overlapped(listed.read, [folder for folder, _ in visits], top.path)
         for (folder, steps), entries in zip(visits, listings, strict=True):
-            if isinstance(entries, OSError):
-                listed.unreadable[folder.path] = describe(entries)
+            if entries is None:
                 continue
             for path in {folder.path, folder.as_given}:
                 listed.entries[path] = {entry.name: entry for entry in entries}
@@ -133,15 +144,6 @@ def walk(
                     (links if entry.is_link else level).append((child, reached))
                 elif glob.end in reached:
                     yield child
-
-
-def _listing(folder: Source) -> list[Entry] | OSError:
-    try:
-        return storage_for(folder.path).children(folder.path)
-    except OSError as error:
-        if is_transient(error) or not folder.name:
-            raise
-        return error
 
 
 def _child(folder: Source, entry: Entry) -> Source:
