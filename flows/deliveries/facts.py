@@ -9,6 +9,7 @@ from ..settings.options import Settings
 from ..storage import Stamp
 from .paths import SUPERSEDED
 from .provenance import Provenance
+from .seen import Seen
 
 
 class Source(NamedTuple):
@@ -156,6 +157,7 @@ class Facts(NamedTuple):
     inputs: list[Input]
     results: list[StoredResult]
     damaged: list[StoredFile]
+    seen: Seen
     settings: Settings
     output: str
     """The resolved path of the output."""

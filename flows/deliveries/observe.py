@@ -11,17 +11,19 @@ from ..settings.options import Settings
 from ..storage import overlapped, storage_for
 from ..storage.retry import is_transient
 from . import older_formats
+from .actions import Plan, Skip, SkipDuplicate
 from .contents import hash_content, is_intact, is_unchanged, still_holds
 from .facts import Discovery, Facts, Input, Source, Stored, StoredResult
+from .paths import REJECTS, RESULTS
 from .seen import Seen
 
 
-def observe(files: Discovery, stored: Stored, seen: Seen, settings: Settings, output: str) -> Facts:
+def observe(files: Discovery, stored: Stored, settings: Settings, output: str) -> Facts:
     """Look at each input, and at what has become of each result and its input."""
+    seen = Seen.read(output)
     results = _look_at_results(stored.results, files, seen, output)
     inputs = _look_at_inputs(files, results, seen, settings)
-    facts = Facts(files, inputs, results, stored.damaged, settings, output)
-    return compare_contents(facts, seen)
+    return compare_contents(Facts(files, inputs, results, stored.damaged, seen, settings, output))
 
 
 def _look_at_results(
@@ -117,9 +119,9 @@ def _look_at_inputs(
     return overlapped(among_the_others, inputs, *settings.inputs[:1])
 
 
-def compare_contents(facts: Facts, seen: Seen) -> Facts:
+def compare_contents(facts: Facts) -> Facts:
     """Check the results that an input may continue: has their content left its path?"""
-    results = older_formats.with_content_hashes(facts.results, facts.inputs, seen)
+    results = older_formats.with_content_hashes(facts)
     fingerprint_at = {file.path: file.fingerprint for file in facts.inputs}
     contents = set(fingerprint_at.values())
     names = set(map(without_compression, fingerprint_at))
@@ -133,8 +135,31 @@ def compare_contents(facts: Facts, seen: Seen) -> Facts:
             has_twin = path not in fingerprint_at and without_compression(path) in names
             matters = fingerprint in contents or has_twin
             is_gone = matters and (
-                result.input_is_missing or not still_holds(path, result.provenance, seen)
+                result.input_is_missing or not still_holds(path, result.provenance, facts.seen)
             )
         return replace(result, content_is_gone=True) if is_gone else result
 
     return facts._replace(results=overlapped(check, results, *facts.settings.inputs[:1]))
+
+
+def remember(plan: Plan, facts: Facts) -> None:
+    """Note what the footers do not say of skipped inputs, and drop what is no longer needed."""
+    touched = [
+        skip
+        for skip in plan.only(Skip)
+        if (skip.result.provenance.stamp, skip.result.provenance.marker)
+        != (skip.input.stamp, skip.input.marker)
+    ]
+    for skip in touched + plan.only(SkipDuplicate):
+        file = skip.input
+        facts.seen.put(file.path, file.stamp, fingerprint=file.fingerprint, marker=file.marker)
+
+    in_use = {file.path for r in [*facts.results, *facts.damaged] for file in r.with_rejects}
+    in_use |= {result.input_path for result in facts.results}
+    ours = (f"{facts.output}/{RESULTS}/", f"{facts.output}/{REJECTS}/")
+    facts.seen.save(
+        facts.output,
+        lambda path: (
+            path in in_use or not (path.startswith(ours) or facts.files.arguments_lacking(path))
+        ),
+    )

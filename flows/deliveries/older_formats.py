@@ -11,10 +11,9 @@ from typing import Any
 from ..settings.formats import without_compression
 from ..storage import storage_for
 from .contents import hash_of_bytes
-from .facts import Input, StoredResult
+from .facts import Facts, StoredResult
 from .paths import RESULTS, SUMMARY, key_of, relative_place
 from .provenance import FORMAT_VERSION, timestamp
-from .seen import Seen
 from .withdrawals import recorded_as_superseded
 
 
@@ -63,15 +62,13 @@ def with_append(results: list[StoredResult], among: list[StoredResult]) -> list[
     ]
 
 
-def with_content_hashes(
-    results: list[StoredResult], inputs: list[Input], seen: Seen
-) -> list[StoredResult]:
+def with_content_hashes(facts: Facts) -> list[StoredResult]:
     """Give format 1 results the fingerprint of the input that they were made from.
 
     Format 1 knew a file on S3 by its ETag, and a compressed file by the hash of its stored bytes.
     """
-    fingerprints = {file.fingerprint for file in inputs}
-    by_path = {file.path: file for file in inputs if file.fingerprint}
+    fingerprints = {file.fingerprint for file in facts.inputs}
+    by_path = {file.path: file for file in facts.inputs if file.fingerprint}
     by_size = defaultdict(list)
     for file in by_path.values():
         by_size[file.stamp.size].append(file)
@@ -82,7 +79,7 @@ def with_content_hashes(
             return result
         for file in sorted(by_size[old.size], key=lambda file: file.path != result.input_path):
             compute = partial(hash_of_bytes, file.path, old.size)
-            as_stored = seen.cached(file.path, file.stamp, "stored_hash", compute)
+            as_stored = facts.seen.cached(file.path, file.stamp, "stored_hash", compute)
             if old.fingerprint in (file.stamp.version, as_stored):
                 return result.with_provenance(fingerprint=file.fingerprint)
         # Once it is decompressed, only its path and time are left to go by. So a copy is kept.
@@ -91,7 +88,7 @@ def with_content_hashes(
             return replace(result.with_provenance(fingerprint=plain.fingerprint), is_intact=False)
         return result
 
-    return list(map(translate, results))
+    return list(map(translate, facts.results))
 
 
 def is_output(folder: str, holds: Callable[[str], bool]) -> bool:

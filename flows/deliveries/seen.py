@@ -12,9 +12,6 @@ from typing import Any
 
 from ..storage import Stamp, storage_for, write_file
 from ..storage.base import WORK_FOLDER
-from .actions import Plan, Skip, SkipDuplicate
-from .facts import Facts
-from .paths import REJECTS, RESULTS
 
 _FILE = f"{WORK_FOLDER}/seen.json"
 
@@ -51,25 +48,8 @@ class Seen:
             self.put(path, stamp, **{name: compute()})
         return self._now[path][name]
 
-    def save(self, plan: Plan, facts: Facts) -> None:
-        """Note what the footers do not say of skipped inputs, and drop what is no longer needed."""
-        for action in plan.actions:
-            file = action.input
-            if isinstance(action, Skip):
-                recorded = action.result.provenance
-                if (recorded.stamp, recorded.marker) == (file.stamp, file.marker):
-                    continue
-            if isinstance(action, Skip | SkipDuplicate):
-                self.put(file.path, file.stamp, fingerprint=file.fingerprint, marker=file.marker)
-
-        output = facts.output
-        needed = {file.path for r in [*facts.results, *facts.damaged] for file in r.with_rejects}
-        needed |= {result.input_path for result in facts.results}
-        ours = (f"{output}/{RESULTS}/", f"{output}/{REJECTS}/")
-        kept = {
-            path: known
-            for path, known in self._now.items()
-            if path in needed or not (path.startswith(ours) or facts.files.arguments_lacking(path))
-        }
+    def save(self, output: str, is_needed: Callable[[str], bool]) -> None:
+        """Write what is known of the paths that are still needed, if that has changed."""
+        kept = {path: known for path, known in self._now.items() if is_needed(path)}
         if kept != self._before:
             write_file(f"{output}/{_FILE}", json.dumps(kept), output)

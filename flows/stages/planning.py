@@ -10,7 +10,6 @@ from ..deliveries.facts import Discovery, Facts, Input, StoredResult
 from ..deliveries.observe import compare_contents, observe
 from ..deliveries.paths import home_folder
 from ..deliveries.plan import plan_run
-from ..deliveries.seen import Seen
 from ..deliveries.stored import read_columns
 from .run import Run
 from .staging import StagingPlace, memory_for_each
@@ -23,7 +22,6 @@ class Planned(NamedTuple):
     plan: Plan
     surveys: Surveys
     facts: Facts
-    seen: Seen
     last_columns: dict[str, dict[str, str]]
     """For each folder with new files, the columns of its last result that has rows."""
 
@@ -31,22 +29,18 @@ class Planned(NamedTuple):
 def make_plan(run: Run, files: Discovery) -> Planned:
     """Survey the inputs that the plan would load, and plan again with what that has shown."""
     executor = run.executor
-    facts, seen = executor.run("observe", _observe, run, files)
+    facts = executor.run(
+        "observe", lambda: observe(files, repair(run.claim), run.settings, run.claim.output)
+    )
     plan = executor.run("plan", plan_run, facts)
     surveys: Surveys = {}
     while unread := [load for load in plan.only(Load) if load.input.path not in surveys]:
         plan, surveyed = survey_files(run, plan, unread)
         surveys |= surveyed
         inputs = [_as_surveyed(action.input, surveyed) for action in plan.actions]
-        facts = executor.run("observe", compare_contents, facts._replace(inputs=inputs), seen)
+        facts = executor.run("observe", compare_contents, facts._replace(inputs=inputs))
         plan = executor.run("plan", plan_run, facts)
-    return Planned(plan, surveys, facts, seen, _last_columns(facts.results, plan))
-
-
-def _observe(run: Run, files: Discovery) -> tuple[Facts, Seen]:
-    output = run.claim.output
-    seen = Seen.read(output)
-    return observe(files, repair(run.claim), seen, run.settings, output), seen
+    return Planned(plan, surveys, facts, _last_columns(facts.results, plan))
 
 
 def survey_files(run: Run, plan: Plan, writes: Sequence[Write]) -> tuple[Plan, Surveys]:

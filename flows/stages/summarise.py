@@ -5,6 +5,7 @@ from collections import Counter
 from typing import Any
 
 from ..deliveries.facts import Facts
+from ..deliveries.observe import remember
 from ..deliveries.paths import SUMMARY, home_folder
 from ..deliveries.provenance import FORMAT_VERSION, timestamp
 from ..errors import printable
@@ -32,8 +33,8 @@ def summarise(run: Run, planned: Planned, table: TablePlan, outcomes: Outcomes) 
     reports = file_reports(outcomes, facts)
     _note_changed_columns(reports, planned, outcomes)
     files = sorted(reports.values(), key=lambda file: file.source)
-    _mark_repeats(files, planned)
-    planned.seen.save(planned.plan, facts)
+    _mark_repeats(files, facts)
+    remember(planned.plan, facts)
 
     statuses = Counter(file.status for file in files)
     totals: dict[str, Any] = {
@@ -109,15 +110,15 @@ def _note_changed_columns(
             report.notes.append(f"its columns differ from the last file in its folder: {listed}")
 
 
-def _mark_repeats(reports: list[FileReport], planned: Planned) -> None:
+def _mark_repeats(reports: list[FileReport], facts: Facts) -> None:
     """Mark the failures and the skipped duplicates that the last run found too."""
-    stamps = {file.path: file.stamp for file in planned.facts.inputs}
+    stamps = {file.path: file.stamp for file in facts.inputs}
     for report in reports:
         if report.status in ("failed", "duplicate"):
             stamp = stamps.get(report.source, Stamp(0, 0, ""))
             outcome = report.error or report.status
-            report.repeated = planned.seen.known(report.source, stamp).get("outcome") == outcome
-            planned.seen.put(report.source, stamp, outcome=outcome)
+            report.repeated = facts.seen.known(report.source, stamp).get("outcome") == outcome
+            facts.seen.put(report.source, stamp, outcome=outcome)
 
 
 def _unmatched_sections(facts: Facts) -> list[str]:
