@@ -1,5 +1,6 @@
 """Plan what ``divsub restore`` and ``divsub rewrite`` are asked for. Nothing here does any I/O."""
 
+from collections import defaultdict
 from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any
@@ -11,6 +12,7 @@ from .facts import Input, Stored, StoredResult
 from .history import History, in_load_order
 from .moves import find_moves
 from .paths import key_in, key_of
+from .provenance import Provenance
 from .targets import Targets
 from .withdrawals import recorded_as_superseded
 
@@ -120,17 +122,24 @@ def _places(results: list[StoredResult]) -> dict[StoredResult, list[Hashable]]:
     before the same content was loaded again.
     """
     by_write_id = {result.write_id: result for result in results}
-    last_at: dict[str, StoredResult] = {}
+    last_at: dict[str, list[StoredResult]] = defaultdict(list)
     firsts: dict[StoredResult, StoredResult] = {}
     places: dict[StoredResult, list[Hashable]] = {}
     for result in in_load_order(results):
         record = result.provenance
         replaced = filter(None, (by_write_id.get(key_in(path)) for path in record.supersedes))
         earlier = [old for old in replaced if old.provenance.path_keys & record.path_keys]
-        before = [last_at.pop(key) for key in record.path_keys if key in last_at]
-        earlier += [old for old in before if old.provenance.fingerprint == record.fingerprint]
-        last_at[key_of(record.source)] = result
+        for key in record.path_keys:
+            earlier += [r for r in last_at[key] if r.provenance.fingerprint == record.fingerprint]
+            last_at[key] = [r for r in last_at[key] if not _came_after(record, r.provenance, key)]
+        last_at[key_of(record.source)].append(result)
         firsts[result] = firsts.get(earlier[0], earlier[0]) if earlier else result
         paths = [] if record.append else [record.source, record.place or record.source]
         places[result] = [result, firsts[result], *record.delivery_names, *paths]
     return places
+
+
+def _came_after(later: Provenance, other: Provenance, key: str) -> bool:
+    """Return whether a later load also came to a path later. Files that move may not have."""
+    has_later_number = later.sequence.get(key, 0) >= other.sequence.get(key, 0)
+    return has_later_number or later.loaded_at > other.written_at

@@ -169,3 +169,17 @@ def test_an_earlier_version_follows_its_input_through_several_moves(site):
     bring_back(site)
     assert site.run().files_skipped == 1
     assert site.column() == [3]
+
+
+def test_a_file_that_was_loaded_again_is_known_though_a_later_one_had_its_path_first(site):
+    a = site.put("a.csv", "n\n3\n")
+    site.run(append=True)
+    b = site.put("b.csv", "n\n4\n")
+    site.run(append=True)
+    b.rename(site.landing / "c.csv")
+    a.rename(b)
+    site.run(append=True)
+    forget(str(site.output), [str(b)], gone=False)
+    site.run(append=True)
+    bring_back(site)
+    assert sorted(site.column()) == [3, 4]

@@ -11,7 +11,7 @@ from itertools import count
 from pathlib import Path
 
 import pytest
-from hypothesis import settings
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
 
@@ -367,5 +367,7 @@ class Users(RuleBasedStateMachine):
 
 TestUsers = Users.TestCase
 TestUsers.settings = settings(
-    max_examples=int(os.environ.get("MODEL_EXAMPLES", 30)), stateful_step_count=12
+    max_examples=int(os.environ.get("MODEL_EXAMPLES", 30)),
+    stateful_step_count=12,
+    phases=[Phase.generate],  # to shrink one failure takes over five minutes
 )
