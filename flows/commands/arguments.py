@@ -121,7 +121,7 @@ def _parser() -> argparse.ArgumentParser:
     _add_options(commands["serve"], about.keys() - {"force", "allow_empty"})
     _add_options(commands["inspect"], reading)
     _add_options(commands["annotate"], reading | {"moves"})
-    _add_options(commands["rewrite"], {"types", "moves", "config"})
+    _add_options(commands["rewrite"], {"types", "moves", "decimal_mark", "config"})
     add("run forget", "--dry-run", action="store_true", help="print what would be done, and stop")
     add(
         "run",

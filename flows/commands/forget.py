@@ -1,6 +1,5 @@
 """``divsub forget``: withdraw results into ``superseded/``."""
 
-import shlex
 from itertools import compress
 
 from ..deliveries.apply import supersede
@@ -11,7 +10,7 @@ from ..deliveries.paths import SUPERSEDED
 from ..errors import UsageError
 from ..reports.text import counted, short
 from ..storage import overlapped
-from .results import files_named, opened_output, output_and_names
+from .results import files_named, opened_output, output_and_names, print_how_to_undo
 
 
 def forget(output: str | None, names: list[str], gone: bool, dry_run: bool = False) -> None:
@@ -47,6 +46,5 @@ def forget(output: str | None, names: list[str], gone: bool, dry_run: bool = Fal
         f"{verb} {counted(len(chosen), 'result')} into {SUPERSEDED}/",
         sep="\n",
     )
-    restorable = [short(file.superseded_path(output)) for file in chosen if file.provenance]
-    if restorable and not dry_run:
-        print(f"To undo this: {shlex.join(['divsub', 'restore', short(output), *restorable])}")
+    if not dry_run:
+        print_how_to_undo([r.superseded_path(output) for r in chosen if r.provenance], output)

@@ -1,6 +1,7 @@
 """What the commands on stored results share: finding the output, and the results that are named."""
 
 import re
+import shlex
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -53,6 +54,12 @@ def report_failures(plan: Plan) -> int:
             )
             status = 1
     return status
+
+
+def print_how_to_undo(superseded: list[str], output: str) -> None:
+    """Print the command that restores some results."""
+    if superseded:
+        print("To undo this: divsub restore", shlex.join(map(short, [output, *superseded])))
 
 
 def files_named(names: list[str], files: list[_File], output: str) -> list[_File]:

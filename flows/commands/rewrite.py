@@ -11,7 +11,13 @@ from ..reports.text import counted, listed, short
 from ..settings.file import load_settings
 from ..settings.options import Settings
 from ..stages.planning import survey_files
-from .results import files_named, opened_output, output_and_names, report_failures
+from .results import (
+    files_named,
+    opened_output,
+    output_and_names,
+    print_how_to_undo,
+    report_failures,
+)
 
 _CHANGEABLE = {"types", "moves"}
 
@@ -29,6 +35,7 @@ def rewrite(output: str | None, names: list[str], given: dict[str, Any]) -> int:
         print(f"Settings: {short(settings.config)}")
 
     with opened_output(output) as (run, stored):
+        run = run._replace(settings=settings)
         files = [*stored.results, *stored.damaged]
         chosen = files_named(names, files, output) if names else files
         options = {r: _options_for(r, settings) for r in chosen if isinstance(r, StoredResult)}
@@ -36,11 +43,14 @@ def rewrite(output: str | None, names: list[str], given: dict[str, Any]) -> int:
         plan, surveys = survey_files(run, plan, plan.only(Rewrite))
         plan, written, _ = carry_out(run, plan, surveys, choose_table(run, plan, surveys))
 
-    status = 0
     for action, outcome in written.items():
+        for note in outcome.notes:
+            print(f"{short(action.input.path)}: {note}")
         if outcome.counts.reasons:
             print(f"{short(action.input.path)}: now rejected: {listed(outcome.counts.reasons)}")
-            status = 3
+    fuller = [str(outcome.superseded) for outcome in written.values() if outcome.counts.reasons]
+    print_how_to_undo(fuller, output)
+    status = 3 if fuller else 0
     for file in chosen:
         if not file.provenance:
             run.executor.display.say(f"{short(file.path)} is left as it was: it is damaged")

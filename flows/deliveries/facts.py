@@ -76,7 +76,7 @@ class Input:
     @classmethod
     def as_loaded(cls, record: Provenance) -> "Input":
         """Return an input as it was when its result was written."""
-        source = Source(record.source, record.source, record.root, record.name)
+        source = Source(record.source, record.link or record.source, record.root, record.name)
         return cls(
             source,
             record.options,

@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from ..reading.numbers.decimal_marks import UNKNOWN_DELIMITER
 from ..settings.formats import without_compression
 from ..storage import storage_for
 from .contents import hash_of_bytes
@@ -40,6 +41,7 @@ def upgraded(record: dict[str, Any], path: str, last_output: str | None) -> dict
         options["encoding"] = codecs.lookup(options["encoding"]).name
     return record | {
         "options": options,
+        "delimiter": UNKNOWN_DELIMITER,
         "write_id": write_id,
         "read_as_format": version,
         "format_version": FORMAT_VERSION,

@@ -27,7 +27,7 @@ def refuse_omitted_options(pairs: Iterable[tuple[Input, StoredResult]]) -> None:
         raise UsageError(
             "nothing was written, as this run omits options that earlier results were made with: "
             f"{printable('; '.join(at_most(cases, _SHOWN)))}. Give them again, or turn them off, "
-            "as --no-moves and --types '' do"
+            "as --no-append and --types '' do"
         )
 
 

@@ -40,6 +40,7 @@ class Provenance:
     version: str | None = None
     append: bool = False
     column: str | None = None
+    delimiter: str | None = None
     missing_columns: list[str] = field(default_factory=list)
     sequence: dict[str, int] = field(default_factory=dict)
     marker: int | None = None

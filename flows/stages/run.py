@@ -33,10 +33,13 @@ class Run(NamedTuple):
 
     def settings_for(self, write: Write) -> Settings:
         """Return the settings under which a result is made."""
-        if isinstance(write, Rewrite):
-            options: dict[str, Any] = write.provenance.options | {"format": "parquet"}
-            return Settings(inputs=(write.stored.path,), output=self.claim.output, **options)
-        return self.settings.for_input(write.input.source.as_given, write.input.path)
+        settings = self.settings.for_input(write.input.source.as_given, write.input.path)
+        if not isinstance(write, Rewrite):
+            return settings
+        # These two decide what a number such as 1.200 means, as they do in a run.
+        marks = {"delimiter": write.provenance.delimiter, "decimal_mark": settings.decimal_mark}
+        options: dict[str, Any] = marks | write.provenance.options | {"format": "parquet"}
+        return Settings(inputs=(write.stored.path,), output=self.claim.output, **options)
 
     def step(
         self, write: Write, units: int, work: Callable[..., _T | Uncommitted[_T]], *arguments: Any

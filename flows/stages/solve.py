@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Generator
 from contextlib import ExitStack, closing
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from solver.progress import Progress
 
@@ -17,10 +17,10 @@ from ..output.batch_encoder import BatchEncoder, SolvedBatch, WinnerEncoder, rej
 from ..output.columns import column_types
 from ..output.wins import WinCounts
 from ..parquet.writer import FilePlan
+from ..reading.detection import Detection
 from ..reading.rows import Batch, Request
 from ..reading.validation import RowCounts, Validator
 from ..settings.options import Settings
-from ..settings.types import parse_types
 from ..storage import storage_for
 from .copy import copy_rejects
 from .file_reports import Written
@@ -56,10 +56,7 @@ def solve_file(
             counts.add(batch.counts)
             wins.add(batch.wins)
         check_strict(settings, counts, [])  # the survey may have trusted the file's statistics
-        if isinstance(write, Load):
-            _finish_load(commit, write, survey, counts)
-        else:
-            _finish_rewrite(commit, write, survey, counts)
+        _finish(commit, write, survey.detection, counts)
         if survey.staged:
             survey.staged.remove()
         written = Written(
@@ -95,28 +92,21 @@ def _solved_batches(
     return encoder.plan, rows.map(solve)
 
 
-def _finish_load(commit: Commit, load: Load, survey: Survey, counts: RowCounts) -> None:
-    file = load.input
+def _finish(commit: Commit, write: Load | Rewrite, detection: Detection, counts: RowCounts) -> None:
+    """Write the footers. After a rewrite, they still describe the input."""
+    finish = partial(commit.finish, missing_columns=detection.missing_columns)
+    if isinstance(write, Rewrite):
+        finish(write.stored.rows, reasons=dict(Counter(write.provenance.reasons) + counts.reasons))
+        return
+    file = write.input
     if storage_for(file.path).stamp(file.path) != file.stamp:
         raise FileError("it changed while it was being read; the next run will load it")
-    detection = survey.detection
     sheet = detection.format.sheet
-    commit.finish(
+    finish(
         detection.rows,
         reasons=dict(counts.reasons),
         column=f"{sheet}!{detection.column}" if sheet else detection.column,
-        missing_columns=detection.missing_columns,
-    )
-
-
-def _finish_rewrite(commit: Commit, rewrite: Rewrite, survey: Survey, counts: RowCounts) -> None:
-    old = rewrite.stored.provenance
-    declared = {entry.name for entry in parse_types(rewrite.provenance.options.get("types"))}
-    still_missing = [name for name in old.missing_columns if name in declared]
-    commit.finish(
-        rewrite.stored.rows,
-        reasons=dict(Counter(old.reasons) + counts.reasons),
-        missing_columns=still_missing + survey.detection.missing_columns,
+        delimiter=detection.format.character("delimiter"),
     )
 
 

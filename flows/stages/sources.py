@@ -46,12 +46,13 @@ def _open_result(open_parquet: OpenRows, result: StoredResult, request: Request)
         def lines(rows: Indices) -> Indices:
             if "lineage" not in options:
                 return np.zeros_like(rows)
-            return to_numpy(batch.columns([width + len(added) - 2])[0])[rows]
+            return to_numpy(batch.columns([line_index])[0])[rows]
 
         return replace(batch, lines=lines)
 
     with open_parquet(request._replace(is_result=True)) as rows:
-        width = len(rows.schema) - len(added)
+        line_index = len(rows.schema) - 2
+        width = len(rows.schema) - len(added) - len(result.provenance.missing_columns)
         ours = {field.name for field in (N, *added)}
         names = [_name_in_input(name, ours) for name in rows.schema.names[:width]]
         names[rows.n_index] = (result.provenance.column or "n").rpartition("!")[2]

@@ -4,6 +4,8 @@ from collections.abc import Set
 from typing import Literal, NamedTuple
 
 OTHER_MARK = {".": ",", ",": "."}
+UNKNOWN_DELIMITER = "?"
+"""Stands for the delimiter of a result that did not record it."""
 
 Meaning = Literal["decimal", "thousands", "ambiguous"]
 
@@ -47,7 +49,7 @@ def decide_marks(clues: Set[Clue], delimiter: str | None) -> Marks:
         return Marks()
     (mark,) = proved
     # Where the mark often separates thousands, a typo such as 3,00 must not turn 1,000 into 1.
-    often_separates_thousands = mark == "," or delimiter == ";"
+    often_separates_thousands = mark == "," or delimiter in (";", UNKNOWN_DELIMITER)
     if often_separates_thousands and Clue(mark, "three decimals") not in clues:
         return Marks(thousands=OTHER_MARK[mark])
     return Marks(mark, OTHER_MARK[mark])

@@ -1,4 +1,5 @@
 import os
+import shlex
 from decimal import Decimal
 
 import pyarrow as pa
@@ -97,3 +98,34 @@ def test_an_old_part_that_is_due_to_go_still_goes_after_a_rewrite(site):
     broken.unlink()
     site.run()
     assert site.column() == [2]
+
+
+@pytest.mark.parametrize("delimiter", [",", ";"])
+@pytest.mark.parametrize("amounts", [("1.200", "3.00"), ('"1,200"', "5"), ("1.200", '"3,5"')])
+@pytest.mark.parametrize("mark", [{}, {"decimal_mark": ","}])
+def test_a_rewrite_reads_numbers_as_a_run_would(site, delimiter, amounts, mark):
+    lines = [f"{amount}{delimiter}6" for amount in amounts]
+    site.solve("a.csv", "\n".join([f"amount{delimiter}n", *lines]))
+    later = {"types": "amount=decimal(12,2)"} | mark
+    rewrite(str(site.output), [], dict(later))
+    site.run(output=site.root / "direct", **later)
+    (direct,) = tables(site.root / "direct/results").values()
+    assert site.rows() == direct.to_pylist()
+
+
+def test_a_misspelt_column_is_named_and_goes_with_its_declaration(site, capsys):
+    site.solve("a.csv", "amount,n\n5,6\n", lineage=True)
+    rewrite(str(site.output), [], {"types": "amuont=int"})
+    assert "not in the file, so null: amuont" in capsys.readouterr().out
+    rewrite(str(site.output), [], {"types": "amount=int"})
+    (row,) = site.rows()
+    assert list(row) == ["amount", "n", "winner", "source", "line", "loaded_at"]
+    assert (row["amount"], row["line"]) == (5, 2)
+
+
+def test_a_rewrite_that_rejects_rows_says_how_to_undo_it(site, capsys):
+    site.solve("a.csv", "amount,n\nfree,6\n")
+    rewrite(str(site.output), [], {"types": "amount=int"})
+    command = capsys.readouterr().out.partition("To undo this: divsub ")[2].splitlines()[0]
+    assert divsub(*shlex.split(command)).returncode == 0
+    assert site.column("amount") == ["free"]
