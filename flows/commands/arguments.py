@@ -152,6 +152,7 @@ def _parser() -> argparse.ArgumentParser:
         help="an input file, folder or glob, even one that is gone; or the path of a result",
     )
     add("restore", "names", nargs="*", metavar="RESULT", help="a path in DIR/superseded/results")
+    add("restore", "--append", action="store_true", help="keep later deliveries to the same path")
     add(
         "status",
         "--max-age",

@@ -8,7 +8,7 @@ from ..deliveries.contents import input_is_present, input_still_holds
 from ..deliveries.facts import StoredResult
 from ..deliveries.options import as_arguments
 from ..deliveries.paths import RESULTS, SUPERSEDED
-from ..deliveries.requests import following_moves, plan_restore
+from ..deliveries.requests import following_moves, places_of, plan_restore
 from ..deliveries.stored import read_superseded
 from ..errors import UsageError, printable
 from ..pipeline import carry_out, choose_table
@@ -17,7 +17,7 @@ from ..storage import overlapped, storage_for
 from .results import files_named, opened_output, output_and_names, report_failures
 
 
-def restore(output: str | None, names: list[str]) -> int:
+def restore(output: str | None, names: list[str], append: bool = False) -> int:
     """Restore some results. The exit status is 1 if one of them is damaged."""
     output, names = output_and_names(output, names)
     if not names:
@@ -32,8 +32,13 @@ def restore(output: str | None, names: list[str]) -> int:
             r.path.removeprefix(f"{output}/{SUPERSEDED}/{RESULTS}/"): r.path for r in superseded
         }
         named = files_named([below.get(name, name) for name in names], superseded, output)
-        chosen = overlapped(with_fate_of_input, following_moves(named, stored.results), output)
-        plan, in_the_way = plan_restore(chosen, list({*superseded} - {*named}), stored, output)
+        chosen = overlapped(with_fate_of_input, named, output)
+        places = places_of(chosen, list({*superseded} - {*named}), stored, append)
+        if append:
+            chosen = [result.with_provenance(append=True) for result in chosen]
+        moved = following_moves(chosen, places, stored.results)
+        chosen = overlapped(with_fate_of_input, moved, output)
+        plan, in_the_way = plan_restore(chosen, places, stored, output)
         supersede(in_the_way, [], output)
         for result in in_the_way:
             print(
@@ -64,10 +69,8 @@ def _what_would_undo(copy: Copy, output: str) -> str | None:
             "a run with the newer options will solve it again; it was made with "
             f"{printable(as_arguments(provenance.options)) or 'none'}"
         )
-    if provenance.append:
+    if provenance.append or max(provenance.sequence.values()) < 0:  # a later delivery stays
         return None
     if input_is_present(provenance, output):
         return "its input has changed, so the next run will supersede it again; remove that file"
-    if displaced and input_still_holds(displaced, output):
-        return f"the next run will load {short(displaced.source)} again; remove that file"
     return "its input is gone, so --mirror or a rewrite of its dataset would supersede it again"

@@ -7,6 +7,7 @@ from typing import Any
 
 from ..errors import UsageError
 from ..execution.steps import Failure
+from ..storage import Stamp
 from .actions import Action, Copy, Leave, Plan, Rewrite
 from .facts import Input, Stored, StoredResult
 from .history import History, in_load_order
@@ -17,18 +18,9 @@ from .targets import Targets
 from .withdrawals import recorded_as_superseded
 
 _DUE_TO_GO = Failure("newer files replace it; `divsub run` supersedes it once they are all loaded")
-_OF_THE_INPUT = (
-    "source",
-    "name",
-    "place",
-    "link",
-    "size",
-    "modified",
-    "version",
-    "marker",
-    "sequence",
-)
-"""The fields of a footer that change when an input moves."""
+
+Places = dict[str, list[Hashable]]
+"""What each result stands for, by its path. No two in ``results/`` may stand for the same."""
 
 
 def plan_rewrite(options: dict[StoredResult, dict[str, Any]], stored: Stored, output: str) -> Plan:
@@ -49,28 +41,37 @@ def plan_rewrite(options: dict[StoredResult, dict[str, Any]], stored: Stored, ou
     return Plan(actions)
 
 
-def following_moves(chosen: list[StoredResult], current: list[StoredResult]) -> list[StoredResult]:
-    """Give earlier versions of a delivery the place that its input has moved to since."""
-    present = {name: r.provenance for r in current for name in r.provenance.delivery_names}
+def following_moves(
+    chosen: list[StoredResult], places: Places, current: list[StoredResult]
+) -> list[StoredResult]:
+    """Give results the path that a later version of their input has moved to."""
+    later = {result: rival for rival, result in _displaced_by(chosen, places, current).items()}
 
     def follow(result: StoredResult) -> StoredResult:
-        for name in result.provenance.delivery_names & present.keys():
-            fields = {field: getattr(present[name], field) for field in _OF_THE_INPUT}
-            return result.with_provenance(**fields)
-        return result
+        old = result.provenance
+        new = later.get(result, result).provenance
+        names = ["source", "name", "place", "link", "marker"]
+        if new.fingerprint == old.fingerprint:
+            names += Stamp._fields
+        sequence = dict.fromkeys(old.path_keys | new.path_keys, -1)
+        return result.with_provenance(sequence=sequence, **{at: getattr(new, at) for at in names})
 
     return list(map(follow, chosen))
 
 
 def plan_restore(
-    chosen: list[StoredResult], superseded: list[StoredResult], stored: Stored, output: str
+    chosen: list[StoredResult], places: Places, stored: Stored, output: str
 ) -> tuple[Plan, list[StoredResult]]:
-    """Bring back some results, given those that stay ``superseded``.
+    """Bring back some results. Unless it was appended, each also stands for its input's path.
 
     A copy takes the place of one current result. Any further ones that it displaces are returned
     too, and must be superseded first.
     """
-    displaced = _displaced_by(chosen, superseded, stored.results)
+    for result in chosen + stored.results:
+        record = result.provenance
+        if not record.append:
+            places[result.path] += [record.source, record.place or record.source]
+    displaced = _displaced_by(chosen, places, stored.results)
     in_place_of = {result: rival for rival, result in displaced.items()}
     staying = [result for result in stored.results if result not in displaced]
     history = History(staying)
@@ -80,7 +81,7 @@ def plan_restore(
     for order, result in enumerate(chosen, 1):
         file = Input.as_loaded(result.provenance)
         # The next run compares an input with the latest result of its path, and with no other.
-        sequence = dict.fromkeys(result.provenance.path_keys, -1)
+        sequence = dict(result.provenance.sequence)
         if file.path not in in_use or not result.content_is_gone:
             key = key_of(file.path)
             sequence[key] = history.highest[key] + order
@@ -91,40 +92,34 @@ def plan_restore(
 
 
 def _displaced_by(
-    chosen: list[StoredResult], superseded: list[StoredResult], current: list[StoredResult]
+    chosen: list[StoredResult], places: Places, current: list[StoredResult]
 ) -> dict[StoredResult, StoredResult]:
     """Return each current result that cannot stay, with the chosen one that displaces it."""
-    places = _places(chosen + superseded + current)
     holders: dict[Hashable, StoredResult] = {}
     for result in chosen:
-        for place in places[result]:
+        for place in places[result.path]:
             other = holders.setdefault(place, result)
             if other is not result:
                 raise UsageError(
-                    f"{other.path} and {result.path} would take the same place; "
-                    "restore only one of them"
+                    f"{other.path} and {result.path} would take the same place; restore only one "
+                    "of them or, if they are different deliveries, give --append"
                 )
-    displaced = {r: holders[place] for r in current for place in places[r] if place in holders}
-
-    # An input may have been forgotten, moved, and then loaded as if it were new.
-    inputs = {Input.as_loaded(result.provenance): result for result in current}
-    for file, result in find_moves(list(inputs), chosen).items():
-        if inputs[file].provenance.loaded_at > result.provenance.loaded_at:
-            displaced[inputs[file]] = result
-    return displaced
+    return {r: holders[place] for r in current for place in places[r.path] if place in holders}
 
 
-def _places(results: list[StoredResult]) -> dict[StoredResult, list[Hashable]]:
-    """Return what each result stands for. No two in ``results/`` may stand for the same.
+def places_of(
+    chosen: list[StoredResult], staying: list[StoredResult], stored: Stored, append: bool
+) -> Places:
+    """Return each result's delivery, and the first of the results that it continues.
 
-    That is its delivery; its input's path, unless it was appended; and the first of the results
-    that it continues. It continues one that it replaced at a path, or that was forgotten there
-    before the same content was loaded again.
+    It continues one that it replaced at a path, unless that is restored with ``append``; or one
+    that was forgotten before the same content was loaded again.
     """
-    by_write_id = {result.write_id: result for result in results}
+    results = chosen + staying + stored.results
+    by_write_id = {result.write_id: result for result in (staying if append else results)}
     last_at: dict[str, list[StoredResult]] = defaultdict(list)
     firsts: dict[StoredResult, StoredResult] = {}
-    places: dict[StoredResult, list[Hashable]] = {}
+    places: Places = {}
     for result in in_load_order(results):
         record = result.provenance
         replaced = filter(None, (by_write_id.get(key_in(path)) for path in record.supersedes))
@@ -134,8 +129,13 @@ def _places(results: list[StoredResult]) -> dict[StoredResult, list[Hashable]]:
             last_at[key] = [r for r in last_at[key] if not _came_after(record, r.provenance, key)]
         last_at[key_of(record.source)].append(result)
         firsts[result] = firsts.get(earlier[0], earlier[0]) if earlier else result
-        paths = [] if record.append else [record.source, record.place or record.source]
-        places[result] = [result, firsts[result], *record.delivery_names, *paths]
+        places[result.path] = [result, firsts[result], *record.delivery_names]
+
+    # An input may have been forgotten, moved, and then loaded as if it were new.
+    inputs = {Input.as_loaded(result.provenance): result for result in stored.results}
+    for file, result in find_moves(list(inputs), chosen).items():
+        if inputs[file].provenance.loaded_at > result.provenance.loaded_at:
+            places[inputs[file].path].append(result)
     return places
 
 

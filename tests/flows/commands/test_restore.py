@@ -144,7 +144,7 @@ def test_the_last_correction_is_superseded_after_it_has_moved(site, capsys):
     site.run()
     bring_back(site, first)
     assert site.column() == [3]
-    assert "done.csv again; remove that file" in capsys.readouterr().out
+    assert "supersede it again; remove that file" in capsys.readouterr().out
 
 
 def test_a_correction_is_superseded_in_a_project_that_has_moved(site, tmp_path_factory):
@@ -183,3 +183,41 @@ def test_a_file_that_was_loaded_again_is_known_though_a_later_one_had_its_path_f
     site.run(append=True)
     bring_back(site)
     assert sorted(site.column()) == [3, 4]
+
+
+def test_days_that_were_overwritten_for_want_of_append_come_back_side_by_side(site, capsys):
+    for day in (1, 2, 3):
+        site.solve("daily.csv", f"n\n{day}\n")
+    with pytest.raises(UsageError, match="--append"):
+        bring_back(site)
+    restore(str(site.output), [str(site.landing / "daily.csv")], append=True)
+    assert "remove that file" not in capsys.readouterr().out
+    assert site.run(append=True).files_skipped == 1
+    site.solve("daily.csv", "n\n4\n", append=True)
+    assert sorted(site.column()) == [1, 2, 3, 4]
+
+
+def test_a_restored_version_takes_the_path_that_its_correction_has_moved_to(site, capsys):
+    site.solve("a.csv", "n\n1\n")
+    site.solve("a.csv", "n\n2\n")
+    moved = site.landing.rename(site.root / "moved")
+    site.run(moved)
+    bring_back(site)
+    assert site.column() == [1]
+    assert "the next run will supersede it again" in capsys.readouterr().out
+    site.run(moved)
+    assert site.column() == [2]
+
+
+@pytest.mark.parametrize("append", [False, True])
+def test_a_file_that_was_forgotten_moved_and_loaded_again_is_not_called_a_threat(
+    site, capsys, append
+):
+    site.solve("a.csv", "n\n1\n", append=append)
+    forget(str(site.output), [str(site.landing)], gone=False)
+    moved = site.landing.rename(site.root / "moved")
+    site.run(moved, append=append)
+    bring_back(site)
+    assert "remove that file" not in capsys.readouterr().out
+    assert site.run(moved, append=append).files_skipped == 1
+    assert site.column() == [1]
