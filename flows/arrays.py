@@ -12,6 +12,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 Bytes = NDArray[np.uint8]
+Columns = list[pa.Array]
 Indices = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 Offsets = NDArray[np.int32]

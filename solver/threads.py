@@ -53,7 +53,7 @@ def in_order(
     threads: int,
     is_full: Callable[[Collection[_Item]], bool] = lambda started: False,
     stop: Event | None = None,
-) -> Generator[_T, None, None]:
+) -> Generator[_T]:
     """Yield ``work(item)`` for each item in order, while threads work on the next items.
 
     No further item is read while ``is_full`` holds of those that are started and not yet yielded.

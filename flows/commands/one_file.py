@@ -7,8 +7,9 @@ import tempfile
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
+from ..aliases import Options
 from ..errors import FileError, RunError, describe
 from ..reading.content import Content
 from ..reading.detection import Detection, detect
@@ -32,13 +33,13 @@ class OneFile(NamedTuple):
     detection: Detection
     rows: Rows
 
-    def map(self, work: Callable[[Batch], _T]) -> Generator[_T, None, None]:
+    def map(self, work: Callable[[Batch], _T]) -> Generator[_T]:
         """Yield ``work`` of each batch in order. An error names the input."""
         with _blaming(self.name):
             yield from self.rows.map(work)
 
 
-def reading_options(name: str, given: dict[str, Any]) -> ReadingOptions:
+def reading_options(name: str, given: Options) -> ReadingOptions:
     """Return the options under which a run would read this input."""
     settings = load_settings(given | {"inputs": name, "output": "unused"})
     if settings.config:

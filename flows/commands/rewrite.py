@@ -1,7 +1,6 @@
 """``divsub rewrite``: write stored results again, perhaps with other options, without inputs."""
 
-from typing import Any
-
+from ..aliases import Options
 from ..deliveries.actions import Rewrite
 from ..deliveries.facts import StoredResult
 from ..deliveries.paths import SUPERSEDED
@@ -22,10 +21,10 @@ from .results import (
 _CHANGEABLE = {"types", "moves"}
 
 
-def rewrite(output: str | None, names: list[str], given: dict[str, Any]) -> int:
+def rewrite(output: str | None, names: list[str], given: Options) -> int:
     """Rewrite some results, or all. The exit status is 1 if one fails, or 3 if it rejects rows."""
     output, names = output_and_names(output, names)
-    places: dict[str, Any] = {"inputs": (output,), "output": output}
+    places: Options = {"inputs": (output,), "output": output}
     if given.keys() & _CHANGEABLE:
         given.pop("config", None)
         settings = Settings(**places | given, given=frozenset(given))
@@ -61,7 +60,7 @@ def rewrite(output: str | None, names: list[str], given: dict[str, Any]) -> int:
     return report_failures(plan) or status
 
 
-def _options_for(result: StoredResult, settings: Settings) -> dict[str, Any]:
+def _options_for(result: StoredResult, settings: Settings) -> Options:
     """Return a result's options, with those changed that the settings give for its input."""
     provenance = result.provenance
     paths = [*filter(None, [provenance.link]), *provenance.input_paths(settings.output)]

@@ -10,6 +10,7 @@ from typing import Any
 
 from rich.filesize import decimal
 
+from ..aliases import JsonObject
 from ..deliveries.contents import input_is_present
 from ..deliveries.facts import StoredResult
 from ..deliveries.history import first_with_content
@@ -31,8 +32,6 @@ _SHOWN_OF_A_KIND = 10
 _SHOWN_FOLDERS = 30
 _MORE = "  ... and {:,} more; see --all"
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
-
-_Entry = dict[str, Any]
 
 
 def status(output: str | None, json: bool, all: bool, max_age: str | None) -> int:
@@ -58,12 +57,12 @@ def _duration(text: str) -> timedelta:
     return timedelta(**{_UNITS[match[2]]: float(match[1])})
 
 
-def read_status(output: str) -> dict[str, Any]:
+def read_status(output: str) -> JsonObject:
     """Return what ``--json`` prints."""
     stored = read_stored(output)
     firsts = first_with_content(stored.results)
 
-    def entry_with_details(result: StoredResult) -> _Entry:
+    def entry_with_details(result: StoredResult) -> JsonObject:
         record = result.provenance
         first = firsts.get(record.fingerprint, result)
         return _entry(result) | {
@@ -90,7 +89,7 @@ def read_status(output: str) -> dict[str, Any]:
     }
 
 
-def _entry(result: StoredResult) -> _Entry:
+def _entry(result: StoredResult) -> JsonObject:
     names = ("source", "rows_solved", "rows_rejected", "reasons", "loaded_at", "run_id")
     entry = {name: getattr(result.provenance, name) for name in names}
     return entry | {"result": result.path, "options": result.provenance.all_options}
@@ -100,18 +99,18 @@ def _time(timestamp: str) -> str:
     return timestamp[:19].replace("T", " ")
 
 
-def _last_run(last: _Entry | None) -> str:
+def _last_run(last: JsonObject | None) -> str:
     if not last:
         return "Last run: none has finished"
     cause = f": {printable(last['error'], 2000)}" if last["error"] else ""
     return f"Last run: {_time(last['finished'])} UTC, {last['outcome']}{cause}"
 
 
-def _options(file: _Entry) -> str:
+def _options(file: JsonObject) -> str:
     return printable(as_arguments(file["options"]))
 
 
-def _by_folder(files: list[_Entry]) -> dict[str, list[_Entry]]:
+def _by_folder(files: list[JsonObject]) -> dict[str, list[JsonObject]]:
     """Return the results of each folder of inputs, the folder with the latest load first."""
     by_folder = defaultdict(list)
     for file in reversed(files):
@@ -119,7 +118,7 @@ def _by_folder(files: list[_Entry]) -> dict[str, list[_Entry]]:
     return by_folder
 
 
-def _each_folder(files: list[_Entry]) -> list[str]:
+def _each_folder(files: list[JsonObject]) -> list[str]:
     """Return a line for each folder of inputs, with the options of its latest load."""
     rows: list[list[Any]] = [
         ["Latest load (UTC)", "Results", "Solved", "Rejected", "Folder", "Options"]
@@ -133,7 +132,7 @@ def _each_folder(files: list[_Entry]) -> list[str]:
     return at_most(columns(rows), _SHOWN_FOLDERS + 1, _MORE) if files else []
 
 
-def _each_result(held: dict[str, Any]) -> list[str]:
+def _each_result(held: JsonObject) -> list[str]:
     """Return a line for each result, with the path that ``forget`` or ``restore`` takes."""
     rows = [["Loaded (UTC)", "Solved", "Rejected", "Input", "Source", "Result", "Options"]]
     for file in held["files"] + held["superseded"]:
@@ -146,7 +145,7 @@ def _each_result(held: dict[str, Any]) -> list[str]:
     return columns(rows) if rows[1:] else []
 
 
-def _totals(held: dict[str, Any]) -> Iterator[str]:
+def _totals(held: JsonObject) -> Iterator[str]:
     gone = sum(file["input"] == "gone" for file in held["files"])
     yield (
         f"{counted(len(held['files']), 'result')}: {counted(held['rows_solved'], 'row')} solved, "
@@ -159,7 +158,7 @@ def _totals(held: dict[str, Any]) -> Iterator[str]:
     )
 
 
-def _attention(held: dict[str, Any], shows_all: bool) -> Iterator[str]:
+def _attention(held: JsonObject, shows_all: bool) -> Iterator[str]:
     """Yield the lines on results that need attention: a few of each kind, the latest first."""
     files = held["files"][::-1]
     kinds = [

@@ -7,13 +7,14 @@ from dataclasses import replace
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from ..aliases import ColumnTypes
 from ..errors import RunError
 from ..output.columns import column_types
 from ..parquet.metadata import MAGIC, footer_length
 from ..storage import location, overlapped, storage_for
 from ..storage.base import WORK_FOLDER
 from . import older_formats
-from .facts import Stored, StoredFile, StoredResult
+from .facts import Results, Stored, StoredFile, StoredResult
 from .history import in_load_order
 from .paths import (
     OURS,
@@ -77,7 +78,7 @@ def _read_metadata(path: str) -> pq.FileMetaData | None:
         return None
 
 
-def read_columns(path: str) -> dict[str, str]:
+def read_columns(path: str) -> ColumnTypes:
     """Return the type of each column of a result."""
     metadata = _read_metadata(path)
     return column_types(metadata.schema.to_arrow_schema()) if metadata else {}
@@ -137,7 +138,7 @@ def read_stored(output: str) -> Stored:
     return Stored(older_formats.with_append(in_order, in_order), damaged, strays, leftovers)
 
 
-def read_superseded(output: str, stored: Stored) -> list[StoredResult]:
+def read_superseded(output: str, stored: Stored) -> Results:
     """Read the results in ``superseded/`` that are not damaged, the earliest load first."""
     rejects = {file.write_id: file for file in _read_files(output, f"{SUPERSEDED}/{REJECTS}")}
     results = [

@@ -11,7 +11,7 @@ from functools import cache
 from posixpath import basename, dirname
 
 from .actions import Action, Supersede, Write
-from .facts import Facts, Input, StoredResult
+from .facts import Facts, Input, Results, StoredResult
 from .history import History
 from .paths import is_hive_folder, key_in
 from .provenance import timestamp
@@ -23,7 +23,7 @@ Withdrawals = dict[StoredResult, Supersede]
 
 
 def with_mirror(
-    replaced: Withdrawals, unclaimed: list[StoredResult], has_new_rows: bool, facts: Facts
+    replaced: Withdrawals, unclaimed: Results, has_new_rows: bool, facts: Facts
 ) -> Withdrawals:
     """Add what ``--mirror`` withdraws: each result whose input the listing shows to be gone.
 
@@ -50,13 +50,13 @@ def with_mirror(
     return withdrawals
 
 
-def recorded_as_superseded(results: list[StoredResult]) -> set[str]:
+def recorded_as_superseded(results: Results) -> set[str]:
     """Return the ``write_id`` of each result that one of these says it replaces."""
     return {key_in(path) for result in results for path in result.provenance.supersedes}
 
 
 def replaced_results(
-    arrivals: list[Input], unclaimed: list[StoredResult], history: History, facts: Facts
+    arrivals: list[Input], unclaimed: Results, history: History, facts: Facts
 ) -> Withdrawals:
     """Supersede the old parts of rewritten datasets, and what a killed run had yet to move."""
     parts = defaultdict(list)
@@ -101,7 +101,7 @@ def _dataset_of(path: str, markers: dict[str, int]) -> str:
 
 
 def _arguments_loaded_since_marker(
-    results: list[StoredResult], markers: dict[str, int]
+    results: Results, markers: dict[str, int]
 ) -> dict[str, set[str]]:
     """Return, for each dataset, the folders that runs have loaded from under its present marker.
 

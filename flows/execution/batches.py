@@ -17,7 +17,7 @@ _T = TypeVar("_T")
 
 def map_batches(
     work: Callable[[_Batch], _T], batches: Iterable[_Batch], size_of: Callable[[_Batch], int]
-) -> Generator[_T, None, None]:
+) -> Generator[_T]:
     """Yield ``work(batch)`` for each batch in order, while threads work on the next ones.
 
     ``size_of`` estimates the memory that a batch takes while it is worked on.

@@ -7,6 +7,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from solver.progress import Progress
 
+from ..aliases import JsonObject, Names
 from ..errors import RunError, describe, show_traceback_if_asked
 from ..storage import storage_for
 from ..storage.retry import is_transient, with_retries
@@ -23,7 +24,7 @@ class Failure(NamedTuple):
     """The outcome of a step that failed. The other steps go on."""
 
     cause: str
-    details: dict[str, Any] = {}  # noqa: RUF012
+    details: JsonObject = {}  # noqa: RUF012
     """Further fields for the file's report."""
 
 
@@ -41,7 +42,7 @@ class Step(NamedTuple, Generic[_T]):
     """One stage's work on one file. It must be safe to start over."""
 
     name: str
-    paths: tuple[str, ...]
+    paths: Names
     """The file that it reads, and the output."""
     size: int
     """The file's bytes."""

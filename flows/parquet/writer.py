@@ -9,6 +9,8 @@ from typing import Any, NamedTuple, Protocol
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from ..aliases import Options
+from ..arrays import Columns
 from ..errors import OUR_FAULT, FileError
 from ..storage.checksum import Digest
 from .chunks import Chunk, StoredColumn, byte_range, chunks_in
@@ -149,7 +151,7 @@ class FilePlan:
         pq.write_table(table, sink, len(table), **options)
         return [EncodedColumns(list(columns), sink.getvalue())]
 
-    def _pyarrow_options(self, indices: tuple[int, ...]) -> tuple[list[pa.Field], dict[str, Any]]:
+    def _pyarrow_options(self, indices: tuple[int, ...]) -> tuple[list[pa.Field], Options]:
         """Return the fields and the options with which PyArrow writes these columns."""
         fields = []
         with_dictionary = []
@@ -174,7 +176,7 @@ class FilePlan:
                 by_column[index] = [next(chunks) for _ in self.leaves[index]]
         return by_column
 
-    def row_group(self, columns: list[pa.Array]) -> Chunks:
+    def row_group(self, columns: Columns) -> Chunks:
         """Encode all columns of a row group."""
         return self.chunks(self.encode(dict(enumerate(columns))))
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from ..aliases import Names
 from .headers.header import Header
 from .numbers.decimal_marks import Clue, Marks
 
@@ -22,7 +23,7 @@ class DetectedFormat:
     dialect: "Dialect | None" = None
     filled_fields: int = 0
     """How many columns are known to have values. Unnamed columns after those are dropped."""
-    keys: tuple[str, ...] = ()
+    keys: Names = ()
     """The keys of JSON records, in the order of their first appearance."""
     int96_unit: str | None = None
     marks: Marks = Marks()  # noqa: RUF009
@@ -31,7 +32,7 @@ class DetectedFormat:
     """Whether a row has looked like a total, so that the labels of all rows count."""
     total_lines: tuple[int, ...] = ()
     possible_total_lines: tuple[int, ...] = ()
-    notes: tuple[str, ...] = ()
+    notes: Names = ()
     """The notes for the user on these decisions."""
 
     def character(self, name: str) -> str | None:
@@ -49,7 +50,7 @@ class Evidence:
 
     clues: frozenset[Clue] = frozenset()
     """What the numbers show about the decimal mark."""
-    new_keys: tuple[str, ...] = ()
+    new_keys: Names = ()
     filled_fields: int = 0
     """How far a row's values reach into unnamed columns that were dropped."""
     has_quoted_comma: bool = False

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ..arrays import Indices, Mask, to_arrow
+from ..arrays import Columns, Indices, Mask, to_arrow
 from ..execution.batches import map_batches
 from ..parquet.chunks import StoredColumn
 from ..parquet.writer import StoredRowGroup
@@ -89,7 +89,7 @@ class Batch:
     Making a batch is quick. The work is in its functions, which any thread may call.
     """
 
-    columns: Callable[[Sequence[int]], list[pa.Array]]
+    columns: Callable[[Sequence[int]], Columns]
     """Return some columns, by index. Text may come dictionary-encoded."""
     lines: Callable[[Indices], Indices]
     """Return the line or row numbers of some rows."""
@@ -161,7 +161,7 @@ class Rows:
     def notation(self) -> Notation:
         return self.format_notation._replace(marks=self.detected.marks)
 
-    def map(self, work: Callable[[Batch], _T]) -> Generator[_T, None, None]:
+    def map(self, work: Callable[[Batch], _T]) -> Generator[_T]:
         """Yield ``work`` of each batch in order, using all threads."""
         return map_batches(work, self.batches, lambda batch: batch.size)
 

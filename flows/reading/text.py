@@ -17,6 +17,9 @@ from .rows import Opener, Request
 BLOCK_BYTES = 8 << 20
 MAX_RECORD_BYTES = 32 << 20
 
+Pieces = Iterator[bytes]
+"""A text, some bytes at a time."""
+
 CR, LF = b"\r\n"
 
 _PIECE_BYTES = 1 << 20
@@ -55,7 +58,7 @@ def count_lines(data: bytes) -> int:
     return int(np.count_nonzero(is_end))
 
 
-def whole_lines(pieces: Iterator[bytes], wanted: Callable[[], int] = lambda: 0) -> Iterator[bytes]:
+def whole_lines(pieces: Pieces, wanted: Callable[[], int] = lambda: 0) -> Pieces:
     """Regroup pieces into blocks that end where a line does, or are past the limit for a line.
 
     ``wanted`` may ask for blocks larger than `BLOCK_BYTES`.
@@ -83,7 +86,7 @@ def whole_lines(pieces: Iterator[bytes], wanted: Callable[[], int] = lambda: 0) 
         yield b"".join(held)
 
 
-def _no_longer_than_a_block(pieces: Iterator[bytes]) -> Iterator[bytes]:
+def _no_longer_than_a_block(pieces: Pieces) -> Pieces:
     for piece in pieces:
         yield from (piece[at : at + BLOCK_BYTES] for at in range(0, len(piece), BLOCK_BYTES))
 
@@ -99,7 +102,7 @@ class Utf8Text:
         self.lines = 0
         """How many lines `pieces` has yielded."""
 
-    def pieces(self) -> Iterator[bytes]:
+    def pieces(self) -> Pieces:
         last = b"\n"
         for piece in self._decoded():
             if _MARK[0] in piece and _MARK in piece:  # the search for one byte is far quicker
@@ -109,7 +112,7 @@ class Utf8Text:
             yield piece
         self.lines += last not in b"\r\n"
 
-    def _decoded(self) -> Iterator[bytes]:
+    def _decoded(self) -> Pieces:
         """Yield the text up to its end, or up to a bad byte."""
         decoder = None
         for piece in self._detecting_encoding(_whole_characters(self._open_stream())):
@@ -135,7 +138,7 @@ class Utf8Text:
                 "short; copy it again"
             )
 
-    def _detecting_encoding(self, pieces: Iterator[bytes]) -> Iterator[bytes]:
+    def _detecting_encoding(self, pieces: Pieces) -> Pieces:
         """Pass pieces on, and set `encoding` before the first that is not ASCII."""
         for index, piece in enumerate(pieces):
             start = b"" if index or self.encoding else piece[:_START_BYTES]
@@ -163,7 +166,7 @@ def _transcoded(decoder: codecs.IncrementalDecoder, piece: bytes) -> tuple[bytes
         return decoder.decode(piece[:valid]).encode(errors="replace"), False
 
 
-def _whole_characters(stream: BinaryIO) -> Iterator[bytes]:
+def _whole_characters(stream: BinaryIO) -> Pieces:
     """Yield pieces that end where a character does, if they are UTF-8."""
     rest = b""
     while piece := rest + stream.read(_PIECE_BYTES):

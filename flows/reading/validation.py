@@ -3,14 +3,14 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from solver.rules import Positions
 
-from ..arrays import Indices, Mask, matches, take, texts
+from ..aliases import JsonObject
+from ..arrays import Columns, Indices, Mask, matches, take, texts
 from ..errors import FileError, printable
 from ..settings.options import ReadingOptions
 from ..settings.types import Declared, parse_types
@@ -49,7 +49,7 @@ class ValidatedBatch:
     def good(self) -> Indices:
         return np.flatnonzero(self.reasons == 0)
 
-    def columns(self, indices: Sequence[int]) -> list[pa.Array]:
+    def columns(self, indices: Sequence[int]) -> Columns:
         """Return all rows of some columns, in their declared types."""
         as_read = iter(self.batch.columns([at for at in indices if at not in self.converted]))
         return [self.converted[at] if at in self.converted else next(as_read) for at in indices]
@@ -182,7 +182,7 @@ class RowCounts:
     empty: int = 0
     short: int = 0
     reasons: Counter[str] = field(default_factory=Counter)
-    first_rejects: list[dict[str, Any]] = field(default_factory=list)
+    first_rejects: list[JsonObject] = field(default_factory=list)
     total_lines: list[int] = field(default_factory=list)
 
     @classmethod

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from ..aliases import ColumnTypes
 from ..deliveries.actions import Load, Plan, Write
 from ..deliveries.apply import repair
-from ..deliveries.facts import Discovery, Facts, Input, StoredResult
+from ..deliveries.facts import Discovery, Facts, Input, Results
 from ..deliveries.observe import compare_contents, observe
 from ..deliveries.paths import home_folder
 from ..deliveries.plan import plan_run
@@ -22,7 +23,7 @@ class Planned(NamedTuple):
     plan: Plan
     surveys: Surveys
     facts: Facts
-    last_columns: dict[str, dict[str, str]]
+    last_columns: dict[str, ColumnTypes]
     """For each folder with new files, the columns of its last result that has rows."""
 
 
@@ -64,7 +65,7 @@ def _as_surveyed(file: Input, surveys: Surveys) -> Input:
     return replace(file, fingerprint=survey.fingerprint, has_rows=survey.detection.spread.count > 0)
 
 
-def _last_columns(results: list[StoredResult], plan: Plan) -> dict[str, dict[str, str]]:
+def _last_columns(results: Results, plan: Plan) -> dict[str, ColumnTypes]:
     folders = {home_folder(load.input.path) for load in plan.new_loads()}
     last = {
         home_folder(r.input_path): r.path for r in results if folders and r.provenance.rows_solved

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from solver.threads import using_threads
 
+from ..aliases import Options
 from ..deliveries.actions import Action, Leave, Plan, Rewrite, Write
 from ..deliveries.apply import Claim
 from ..deliveries.provenance import timestamp
@@ -38,7 +39,7 @@ class Run(NamedTuple):
             return settings
         # These two decide what a number such as 1.200 means, as they do in a run.
         marks = {"delimiter": write.provenance.delimiter, "decimal_mark": settings.decimal_mark}
-        options: dict[str, Any] = marks | write.provenance.options | {"format": "parquet"}
+        options: Options = marks | write.provenance.options | {"format": "parquet"}
         return Settings(inputs=(write.stored.path,), output=self.claim.output, **options)
 
     def step(

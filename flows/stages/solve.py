@@ -7,6 +7,7 @@ from functools import lru_cache, partial
 
 from solver.progress import Progress
 
+from ..aliases import ColumnTypes
 from ..deliveries.actions import Load, Rewrite
 from ..deliveries.apply import Claim, Commit
 from ..errors import FileError
@@ -67,7 +68,7 @@ def solve_file(
 
 def _solved_batches(
     write: Load | Rewrite, survey: Survey, winners: WinnerEncoder, stack: ExitStack
-) -> tuple[FilePlan, Generator[SolvedBatch, None, None]]:
+) -> tuple[FilePlan, Generator[SolvedBatch]]:
     """Return the result's plan and its row groups: from what is staged, or else from the source."""
     staged = survey.staged
     if staged and staged.is_available():
@@ -111,5 +112,5 @@ def _finish(commit: Commit, write: Load | Rewrite, detection: Detection, counts:
 
 
 @lru_cache(maxsize=16)
-def _column_types(plan: FilePlan) -> dict[str, str]:
+def _column_types(plan: FilePlan) -> ColumnTypes:
     return column_types(plan.schema)

@@ -11,6 +11,7 @@ from typing import Any, BinaryIO, ClassVar, Literal, cast
 import s3fs
 from fsspec.asyn import sync_wrapper
 
+from ..aliases import JsonObject
 from ..errors import RunError
 from .base import WORK_FOLDER, Draft, Entry, Stamp
 from .lease import Lease, error_code
@@ -24,7 +25,7 @@ def _bucket_and_key(url: str) -> tuple[str, str]:
     return bucket, key
 
 
-def _stamp(size: int, details: dict[str, Any]) -> Stamp:
+def _stamp(size: int, details: JsonObject) -> Stamp:
     """Return a stamp in whole seconds, because only listings have fractions of a second."""
     modified = int(details["LastModified"].timestamp()) * 10**9
     return Stamp(size, modified, details["ETag"].strip('"'))

@@ -15,6 +15,7 @@ from prefect.settings import (
 from solver.memory import default_memory
 from solver.progress import Progress
 
+from ..aliases import Options
 from ..errors import RunError, describe
 from ..execution.progress import Display
 from ..execution.steps import Failure, Group, Outcomes, Step, run_group
@@ -86,7 +87,7 @@ def _run_on_worker(group: Group) -> Outcomes:
         return run_group(group, unless_cancelled)
 
 
-def _fault_with(settings: dict[str, Any]) -> str | None:
+def _fault_with(settings: Options) -> str | None:
     """Return why this process cannot reach the Prefect server under the driver's settings."""
     with SettingsContext(**settings):
         return server_fault()

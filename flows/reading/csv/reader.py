@@ -7,9 +7,8 @@ from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
-from ...arrays import Mask
+from ...arrays import Columns, Mask
 from ...execution.batches import map_batches
 from ...settings.options import ReadingOptions
 from ..evidence import Evidence
@@ -25,7 +24,7 @@ from ..rows import (
     Rows,
     text_schema,
 )
-from ..text import MAX_RECORD_BYTES, Utf8Text, check_lengths, whole_lines
+from ..text import MAX_RECORD_BYTES, Pieces, Utf8Text, check_lengths, whole_lines
 from .dialect_checks import block_evidence, open_quote_evidence
 from .layout import TextLayout, find_layout, split_cells
 from .splitter import (
@@ -107,7 +106,7 @@ class _BlockReader:
         most_rows = max(BATCH_CELLS, len(block)) // self._width
         return block, split(as_array(block), self._dialect, range(self._width), most_rows)
 
-    def batches(self, blocks: Iterator[bytes]) -> Iterator[Batch]:
+    def batches(self, blocks: Pieces) -> Iterator[Batch]:
         """Split blocks in parallel. A block that starts inside a record is split again."""
         place = _Place(self._layout.data_line)
         empty_rows = self._layout.empty_rows
@@ -143,7 +142,7 @@ class _BlockReader:
     def _batch(self, block: bytes, records: Split, place: _Place) -> Batch:
         data = as_array(block)
 
-        def columns(indices: Sequence[int]) -> list[pa.Array]:
+        def columns(indices: Sequence[int]) -> Columns:
             cut_out = cut_columns(data, records.spans, indices, self._dialect)
             if self._options.pad_short_lines and self._dialect.delimiter == NONE:
                 import pyarrow.compute as pc

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from solver.kernels import Int, U, Words, inline, kernel, load_word, store_word, trailing_zeros
 
-from ...arrays import Bytes, Indices, Mask, Offsets, strings
+from ...arrays import Bytes, Columns, Indices, Mask, Offsets, strings
 
 DELIMITERS = b",;\t|"
 NONE = -1
@@ -106,7 +106,7 @@ def cut(data: Bytes, spans: Spans, dialect: Dialect = _NO_ESCAPES) -> pa.Array:
 
 def cut_columns(
     data: Bytes, spans: Spans, columns: Sequence[int], dialect: Dialect = _NO_ESCAPES
-) -> list[pa.Array]:
+) -> Columns:
     """Return what `cut` would for some columns of ``spans``."""
     text, offsets, present = _gather(data, spans, np.array(columns, np.int64), dialect)
     masks = [None if mask.all() else mask for mask in present]

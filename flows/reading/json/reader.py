@@ -8,11 +8,12 @@ from itertools import chain
 
 import numpy as np
 
+from ...aliases import Names
 from ...errors import FileError, printable
 from ...execution.batches import map_batches
 from ..headers.header import HEAD_ROWS, choose_column, columns_named
 from ..rows import BATCH_CELLS, Batch, Opener, Request, Rows, text_schema
-from ..text import Utf8Text, check_length, check_lengths
+from ..text import Pieces, Utf8Text, check_length, check_lengths
 from .parser import decode, keys_of, parse, with_new_keys
 from .records import RecordFinder, Records
 
@@ -54,7 +55,7 @@ def read(open_stream: Opener, request: Request) -> Rows:
     )
 
 
-def _peek(pieces: Iterator[bytes]) -> tuple[str, Iterator[bytes]]:
+def _peek(pieces: Pieces) -> tuple[str, Pieces]:
     """Return the start of a text, without the space around it, and all of its pieces."""
     read = b""
     for piece in pieces:
@@ -68,7 +69,7 @@ def _peek(pieces: Iterator[bytes]) -> tuple[str, Iterator[bytes]]:
     return start.decode(errors="replace"), chain([read], pieces)
 
 
-def _batches(blocks: Iterator[Records], keys: tuple[str, ...], n_index: int) -> Iterator[Batch]:
+def _batches(blocks: Iterator[Records], keys: Names, n_index: int) -> Iterator[Batch]:
     """Parse records on all cores."""
     parts = _parts(blocks, len(keys))
     all_keys = keys
@@ -97,7 +98,7 @@ def _parts(blocks: Iterator[Records], width: int) -> Iterator[Records]:
 
 def _first_keys(
     blocks: Iterator[Records], start: str, wanted: Sequence[str]
-) -> tuple[tuple[str, ...], Iterator[Records]]:
+) -> tuple[Names, Iterator[Records]]:
     """Return the keys of the first records, and all blocks. Bare values get N's name as a key."""
     head = []
     own_keys: list[list[str] | None] = []

@@ -13,7 +13,7 @@ from solver.kernels import kernel
 from ...arrays import Bytes, Indices, Offsets
 from ...errors import FileError
 from ..csv.splitter import PLAIN, Dialect, as_array, cut, span, split
-from ..text import CR, LF, Utf8Text, check_length, count_lines, whole_lines
+from ..text import CR, LF, Pieces, Utf8Text, check_length, count_lines, whole_lines
 
 _PIECES_A_BLOCK = 8
 
@@ -72,11 +72,11 @@ class RecordFinder:
         """Return how many records there are, by the text's lines or by the array's commas."""
         return self._items if self._is_array else self._text.lines - self._blank_lines
 
-    def find(self, pieces: Iterator[bytes]) -> Iterator[Records]:
+    def find(self, pieces: Pieces) -> Iterator[Records]:
         """The first piece must reach past the space that the text starts with."""
         return self._array_items(pieces) if self._is_array else self._lines(pieces)
 
-    def _lines(self, pieces: Iterator[bytes]) -> Iterator[Records]:
+    def _lines(self, pieces: Pieces) -> Iterator[Records]:
         line = 1
         for block in whole_lines(pieces):
             rows = split(as_array(block), _WHOLE_LINES, range(0), len(block))
@@ -85,7 +85,7 @@ class RecordFinder:
             line += rows.next_line
             yield Records(as_array(block), rows.starts, rows.stops, lines, False, rows.empty_rows)
 
-    def _array_items(self, pieces: Iterator[bytes]) -> Iterator[Records]:
+    def _array_items(self, pieces: Pieces) -> Iterator[Records]:
         """An editor shows all items of a one-line array in one line, so those are numbered."""
         before, _, data = next(pieces).partition(b"[")
         line = count_lines(before) + 1

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ...arrays import Indices, take, to_arrow
+from ...arrays import Columns, Indices, take, to_arrow
 from ...errors import FileError, describe, printable
 from ...parquet.descriptions import PANDAS, attach_descriptions, json_entry
 from ...parquet.writer import StoredRowGroup
@@ -126,7 +126,7 @@ def typed_rows(
         names.index("n") if request.is_result else choose_column(names, request.options.column)
     )
 
-    def columns(part: Part, index: range, chosen: Sequence[int]) -> list[pa.Array]:
+    def columns(part: Part, index: range, chosen: Sequence[int]) -> Columns:
         return [part.column(at) if at < len(schema) else _range_array(index) for at in chosen]
 
     def batches() -> Iterator[Batch]:
@@ -185,9 +185,7 @@ def read_with_polars(reader: str, open_stream: Opener, request: Request) -> Rows
     )
 
 
-def _records(
-    columns: Callable[[range], list[pa.Array]], names: list[str], rows: Indices
-) -> pa.Array:
+def _records(columns: Callable[[range], Columns], names: list[str], rows: Indices) -> pa.Array:
     """Write rows as JSON objects."""
     import polars as pl
 

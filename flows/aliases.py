@@ -1,0 +1,14 @@
+"""Names for the plain containers that many modules pass around."""
+
+from typing import Any
+
+Options = dict[str, Any]
+"""Options by name, as a user gives them or a footer records them."""
+JsonObject = dict[str, Any]
+Counts = dict[str, int]
+"""How many there are of each kind, such as rejects by reason."""
+Names = tuple[str, ...]
+Causes = dict[str, str]
+"""What is the matter with each of some paths."""
+ColumnTypes = dict[str, str]
+"""Each column's type in words, by its name."""
