@@ -47,7 +47,7 @@ class Package:
         _check_size(sum(member.file_size for member in self._archive.infolist()))
         asks_to_calculate = b'fullCalcOnLoad="1"' in self._part("workbook.xml")
         self._uncalculated = _STAND_IN_VALUE if asks_to_calculate else _NO_VALUE
-        self.has_merged_cells = self.has_uncalculated_formulas = False
+        self.has_uncalculated_formulas = False
 
     def _part(self, ending: str) -> bytes:
         names = (name for name in self._names if name.lower().endswith(ending.lower()))
@@ -58,7 +58,6 @@ class Package:
         ends = (end.end() for end in _SHARED_TEXT_END.finditer(self._part("sharedstrings.xml")))
         shared = np.diff(np.fromiter(ends, np.int64), prepend=0)
         for xml in map(self._archive.read, self._sheets):
-            self.has_merged_cells |= b"mergeCell " in xml
             self.has_uncalculated_formulas |= bool(
                 b"</f>" in xml and self._uncalculated.search(xml)
             )

@@ -54,12 +54,11 @@ def read(open_stream: Opener, request: Request) -> Rows:
     """Open the sheet that holds N."""
     options = request.options
     workbook, package = _open(open_stream)
-    merged = package is None or package.has_merged_cells
-    sheet, notes = _choose_sheet(workbook, request.detected.sheet or options.sheet, options, merged)
+    sheet, notes = _choose_sheet(workbook, request.detected.sheet or options.sheet, options)
     edge = (sheet.start or (0, 0))[1]
     ranges = [
         _Merged(top + 1, bottom + 1, left - edge, right - edge)
-        for (top, left), (bottom, right) in (sheet.merged_cell_ranges if merged else [])
+        for (top, left), (bottom, right) in sheet.merged_cell_ranges
         if 0 <= left - edge < sheet.width
     ]
     header = find_header([_head(sheet, options)], options)
@@ -125,7 +124,7 @@ def _open(open_stream: Opener) -> tuple[CalamineWorkbook, Package | None]:
 
 
 def _choose_sheet(
-    workbook: CalamineWorkbook, wanted: str | None, options: ReadingOptions, merged: bool
+    workbook: CalamineWorkbook, wanted: str | None, options: ReadingOptions
 ) -> tuple[CalamineSheet, list[str]]:
     """Return the wanted sheet or else the best visible one, and a note if there are others."""
     sheets = [sheet for sheet in workbook.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
@@ -139,7 +138,7 @@ def _choose_sheet(
     best = -1
     tied = []
     for name in candidates:
-        sheet = workbook.get_sheet_by_name(name, load_merged_cells=merged)
+        sheet = workbook.get_sheet_by_name(name, load_merged_cells=True)
         rank = _rank(_head(sheet, options), options)
         if rank > best:
             best = rank
