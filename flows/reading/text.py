@@ -66,7 +66,7 @@ def whole_lines(pieces: Pieces, wanted: Callable[[], int] = lambda: 0) -> Pieces
     held: list[bytes] = []
     size = 0
     try:
-        for piece in _no_longer_than_a_block(pieces):
+        for piece in pieces:
             size += len(piece)
             # A CR at the very end may be the first half of CR LF.
             cut = piece.rfind(LF) + 1 or piece.rfind(CR, 0, -1) + 1
@@ -84,11 +84,6 @@ def whole_lines(pieces: Pieces, wanted: Callable[[], int] = lambda: 0) -> Pieces
         raise
     if size:
         yield b"".join(held)
-
-
-def _no_longer_than_a_block(pieces: Pieces) -> Pieces:
-    for piece in pieces:
-        yield from (piece[at : at + BLOCK_BYTES] for at in range(0, len(piece), BLOCK_BYTES))
 
 
 class Utf8Text:
