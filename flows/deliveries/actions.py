@@ -8,24 +8,21 @@ from .facts import Input, StoredFile, StoredResult
 from .provenance import Provenance
 
 
-@dataclass(frozen=True, eq=False)
-class Skip:
+class Skip(NamedTuple):
     """The input is unchanged."""
 
     input: Input
     result: StoredResult
 
 
-@dataclass(frozen=True, eq=False)
-class SkipDuplicate:
+class SkipDuplicate(NamedTuple):
     """The input's content is loaded already, from another path."""
 
     input: Input
     original: str
 
 
-@dataclass(frozen=True, eq=False)
-class Leave:
+class Leave(NamedTuple):
     """The input waits or has failed, so any older result of its path stays."""
 
     input: Input
@@ -87,8 +84,7 @@ class Rewrite(FromStored):
     """Solve the rows of a stored result again, perhaps with other options."""
 
 
-@dataclass(frozen=True, eq=False)
-class Supersede:
+class Supersede(NamedTuple):
     """Move a result and its rejects to ``superseded/``."""
 
     result: StoredFile
