@@ -59,15 +59,10 @@ def inline(function: _F) -> _F:
     return cast(_F, numba.njit(**options)(function))
 
 
-def _address(context: Any, builder: Any, kind: Any, array: Any, at: Any) -> Any:
-    """Emit the address of ``array[at]``, as a pointer to eight bytes."""
-    start = builder.gep(context.make_array(kind)(context, builder, array).data, [at])
-    return builder.bitcast(start, ir.IntType(64).as_pointer())
-
-
 def _prefetch(typing_context: Any, array: Any, index: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = _address(context, builder, array, *arguments)
+        items = context.make_array(array)(context, builder, arguments[0]).data
+        address = builder.gep(items, [arguments[1]])
         # LLVM's flags: prefetch for reading, keep in all cache levels, and use the data cache.
         operands = [address, *map(cgutils.int32_t, (0, 3, 1))]
         shape = ir.FunctionType(ir.VoidType(), [operand.type for operand in operands])
@@ -79,24 +74,3 @@ def _prefetch(typing_context: Any, array: Any, index: Any) -> Any:
 
 prefetch: Callable[[NDArray[Any], Int], None] = cast(Any, intrinsic(_prefetch))
 """Start to bring ``array[index]`` into the processor's cache. Any index is safe."""
-
-
-def _load_word(typing_context: Any, data: Any, at: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, data, *arguments), align=1)
-
-    return numba.uint64(data, numba.uint64), generate
-
-
-def _store_word(typing_context: Any, data: Any, at: Any, word: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        builder.store(arguments[2], _address(context, builder, data, *arguments[:2]), align=1)
-
-    return numba.void(data, numba.uint64, numba.uint64), generate
-
-
-load_word: Callable[[NDArray[np.uint8], Int], Int] = cast(Any, intrinsic(_load_word))
-"""Return the eight bytes from an index on, the first one lowest."""
-
-store_word: Callable[[NDArray[np.uint8], Int, Int], None] = cast(Any, intrinsic(_store_word))
-"""Put a word into the eight bytes from an index on."""

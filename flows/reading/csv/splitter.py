@@ -12,9 +12,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
-from solver.kernels import Int, U, Words, inline, kernel, load_word, store_word, trailing_zeros
+from solver.kernels import Int, U, Words, inline, kernel, trailing_zeros
 
 from ...arrays import Bytes, Columns, Indices, Mask, Offsets, strings
 
@@ -132,14 +133,30 @@ def _gather(
         for cell in spans[column]:
             size += _length(cell)
     text = np.empty(size, np.uint8)
+    source = _word_at_each_byte(data)
+    target = _word_at_each_byte(text)
     to = 0
     for index, column in enumerate(columns):
         for row, cell in enumerate(spans[column]):
             offsets[index, row] = to
             present[index, row] = cell & 3 != MISSING
-            to = _copy_cell(data, cell, dialect, text, to)
+            start = cell >> 32
+            if cell & 3 <= PLAIN and start + _length(cell) + _STRIDE <= len(data):
+                # A fixed size is quicker, and the next cell overwrites the excess.
+                for done in range(0, _length(cell), _STRIDE):
+                    for at in (done, done + 8, done + 16):
+                        target[U(to + at)] = source[U(start + at)]
+                to += _length(cell)
+            else:
+                to = _copy_cell(data, cell, dialect, text, to)
         offsets[index, rows] = to
     return text, offsets, present
+
+
+@kernel
+def _word_at_each_byte(data: Bytes) -> Words:
+    """View bytes as words that overlap, so that eight can be copied at a time."""
+    return as_strided(data[:0].view(U), (max(len(data) - 7, 0),), (1,))
 
 
 @inline
@@ -149,20 +166,11 @@ def _length(cell: Int) -> Int:
 
 @inline
 def _copy_cell(data: Bytes, cell: Int, dialect: Dialect, text: Bytes, to: Int) -> Int:
-    """Copy a cell to ``text[to:]``, and return where it ends there."""
-    start = cell >> 32
-    length = _length(cell)
+    """Copy a cell to ``text[to:]`` without its escapes, and return where it ends there."""
     kind = cell & 3
-    if kind <= PLAIN and start + length + _STRIDE <= len(data):
-        done = 0  # a fixed size is quicker, and the next cell overwrites the excess
-        while True:
-            for at in (done, done + 8, done + 16):
-                store_word(text, U(to + at), load_word(data, U(start + at)))
-            done += _STRIDE
-            if done >= length:
-                return to + length
-    at = start
-    while at < start + length:
+    at = cell >> 32
+    stop = at + _length(cell)
+    while at < stop:
         is_doubled_quote = kind == _QUOTED and data[at] == dialect.quote
         at += is_doubled_quote or (kind > PLAIN and _escapes(data, at, dialect))
         text[to] = data[at]
