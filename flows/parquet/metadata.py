@@ -198,15 +198,10 @@ def parse_footer(tail: bytes | memoryview) -> Any:
     return footer
 
 
-def footer_start(file: BinaryIO) -> int:
-    """Return where a Parquet file's footer begins."""
-    file.seek(-8, io.SEEK_END)
-    return file.seek(-footer_length(file.read()), io.SEEK_END)
-
-
 def read_footer(file: BinaryIO) -> Any:
     """Return a Parquet file's footer."""
-    file.seek(footer_start(file))
+    file.seek(-8, io.SEEK_END)
+    file.seek(-footer_length(file.read()), io.SEEK_END)
     return parse_footer(file.read())
 
 

@@ -1,4 +1,3 @@
-import io
 from datetime import date
 from decimal import Decimal
 from pathlib import Path
@@ -12,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from divsub.parquet.metadata import footer_bytes, footer_start, parse_footer
+from divsub.parquet.metadata import footer_bytes, footer_length, parse_footer
 from divsub.reading.typed import parquet as parquet_format
 from tests.site import parquet
 
@@ -163,6 +162,6 @@ def test_a_row_group_that_lacks_rows_fails_its_file_at_any_size(site, monkeypatc
     content = parquet(n=np.arange(20_000))
     footer = parse_footer(content)
     footer.rows = footer.row_groups[0].rows = 20_001
-    data = content[: footer_start(io.BytesIO(content))]
+    data = content[: -footer_length(content)]
     report = site.solve("a.parquet", data + footer_bytes(footer))
     assert ("has 20,000 rows, and not 20,001" in str(report.error), site.rows()) == (True, [])

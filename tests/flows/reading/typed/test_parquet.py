@@ -1,5 +1,4 @@
 import base64
-import io
 from datetime import UTC, datetime
 
 import duckdb
@@ -9,14 +8,14 @@ import pyarrow.parquet as pq
 import pyarrow.parquet.encryption as encryption
 import pytest
 
-from divsub.parquet.metadata import Codec, ConvertedType, footer_bytes, footer_start, parse_footer
+from divsub.parquet.metadata import Codec, ConvertedType, footer_bytes, footer_length, parse_footer
 from tests.site import parquet
 
 
 def edited(content, edit):
     footer = parse_footer(content)
     edit(footer)
-    return content[: footer_start(io.BytesIO(content))] + footer_bytes(footer)
+    return content[: -footer_length(content)] + footer_bytes(footer)
 
 
 class PlainKeys(encryption.KmsClient):
