@@ -1,5 +1,6 @@
 """Names for the plain containers that many modules pass around."""
 
+import os
 from typing import Any
 
 Options = dict[str, Any]
@@ -12,3 +13,4 @@ Causes = dict[str, str]
 """What is the matter with each of some paths."""
 ColumnTypes = dict[str, str]
 """Each column's type in words, by its name."""
+PathLike = str | os.PathLike[str]

@@ -20,6 +20,7 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 U = np.uint64
+Bytes = NDArray[np.uint8]
 Words = NDArray[np.uint64]
 Int = Any
 """A machine integer inside a kernel, where Numba and not mypy checks the types."""

@@ -10,7 +10,7 @@ from typing import NamedTuple, Self, SupportsIndex
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from solver.kernels import kernel
+from solver.kernels import Bytes, kernel
 from solver.memory import available_memory, default_memory
 from solver.plan import FREE_TABLE, Spread, plan_table, table_cost, window_cost
 from solver.progress import Progress, silent
@@ -93,9 +93,7 @@ class Solver:
         """Return a bit for each of `MOVES` that wins from one valid position."""
         return int(self._answer(np.array([n]), silent, moves=True)[0])
 
-    def _answer(
-        self, positions: Positions, progress: Progress, *, moves: bool
-    ) -> NDArray[np.uint8]:
+    def _answer(self, positions: Positions, progress: Progress, *, moves: bool) -> Bytes:
         """Return a byte for each position, which is 0 where Arya wins.
 
         With ``moves``, the byte has a bit for each of `MOVES` that wins.
@@ -112,9 +110,7 @@ class Solver:
 
 
 @kernel
-def _choose_moves(
-    positions: Positions, winning: NDArray[np.uint8]
-) -> tuple[NDArray[np.int8], Positions]:
+def _choose_moves(positions: Positions, winning: Bytes) -> tuple[NDArray[np.int8], Positions]:
     """Of each position's ``winning`` moves, pick the one that leaves the smallest number."""
     move = np.empty(len(positions), np.int8)
     next_n = np.empty(len(positions), np.int64)

@@ -7,10 +7,9 @@ such a *reset*. See docs/algorithm.md.
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
 from solver.bits import ALL_OPEN, double, read_bit, resets, stretch, subtract, winning_moves
-from solver.kernels import Int, U, Words, inline, kernel, leading_zeros, prefetch
+from solver.kernels import Bytes, Int, U, Words, inline, kernel, leading_zeros, prefetch
 from solver.progress import Progress
 from solver.rules import FIRST_PLAYABLE, MOVES, Positions
 from solver.threads import IN_HAND, in_pieces
@@ -212,7 +211,7 @@ def _answer(table: Words, n: Int, moves: bool) -> Int:
 
 
 @kernel
-def look_up(table: Words, limit: int, positions: Positions, moves: bool) -> NDArray[np.uint8]:
+def look_up(table: Words, limit: int, positions: Positions, moves: bool) -> Bytes:
     """Return 1 for each position from which Jon wins, and 0 for the others.
 
     With ``moves``, return each position's `winning_moves` instead, which takes longer.

@@ -15,7 +15,7 @@ from solver.bits import (
     subtract,
     winning_moves,
 )
-from solver.kernels import Int, U, Words, inline, kernel, prefetch, trailing_zeros
+from solver.kernels import Bytes, Int, U, Words, inline, kernel, prefetch, trailing_zeros
 from solver.progress import Progress
 from solver.rules import MAX_N, Positions
 from solver.threads import in_pieces
@@ -61,9 +61,7 @@ def multipliers() -> tuple[Positions, Indices]:
     return ks, np.searchsorted(ks, np.outer(ks, range(2, 6))).astype(np.uint32)
 
 
-def solve_beyond(
-    table: Words, limit: int, positions: Positions, progress: Progress
-) -> NDArray[np.uint8]:
+def solve_beyond(table: Words, limit: int, positions: Positions, progress: Progress) -> Bytes:
     """Return the `winning_moves` of ascending positions past ``limit``."""
     ks, children = multipliers()
     moves = np.empty(len(positions), np.uint8)
@@ -219,7 +217,7 @@ def _solve(
     ks: Positions,
     children: Indices,
     positions: Positions,
-    moves: NDArray[np.uint8],
+    moves: Bytes,
     batch: int,
     span: int,
 ) -> int:

@@ -1,13 +1,12 @@
 """Read what an output folder holds, from the footers of its files."""
 
 import json
-import os
 from dataclasses import replace
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ..aliases import ColumnTypes
+from ..aliases import ColumnTypes, PathLike
 from ..errors import RunError
 from ..output.columns import column_types
 from ..parquet.metadata import MAGIC, footer_length
@@ -40,7 +39,7 @@ def is_output(folder: str) -> bool:
     return any(storage.kind(f"{folder}/{name}") for name in (RESULTS, SUMMARY, WORK_FOLDER))
 
 
-def existing_output(given: str | os.PathLike[str]) -> str:
+def existing_output(given: PathLike) -> str:
     """Return the resolved path of an output that a run has written to."""
     given = location(given)
     if not is_output(given):

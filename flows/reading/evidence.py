@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from ..aliases import Names
 from .headers.header import Header
-from .numbers.decimal_marks import Clue, Marks
+from .numbers.decimal_marks import Clues, Marks
 
 if TYPE_CHECKING:
     from .csv.splitter import Dialect
@@ -48,7 +48,7 @@ class Evidence:
     Each field that ends in ``line`` is the first line of its kind.
     """
 
-    clues: frozenset[Clue] = frozenset()
+    clues: Clues = frozenset()
     """What the numbers show about the decimal mark."""
     new_keys: Names = ()
     filled_fields: int = 0

@@ -15,7 +15,7 @@ from ..errors import FileError, printable
 from ..settings.options import ReadingOptions
 from ..settings.types import Declared, parse_types
 from .headers.header import columns_named
-from .numbers.decimal_marks import Clue
+from .numbers.decimal_marks import Clues
 from .numbers.values import read_values
 from .rows import Batch, GridBatch, Reason, Reasons, Rows, only_where
 from .typed.arrow_types import as_text
@@ -38,7 +38,7 @@ class ValidatedBatch:
     """The N of each row, or an arbitrary value where it has none."""
     has_n: Mask
     """Which rows have a valid N. A total or a row of a wrong type can have one too."""
-    clues: frozenset[Clue]
+    clues: Clues
     declared: dict[int, Declared]
     converted: dict[int, pa.Array]
     """The columns of ``--types``, by index."""

@@ -7,7 +7,7 @@ import tomllib
 from contextlib import suppress
 from typing import Any
 
-from ..aliases import Options
+from ..aliases import Options, PathLike
 from ..errors import UsageError, describe, printable
 from .options import OPTIONS, READING_OPTIONS, FileSection, Settings, parameter_type
 
@@ -42,7 +42,7 @@ def output_in_file(path: str | None) -> str | None:
     return None
 
 
-def read_config(path: str | os.PathLike[str] | None) -> Options:
+def read_config(path: PathLike | None) -> Options:
     """Return a settings file's checked values. The default is ``divsub.toml``, if it exists."""
     if path is None and not os.path.exists(DEFAULT_FILE):
         return {}

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, TypeVar
 
+from ..aliases import PathLike
 from ..errors import UsageError
 from .base import Stamp
 
@@ -20,7 +21,7 @@ _T = TypeVar("_T")
 _U = TypeVar("_U")
 
 
-def location(path: str | os.PathLike[str]) -> str:
+def location(path: PathLike) -> str:
     """Return a path or an S3 URL as text, or refuse it."""
     text = os.fspath(path)
     if not text:

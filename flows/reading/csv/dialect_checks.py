@@ -1,7 +1,6 @@
 """Delimited text that can be split in two ways: gather the evidence, and decide on it."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import replace
 from itertools import dropwhile
 
@@ -11,7 +10,7 @@ from ...arrays import Bytes, matches
 from ...errors import FileError, printable
 from ...settings.options import ReadingOptions
 from ..evidence import Evidence
-from ..headers.header import Header, Line, named_row
+from ..headers.header import Header, Lines, named_row
 from ..text import check_length
 from .splitter import BACKSLASH, NONE, Dialect, Split, cut, split
 
@@ -109,7 +108,7 @@ def open_quote_evidence(record: bytes, line: int, options: ReadingOptions) -> Ev
     )
 
 
-def refuse_quoted_lines(lines: Sequence[Line], delimiter: str, options: ReadingOptions) -> None:
+def refuse_quoted_lines(lines: Lines, delimiter: str, options: ReadingOptions) -> None:
     """Fail a file of one column whose header and rows all hold a delimiter, within their quotes."""
     table = list(dropwhile(lambda line: delimiter not in line.text and not line.has_data, lines))
     is_quoted = table and all(delimiter in line.text for line in table)

@@ -47,6 +47,9 @@ class Line(NamedTuple):
         return index < len(self.cells) and bool(_NUMBER.fullmatch(self.cells[index].strip()))
 
 
+Lines = Sequence[Line]
+
+
 class Header(NamedTuple):
     """Where the data starts, and what its columns are called."""
 
@@ -120,7 +123,7 @@ def choose_column(names: Sequence[str], wanted: Sequence[str]) -> int:
 
 
 def find_header(
-    splittings: Sequence[Sequence[Line]], options: ReadingOptions, filled_fields: int = 0
+    splittings: Sequence[Lines], options: ReadingOptions, filled_fields: int = 0
 ) -> Header:
     """Find the header in a file's first lines. Each candidate delimiter gives one list of lines.
 
@@ -158,7 +161,7 @@ def find_header(
     return Header(splitting, list(skipped), len(cells), names, n_index, spaces_group, notes)
 
 
-def named_row(lines: Sequence[Line], wanted: Sequence[str]) -> int | None:
+def named_row(lines: Lines, wanted: Sequence[str]) -> int | None:
     """Return the first row that holds the N column's name, and is neither data nor a title."""
     for row, line in enumerate(lines):
         if matches := columns_named(line.cells, wanted):
@@ -168,7 +171,7 @@ def named_row(lines: Sequence[Line], wanted: Sequence[str]) -> int | None:
     return None
 
 
-def _is_data(lines: Sequence[Line], row: int, index: int) -> bool:
+def _is_data(lines: Lines, row: int, index: int) -> bool:
     """Return whether a row with "n" is data, such as a "no" below lines of the same width."""
     line = lines[row]
     peers = [above for above in lines[:row] if above.width >= line.width]
@@ -181,7 +184,7 @@ def _is_data(lines: Sequence[Line], row: int, index: int) -> bool:
     return not any(below.has_number(index) for below in lines[row + 1 :])
 
 
-def _is_title(lines: Sequence[Line], row: int, index: int, wanted: Sequence[str]) -> bool:
+def _is_title(lines: Lines, row: int, index: int, wanted: Sequence[str]) -> bool:
     """Return whether a row with N's name is a title: a wider header follows before any number."""
     width = lines[row].width
     for later in range(row + 1, len(lines)):
@@ -194,8 +197,8 @@ def _is_title(lines: Sequence[Line], row: int, index: int, wanted: Sequence[str]
 
 
 def _without_name(
-    splittings: Sequence[Sequence[Line]], header_line: int | None
-) -> tuple[int, Sequence[Line], list[str]]:
+    splittings: Sequence[Lines], header_line: int | None
+) -> tuple[int, Lines, list[str]]:
     """Take the line above the first number as the header, split into the most fields possible.
 
     Return the splitting, the lines to skip, and the header's cells.
@@ -221,7 +224,7 @@ def _without_name(
     return max(choices, key=lambda choice: (len(choice[2]), -len(choice[1])))
 
 
-def _width(cells: list[str], lines: Sequence[Line], first_row: int, filled_fields: int) -> int:
+def _width(cells: list[str], lines: Lines, first_row: int, filled_fields: int) -> int:
     """Count a header's columns, without those at its end that have neither a name nor a value."""
     named = Line(0, cells, "").width
     if named == len(cells):
@@ -230,7 +233,7 @@ def _width(cells: list[str], lines: Sequence[Line], first_row: int, filled_field
     return min(max(1, named, filled_fields, *widths), len(cells))
 
 
-def _notes(skipped: Sequence[Line]) -> list[str]:
+def _notes(skipped: Lines) -> list[str]:
     return [
         f"line {line.number} taken as {'the header' if line is skipped[-1] else 'a title'}: "
         + printable(line.text, 200)

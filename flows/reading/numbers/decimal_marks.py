@@ -22,6 +22,9 @@ class Clue(NamedTuple):
     shows: Literal["decimal", "three decimals", "needs a decision"]
 
 
+Clues = frozenset[Clue]
+
+
 class Marks(NamedTuple):
     """A file's decimal and thousands marks. Any other mark before three digits is ambiguous."""
 

@@ -13,7 +13,7 @@ from ...arrays import Mask, string_parts, texts, to_arrow, to_mask, to_numpy
 from ...settings.types import Declared
 from ..rows import Notation, Reason, only_where
 from ..typed.arrow_types import as_text
-from .decimal_marks import Clue
+from .decimal_marks import Clues
 from .floats import read_floats
 from .numerals import INT_DIGITS, Shapes, as_shown, judge_shapes
 from .times import read_times
@@ -35,7 +35,7 @@ class Converted(NamedTuple):
 
     values: pa.Array
     misfits: Mask
-    clues: frozenset[Clue] = frozenset()
+    clues: Clues = frozenset()
 
 
 def arrow_type(declared: Declared) -> pa.DataType:

@@ -18,7 +18,7 @@ from solver.rules import MAX_N, Positions
 
 from ...arrays import Bytes, Indices, Mask, Offsets, string_parts, strings, take, texts, to_numpy
 from ..rows import Notation, Reason, Reasons
-from .decimal_marks import OTHER_MARK, Clue
+from .decimal_marks import OTHER_MARK, Clue, Clues
 
 FLOAT_DIGITS = 15
 """A float keeps any number of this many digits, unless that is near the ends of its range."""
@@ -61,7 +61,7 @@ class Shape(NamedTuple):
     """The byte of the decimal mark that the number holds."""
     fits_float: bool = False
     """Whether a float keeps whatever has this shape."""
-    clues: frozenset[Clue] = frozenset()
+    clues: Clues = frozenset()
     """What the number shows about the file's decimal mark."""
 
 
@@ -108,7 +108,7 @@ def _judge(shape: str, numeric: bool, notation: Notation) -> Shape:
     )
 
 
-def _clues(mark: str | None, decimals: int, group: str | None) -> frozenset[Clue]:
+def _clues(mark: str | None, decimals: int, group: str | None) -> Clues:
     """Return what a number shows, given its decimal mark and its thousands separator."""
     if mark and not decimals:
         return frozenset()  # "5," is more likely an item of a list
@@ -128,7 +128,7 @@ class Shapes(NamedTuple):
     """For each string, the index of its shape in ``judged``."""
 
     @property
-    def clues(self) -> frozenset[Clue]:
+    def clues(self) -> Clues:
         return frozenset().union(*(shape.clues for shape in self.judged))
 
     def per_row(self, field: str) -> NDArray[Any]:
@@ -177,7 +177,7 @@ def judge_shapes(text: pa.Array, numeric: Mask | None, notation: Notation) -> Sh
 
 def read_numerals(
     text: pa.Array, numeric: Mask | None, notation: Notation
-) -> tuple[Positions, Reasons, frozenset[Clue]]:
+) -> tuple[Positions, Reasons, Clues]:
     """Return each string's value and reason, and the clues to the decimal mark."""
     values, is_unread = _read_plain(*string_parts(text))
     reasons = np.zeros(len(values), np.uint8)

@@ -9,7 +9,7 @@ from solver.rules import MAX_N, Positions
 
 from ...arrays import Mask, to_mask, to_numpy
 from ..rows import Notation, Reason, Reasons
-from .decimal_marks import Clue
+from .decimal_marks import Clues
 from .numerals import read_numerals
 
 _TEXT = (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
@@ -21,7 +21,7 @@ class Values(NamedTuple):
     positions: Positions
     """The N of each row. The value is arbitrary in a row that has a reason."""
     reasons: Reasons
-    clues: frozenset[Clue] = frozenset()
+    clues: Clues = frozenset()
     """What the column's text shows of the decimal mark."""
 
 
