@@ -1,8 +1,13 @@
-"""Names for the plain containers that many modules pass around."""
+"""Names for the plain types that many modules use."""
 
 import os
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
+T = TypeVar("T")
+Item = TypeVar("Item")
+
+Callback = Callable[[], None]
 Options = dict[str, Any]
 """Options by name, as a user gives them or a footer records them."""
 JsonObject = dict[str, Any]

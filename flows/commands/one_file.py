@@ -7,9 +7,9 @@ import tempfile
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
-from ..aliases import Options
+from ..aliases import Options, T
 from ..errors import FileError, RunError, describe
 from ..reading.content import Content
 from ..reading.detection import Detection, detect
@@ -21,8 +21,6 @@ from ..settings.formats import Format
 from ..settings.options import ReadingOptions
 from ..storage import as_typed, location, storage_for
 
-_T = TypeVar("_T")
-
 
 class OneFile(NamedTuple):
     """An input that has been read once to detect its format, and is open again."""
@@ -33,7 +31,7 @@ class OneFile(NamedTuple):
     detection: Detection
     rows: Rows
 
-    def map(self, work: Callable[[Batch], _T]) -> Generator[_T]:
+    def map(self, work: Callable[[Batch], T]) -> Generator[T]:
         """Yield ``work`` of each batch in order. An error names the input."""
         with _blaming(self.name):
             yield from self.rows.map(work)

@@ -1,9 +1,10 @@
 """Work on the batches of all files in parallel, within one budget of threads and memory."""
 
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator
-from typing import TypeVar
 
 from solver.threads import in_order, thread_count
+
+from ..aliases import Item, T
 
 BUDGET_BYTES = 768 << 20
 """What the batches in flight may take together, across all files and stages."""
@@ -11,13 +12,10 @@ BUDGET_BYTES = 768 << 20
 _streams: set[object] = set()
 """The calls of `map_batches` that are under way. Each gets an equal share of the budget."""
 
-_Batch = TypeVar("_Batch")
-_T = TypeVar("_T")
-
 
 def map_batches(
-    work: Callable[[_Batch], _T], batches: Iterable[_Batch], size_of: Callable[[_Batch], int]
-) -> Generator[_T]:
+    work: Callable[[Item], T], batches: Iterable[Item], size_of: Callable[[Item], int]
+) -> Generator[T]:
     """Yield ``work(batch)`` for each batch in order, while threads work on the next ones.
 
     ``size_of`` estimates the memory that a batch takes while it is worked on.
@@ -25,13 +23,13 @@ def map_batches(
     threads = thread_count()
     errors = []
 
-    def until_error() -> Iterator[_Batch]:
+    def until_error() -> Iterator[Item]:
         try:
             yield from batches
         except Exception as error:
             errors.append(error)
 
-    def is_full(started: Collection[_Batch]) -> bool:
+    def is_full(started: Collection[Item]) -> bool:
         # One stream may only feed another and use little processor time, so each gets twice its
         # share of the threads.
         most = min(threads, 2 * threads // len(_streams))

@@ -7,12 +7,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import chain
-from typing import Any, TypeVar
+from typing import Any
 
 from solver.memory import default_memory
 from solver.progress import Progress
 from solver.threads import thread_count
 
+from ..aliases import T
 from ..errors import RunError, describe
 from ..storage import storage_for
 from ..storage.retry import with_retries
@@ -29,8 +30,6 @@ MOST_HELPERS = 7
 _MOST_LARGE_AT_ONCE = 6
 _REMOTE_AT_ONCE = 8
 
-_T = TypeVar("_T")
-
 
 class Executor:
     """Runs stages on this machine: large files on threads, and small ones in helper processes."""
@@ -42,17 +41,17 @@ class Executor:
         self._helpers: list[Helper] = []
         self._may_start_helpers = True
 
-    def run(self, stage: str, work: Callable[..., _T], *arguments: Any) -> _T:
+    def run(self, stage: str, work: Callable[..., T], *arguments: Any) -> T:
         """Run a stage that concerns the whole run."""
         call = with_signals()(partial(work, *arguments))
         with self._timed(stage):
             try:
-                outcome: _T = self._task(stage, [], lambda: [with_retries(call)])[0]
+                outcome: T = self._task(stage, [], lambda: [with_retries(call)])[0]
             except OSError as error:  # an error from S3 may say no more than "Forbidden"
                 raise RunError(f"the stage '{stage}' failed: {describe(error)}") from error
         return outcome
 
-    def map(self, stage: str, steps: Sequence[Step[_T]]) -> list[_T | Failure]:
+    def map(self, stage: str, steps: Sequence[Step[T]]) -> list[T | Failure]:
         """Run a stage on each file, and return the outcomes in the order of ``steps``."""
         groups = grouped(steps)
         total = sum(step.units for step in steps)

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple
 
 from solver.progress import Progress
 
-from ..aliases import JsonObject, Names
+from ..aliases import Callback, JsonObject, Names, T
 from ..errors import RunError, describe, show_traceback_if_asked
 from ..storage import storage_for
 from ..storage.retry import is_transient, with_retries
@@ -16,8 +16,6 @@ SMALL_FILE_BYTES = 1 << 20
 MOST_GROUPS = 50
 """Above this many small files, several share a task, because a task costs more than a file."""
 _COMMITTED_TOGETHER = 32
-
-_T = TypeVar("_T")
 
 
 class Failure(NamedTuple):
@@ -28,17 +26,17 @@ class Failure(NamedTuple):
     """Further fields for the file's report."""
 
 
-class Uncommitted(NamedTuple, Generic[_T]):
+class Uncommitted(NamedTuple, Generic[T]):
     """What a step returns when its files are written, but not yet committed."""
 
-    outcome: _T
+    outcome: T
     """What the step gives, if ``commit`` succeeds."""
-    commit: Callable[[], None]
+    commit: Callback
     drafts: ExitStack
     """Closing this removes whatever has not been committed."""
 
 
-class Step(NamedTuple, Generic[_T]):
+class Step(NamedTuple, Generic[T]):
     """One stage's work on one file. It must be safe to start over."""
 
     name: str
@@ -48,7 +46,7 @@ class Step(NamedTuple, Generic[_T]):
     """The file's bytes."""
     units: int
     """The total that ``work`` reports as progress."""
-    work: Callable[[Progress], _T | Uncommitted[_T]]
+    work: Callable[[Progress], T | Uncommitted[T]]
 
     @property
     def is_small(self) -> bool:

@@ -5,12 +5,13 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from enum import IntEnum
 from itertools import chain, islice
-from typing import Any, BinaryIO, NamedTuple, TypeVar
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from ..aliases import T
 from ..arrays import Columns, Indices, Mask, to_arrow
 from ..execution.batches import map_batches
 from ..parquet.chunks import StoredColumn
@@ -18,8 +19,6 @@ from ..parquet.writer import StoredRowGroup
 from ..settings.options import ReadingOptions
 from .evidence import DetectedFormat, Evidence
 from .numbers.decimal_marks import Marks
-
-_T = TypeVar("_T")
 
 Reasons = NDArray[np.uint8]
 
@@ -161,7 +160,7 @@ class Rows:
     def notation(self) -> Notation:
         return self.format_notation._replace(marks=self.detected.marks)
 
-    def map(self, work: Callable[[Batch], _T]) -> Generator[_T]:
+    def map(self, work: Callable[[Batch], T]) -> Generator[T]:
         """Yield ``work`` of each batch in order, using all threads."""
         return map_batches(work, self.batches, lambda batch: batch.size)
 

@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from solver.threads import using_threads
 
-from ..aliases import Options
+from ..aliases import Options, T
 from ..deliveries.actions import Action, Leave, Plan, Rewrite, Write
 from ..deliveries.apply import Claim
 from ..deliveries.provenance import timestamp
@@ -19,8 +19,6 @@ from ..execution.steps import Failure, Step, Uncommitted
 from ..settings.options import Settings
 from ..storage import storage_for
 from ..storage.base import WORK_FOLDER
-
-_T = TypeVar("_T")
 
 
 class Run(NamedTuple):
@@ -43,16 +41,16 @@ class Run(NamedTuple):
         return Settings(inputs=(write.stored.path,), output=self.claim.output, **options)
 
     def step(
-        self, write: Write, units: int, work: Callable[..., _T | Uncommitted[_T]], *arguments: Any
-    ) -> Step[_T]:
+        self, write: Write, units: int, work: Callable[..., T | Uncommitted[T]], *arguments: Any
+    ) -> Step[T]:
         """Return the step that calls ``work`` with a write, these arguments, and its progress."""
         path, size = write.reads
         paths = (path, self.claim.output)
         return Step(write.input.source.name, paths, size, units, partial(work, write, *arguments))
 
     def map(
-        self, stage: str, plan: Plan, steps: dict[Write, Step[_T]]
-    ) -> tuple[Plan, dict[Write, _T]]:
+        self, stage: str, plan: Plan, steps: dict[Write, Step[T]]
+    ) -> tuple[Plan, dict[Write, T]]:
         """Return the plan with a `Leave` for each write that fails, and what the others give."""
         left: dict[Action, Leave] = {}
         done = {}

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, TypeVar
 
-from ..aliases import PathLike
+from ..aliases import Item, PathLike, T
 from ..errors import UsageError
 from .base import Stamp
 
@@ -16,9 +16,6 @@ if TYPE_CHECKING:
 __all__ = ["Stamp", "as_typed", "location", "overlapped", "storage_for", "write_file"]
 
 _REQUESTS_AT_ONCE = 16
-
-_T = TypeVar("_T")
-_U = TypeVar("_U")
 
 
 def location(path: PathLike) -> str:
@@ -63,7 +60,7 @@ def write_file(path: str, text: str, output: str) -> None:
         draft.publish()
 
 
-def overlapped(work: Callable[[_T], _U], items: Iterable[_T], *locations: str) -> list[_U]:
+def overlapped(work: Callable[[Item], T], items: Iterable[Item], *locations: str) -> list[T]:
     """Return ``work(item)`` for each item, with several at a time if a location is remote."""
     from solver.threads import in_order  # imported late: `--help` must not wait for Numba
 

@@ -4,8 +4,8 @@ import errno
 import logging
 import time
 from collections.abc import Callable
-from typing import TypeVar
 
+from ..aliases import T
 from ..errors import describe, printable
 
 DELAYS = (0.5, 2.0, 8.0)
@@ -21,8 +21,6 @@ _TRANSIENT_NUMBERS = {
     getattr(errno, "EREMOTEIO", errno.EIO),  # s3fs's word for an HTTP 500
 }
 
-_T = TypeVar("_T")
-
 
 def is_transient(error: Exception) -> bool:
     """Return whether an error is a network or device fault, which a retry may fix."""
@@ -31,7 +29,7 @@ def is_transient(error: Exception) -> bool:
     return any(kind.__name__ in _TRANSIENT_NAMES for kind in type(error).__mro__)
 
 
-def with_retries(work: Callable[[], _T]) -> _T:
+def with_retries(work: Callable[[], T]) -> T:
     """Return ``work()``, which must be safe to start over."""
     for delay in DELAYS:
         try:

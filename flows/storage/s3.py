@@ -4,14 +4,14 @@ Nothing here asks about a bucket as a whole, which credentials for one prefix ma
 """
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, BinaryIO, ClassVar, Literal, cast
 
 import s3fs
 from fsspec.asyn import sync_wrapper
 
-from ..aliases import JsonObject
+from ..aliases import Callback, JsonObject
 from ..errors import RunError
 from .base import WORK_FOLDER, Draft, Entry, Stamp
 from .lease import Lease, error_code
@@ -167,7 +167,7 @@ class S3Storage:
         self._call("delete_object", path)
 
     @contextmanager
-    def claim(self, output: str, on_wait: Callable[[], None]) -> Iterator[str]:
+    def claim(self, output: str, on_wait: Callback) -> Iterator[str]:
         lease = self._lease(output)
         with lease.held(on_wait) as token:
             self._leases[output] = lease

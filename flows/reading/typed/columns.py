@@ -3,12 +3,13 @@
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from ...aliases import T
 from ...arrays import Columns, Indices, take, to_arrow
 from ...errors import FileError, describe, printable
 from ...parquet.descriptions import PANDAS, attach_descriptions, json_entry
@@ -17,8 +18,6 @@ from ..headers.header import choose_column
 from ..headers.names import unique_names
 from ..rows import Batch, Opener, Request, RowGroupBatch, Rows
 from .arrow_types import as_text, converted, storable
-
-_T = TypeVar("_T")
 
 BATCH_ROWS = 1 << 18
 BATCH_BYTES = 32 << 20
@@ -33,9 +32,9 @@ def rows_that_fit(rows: int, size: int) -> int:
     return min(BATCH_BYTES * rows // max(size, 1) + 1, BATCH_ROWS)
 
 
-def runs(pieces: Iterable[_T], share: Callable[[_T], float]) -> Iterator[list[_T]]:
+def runs(pieces: Iterable[T], share: Callable[[T], float]) -> Iterator[list[T]]:
     """Put small pieces together, as few rows make a poor row group. A share of 1 fills a run."""
-    run: list[_T] = []
+    run: list[T] = []
     total = 0.0
     for piece in pieces:
         total += share(piece)
