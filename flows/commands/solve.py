@@ -13,10 +13,8 @@ from solver.rules import Positions
 from ..arrays import texts, to_numpy
 from ..errors import UsageError
 from ..reading.rows import Reason
-from ..reading.text import BLOCK_BYTES
+from ..reading.text import BLOCK_BYTES, MAX_RECORD_BYTES
 from .numbers import complaint, parse_positions, read_with_powers
-
-_LONGEST_LINE = 32 << 20
 
 
 def solve(numbers: Sequence[str]) -> int:
@@ -50,10 +48,10 @@ def _input_lines() -> Iterator[pa.Array]:
     """Yield whole lines of standard input as soon as they arrive."""
     with open(sys.stdin.fileno(), "rb", closefd=False) as stream:
         while block := stream.read1(BLOCK_BYTES):
-            rest = b"" if block.endswith(b"\n") else stream.readline(_LONGEST_LINE)
-            if len(rest) == _LONGEST_LINE:
+            rest = b"" if block.endswith(b"\n") else stream.readline(MAX_RECORD_BYTES)
+            if len(rest) == MAX_RECORD_BYTES:
                 raise UsageError(
-                    f"a line is longer than {_LONGEST_LINE:,} bytes; give one N a line"
+                    f"a line is longer than {MAX_RECORD_BYTES:,} bytes; give one N a line"
                 )
             text = (block + rest).decode(errors="replace").removesuffix("\n")
             yield pc.split_pattern(texts([text]), "\n").values

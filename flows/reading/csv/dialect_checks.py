@@ -12,7 +12,7 @@ from ...settings.options import ReadingOptions
 from ..evidence import Evidence
 from ..headers.header import Header, Lines, named_row
 from ..text import check_length
-from .splitter import BACKSLASH, NONE, Dialect, Split, cut, split
+from .splitter import BACKSLASH, NONE, Dialect, Split, as_array, cut, split
 
 _ESCAPE_ADVICE = "give --escape '\\' if a backslash makes the next character text, or --escape none"
 _NULL_CELL = re.compile(rb"(?<![^,;\t|\r\n])\\N(?![^,;\t|\r\n])")
@@ -39,9 +39,7 @@ def block_evidence(
     if options.escape is None and (backslash_line_above or BACKSLASH in block):
         evidence = _backslash_evidence(block, records, first_line, width, backslash_line_above)
     if options.quote is None and width > 1 and records.next_line > len(records.lines):
-        evidence += _quote_evidence(
-            np.frombuffer(block, np.uint8), records, first_line, dialect, header
-        )
+        evidence += _quote_evidence(as_array(block), records, first_line, dialect, header)
     if dialect.delimiter == NONE and not (header.skipped and '"' in header.skipped[-1].text):
         has_quoted_comma = bool(_QUOTED_COMMA.search(block, 0, records.used))
         evidence = replace(evidence, has_quoted_comma=has_quoted_comma)
@@ -53,7 +51,7 @@ def _backslash_evidence(
 ) -> Evidence:
     """Spark escapes quotes. MySQL escapes line breaks too, and writes null as ``\\N``."""
     is_short = records.fields < width
-    ends_in_backslash = np.frombuffer(block, np.uint8)[records.stops - 1] == BACKSLASH
+    ends_in_backslash = as_array(block)[records.stops - 1] == BACKSLASH
     broken = first_line + records.lines[ends_in_backslash & (is_short | np.r_[is_short[1:], False])]
     break_line = int(broken[0]) if len(broken) else None
 
