@@ -196,8 +196,7 @@ def _positions(shapes: Shapes) -> tuple[Positions, Reasons]:
     magnitudes, reasons = shapes.magnitudes(INT_DIGITS, 0)
     values = magnitudes[:, 0].astype(np.int64)
     is_rounded = values > shapes.per_row("exact_to")
-    if values.max() >= 2**53:
-        is_rounded |= shapes.per_row("may_be_float") & _shows_a_rounded_float(values)
+    is_rounded |= shapes.per_row("may_be_float") & _shows_a_rounded_float(values)
     reasons[is_rounded] = Reason.POSSIBLY_ROUNDED
     reasons[values < 0] = Reason.TOO_LARGE
     is_zero = (values == 0) & (reasons == 0)
