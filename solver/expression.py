@@ -32,9 +32,7 @@ def winner_expr(column: "str | pl.Expr") -> "pl.Expr":
         for extreme in filter(None, (batch.min(), batch.max())):  # before the cast can overflow
             as_position(cast(int, extreme))
         wins = solver.jon_wins(batch.cast(pl.Int64).fill_null(0).to_numpy())
-        indices = pl.Series(wins.view(np.uint8))
-        if batch.has_nulls():
-            indices = indices.set(batch.is_null(), None)
+        indices = pl.Series(wins.view(np.uint8)).set(batch.is_null(), None)
         return players.gather(indices)
 
     source = pl.col(column) if isinstance(column, str) else column

@@ -143,15 +143,11 @@ class StreamSolver:
         checked = as_positions(positions)
         with self._lock:
             self._seen += Spread.of(checked.ravel())
-            self._grow_if_worthwhile()
-        return self._solver.jon_wins(checked)
-
-    def _grow_if_worthwhile(self) -> None:
-        spent = window_cost(self._seen, self._solver.table_limit)
-        if spent > table_cost(self._solver.table_limit):  # or else no larger table can pay
             limit = plan_table(self._seen, default_memory())
+            spent = window_cost(self._seen, self._solver.table_limit)
             if spent > table_cost(limit) + window_cost(self._seen, limit):
                 self._solver = Solver(limit)
+        return self._solver.jon_wins(checked)
 
 
 @cache

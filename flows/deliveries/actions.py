@@ -1,6 +1,7 @@
 """What a plan can ask for."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple, TypeVar
 
@@ -99,16 +100,15 @@ Action = Skip | SkipDuplicate | Leave | Write
 _Kind = TypeVar("_Kind", bound=Action)
 
 
-@dataclass(frozen=True, eq=False)
-class Plan:
+class Plan(NamedTuple):
     """The actions of one run or command."""
 
     actions: list[Action]
-    supersedes: list[Supersede] = field(default_factory=list)
+    supersedes: Sequence[Supersede] = ()
     """These follow the other actions."""
-    damaged: list[StoredFile] = field(default_factory=list)
+    damaged: Sequence[StoredFile] = ()
     """Damaged results that no input can replace."""
-    gone: list[str] = field(default_factory=list)
+    gone: Sequence[str] = ()
     """The inputs that have gone, and whose results stay."""
 
     def new_loads(self) -> list[Load]:

@@ -9,10 +9,9 @@ from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from ..aliases import T
-from ..arrays import Columns, Indices, Mask, to_arrow
+from ..arrays import Bytes, Columns, Indices, Mask, to_arrow
 from ..execution.batches import map_batches
 from ..parquet.chunks import StoredColumn
 from ..parquet.writer import StoredRowGroup
@@ -20,7 +19,7 @@ from ..settings.options import ReadingOptions
 from .evidence import DetectedFormat, Evidence
 from .numbers.decimal_marks import Marks
 
-Reasons = NDArray[np.uint8]
+Reasons = Bytes
 
 Opener = Callable[[], BinaryIO]
 """Opens the input again, decompressed. The reader need not close it."""

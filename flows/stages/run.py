@@ -60,7 +60,7 @@ class Run(NamedTuple):
                 left[write] = Leave(replace(write.input, failure=outcome), write.target.old)
             else:
                 done[write] = outcome
-        return replace(plan, actions=[left.get(action, action) for action in plan.actions]), done
+        return plan._replace(actions=[left.get(action, action) for action in plan.actions]), done
 
 
 @contextmanager

@@ -13,7 +13,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 from numpy.lib.stride_tricks import as_strided
-from numpy.typing import NDArray
 
 from solver.kernels import Int, U, Words, inline, kernel, trailing_zeros
 
@@ -37,7 +36,7 @@ MISSING, PLAIN, _QUOTED, _ESCAPED = range(4)
 _STRIDE = 24
 _signed: Any = np.int64
 
-Spans = NDArray[np.int64]
+Spans = Indices
 """Cells, each as one number that `span` makes."""
 
 
