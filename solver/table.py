@@ -35,6 +35,9 @@ _INDEX_BITS = 20
 The other 44 bits are enough for the positions of a 2 TiB table.
 """
 
+_CACHED_LIMIT = 2**26
+"""A table up to this limit stays in the processor's caches, so its look-ups need no sorting."""
+
 _AHEAD = 64
 """How many look-ups ahead a word is prefetched."""
 
@@ -219,6 +222,10 @@ def look_up(table: Words, limit: int, positions: Positions, moves: bool) -> Byte
     """
     answers = np.empty(len(positions), np.uint8)
     size = 1 << _INDEX_BITS
+    if limit <= _CACHED_LIMIT:
+        for i in range(len(positions)):
+            answers[i] = _answer(table, min(positions[i], limit), moves)
+        return answers
     for start in range(0, len(positions), size):
         batch = answers[start : start + size]
         order = _in_visiting_order(positions[start : start + size], limit)

@@ -5,6 +5,8 @@ import gc
 import os
 import sys
 
+_M_TRIM_THRESHOLD = -1
+_M_MMAP_THRESHOLD = -3
 _M_ARENA_MAX = -8
 _MOST_ARENAS = 4
 
@@ -20,6 +22,9 @@ def tune_process(threads: int | None) -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     mallopt = getattr(ctypes.CDLL(None), "mallopt", None) if sys.platform == "linux" else None
     if mallopt:
+        # Reuse freed memory, as fresh pages must first be cleared.
+        mallopt(_M_TRIM_THRESHOLD, 256 << 20)
+        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
         # Let threads and libraries share a few heaps. A heap for each adds a fifth to peak memory.
         cores = threads or len(os.sched_getaffinity(0))
         mallopt(_M_ARENA_MAX, min(max(cores // 2, 1), _MOST_ARENAS))
