@@ -120,13 +120,17 @@ class FilePlan:
         self.schema = pa.ipc.read_schema(pa.py_buffer(schema))
         self.footer = parse_footer(footer)
         self.leaves = leaves_by_column(self.footer)
-        self.columns = columns
+        self.columns = list(map(ColumnPlan._make, columns))
         self._options = lru_cache(maxsize=8)(self._pyarrow_options)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle the large parts as buffers, which staging can keep out of memory."""
         schema, footer, columns = self._arguments
-        return _unpickled_plan, (PickleBuffer(schema), PickleBuffer(footer), columns)
+        return _unpickled_plan, (
+            PickleBuffer(schema),
+            PickleBuffer(footer),
+            tuple(map(tuple, columns)),
+        )
 
     def copy(self, row_group: StoredRowGroup) -> Chunks:
         """Return the input's chunks that can go into the file as they are."""

@@ -1,5 +1,6 @@
 """Join the winners on to one file's rows, and write the drafts of its result and its rejects."""
 
+import os
 from collections import Counter
 from collections.abc import Generator
 from contextlib import ExitStack, closing
@@ -71,7 +72,7 @@ def _solved_batches(
 ) -> tuple[FilePlan, Generator[SolvedBatch]]:
     """Return the result's plan and its row groups: from what is staged, or else from the source."""
     staged = survey.staged
-    if staged and staged.is_available():
+    if staged and (staged.is_in_memory or os.path.exists(staged.path)):
         first, *values = staged.values
         plan = staged.load(first)
 

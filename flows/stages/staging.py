@@ -4,7 +4,6 @@ Staging is only a shortcut. Where there is no room for it, or a Dask worker cann
 another one staged, the input is parsed again.
 """
 
-import os
 import pickle
 import shutil
 import uuid
@@ -55,9 +54,9 @@ class Staged(NamedTuple):
     path: str
     values: list[StagedValue]
 
-    def is_available(self) -> bool:
-        is_in_memory = all(isinstance(value.buffers, bytes) for value in self.values)
-        return is_in_memory or os.path.exists(self.path)
+    @property
+    def is_in_memory(self) -> bool:
+        return all(isinstance(value.buffers, bytes) for value in self.values)
 
     def load(self, value: StagedValue) -> Any:
         size = sum(value.sizes)
@@ -71,7 +70,8 @@ class Staged(NamedTuple):
         return pickle.loads(value.pickled, buffers=[data[start:stop] for start, stop in bounds])
 
     def remove(self) -> None:
-        storage_for(self.path).remove(self.path)
+        if not self.is_in_memory:
+            storage_for(self.path).remove(self.path)
 
 
 @dataclass
