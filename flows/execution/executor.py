@@ -29,6 +29,8 @@ MOST_HELPERS = 7
 """The most helper processes. Each takes about 150 MB."""
 _MOST_LARGE_AT_ONCE = 6
 _REMOTE_AT_ONCE = 8
+_CHEAP_TABLE = 2**28
+"""Up to this limit, each helper builds a table of its own: 32 MiB, in some milliseconds."""
 
 
 class Executor:
@@ -66,7 +68,7 @@ class Executor:
 
     def build(self, table: SharedTable) -> None:
         """Build the table where the files will be solved."""
-        if not table.is_cheap_to_copy:
+        if table.limit > _CHEAP_TABLE:
             self.close()
             self._may_start_helpers = False
         with self.display.bar("build table", table.limit) as progress:

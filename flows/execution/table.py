@@ -26,11 +26,6 @@ class SharedTable:
         self._solver: Solver | None = None
         self._lock = threading.Lock()
 
-    @property
-    def is_cheap_to_copy(self) -> bool:
-        """Whether each helper process may build its own: 32 MiB, in some milliseconds."""
-        return self.limit <= 2**28
-
     def build(self, progress: Progress = silent) -> Solver:
         """Return the solver, which only the first call builds."""
         with self._lock:

@@ -20,7 +20,7 @@ from .metadata import (
     MAGIC,
     ColumnChunk,
     KeyValue,
-    Leaf,
+    Leaves,
     Repetition,
     RowGroup,
     footer_bytes,
@@ -185,7 +185,7 @@ class FilePlan:
         return self.chunks(self.encode(dict(enumerate(columns))))
 
 
-def _keep_time_zones(theirs: list[Leaf], ours: list[Leaf]) -> None:
+def _keep_time_zones(theirs: Leaves, ours: Leaves) -> None:
     """Keep the mark that a time of day is in UTC, for which Arrow has no type."""
     for their_leaf, our_leaf in zip(theirs, ours, strict=True):
         their_type = their_leaf.element.logical_type

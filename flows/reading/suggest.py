@@ -70,7 +70,7 @@ class TypeSuggestions:
         for index in sorted(self._filled):
             name = self._names[index]
             fitting = [kind for kind in _CANDIDATES if kind in self._possible[index]]
-            nameable = not {",", "="} & set(name) and columns_named(self._names, [name]) == [index]
+            nameable = not {",", "="} & set(name) and columns_named(self._names, (name,)) == [index]
             if nameable and fitting and (not fitting[0].format or len(fitting) == 1):
                 entries.append(f"{name}={fitting[0].spelling}")
         return ",".join(entries) or None

@@ -85,7 +85,7 @@ class Validator:
         return [entry.name for entry in self.missing]
 
     def _declare(self, entry: Declared) -> None:
-        indices = columns_named(self._rows.schema.names, [entry.name])
+        indices = columns_named(self._rows.schema.names, (entry.name,))
         name = printable(entry.name, 60)
         if len(indices) > 1:
             raise FileError(f"--types declares {name!r}, and several columns have that name")

@@ -1,7 +1,7 @@
 """JSON Lines, and a JSON array of numbers or objects. Every key is a column of text."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -15,7 +15,7 @@ from ..headers.header import HEAD_ROWS, choose_column, columns_named
 from ..rows import BATCH_CELLS, Batch, Opener, Request, Rows, text_schema
 from ..text import Pieces, Utf8Text, check_length, check_lengths
 from .parser import decode, keys_of, parse, with_new_keys
-from .records import RecordFinder, Records
+from .records import Blocks, RecordFinder, Records
 
 FREE_CELLS = 20_000_000
 CELLS_A_BYTE = 10
@@ -69,7 +69,7 @@ def _peek(pieces: Pieces) -> tuple[str, Pieces]:
     return start.decode(errors="replace"), chain([read], pieces)
 
 
-def _batches(blocks: Iterator[Records], keys: Names, n_index: int) -> Iterator[Batch]:
+def _batches(blocks: Blocks, keys: Names, n_index: int) -> Iterator[Batch]:
     """Parse records on all cores."""
     parts = _parts(blocks, len(keys))
     all_keys = keys
@@ -78,7 +78,7 @@ def _batches(blocks: Iterator[Records], keys: Names, n_index: int) -> Iterator[B
         yield batch
 
 
-def _parts(blocks: Iterator[Records], width: int) -> Iterator[Records]:
+def _parts(blocks: Blocks, width: int) -> Blocks:
     """Divide blocks into batches, up to a record by which the file has too many cells."""
     rows = 0
     size = 0
@@ -96,9 +96,7 @@ def _parts(blocks: Iterator[Records], width: int) -> Iterator[Records]:
         yield from records.parts(BATCH_CELLS // width)
 
 
-def _first_keys(
-    blocks: Iterator[Records], start: str, wanted: Sequence[str]
-) -> tuple[Names, Iterator[Records]]:
+def _first_keys(blocks: Blocks, start: str, wanted: Names) -> tuple[Names, Blocks]:
     """Return the keys of the first records, and all blocks. Bare values get N's name as a key."""
     head = []
     own_keys: list[list[str] | None] = []
@@ -113,10 +111,10 @@ def _first_keys(
         _refuse_nested_records(start, wanted)
     if own_keys == [list(keys)] and not head[0].in_array:
         _refuse_lone_record(head, lacks_n)
-    return keys or tuple(wanted[:1]) or ("n",), chain(head, blocks)
+    return keys or wanted[:1] or ("n",), chain(head, blocks)
 
 
-def _refuse_nested_records(start: str, wanted: Sequence[str]) -> None:
+def _refuse_nested_records(start: str, wanted: Names) -> None:
     """Fail a file whose N is one level down, as in ``{"count": 1, "data": [{"n": 6}]}``."""
     names = "|".join(map(re.escape, wanted or ["n"]))
     if nested := re.search(_KEY_OF_OBJECTS % names, start):

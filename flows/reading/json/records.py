@@ -58,6 +58,9 @@ class Records(NamedTuple):
         return cut(self.text, span(self.starts[rows], self.stops[rows], PLAIN))
 
 
+Blocks = Iterator[Records]
+
+
 class RecordFinder:
     """Finds the lines of JSON Lines or the items of an array, and counts them."""
 
@@ -72,11 +75,11 @@ class RecordFinder:
         """Return how many records there are, by the text's lines or by the array's commas."""
         return self._items if self._is_array else self._text.lines - self._blank_lines
 
-    def find(self, pieces: Pieces) -> Iterator[Records]:
+    def find(self, pieces: Pieces) -> Blocks:
         """The first piece must reach past the space that the text starts with."""
         return self._array_items(pieces) if self._is_array else self._lines(pieces)
 
-    def _lines(self, pieces: Pieces) -> Iterator[Records]:
+    def _lines(self, pieces: Pieces) -> Blocks:
         line = 1
         for block in whole_lines(pieces):
             rows = split(as_array(block), _WHOLE_LINES, range(0), len(block))
@@ -85,7 +88,7 @@ class RecordFinder:
             line += rows.next_line
             yield Records(as_array(block), rows.starts, rows.stops, lines, False, rows.empty_rows)
 
-    def _array_items(self, pieces: Pieces) -> Iterator[Records]:
+    def _array_items(self, pieces: Pieces) -> Blocks:
         """An editor shows all items of a one-line array in one line, so those are numbered."""
         before, _, data = next(pieces).partition(b"[")
         line = count_lines(before) + 1
