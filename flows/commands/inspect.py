@@ -35,7 +35,7 @@ def inspect(input: str, given: Options, json: bool) -> None:
         validator = Validator(rows, options)
         suggestions = TypeSuggestions(rows)
         counts = detection.counts
-        first = list[JsonObject]()
+        first: list[JsonObject] = []
 
         def look_at(batch: Batch) -> ValidatedBatch:
             validated = validator.validate(batch)

@@ -91,7 +91,6 @@ class Utf8Text:
 
     def __init__(self, open_stream: Opener, request: Request) -> None:
         self._open_stream = open_stream
-        self._check = request.is_detecting
         self.encoding = request.options.encoding or request.detected.encoding
         """The encoding, which is set when the first non-ASCII byte is read."""
         self.lines = 0
@@ -113,7 +112,7 @@ class Utf8Text:
         for piece in self._detecting_encoding(_whole_characters(self._open_stream())):
             text = piece
             cause = None
-            is_valid_as_it_is = self.encoding == "utf-8" and (not self._check or _is_utf8(piece))
+            is_valid_as_it_is = self.encoding == "utf-8" and _is_utf8(piece)
             if self.encoding and not is_valid_as_it_is:
                 decoder = decoder or codecs.getincrementaldecoder(self.encoding)()
                 text, is_valid = _transcoded(decoder, piece)
@@ -121,7 +120,7 @@ class Utf8Text:
                     cause = (
                         f"is not valid {self.encoding}; correct it, or give the right --encoding"
                     )
-            if self._check and b"\0" in text:
+            if b"\0" in text:
                 text = text[: text.index(b"\0")]
                 cause = "holds a NUL byte, so the file is corrupt or is not text; export it again"
             yield text
