@@ -21,7 +21,7 @@ from ..reading.validation import RowCounts, ValidatedBatch, Validator
 from ..storage import storage_for
 
 _MEMORY_BYTES = 256 << 20
-_MOST_MEMORY_FOR_ONE = 256 << 10
+_MOST_MEMORY_FOR_ONE = 64 << 10
 _SPARE_BYTES = 1 << 30
 """Staging leaves this much of a disk free, and room for the file's result too."""
 
