@@ -23,7 +23,7 @@ def test_two_first_runs_at_once_are_both_visible_in_a_later_server(site):
             assert process.returncode == 0
     with prefect_server(site.root / "home") as api:
         assert [run["state_name"] for run in api.find("flow_runs")] == ["Completed"] * 2
-        assert [task["state_name"] for task in api.find("task_runs")] == ["Completed"] * 20
+        assert [task["state_name"] for task in api.find("task_runs")] == ["Completed"] * 22
 
 
 @pytest.mark.parametrize("sign", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT])
