@@ -143,10 +143,11 @@ class StreamSolver:
         checked = as_positions(positions)
         with self._lock:
             self._seen += Spread.of(checked.ravel())
-            limit = plan_table(self._seen, default_memory())
             spent = window_cost(self._seen, self._solver.table_limit)
-            if spent > table_cost(limit) + window_cost(self._seen, limit):
-                self._solver = Solver(limit)
+            if spent:  # otherwise the table has answered every position
+                limit = plan_table(self._seen, default_memory())
+                if spent > table_cost(limit) + window_cost(self._seen, limit):
+                    self._solver = Solver(limit)
         return self._solver.jon_wins(checked)
 
 

@@ -63,11 +63,14 @@ def still_holds(path: str, provenance: Provenance, seen: Seen) -> bool:
         return not storage.is_remote
     if storage.resolve(path) != path or stamp.size != provenance.size:
         return False
+    if is_unchanged(provenance, stamp):
+        return True
     if provenance.read_as_format == 1 and provenance.fingerprint == hash_of_bytes(path, stamp.size):
         return True  # that format did not decompress a file to hash it
-    return is_unchanged(provenance, stamp) or provenance.fingerprint == seen.cached(
+    fingerprint: str | None = seen.cached(
         path, stamp, "fingerprint", lambda: hash_content(path, provenance.name, stamp.size)
     )
+    return fingerprint == provenance.fingerprint
 
 
 def input_still_holds(provenance: Provenance, output: str) -> bool:
