@@ -9,7 +9,7 @@ Item = TypeVar("Item")
 
 Callback = Callable[[], None]
 Options = dict[str, Any]
-"""Options by name, as a user gives them or a footer records them."""
+"""Options by name: as a user gives them, a footer records them, or a library takes them."""
 JsonObject = dict[str, Any]
 Counts = dict[str, int]
 """How many there are of each kind, such as rejects by reason."""

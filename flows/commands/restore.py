@@ -23,21 +23,21 @@ def restore(output: str | None, names: list[str], append: bool = False) -> int:
     if not names:
         raise UsageError("name the results to restore; `divsub status --all` lists them")
 
-    def with_fate_of_input(result: StoredResult) -> StoredResult:
+    def with_input_checked(result: StoredResult) -> StoredResult:
         return replace(result, content_is_gone=not input_still_holds(result.provenance, output))
 
     with opened_output(output) as (run, stored):
         superseded = read_superseded(output, stored)
-        below = {
+        by_short_path = {
             r.path.removeprefix(f"{output}/{SUPERSEDED}/{RESULTS}/"): r.path for r in superseded
         }
-        named = files_named([below.get(name, name) for name in names], superseded, output)
-        chosen = overlapped(with_fate_of_input, named, output)
+        named = files_named([by_short_path.get(name, name) for name in names], superseded, output)
+        chosen = overlapped(with_input_checked, named, output)
         places = places_of(chosen, list({*superseded} - {*named}), stored, append)
         if append:
             chosen = [result.with_provenance(append=True) for result in chosen]
         moved = following_moves(chosen, places, stored.results)
-        chosen = overlapped(with_fate_of_input, moved, output)
+        chosen = overlapped(with_input_checked, moved, output)
         plan, in_the_way = plan_restore(chosen, places, stored, output)
         supersede(in_the_way, [], output)
         for result in in_the_way:

@@ -24,12 +24,12 @@ _CHANGEABLE = {"types", "moves"}
 def rewrite(output: str | None, names: list[str], given: Options) -> int:
     """Rewrite some results, or all. The exit status is 1 if one fails, or 3 if it rejects rows."""
     output, names = output_and_names(output, names)
-    places: Options = {"inputs": (output,), "output": output}
+    locations: Options = {"inputs": (output,), "output": output}
     if given.keys() & _CHANGEABLE:
         given.pop("config", None)
-        settings = Settings(**places | given, given=frozenset(given))
+        settings = Settings(**locations | given, given=frozenset(given))
     else:
-        settings = load_settings(places | given)
+        settings = load_settings(locations | given)
     if settings.config:
         print(f"Settings: {short(settings.config)}")
 
@@ -47,9 +47,9 @@ def rewrite(output: str | None, names: list[str], given: Options) -> int:
             print(f"{short(action.input.path)}: {note}")
         if outcome.counts.reasons:
             print(f"{short(action.input.path)}: now rejected: {listed(outcome.counts.reasons)}")
-    fuller = [str(outcome.superseded) for outcome in written.values() if outcome.counts.reasons]
-    print_how_to_undo(fuller, output)
-    status = 3 if fuller else 0
+    had_more_rows = [str(done.superseded) for done in written.values() if done.counts.reasons]
+    print_how_to_undo(had_more_rows, output)
+    status = 3 if had_more_rows else 0
     for file in chosen:
         if not file.provenance:
             run.executor.display.say(f"{short(file.path)} is left as it was: it is damaged")

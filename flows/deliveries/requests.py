@@ -51,8 +51,11 @@ def following_moves(chosen: Results, places: Places, current: Results) -> Result
         names = ["source", "name", "place", "link", "marker"]
         if new.fingerprint == old.fingerprint:
             names += Stamp._fields
+        # With -1, it is not the latest result of any path. `plan_restore` may raise the number.
         sequence = dict.fromkeys(old.path_keys | new.path_keys, -1)
-        return result.with_provenance(sequence=sequence, **{at: getattr(new, at) for at in names})
+        return result.with_provenance(
+            sequence=sequence, **{name: getattr(new, name) for name in names}
+        )
 
     return list(map(follow, chosen))
 
@@ -105,14 +108,14 @@ def _displaced_by(
     return {r: holders[place] for r in current for place in places[r.path] if place in holders}
 
 
-def places_of(chosen: Results, staying: Results, stored: Stored, append: bool) -> Places:
+def places_of(chosen: Results, not_chosen: Results, stored: Stored, append: bool) -> Places:
     """Return each result's delivery, and the first of the results that it continues.
 
     It continues one that it replaced at a path, unless that is restored with ``append``; or one
     that was forgotten before the same content was loaded again.
     """
-    results = chosen + staying + stored.results
-    by_write_id = {result.write_id: result for result in (staying if append else results)}
+    results = chosen + not_chosen + stored.results
+    by_write_id = {result.write_id: result for result in (not_chosen if append else results)}
     last_at: dict[str, Results] = defaultdict(list)
     firsts: dict[StoredResult, StoredResult] = {}
     places: Places = {}
@@ -136,6 +139,9 @@ def places_of(chosen: Results, staying: Results, stored: Stored, append: bool) -
 
 
 def _came_after(later: Provenance, other: Provenance, key: str) -> bool:
-    """Return whether a later load also came to a path later. Files that move may not have."""
+    """Return whether the result that was loaded later also reached a path later than the other.
+
+    A file that was loaded first may have been moved to that path after the other had left it.
+    """
     has_later_number = later.sequence.get(key, 0) >= other.sequence.get(key, 0)
     return has_later_number or later.loaded_at > other.written_at

@@ -87,12 +87,11 @@ def run_group(group: Group, progress: Progress) -> Outcomes:
 def _commit(step: Step[Any], outcome: Any, progress: Progress) -> Any:
     if not isinstance(outcome, Uncommitted):
         return outcome
-    unused = [outcome]
+    written = [outcome]
 
     def try_commit() -> Any:
-        done, commit, drafts = (
-            unused.pop() if unused else step.work(progress)
-        )  # a retry starts over
+        # The first try commits the drafts that are written. A retry must write them again.
+        done, commit, drafts = written.pop() if written else step.work(progress)
         with drafts:
             commit()
         return done

@@ -34,7 +34,7 @@ _WRITING = {
     "store_decimal_as_integer": True,
     # With plain and dictionary encoding, which are the defaults, this is what all readers share.
     "data_page_version": "1.0",
-    "data_page_size": 1 << 18,  # compresses faster than a larger page, and as well
+    "data_page_size": 1 << 18,  # compresses faster than 1 MiB, for up to 5% more bytes
     "max_rows_per_page": 1 << 17,
     "write_batch_size": 1 << 13,
     "dictionary_pagesize_limit": 1 << 30,  # so that no chunk gives up its dictionary halfway

@@ -1,4 +1,4 @@
-"""The grammar of ``--types``. `reading.declared` does the converting."""
+"""The grammar of ``--types``. `reading.numbers.declared` does the converting."""
 
 import re
 from functools import lru_cache
