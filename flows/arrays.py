@@ -11,8 +11,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-Bytes = NDArray[np.uint8]
-Columns = list[pa.Array]
+from solver.kernels import Bytes
+
 Indices = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 Offsets = NDArray[np.int32]

@@ -18,7 +18,7 @@ from .stages.planning import make_plan
 from .stages.run import Run, start_run
 from .stages.solve import solve_file
 from .stages.summarise import summarise
-from .stages.survey import Surveys
+from .stages.survey import Survey
 
 
 def run_pipeline(settings: Settings, executor: Executor) -> Summary:
@@ -43,7 +43,7 @@ def preview(settings: Settings, executor: Executor) -> list[Intention]:
     return list(intentions(planned.plan, reports, detections))
 
 
-def choose_table(run: Run, plan: Plan, surveys: Surveys) -> TablePlan:
+def choose_table(run: Run, plan: Plan, surveys: dict[str, Survey]) -> TablePlan:
     """Choose the size of the table, from the N of the files that will be solved."""
     spread = Spread()
     for write in plan.only(Write):
@@ -55,7 +55,7 @@ def choose_table(run: Run, plan: Plan, surveys: Surveys) -> TablePlan:
     return TablePlan(limit, table_bytes(limit), memory, spread.count_beyond(limit))
 
 
-def carry_out(run: Run, plan: Plan, surveys: Surveys, table_plan: TablePlan) -> Outcomes:
+def carry_out(run: Run, plan: Plan, surveys: dict[str, Survey], table_plan: TablePlan) -> Outcomes:
     """Build the table once, write each result, and supersede those that are no longer wanted."""
     writes = plan.only(Write)
     table = SharedTable(table_plan.table_limit)
@@ -73,7 +73,9 @@ def carry_out(run: Run, plan: Plan, surveys: Surveys, table_plan: TablePlan) -> 
     return Outcomes(plan, written, due)
 
 
-def _write_step(run: Run, write: Write, surveys: Surveys, table: SharedTable) -> Step[Written]:
+def _write_step(
+    run: Run, write: Write, surveys: dict[str, Survey], table: SharedTable
+) -> Step[Written]:
     if isinstance(write, Copy):
         return run.step(write, write.provenance.rows_solved, copy_file, run.claim)
     survey = surveys[write.reads[0]]

@@ -4,6 +4,7 @@ from itertools import chain
 from typing import NamedTuple, SupportsIndex
 
 import numpy as np
+from numpy.typing import NDArray
 
 from solver.kernels import U, Words, kernel
 from solver.memory import default_memory
@@ -11,7 +12,7 @@ from solver.progress import Progress, silent
 from solver.rules import Positions, as_position
 from solver.table import build_table, fill, largest_limit
 from solver.threads import in_pieces
-from solver.windows import Indices, UndecidedError, multipliers
+from solver.windows import UndecidedError, multipliers
 
 PIECE = 2**25
 """Positions that a thread counts at a time. Their runs take at most 16 MiB."""
@@ -65,7 +66,7 @@ def count_wins(first: SupportsIndex, last: SupportsIndex, *, progress: Progress 
 
 @kernel
 def _solve_run(
-    table: Words, ks: Positions, children: Indices, first: int, last: int, margin: int
+    table: Words, ks: Positions, children: NDArray[np.uint32], first: int, last: int, margin: int
 ) -> Words:
     """Return words ``first`` to ``last``, or none if a reset is more than ``margin`` words away.
 

@@ -41,15 +41,13 @@ _PIECE = 1024
 _ENOUGH = 33
 """Every window has this many certain cells: the halves of any 64 positions in a row."""
 
-Indices = NDArray[np.uint32]
-
 
 class UndecidedError(ArithmeticError):
     """The widest windows left an answer unknown. No N is known to do this."""
 
 
 @cache
-def multipliers() -> tuple[Positions, Indices]:
+def multipliers() -> tuple[Positions, NDArray[np.uint32]]:
     """Return every k = 2^a 3^b 5^c a window can need, ascending, and the indices of 2k to 5k."""
     largest = 5 * (MAX_N // SMALLEST_TABLE)
     products = [1]
@@ -92,7 +90,7 @@ class _Windows(NamedTuple):
     table: Words
     limit: Int
     ks: Positions
-    children: Indices
+    children: NDArray[np.uint32]
     losing: Words
     """At ``[depth, i, slot]``, the word that lies ``depth`` words below the window's top one."""
     certain: NDArray[np.int16]
@@ -114,7 +112,9 @@ def _blocked_by(losing: Words, child: Int, slot: Int, end: Int, divisor: Int, de
 
 
 @inline
-def _blocked_word(losing: Words, children: Indices, slot: Int, end: Int, depth: Int) -> Int:
+def _blocked_word(
+    losing: Words, children: NDArray[np.uint32], slot: Int, end: Int, depth: Int
+) -> Int:
     blocked = U(0)
     for divisor in range(2, 6):
         blocked |= _blocked_by(losing, children[divisor - 2], slot, end, divisor, depth)
@@ -174,7 +174,9 @@ def _deepen(windows: _Windows, n: Int, i: Int, slot: Int, top: Int, blocked: Wor
 
 
 @inline
-def _list_stale(windows: _Windows, ns: Positions, shared_ends: Positions, stale: Indices) -> Int:
+def _list_stale(
+    windows: _Windows, ns: Positions, shared_ends: Positions, stale: NDArray[np.uint32]
+) -> Int:
     """List the windows to be solved for ``ns``, and return how many they are.
 
     A window that ends in the same place for every position of this batch and the last is still
@@ -215,7 +217,7 @@ def _solve(
     table: Words,
     limit: int,
     ks: Positions,
-    children: Indices,
+    children: NDArray[np.uint32],
     positions: Positions,
     moves: Bytes,
     batch: int,

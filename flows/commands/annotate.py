@@ -6,7 +6,7 @@ import sys
 import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
@@ -16,8 +16,7 @@ from solver.memory import default_memory
 from solver.plan import plan_table
 from solver.progress import Progress
 
-from ..aliases import Options
-from ..arrays import Columns, texts, to_arrow
+from ..arrays import texts, to_arrow
 from ..errors import OUR_FAULT, RunError, UsageError, describe, printable
 from ..execution.progress import Display, TerminalDisplay
 from ..output.columns import added_fields, answer_columns, input_fields
@@ -31,7 +30,7 @@ from ..storage.local import DraftFile
 from .one_file import OneFile, one_file, reading_options
 
 
-def annotate(input: str, output: str | None, given: Options, moves: bool | None) -> int:
+def annotate(input: str, output: str | None, given: dict[str, Any], moves: bool | None) -> int:
     """Write every row with its winner or its reason, and return the exit status."""
     options = reading_options(input, given)
     moves = bool(moves)
@@ -95,7 +94,7 @@ def _layout(
     return ExportLayout(schema, rows, count, delimiter if is_printed or delimiter == ";" else ",")
 
 
-def _cells(validated: ValidatedBatch, rows: Rows, layout: ExportLayout) -> Columns:
+def _cells(validated: ValidatedBatch, rows: Rows, layout: ExportLayout) -> list[pa.Array]:
     """Return the input's columns. A row's extra fields are added to its last column."""
     batch = validated.batch
     width = len(rows.schema)
@@ -116,7 +115,9 @@ def _cells(validated: ValidatedBatch, rows: Rows, layout: ExportLayout) -> Colum
     return columns
 
 
-def _answers(validated: ValidatedBatch, solver: Solver, moves: bool, progress: Progress) -> Columns:
+def _answers(
+    validated: ValidatedBatch, solver: Solver, moves: bool, progress: Progress
+) -> list[pa.Array]:
     _, answers = answer_columns(solver, validated.positions, moves, progress)
     is_good = validated.reasons == 0
     spread_out = to_arrow(np.cumsum(is_good) - 1, is_good)

@@ -6,7 +6,6 @@ from collections.abc import Container
 from importlib.metadata import version
 from typing import Any
 
-from ..aliases import Options
 from ..settings.options import OPTIONS, READING_OPTIONS
 
 _ABOUT = """\
@@ -77,7 +76,7 @@ def _add_options(parser: argparse.ArgumentParser, names: Container[str]) -> None
     reading = parser.add_argument_group("reading options")
     for option in OPTIONS.values():
         if option.name in names:
-            details: Options = {"help": option.metadata["about"].replace("%", "%%")}
+            details: dict[str, Any] = {"help": option.metadata["about"].replace("%", "%%")}
             if value := option.metadata["value"]:
                 details |= {
                     "metavar": value,
@@ -92,7 +91,7 @@ def _add_options(parser: argparse.ArgumentParser, names: Container[str]) -> None
 
 
 def _parser() -> argparse.ArgumentParser:
-    def page(about: str, examples: list[str]) -> Options:
+    def page(about: str, examples: list[str]) -> dict[str, Any]:
         listed = "".join(f"  divsub {example}\n" for example in examples)
         return {
             "description": about,

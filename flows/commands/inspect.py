@@ -8,7 +8,6 @@ import numpy as np
 
 from solver import winner
 
-from ..aliases import JsonObject, Options
 from ..arrays import take
 from ..errors import printable
 from ..reading.advice import advice
@@ -27,7 +26,7 @@ _DIALECT = ("delimiter", "quote", "escape")
 _SETTINGS = ("format", "encoding", "sheet", *_DIALECT, "header_line", "decimal_mark")
 
 
-def inspect(input: str, given: Options, json: bool) -> None:
+def inspect(input: str, given: dict[str, Any], json: bool) -> None:
     """Read the whole file, and print what was found."""
     options = reading_options(input, given)
     with one_file(input, options) as opened:
@@ -35,7 +34,7 @@ def inspect(input: str, given: Options, json: bool) -> None:
         validator = Validator(rows, options)
         suggestions = TypeSuggestions(rows)
         counts = detection.counts
-        first: list[JsonObject] = []
+        first: list[dict[str, Any]] = []
 
         def look_at(batch: Batch) -> ValidatedBatch:
             validated = validator.validate(batch)
@@ -65,9 +64,9 @@ def inspect(input: str, given: Options, json: bool) -> None:
     print(dumps(facts, indent=2) if json else "\n".join(_lines(facts)))
 
 
-def _layout(detected: DetectedFormat) -> JsonObject:
+def _layout(detected: DetectedFormat) -> dict[str, Any]:
     """Return the facts that only delimited text or a sheet has."""
-    facts: JsonObject = {}
+    facts: dict[str, Any] = {}
     if detected.dialect:
         facts |= {name: detected.character(name) for name in _DIALECT}
     if detected.sheet:
@@ -77,7 +76,7 @@ def _layout(detected: DetectedFormat) -> JsonObject:
     return facts
 
 
-def _first_rows(validated: ValidatedBatch, width: int, most: int) -> list[JsonObject]:
+def _first_rows(validated: ValidatedBatch, width: int, most: int) -> list[dict[str, Any]]:
     if not len(rows := np.arange(min(most, len(validated.reasons)))):
         return []
     cells = [as_text(take(c, rows)).to_pylist() for c in validated.batch.columns(range(width))]
@@ -93,14 +92,14 @@ def _first_rows(validated: ValidatedBatch, width: int, most: int) -> list[JsonOb
     ]
 
 
-def _lines(facts: JsonObject) -> list[str]:
+def _lines(facts: dict[str, Any]) -> list[str]:
     lines = [*columns(_overview(facts)), "", *columns(_sample(facts))]
     if types := facts["types"]:
         lines += ["", f"Types that fit every row: --types {printable(shlex.quote(types))}"]
     return lines
 
 
-def _overview(facts: JsonObject) -> list[list[str]]:
+def _overview(facts: dict[str, Any]) -> list[list[str]]:
     rows = [
         [name.replace("_", " ").capitalize(), _setting(facts[name])]
         for name in _SETTINGS
@@ -124,7 +123,7 @@ def _setting(value: str | int | None) -> str:
     return repr(value) if is_character else printable(str(value))
 
 
-def _sample(facts: JsonObject) -> list[list[Any]]:
+def _sample(facts: dict[str, Any]) -> list[list[Any]]:
     def shown(cells: list[str | None]) -> list[str]:
         return [printable(cell or "", 24) for cell in cells[:_SHOWN_COLUMNS]]
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from solver import MAX_N
 from solver.rules import Positions
@@ -12,7 +13,7 @@ from solver.rules import Positions
 from ..arrays import texts
 from ..errors import UsageError, printable
 from ..reading.numbers.numerals import read_numerals
-from ..reading.rows import Notation, Reason, Reasons
+from ..reading.rows import Notation, Reason
 
 _POWER = re.compile(
     r"(?a)(?P<base>\d{1,19}) (?:\^|\*\*) (?P<exponent>\d{1,19}) (?P<offset>[-+]\d{1,19})?",
@@ -32,7 +33,7 @@ def complaint(text: str, reason: int) -> str:
     )
 
 
-def read_with_powers(words: pa.Array) -> tuple[Positions, Reasons]:
+def read_with_powers(words: pa.Array) -> tuple[Positions, NDArray[np.uint8]]:
     """Return each word's N and reason. The rules are those for files, and powers are allowed."""
     positions, reasons, _ = read_numerals(words, None, Notation())
     for index in np.flatnonzero(reasons == Reason.NOT_A_NUMBER).tolist():

@@ -7,9 +7,8 @@ import tempfile
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
-from ..aliases import Options, T
 from ..errors import FileError, RunError, describe
 from ..reading.content import Content
 from ..reading.detection import Detection, detect
@@ -21,6 +20,8 @@ from ..settings.formats import Format
 from ..settings.options import ReadingOptions
 from ..storage import as_typed, location, storage_for
 
+_T = TypeVar("_T")
+
 
 class OneFile(NamedTuple):
     """An input that has been read once to detect its format, and is open again."""
@@ -31,13 +32,13 @@ class OneFile(NamedTuple):
     detection: Detection
     rows: Rows
 
-    def map(self, work: Callable[[Batch], T]) -> Generator[T]:
+    def map(self, work: Callable[[Batch], _T]) -> Generator[_T]:
         """Yield ``work`` of each batch in order. An error names the input."""
         with _blaming(self.name):
             yield from self.rows.map(work)
 
 
-def reading_options(name: str, given: Options) -> ReadingOptions:
+def reading_options(name: str, given: dict[str, Any]) -> ReadingOptions:
     """Return the options under which a run would read this input."""
     settings = load_settings(given | {"inputs": name, "output": "unused"})
     if settings.config:

@@ -1,6 +1,7 @@
 """``divsub rewrite``: write stored results again, perhaps with other options, without inputs."""
 
-from ..aliases import Options
+from typing import Any
+
 from ..deliveries.actions import Rewrite
 from ..deliveries.facts import StoredResult
 from ..deliveries.paths import SUPERSEDED
@@ -21,10 +22,10 @@ from .results import (
 _CHANGEABLE = {"types", "moves"}
 
 
-def rewrite(output: str | None, names: list[str], given: Options) -> int:
+def rewrite(output: str | None, names: list[str], given: dict[str, Any]) -> int:
     """Rewrite some results, or all. The exit status is 1 if one fails, or 3 if it rejects rows."""
     output, names = output_and_names(output, names)
-    locations: Options = {"inputs": (output,), "output": output}
+    locations: dict[str, Any] = {"inputs": (output,), "output": output}
     if given.keys() & _CHANGEABLE:
         given.pop("config", None)
         settings = Settings(**locations | given, given=frozenset(given))
@@ -60,7 +61,7 @@ def rewrite(output: str | None, names: list[str], given: Options) -> int:
     return report_failures(plan) or status
 
 
-def _options_for(result: StoredResult, settings: Settings) -> Options:
+def _options_for(result: StoredResult, settings: Settings) -> dict[str, Any]:
     """Return a result's options, with those changed that the settings give for its input."""
     provenance = result.provenance
     paths = [*filter(None, [provenance.link]), *provenance.input_paths(settings.output)]

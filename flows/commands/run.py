@@ -7,8 +7,8 @@ import sys
 import threading
 from contextlib import suppress
 from json import dumps
+from typing import Any
 
-from ..aliases import Options
 from ..errors import RunError, UsageError, describe, printable
 from ..execution.executor import Executor
 from ..execution.progress import Display, TerminalDisplay
@@ -25,7 +25,7 @@ _PATIENCE = 10
 _UNRECORDED = "the Prefect server does not answer, so its record of this run is incomplete"
 
 
-def run(given: Options, no_tracking: bool, json: bool, dry_run: bool) -> int:
+def run(given: dict[str, Any], no_tracking: bool, json: bool, dry_run: bool) -> int:
     """Run once, print the summary, and return the exit status."""
     display = TerminalDisplay()
     warnings = logging.Handler(logging.WARNING)
@@ -57,7 +57,7 @@ def _report(summary: Summary, as_json: bool) -> int:
     return summary.exit_status
 
 
-def _run_tracked(parameters: Options, display: Display, as_json: bool) -> Summary:
+def _run_tracked(parameters: dict[str, Any], display: Display, as_json: bool) -> Summary:
     """Run the flow. The exit status reflects the data, even if the server fails meanwhile."""
     for log in ("HANDLERS_CONSOLE", "INTERNAL"):  # Prefect's log goes to the server alone
         os.environ.setdefault(f"PREFECT_LOGGING_{log}_LEVEL", "CRITICAL")

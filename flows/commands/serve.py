@@ -7,8 +7,8 @@ import sys
 import threading
 from contextlib import ExitStack
 from functools import partial
+from typing import Any
 
-from ..aliases import Options
 from ..deliveries.paths import key_of
 from ..errors import UsageError, printable
 from ..execution.progress import TerminalDisplay
@@ -21,7 +21,7 @@ from ..tracking.server import prefect_server
 _DEFAULT_CRON = "*/15 * * * *"
 
 
-def serve(given: Options, cron: str | None, timezone: str | None) -> None:
+def serve(given: dict[str, Any], cron: str | None, timezone: str | None) -> None:
     """Run on the schedule until SIGTERM or Ctrl-C. A run that is due during another is dropped."""
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # until Prefect's handler takes over
     say = TerminalDisplay().say

@@ -10,18 +10,12 @@ from typing import Any
 
 from rich.filesize import decimal
 
-from ..aliases import JsonObject
 from ..deliveries.contents import input_is_present
 from ..deliveries.facts import StoredResult
 from ..deliveries.history import first_with_content
 from ..deliveries.options import as_arguments
 from ..deliveries.paths import SUPERSEDED, home_folder
-from ..deliveries.stored import (
-    existing_output,
-    our_paths,
-    read_stored,
-    read_superseded,
-)
+from ..deliveries.stored import existing_output, our_paths, read_stored, read_superseded
 from ..errors import UsageError, at_most, printable
 from ..reports.last_run import read_last_run
 from ..reports.text import columns, counted, listed, short
@@ -57,12 +51,12 @@ def _duration(text: str) -> timedelta:
     return timedelta(**{_UNITS[match[2]]: float(match[1])})
 
 
-def read_status(output: str) -> JsonObject:
+def read_status(output: str) -> dict[str, Any]:
     """Return what ``--json`` prints."""
     stored = read_stored(output)
     firsts = first_with_content(stored.results)
 
-    def entry_with_details(result: StoredResult) -> JsonObject:
+    def entry_with_details(result: StoredResult) -> dict[str, Any]:
         record = result.provenance
         first = firsts.get(record.fingerprint, result)
         return _entry(result) | {
@@ -89,7 +83,7 @@ def read_status(output: str) -> JsonObject:
     }
 
 
-def _entry(result: StoredResult) -> JsonObject:
+def _entry(result: StoredResult) -> dict[str, Any]:
     names = ("source", "rows_solved", "rows_rejected", "reasons", "loaded_at", "run_id")
     entry = {name: getattr(result.provenance, name) for name in names}
     return entry | {"result": result.path, "options": result.provenance.all_options}
@@ -99,18 +93,18 @@ def _time(timestamp: str) -> str:
     return timestamp[:19].replace("T", " ")
 
 
-def _last_run(last: JsonObject | None) -> str:
+def _last_run(last: dict[str, Any] | None) -> str:
     if not last:
         return "Last run: none has finished"
     cause = f": {printable(last['error'], 2000)}" if last["error"] else ""
     return f"Last run: {_time(last['finished'])} UTC, {last['outcome']}{cause}"
 
 
-def _options(file: JsonObject) -> str:
+def _options(file: dict[str, Any]) -> str:
     return printable(as_arguments(file["options"]))
 
 
-def _by_folder(files: list[JsonObject]) -> dict[str, list[JsonObject]]:
+def _by_folder(files: list[dict[str, Any]]) -> dict[str, list[dict[str, Any]]]:
     """Return the results of each folder of inputs, the folder with the latest load first."""
     by_folder = defaultdict(list)
     for file in reversed(files):
@@ -118,7 +112,7 @@ def _by_folder(files: list[JsonObject]) -> dict[str, list[JsonObject]]:
     return by_folder
 
 
-def _each_folder(files: list[JsonObject]) -> list[str]:
+def _each_folder(files: list[dict[str, Any]]) -> list[str]:
     """Return a line for each folder of inputs, with the options of its latest load."""
     rows: list[list[Any]] = [
         ["Latest load (UTC)", "Results", "Solved", "Rejected", "Folder", "Options"]
@@ -132,7 +126,7 @@ def _each_folder(files: list[JsonObject]) -> list[str]:
     return at_most(columns(rows), _SHOWN_FOLDERS + 1, _MORE) if files else []
 
 
-def _each_result(held: JsonObject) -> list[str]:
+def _each_result(held: dict[str, Any]) -> list[str]:
     """Return a line for each result, with the path that ``forget`` or ``restore`` takes."""
     rows = [["Loaded (UTC)", "Solved", "Rejected", "Input", "Source", "Result", "Options"]]
     for file in held["files"] + held["superseded"]:
@@ -145,7 +139,7 @@ def _each_result(held: JsonObject) -> list[str]:
     return columns(rows) if rows[1:] else []
 
 
-def _totals(held: JsonObject) -> Iterator[str]:
+def _totals(held: dict[str, Any]) -> Iterator[str]:
     gone = sum(file["input"] == "gone" for file in held["files"])
     yield (
         f"{counted(len(held['files']), 'result')}: {counted(held['rows_solved'], 'row')} solved, "
@@ -158,7 +152,7 @@ def _totals(held: JsonObject) -> Iterator[str]:
     )
 
 
-def _attention(held: JsonObject, shows_all: bool) -> Iterator[str]:
+def _attention(held: dict[str, Any], shows_all: bool) -> Iterator[str]:
     """Yield the lines on results that need attention: a few of each kind, the latest first."""
     files = held["files"][::-1]
     kinds = [

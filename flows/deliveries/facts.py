@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from ..aliases import Causes, Options
 from ..execution.steps import Failure
 from ..settings.options import Settings
 from ..storage import Stamp
@@ -38,7 +37,7 @@ class Discovery(NamedTuple):
     sources: list[Source]
     ignored: list[str]
     """The files whose names show that they hold no data."""
-    refused: Causes
+    refused: dict[str, str]
     """Folders that cannot be listed or must not be read, each with the cause."""
     markers: dict[str, int]
     """The time of ``_SUCCESS`` in each dataset that was listed, wholly or in part."""
@@ -52,7 +51,7 @@ class Input:
     """A file that the run has found."""
 
     source: Source
-    options: Options
+    options: dict[str, Any]
     """The options that shape its result, where they are not at their default."""
     append: bool
     given: frozenset[str] = frozenset()
@@ -138,13 +137,10 @@ class StoredResult(StoredFile):
         return replace(self, provenance=replace(self.provenance, **fields))
 
 
-Results = list[StoredResult]
-
-
 class Stored(NamedTuple):
     """Everything in ``results/`` and ``rejects/``."""
 
-    results: Results
+    results: list[StoredResult]
     """The earliest load first."""
     damaged: list[StoredFile]
     """Results whose footer cannot be read."""
@@ -159,7 +155,7 @@ class Facts(NamedTuple):
 
     files: Discovery
     inputs: list[Input]
-    results: Results
+    results: list[StoredResult]
     damaged: list[StoredFile]
     seen: Seen
     settings: Settings

@@ -10,14 +10,14 @@ from itertools import chain
 from operator import attrgetter
 
 from ..settings.formats import without_compression
-from .facts import Input, Results, StoredResult
+from .facts import Input, StoredResult
 from .paths import key_of
 
 
 class History:
     """The sequence numbers of all stored results."""
 
-    def __init__(self, results: Results) -> None:
+    def __init__(self, results: list[StoredResult]) -> None:
         self._results = results
         self.highest: Counter[str] = Counter()
         """The highest number at each path, by its key."""
@@ -63,12 +63,12 @@ class History:
         return sequence
 
 
-def _best(results: Results, file: Input) -> StoredResult:
+def _best(results: list[StoredResult], file: Input) -> StoredResult:
     """Among results without numbers, choose the one made from this file, or else the last."""
     return max(reversed(results), key=lambda r: r.provenance.version == file.stamp.version)
 
 
-def in_load_order(results: Iterable[StoredResult]) -> Results:
+def in_load_order(results: Iterable[StoredResult]) -> list[StoredResult]:
     """Return results with the earliest load first, and the versions of one load by their age."""
     return sorted(
         results,
@@ -76,6 +76,6 @@ def in_load_order(results: Iterable[StoredResult]) -> Results:
     )
 
 
-def first_with_content(results: Results) -> dict[str | None, StoredResult]:
+def first_with_content(results: list[StoredResult]) -> dict[str | None, StoredResult]:
     """Return the earliest result with rows for each fingerprint. Later ones are its duplicates."""
     return {r.provenance.fingerprint: r for r in reversed(results) if r.provenance.rows_solved}

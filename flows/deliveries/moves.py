@@ -14,10 +14,9 @@ from itertools import combinations, product
 from posixpath import basename
 from typing import NamedTuple
 
-from ..aliases import Names
 from ..settings.formats import stem
 from ..storage import storage_for
-from .facts import Input, Results, StoredResult
+from .facts import Input, StoredResult
 from .paths import hive_folders, is_hive_folder
 
 _MOST_NUMBERED_FOLDERS = 8
@@ -28,13 +27,13 @@ class _Trace(NamedTuple):
     """What an old path and a new one have in common after a move. None means "not kept"."""
 
     fingerprint: str | None
-    partitions: Names
+    partitions: tuple[str, ...]
     modified: int | None
-    name: Names | None
+    name: tuple[str, ...] | None
     """The file's stem, and then the folders with digits."""
 
 
-def find_moves(inputs: list[Input], results: Results) -> dict[Input, StoredResult]:
+def find_moves(inputs: list[Input], results: list[StoredResult]) -> dict[Input, StoredResult]:
     """Pair inputs with the results that they had under another path."""
     index = defaultdict(list)
     for result in results:
@@ -75,7 +74,7 @@ def _new_traces(file: Input, keeps_time: bool, keeps_name: bool) -> Iterator[_Tr
         yield _Trace(file.fingerprint, hive_folders(file.path), time, name)
 
 
-def _earlier_names(file: Input) -> Iterator[Names]:
+def _earlier_names(file: Input) -> Iterator[tuple[str, ...]]:
     """Yield each name that an input may have had, the most similar first."""
     new_stem = stem(basename(file.source.name))
     suffixes = [match.start() for match in re.finditer(r"(?<!^)[\W_]|$", new_stem)]

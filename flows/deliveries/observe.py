@@ -13,7 +13,7 @@ from ..storage.retry import is_transient
 from . import older_formats
 from .actions import Plan, Skip, SkipDuplicate
 from .contents import hash_content, is_intact, is_unchanged, still_holds
-from .facts import Discovery, Facts, Input, Results, Source, Stored, StoredResult
+from .facts import Discovery, Facts, Input, Source, Stored, StoredResult
 from .paths import REJECTS, RESULTS
 from .seen import Seen
 
@@ -26,7 +26,9 @@ def observe(files: Discovery, stored: Stored, settings: Settings, output: str) -
     return compare_contents(Facts(files, inputs, results, stored.damaged, seen, settings, output))
 
 
-def _look_at_results(results: Results, files: Discovery, seen: Seen, output: str) -> Results:
+def _look_at_results(
+    results: list[StoredResult], files: Discovery, seen: Seen, output: str
+) -> list[StoredResult]:
     """Check each result, and find out where its input should be and whether it is missing."""
     resolved = {source.path for source in files.sources}
     as_found = {source.as_given for source in files.sources}
@@ -55,7 +57,7 @@ def _look_at_results(results: Results, files: Discovery, seen: Seen, output: str
 
 
 def _look_at_inputs(
-    files: Discovery, results: Results, seen: Seen, settings: Settings
+    files: Discovery, results: list[StoredResult], seen: Seen, settings: Settings
 ) -> list[Input]:
     """Return the inputs. Those that may be loaded already, here or elsewhere, get a fingerprint."""
     results_at = defaultdict(list)

@@ -6,19 +6,19 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
-from ..aliases import JsonObject
 from ..reading.numbers.decimal_marks import UNKNOWN_DELIMITER
 from ..settings.formats import without_compression
 from ..storage import storage_for
 from .contents import hash_of_bytes
-from .facts import Facts, Results, StoredResult
+from .facts import Facts, StoredResult
 from .paths import RESULTS, SUMMARY, key_of, relative_place
 from .provenance import FORMAT_VERSION, timestamp
 from .withdrawals import recorded_as_superseded
 
 
-def upgraded(record: JsonObject, path: str, last_output: str | None) -> JsonObject:
+def upgraded(record: dict[str, Any], path: str, last_output: str | None) -> dict[str, Any]:
     """Return a footer's JSON as this release would have written it."""
     version = record["format_version"]
     if version == FORMAT_VERSION:
@@ -48,7 +48,7 @@ def upgraded(record: JsonObject, path: str, last_output: str | None) -> JsonObje
     }
 
 
-def with_append(results: Results, among: Results) -> Results:
+def with_append(results: list[StoredResult], among: list[StoredResult]) -> list[StoredResult]:
     """Mark the results that format 2 made under ``--append``, which it did not record.
 
     They show as several results of one path, none of which supersedes another.
@@ -64,7 +64,7 @@ def with_append(results: Results, among: Results) -> Results:
     ]
 
 
-def with_content_hashes(facts: Facts) -> Results:
+def with_content_hashes(facts: Facts) -> list[StoredResult]:
     """Give format 1 results the fingerprint of the input that they were made from.
 
     Format 1 knew a file on S3 by its ETag, and a compressed file by the hash of its stored bytes.

@@ -3,8 +3,8 @@
 import shlex
 from collections import defaultdict
 from collections.abc import Iterable
+from typing import Any
 
-from ..aliases import Options
 from ..errors import UsageError, at_most, first_few, printable
 from .facts import Input, StoredResult
 
@@ -31,7 +31,7 @@ def refuse_omitted_options(pairs: Iterable[tuple[Input, StoredResult]]) -> None:
         )
 
 
-def as_arguments(options: Options) -> str:
+def as_arguments(options: dict[str, Any]) -> str:
     """Return options as they are typed on the command line.
 
     >>> as_arguments({"column": ["unit count"], "moves": True})

@@ -14,7 +14,6 @@ from urllib.parse import quote
 
 import xxhash
 
-from ..aliases import Names
 from ..storage import storage_for
 from ..storage.base import WORK_FOLDER
 
@@ -99,7 +98,7 @@ def is_hive_folder(name: str) -> bool:
     return bool(_HIVE_FOLDER.fullmatch(name))
 
 
-def hive_folders(path: str) -> Names:
+def hive_folders(path: str) -> tuple[str, ...]:
     """Return the ``key=value`` folders above ``path``."""
     return tuple(filter(is_hive_folder, dirname(path).split("/")))
 

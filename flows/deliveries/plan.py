@@ -8,12 +8,11 @@
 
 from dataclasses import replace
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from ..aliases import JsonObject
 from ..settings.formats import without_compression
 from .actions import Action, Copy, Leave, Load, Plan, Skip, SkipDuplicate, Supersede
-from .facts import Facts, Input, Results, StoredFile, StoredResult
+from .facts import Facts, Input, StoredFile, StoredResult
 from .history import History, first_with_content
 from .moves import find_moves
 from .options import refuse_omitted_options
@@ -117,7 +116,7 @@ def _option_pairs(
     return pairs
 
 
-def _find_duplicates(matches: list[Match], kept: Results) -> dict[Input, str]:
+def _find_duplicates(matches: list[Match], kept: list[StoredResult]) -> dict[Input, str]:
     """Return, for each new delivery whose content is loaded already, the path that has it."""
     now_at = {match.same: match.input.path for match in matches}
     first = {
@@ -175,7 +174,7 @@ def _provenance(
 ) -> Provenance:
     """Return the record of an input. A delivery that is loaded already keeps its history."""
     resolved, as_found, *_ = file.source
-    of_input: JsonObject = {
+    of_input: dict[str, Any] = {
         "source": resolved,
         "link": as_found if as_found != resolved else None,
         "name": file.source.name,

@@ -7,8 +7,8 @@ import json
 import re
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from typing import Any
 
-from ..aliases import Counts, JsonObject, Options
 from ..errors import RunError
 from ..storage import Stamp
 from .paths import key_of, resolve_place
@@ -29,10 +29,10 @@ class Provenance:
     size: int
     modified: int
     fingerprint: str
-    options: Options
+    options: dict[str, Any]
     loaded_at: str = ""
     rows_solved: int = 0
-    reasons: Counts = field(default_factory=dict)
+    reasons: dict[str, int] = field(default_factory=dict)
     written_at: str = ""
     run_id: str | None = None
     place: str | None = None
@@ -75,7 +75,7 @@ class Provenance:
         return {(self.fingerprint, self.loaded_at, key) for key in self.path_keys}
 
     @property
-    def all_options(self) -> Options:
+    def all_options(self) -> dict[str, Any]:
         """The options that a later run must give again."""
         return self.options | ({"append": True} if self.append else {})
 
@@ -83,7 +83,7 @@ class Provenance:
         """Return where the input was, and then where it is if it has moved with the output."""
         return [self.source, resolve_place(self.place, output)] if self.place else [self.source]
 
-    def was_made_with(self, options: Options) -> bool:
+    def was_made_with(self, options: dict[str, Any]) -> bool:
         """Return whether solving the input with these options would give this result."""
         if self.read_as_format < 3:  # short lines were padded without being asked
             options = {name: value for name, value in options.items() if name != "pad_short_lines"}
@@ -104,7 +104,7 @@ def timestamp(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="microseconds")
 
 
-def check_version(record: JsonObject, path: str) -> None:
+def check_version(record: dict[str, Any], path: str) -> None:
     """Refuse what a later release wrote."""
     if record["format_version"] > FORMAT_VERSION:
         raise RunError(

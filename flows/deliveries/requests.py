@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Hashable
 from dataclasses import replace
+from typing import Any
 
-from ..aliases import Options
 from ..errors import UsageError
 from ..execution.steps import Failure
 from ..storage import Stamp
 from .actions import Action, Copy, Leave, Plan, Rewrite
-from .facts import Input, Results, Stored, StoredResult
+from .facts import Input, Stored, StoredResult
 from .history import History, in_load_order
 from .moves import find_moves
 from .paths import key_in, key_of
@@ -23,7 +23,7 @@ Places = dict[str, list[Hashable]]
 """What each result stands for, by its path. No two in ``results/`` may stand for the same."""
 
 
-def plan_rewrite(options: dict[StoredResult, Options], stored: Stored, output: str) -> Plan:
+def plan_rewrite(options: dict[StoredResult, dict[str, Any]], stored: Stored, output: str) -> Plan:
     """Write each of some results again, with the options that are given for it."""
     targets = Targets(stored.results, stored.damaged, output)
     due_to_go = recorded_as_superseded(stored.results)
@@ -41,7 +41,9 @@ def plan_rewrite(options: dict[StoredResult, Options], stored: Stored, output: s
     return Plan(actions)
 
 
-def following_moves(chosen: Results, places: Places, current: Results) -> Results:
+def following_moves(
+    chosen: list[StoredResult], places: Places, current: list[StoredResult]
+) -> list[StoredResult]:
     """Give results the path that a later version of their input has moved to."""
     later = {result: rival for rival, result in _displaced_by(chosen, places, current).items()}
 
@@ -61,8 +63,8 @@ def following_moves(chosen: Results, places: Places, current: Results) -> Result
 
 
 def plan_restore(
-    chosen: Results, places: Places, stored: Stored, output: str
-) -> tuple[Plan, Results]:
+    chosen: list[StoredResult], places: Places, stored: Stored, output: str
+) -> tuple[Plan, list[StoredResult]]:
     """Bring back some results. Unless it was appended, each also stands for its input's path.
 
     A copy takes the place of one current result. Any further ones that it displaces are returned
@@ -93,7 +95,7 @@ def plan_restore(
 
 
 def _displaced_by(
-    chosen: Results, places: Places, current: Results
+    chosen: list[StoredResult], places: Places, current: list[StoredResult]
 ) -> dict[StoredResult, StoredResult]:
     """Return each current result that cannot stay, with the chosen one that displaces it."""
     holders: dict[Hashable, StoredResult] = {}
@@ -108,7 +110,9 @@ def _displaced_by(
     return {r: holders[place] for r in current for place in places[r.path] if place in holders}
 
 
-def places_of(chosen: Results, not_chosen: Results, stored: Stored, append: bool) -> Places:
+def places_of(
+    chosen: list[StoredResult], not_chosen: list[StoredResult], stored: Stored, append: bool
+) -> Places:
     """Return each result's delivery, and the first of the results that it continues.
 
     It continues one that it replaced at a path, unless that is restored with ``append``; or one
@@ -116,7 +120,7 @@ def places_of(chosen: Results, not_chosen: Results, stored: Stored, append: bool
     """
     results = chosen + not_chosen + stored.results
     by_write_id = {result.write_id: result for result in (not_chosen if append else results)}
-    last_at: dict[str, Results] = defaultdict(list)
+    last_at: dict[str, list[StoredResult]] = defaultdict(list)
     firsts: dict[StoredResult, StoredResult] = {}
     places: Places = {}
     for result in in_load_order(results):

@@ -10,7 +10,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from ..aliases import JsonObject
 from ..storage import Stamp, storage_for, write_file
 from ..storage.base import WORK_FOLDER
 
@@ -20,7 +19,7 @@ _FILE = f"{WORK_FOLDER}/seen.json"
 class Seen:
     """Facts about files by path. Each holds for as long as the file keeps its stamp."""
 
-    def __init__(self, before: dict[str, JsonObject]) -> None:
+    def __init__(self, before: dict[str, dict[str, Any]]) -> None:
         self._before = before
         self._now = dict(before)
 
@@ -31,11 +30,11 @@ class Seen:
             return cls({path: dict(facts) for path, facts in saved.items()})
         return cls({})
 
-    def last(self, path: str) -> JsonObject:
+    def last(self, path: str) -> dict[str, Any]:
         """Return what earlier runs knew of a path, whatever is there now."""
         return self._before.get(path, {})
 
-    def known(self, path: str, stamp: Stamp) -> JsonObject:
+    def known(self, path: str, stamp: Stamp) -> dict[str, Any]:
         """Return what is known of the file that has this stamp."""
         facts = self._now.get(path, {})
         is_unchanged = facts.get("size") == stamp.size and facts.get("version") == stamp.version

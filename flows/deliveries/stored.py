@@ -1,31 +1,21 @@
 """Read what an output folder holds, from the footers of its files."""
 
 import json
+import os
 from dataclasses import replace
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ..aliases import ColumnTypes, PathLike
 from ..errors import RunError
 from ..output.columns import column_types
 from ..parquet.metadata import MAGIC, footer_length
 from ..storage import location, overlapped, storage_for
 from ..storage.base import WORK_FOLDER
 from . import older_formats
-from .facts import Results, Stored, StoredFile, StoredResult
+from .facts import Stored, StoredFile, StoredResult
 from .history import in_load_order
-from .paths import (
-    OURS,
-    PENDING,
-    REJECTS,
-    RESULTS,
-    SUMMARY,
-    SUPERSEDED,
-    is_pending,
-    key_in,
-    key_of,
-)
+from .paths import OURS, PENDING, REJECTS, RESULTS, SUMMARY, SUPERSEDED, is_pending, key_in, key_of
 from .provenance import FOOTER_KEY, Provenance, check_version
 
 _TAIL_BYTES = 1 << 16
@@ -39,7 +29,7 @@ def is_output(folder: str) -> bool:
     return any(storage.kind(f"{folder}/{name}") for name in (RESULTS, SUMMARY, WORK_FOLDER))
 
 
-def existing_output(given: PathLike) -> str:
+def existing_output(given: str | os.PathLike[str]) -> str:
     """Return the resolved path of an output that a run has written to."""
     given = location(given)
     if not is_output(given):
@@ -77,7 +67,7 @@ def _read_metadata(path: str) -> pq.FileMetaData | None:
         return None
 
 
-def read_columns(path: str) -> ColumnTypes:
+def read_columns(path: str) -> dict[str, str]:
     """Return the type of each column of a result."""
     metadata = _read_metadata(path)
     return column_types(metadata.schema.to_arrow_schema()) if metadata else {}
@@ -137,7 +127,7 @@ def read_stored(output: str) -> Stored:
     return Stored(older_formats.with_append(in_order, in_order), damaged, strays, leftovers)
 
 
-def read_superseded(output: str, stored: Stored) -> Results:
+def read_superseded(output: str, stored: Stored) -> list[StoredResult]:
     """Read the results in ``superseded/`` that are not damaged, the earliest load first."""
     rejects = {file.write_id: file for file in _read_files(output, f"{SUPERSEDED}/{REJECTS}")}
     results = [

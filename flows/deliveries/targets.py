@@ -5,7 +5,7 @@ from itertools import islice
 
 from ..output.columns import REJECTS_SCHEMA, reserved_names
 from .actions import Target
-from .facts import Input, Results, StoredFile
+from .facts import Input, StoredFile, StoredResult
 from .paths import REJECTS, RESULTS, avoiding, key_in, keys_of, mirrored
 
 _SPARE_KEYS = 4
@@ -15,7 +15,7 @@ _SPARE_KEYS = 4
 class Targets:
     """The keys that are in use, and the damaged results, which are known by their key alone."""
 
-    def __init__(self, results: Results, damaged: list[StoredFile], output: str) -> None:
+    def __init__(self, results: list[StoredResult], damaged: list[StoredFile], output: str) -> None:
         self._output = output
         self._taken = {key_in(file.path) for r in [*results, *damaged] for file in r.with_rejects}
         self.damaged = {key_in(file.path): file for file in damaged}

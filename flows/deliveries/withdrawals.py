@@ -11,7 +11,7 @@ from functools import cache
 from posixpath import basename, dirname
 
 from .actions import Action, Supersede, Write
-from .facts import Facts, Input, Results, StoredResult
+from .facts import Facts, Input, StoredResult
 from .history import History
 from .paths import is_hive_folder, key_in
 from .provenance import timestamp
@@ -19,12 +19,13 @@ from .provenance import timestamp
 _MOST_RECORDERS = 10
 """At most this many new results list the old ones that they replace, to keep footers small."""
 
-Withdrawals = dict[StoredResult, Supersede]
-
 
 def with_mirror(
-    replaced: Withdrawals, unclaimed: Results, has_new_rows: bool, facts: Facts
-) -> Withdrawals:
+    replaced: dict[StoredResult, Supersede],
+    unclaimed: list[StoredResult],
+    has_new_rows: bool,
+    facts: Facts,
+) -> dict[StoredResult, Supersede]:
     """Add what ``--mirror`` withdraws: each result whose input the listing shows to be gone.
 
     A file that fails holds them all back. Files that wait do so only while no newer rows are
@@ -50,14 +51,14 @@ def with_mirror(
     return withdrawals
 
 
-def recorded_as_superseded(results: Results) -> set[str]:
+def recorded_as_superseded(results: list[StoredResult]) -> set[str]:
     """Return the ``write_id`` of each result that one of these says it replaces."""
     return {key_in(path) for result in results for path in result.provenance.supersedes}
 
 
 def replaced_results(
-    arrivals: list[Input], unclaimed: Results, history: History, facts: Facts
-) -> Withdrawals:
+    arrivals: list[Input], unclaimed: list[StoredResult], history: History, facts: Facts
+) -> dict[StoredResult, Supersede]:
     """Supersede the old parts of rewritten datasets, and what a killed run had yet to move."""
     parts = defaultdict(list)
     for file in facts.inputs:
@@ -101,7 +102,7 @@ def _dataset_of(path: str, markers: dict[str, int]) -> str:
 
 
 def _arguments_loaded_since_marker(
-    results: Results, markers: dict[str, int]
+    results: list[StoredResult], markers: dict[str, int]
 ) -> dict[str, set[str]]:
     """Return, for each dataset, the folders that runs have loaded from under its present marker.
 

@@ -1,10 +1,13 @@
 """Work on the batches of all files in parallel, within one budget of threads and memory."""
 
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator
+from typing import TypeVar
 
 from solver.threads import in_order, thread_count
 
-from ..aliases import Item, T
+_Item = TypeVar("_Item")
+_T = TypeVar("_T")
+
 
 BUDGET_BYTES = 768 << 20
 """What the batches in flight may take together, across all files and stages."""
@@ -14,8 +17,8 @@ _streams: set[object] = set()
 
 
 def map_batches(
-    work: Callable[[Item], T], batches: Iterable[Item], size_of: Callable[[Item], int]
-) -> Generator[T]:
+    work: Callable[[_Item], _T], batches: Iterable[_Item], size_of: Callable[[_Item], int]
+) -> Generator[_T]:
     """Yield ``work(batch)`` for each batch in order, while threads work on the next ones.
 
     ``size_of`` estimates the memory that a batch takes while it is worked on.
@@ -23,13 +26,13 @@ def map_batches(
     threads = thread_count()
     errors = []
 
-    def until_error() -> Iterator[Item]:
+    def until_error() -> Iterator[_Item]:
         try:
             yield from batches
         except Exception as error:
             errors.append(error)
 
-    def is_full(started: Collection[Item]) -> bool:
+    def is_full(started: Collection[_Item]) -> bool:
         # One stream may only feed another and use little processor time, so each gets twice its
         # share of the threads.
         most = min(threads, 2 * threads // len(_streams))

@@ -7,21 +7,22 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import chain
-from typing import Any
+from typing import Any, TypeVar
 
 from solver.memory import default_memory
 from solver.progress import Progress
 from solver.threads import thread_count
 
-from ..aliases import T
 from ..errors import RunError, describe
 from ..storage import storage_for
 from ..storage.retry import with_retries
 from .processes import Helper, HelperDiedError
 from .progress import Display
 from .signals import stoppable_map, with_signals
-from .steps import Failure, Group, Outcomes, Step, grouped, run_group
+from .steps import Failure, Group, Step, grouped, run_group
 from .table import SharedTable
+
+_T = TypeVar("_T")
 
 FILES_PER_PROCESS = 200
 """A helper process takes about as long to start as this many small files take to solve."""
@@ -43,17 +44,17 @@ class Executor:
         self._helpers: list[Helper] = []
         self._may_start_helpers = True
 
-    def run(self, stage: str, work: Callable[..., T], *arguments: Any) -> T:
+    def run(self, stage: str, work: Callable[..., _T], *arguments: Any) -> _T:
         """Run a stage that concerns the whole run."""
         call = with_signals()(partial(work, *arguments))
         with self._timed(stage):
             try:
-                outcome: T = self._task(stage, [], lambda: [with_retries(call)])[0]
+                outcome: _T = self._task(stage, [], lambda: [with_retries(call)])[0]
             except OSError as error:  # an error from S3 may say no more than "Forbidden"
                 raise RunError(f"the stage '{stage}' failed: {describe(error)}") from error
         return outcome
 
-    def map(self, stage: str, steps: Sequence[Step[T]]) -> list[T | Failure]:
+    def map(self, stage: str, steps: Sequence[Step[_T]]) -> list[_T | Failure]:
         """Run a stage on each file, and return the outcomes in the order of ``steps``."""
         groups = grouped(steps)
         total = sum(step.units for step in steps)
@@ -79,11 +80,11 @@ class Executor:
         while self._helpers:
             self._helpers.pop().close()
 
-    def _task(self, stage: str, group: Group, work: Callable[[], Outcomes]) -> Outcomes:
+    def _task(self, stage: str, group: Group, work: Callable[[], list[Any]]) -> list[Any]:
         """Do one unit of work, which a subclass may record."""
         return work()
 
-    def _run_groups(self, stage: str, groups: list[Group], progress: Progress) -> list[Outcomes]:
+    def _run_groups(self, stage: str, groups: list[Group], progress: Progress) -> list[list[Any]]:
         large = [group for group in groups if not group[0].is_small]
         small = groups[len(large) :]
         # Each large file uses all threads, so a few at once are enough to fill the gaps.
@@ -105,10 +106,10 @@ class Executor:
 
     def _run_in(
         self, stage: str, groups: list[Group], places: Sequence[Helper | None], progress: Progress
-    ) -> list[Outcomes]:
+    ) -> list[list[Any]]:
         idle = list(places)  # never empty when a group starts, as there is a thread for each place
 
-        def run(group: Group, progress: Progress) -> Outcomes:
+        def run(group: Group, progress: Progress) -> list[Any]:
             helper = idle.pop(0)
             try:
                 return self._task(stage, group, partial(_run_group_in, helper, group, progress))
@@ -124,11 +125,11 @@ class Executor:
         self.seconds[stage] += time.perf_counter() - start
 
 
-def _run_group_in(helper: Helper | None, group: Group, progress: Progress) -> Outcomes:
+def _run_group_in(helper: Helper | None, group: Group, progress: Progress) -> list[Any]:
     """Run a group in a helper or, if there is none or it has died, on this thread."""
     if helper:
         with suppress(HelperDiedError):
-            outcomes: Outcomes = helper.call(partial(run_group, group), progress)
+            outcomes: list[Any] = helper.call(partial(run_group, group), progress)
             progress(sum(step.units for step in group))
             return outcomes
     return run_group(group, progress)

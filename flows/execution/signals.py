@@ -7,16 +7,18 @@ wrap it: out of a Numba kernel it comes as a `SystemError`.
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import TypeVar
 
 from solver.progress import Progress
 from solver.threads import in_order
 
-from ..aliases import Item, T
+_Item = TypeVar("_Item")
+_T = TypeVar("_T")
 
 
 def stoppable_map(
-    work: Callable[[Item, Progress], T], items: Sequence[Item], at_once: int, progress: Progress
-) -> list[T]:
+    work: Callable[[_Item, Progress], _T], items: Sequence[_Item], at_once: int, progress: Progress
+) -> list[_T]:
     """Return ``work(item)`` for each item. This thread only waits, so it receives signals cleanly.
 
     After a signal or an error, running work stops when it next reports progress.
@@ -29,7 +31,7 @@ def stoppable_map(
             raise errors[0] if errors else KeyboardInterrupt
         progress(count)
 
-    def attempt(item: Item) -> T:
+    def attempt(item: _Item) -> _T:
         try:
             return work(item, unless_stopped)
         except Exception as error:

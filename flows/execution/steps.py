@@ -3,14 +3,15 @@
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
-from typing import Any, Generic, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from solver.progress import Progress
 
-from ..aliases import Callback, JsonObject, Names, T
 from ..errors import RunError, describe, show_traceback_if_asked
 from ..storage import storage_for
 from ..storage.retry import is_transient, with_retries
+
+_T = TypeVar("_T")
 
 SMALL_FILE_BYTES = 1 << 20
 MOST_GROUPS = 50
@@ -22,31 +23,31 @@ class Failure(NamedTuple):
     """The outcome of a step that failed. The other steps go on."""
 
     cause: str
-    details: JsonObject = {}  # noqa: RUF012
+    details: dict[str, Any] = {}  # noqa: RUF012
     """Further fields for the file's report."""
 
 
-class Uncommitted(NamedTuple, Generic[T]):
+class Uncommitted(NamedTuple, Generic[_T]):
     """What a step returns when its files are written, but not yet committed."""
 
-    outcome: T
+    outcome: _T
     """What the step gives, if ``commit`` succeeds."""
-    commit: Callback
+    commit: Callable[[], None]
     drafts: ExitStack
     """Closing this removes whatever has not been committed."""
 
 
-class Step(NamedTuple, Generic[T]):
+class Step(NamedTuple, Generic[_T]):
     """One stage's work on one file. It must be safe to start over."""
 
     name: str
-    paths: Names
+    paths: tuple[str, ...]
     """The file that it reads, and the output."""
     size: int
     """The file's bytes."""
     units: int
     """The total that ``work`` reports as progress."""
-    work: Callable[[Progress], T | Uncommitted[T]]
+    work: Callable[[Progress], _T | Uncommitted[_T]]
 
     @property
     def is_small(self) -> bool:
@@ -54,8 +55,6 @@ class Step(NamedTuple, Generic[T]):
 
 
 Group = list[Step[Any]]
-Outcomes = list[Any]
-"""For each step of a group, what its work returned or its `Failure`."""
 
 
 def grouped(steps: Sequence[Step[Any]]) -> list[Group]:
@@ -66,7 +65,7 @@ def grouped(steps: Sequence[Step[Any]]) -> list[Group]:
     return large + [small[start : start + size] for start in range(0, len(small), size)]
 
 
-def run_group(group: Group, progress: Progress) -> Outcomes:
+def run_group(group: Group, progress: Progress) -> list[Any]:
     """Run some steps, a few at a time: first the work of each, and then the commits.
 
     The disk then writes several files together, which saves a fifth of a run on small files.

@@ -11,8 +11,7 @@ from solver import MOVES, PLAYERS, Solver
 from solver.progress import Progress
 from solver.rules import Positions
 
-from ..aliases import ColumnTypes
-from ..arrays import Columns, Indices, Mask, texts, to_arrow
+from ..arrays import Indices, Mask, texts, to_arrow
 from ..parquet.descriptions import NULLABLE_IN_PANDAS
 from ..reading.headers.names import unique_names
 from ..reading.rows import Rows
@@ -84,7 +83,7 @@ def constant_columns(schema: pa.Schema, settings: Settings) -> list[int]:
 
 def answer_columns(
     solver: Solver, positions: Positions, moves: bool, progress: Progress
-) -> tuple[Mask, Columns]:
+) -> tuple[Mask, list[pa.Array]]:
     """Return where Jon wins, and the columns from ``winner`` to ``next_n``."""
     if moves:
         move, next_n = solver.best_moves(positions, progress=progress)
@@ -102,14 +101,14 @@ def _labels(indices: np.ndarray, names: pa.Array, valid: Mask | None = None) -> 
     )
 
 
-def lineage_columns(source: str, lines: Indices, loaded_at: str) -> Columns:
+def lineage_columns(source: str, lines: Indices, loaded_at: str) -> list[pa.Array]:
     """Return the columns of ``--lineage``."""
     time = np.datetime64(datetime.fromisoformat(loaded_at).replace(tzinfo=None), "us")
     times = to_arrow(np.full(len(lines), time.astype(np.int64))).view(_LINEAGE_FIELDS[-1].type)
     return [_labels(np.zeros_like(lines), texts([source])), to_arrow(lines), times]
 
 
-def reject_columns(source: str, validated: ValidatedBatch) -> Columns:
+def reject_columns(source: str, validated: ValidatedBatch) -> list[pa.Array]:
     """Return a batch's bad rows, in `REJECTS_SCHEMA`. Line 0 is unknown, and becomes null."""
     batch = validated.batch
     rows = validated.bad
@@ -123,7 +122,7 @@ def reject_columns(source: str, validated: ValidatedBatch) -> Columns:
     ]
 
 
-def column_types(schema: pa.Schema) -> ColumnTypes:
+def column_types(schema: pa.Schema) -> dict[str, str]:
     """Return each column's type as text, ignoring storage details such as dictionary encoding."""
 
     def words(kind: pa.DataType) -> str:

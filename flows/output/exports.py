@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from ..arrays import Columns, matches, texts
+from ..arrays import matches, texts
 from ..errors import RunError
 from ..parquet.writer import FileWriter, plan_file
 from ..reading.rows import Batch, Rows, SheetBatch
@@ -49,7 +49,7 @@ class ExportLayout(NamedTuple):
 class Export(NamedTuple):
     """Takes a table batch by batch."""
 
-    prepare: Callable[[Columns, Batch], Any]
+    prepare: Callable[[list[pa.Array], Batch], Any]
     """Convert a batch's columns. Any thread may call this."""
     write: Callable[[Any], object]
     """Write what `prepare` returned. Calls must be in the order of the batches."""
@@ -64,7 +64,7 @@ def _csv(file: BinaryIO, layout: ExportLayout) -> Iterator[Export]:
     if file.isatty():
         safe = safe.str.replace_all(r"[\p{Cc}--[\t\n]]", "\ufffd")
 
-    def as_csv(columns: Columns) -> memoryview:
+    def as_csv(columns: list[pa.Array]) -> memoryview:
         frame = pl.DataFrame([pl.Series(as_text(column)) for column in columns]).select(safe)
         frame.write_csv(text := io.BytesIO(), include_header=False, separator=layout.delimiter)
         return text.getbuffer()
@@ -116,7 +116,7 @@ def _xlsx(file: BinaryIO, layout: ExportLayout) -> Iterator[Export]:
                 elif cell:
                     sheet.write_string(written, at, cell)
 
-    def prepare(columns: Columns, batch: Batch) -> Iterator[tuple[Any, ...]]:
+    def prepare(columns: list[pa.Array], batch: Batch) -> Iterator[tuple[Any, ...]]:
         cells = (_sheet_cells(column, at, batch, layout.input) for at, column in enumerate(columns))
         return zip(*cells, strict=True)
 

@@ -1,13 +1,13 @@
 """Count the wins among solved rows."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from solver import PLAYERS
 from solver.rules import Positions
 
-from ..aliases import Counts, JsonObject
 from ..arrays import Mask
 
 SIZES = ("below 10^3", *(f"10^{p} to 10^{p + 3}" for p in range(3, 18, 3)), "from 10^18")
@@ -22,7 +22,7 @@ class WinCounts:
     counts: Positions = field(default_factory=lambda: np.zeros((len(SIZES), 2), np.int64))
     """For each size, the rows and then Jon's wins."""
     largest: int = 0
-    first: list[JsonObject] = field(default_factory=list)
+    first: list[dict[str, Any]] = field(default_factory=list)
     """The N and the winner of the first few rows."""
 
     @classmethod
@@ -38,12 +38,12 @@ class WinCounts:
         wins.counts = np.diff(below, axis=0, prepend=0)
         return wins
 
-    def by_size(self) -> dict[str, Counts]:
+    def by_size(self) -> dict[str, dict[str, int]]:
         """Return the wins of each player, for each size that has rows."""
         sizes = zip(SIZES, self.counts.tolist(), strict=True)
         return {size: _by_player(*counts) for size, counts in sizes if any(counts)}
 
-    def in_all(self) -> Counts:
+    def in_all(self) -> dict[str, int]:
         return _by_player(*self.counts.sum(axis=0).tolist())
 
     def add(self, other: "WinCounts") -> None:
@@ -52,6 +52,6 @@ class WinCounts:
         self.first = (self.first + other.first)[:SHOWN_ANSWERS]
 
 
-def _by_player(rows: int, jon_wins: int) -> Counts:
+def _by_player(rows: int, jon_wins: int) -> dict[str, int]:
     arya, jon = PLAYERS
     return {jon: jon_wins, arya: rows - jon_wins}

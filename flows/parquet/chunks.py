@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from .metadata import Encoding, Leaves, PageType, parse_footer
+from .metadata import Encoding, Leaf, PageType, parse_footer
 
 DICTIONARY_ENCODINGS = {Encoding.PLAIN_DICTIONARY, Encoding.RLE_DICTIONARY}
 PORTABLE_ENCODINGS = {Encoding.PLAIN, Encoding.RLE, Encoding.BIT_PACKED, *DICTIONARY_ENCODINGS}
@@ -20,7 +20,7 @@ class Chunk(NamedTuple):
 class StoredColumn(NamedTuple):
     """How a Parquet input stores one of its columns, according to its footer."""
 
-    leaves: Leaves
+    leaves: list[Leaf]
     chunks: list[Any]
     """The metadata of each leaf's chunk in each row group."""
     has_sort_order: bool

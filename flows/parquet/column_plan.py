@@ -24,7 +24,7 @@ from .chunks import (
     outgrew_dictionary,
     text_bytes,
 )
-from .metadata import Codec, Encoding, Leaf, Leaves, PhysicalType, Repetition, page_headers
+from .metadata import Codec, Encoding, Leaf, PhysicalType, Repetition, page_headers
 
 _PORTABLE_CODECS = {Codec.UNCOMPRESSED, Codec.SNAPPY, Codec.GZIP, Codec.ZSTD}
 _SAMPLE_ROWS = 1024
@@ -46,7 +46,7 @@ class ColumnPlan(NamedTuple):
 
 def plan_column(
     field: pa.Field,
-    leaves: Leaves,
+    leaves: list[Leaf],
     stored: StoredColumn | None,
     sample: Callable[[], pa.Array | None],
 ) -> ColumnPlan:
@@ -115,7 +115,7 @@ def _is_float(leaf: Leaf) -> bool:
     return is_float16 or leaf.element.type in (PhysicalType.FLOAT, PhysicalType.DOUBLE)
 
 
-def _has_same_layout(theirs: Leaves, ours: Leaves) -> bool:
+def _has_same_layout(theirs: list[Leaf], ours: list[Leaf]) -> bool:
     """Return whether two columns of the same Arrow type are stored in the same way."""
 
     def layout(leaf: Leaf) -> tuple[Any, ...]:

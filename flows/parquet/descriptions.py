@@ -6,10 +6,9 @@ is renamed, and is dropped with one that is replaced. `gather_descriptions` make
 
 import json
 from collections.abc import Mapping
+from typing import Any
 
 import pyarrow as pa
-
-from ..aliases import JsonObject
 
 PANDAS = b"pandas"
 GEOPARQUET = b"geo"
@@ -36,7 +35,7 @@ _LAST_GEOPARQUET_VERSION = "1.1.0"
 """Later versions require Parquet's GEOMETRY type, and Polars opens no file that has it."""
 
 
-def json_entry(metadata: Mapping[bytes, bytes] | None, key: bytes) -> JsonObject:
+def json_entry(metadata: Mapping[bytes, bytes] | None, key: bytes) -> dict[str, Any]:
     """Return an entry that is a JSON object. One that is missing or malformed is empty."""
     try:
         return dict(json.loads((metadata or {})[key]))
@@ -81,7 +80,7 @@ def gather_descriptions(schema: pa.Schema) -> pa.Schema:
     return pa.schema(fields, entries)
 
 
-def _pandas_column(field: pa.Field, given: JsonObject) -> JsonObject:
+def _pandas_column(field: pa.Field, given: dict[str, Any]) -> dict[str, Any]:
     return {
         "name": field.name,
         "field_name": field.name,
@@ -91,7 +90,7 @@ def _pandas_column(field: pa.Field, given: JsonObject) -> JsonObject:
     }
 
 
-def _dtype(kind: pa.DataType, given: JsonObject) -> str:
+def _dtype(kind: pa.DataType, given: dict[str, Any]) -> str:
     """Return a column's dtype, or "object" if its Arrow type says all.
 
     The input's dtype is not simply copied. It may be stale, or one that pandas lacks, and pandas
@@ -104,7 +103,7 @@ def _dtype(kind: pa.DataType, given: JsonObject) -> str:
     return nullable if dtypes & {nullable, f"{kind}[pyarrow]"} else "object"
 
 
-def _geo_entry(geometries: JsonObject, schema: pa.Schema) -> JsonObject:
+def _geo_entry(geometries: dict[str, Any], schema: pa.Schema) -> dict[str, Any]:
     """Return the entry for some columns. Each has its input's entry, with its ``name`` there."""
     structs = {field.name for field in schema if pa.types.is_struct(field.type)}
     primary = next(iter(geometries))

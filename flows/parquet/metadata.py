@@ -186,10 +186,6 @@ class Leaf(NamedTuple):
     """The schema elements of the lists, maps and structs that contain it."""
 
 
-Leaves = list[Leaf]
-"""The leaves of one column."""
-
-
 def footer_length(tail: bytes | memoryview) -> int:
     """Return the bytes from the start of a file's footer to its end, given the last eight."""
     return int.from_bytes(tail[-8:-4], "little") + 8
@@ -228,7 +224,7 @@ def page_headers(pages: bytes | memoryview) -> Iterator[Any]:
         stream.seek(max(header.compressed_bytes, 0), io.SEEK_CUR)
 
 
-def leaves_by_column(footer: Any) -> list[Leaves]:
+def leaves_by_column(footer: Any) -> list[list[Leaf]]:
     """Return each column's leaves, in the order of a row group's chunks."""
     elements = iter(footer.schema)
 

@@ -9,8 +9,6 @@ from typing import Any, NamedTuple, Protocol
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ..aliases import Options
-from ..arrays import Columns
 from ..errors import OUR_FAULT, FileError
 from ..storage.checksum import Digest
 from .chunks import Chunk, StoredColumn, byte_range, chunks_in
@@ -20,7 +18,7 @@ from .metadata import (
     MAGIC,
     ColumnChunk,
     KeyValue,
-    Leaves,
+    Leaf,
     Repetition,
     RowGroup,
     footer_bytes,
@@ -155,7 +153,7 @@ class FilePlan:
         pq.write_table(table, sink, len(table), **options)
         return [EncodedColumns(list(columns), sink.getvalue())]
 
-    def _pyarrow_options(self, indices: tuple[int, ...]) -> tuple[list[pa.Field], Options]:
+    def _pyarrow_options(self, indices: tuple[int, ...]) -> tuple[list[pa.Field], dict[str, Any]]:
         """Return the fields and the options with which PyArrow writes these columns."""
         fields = []
         with_dictionary = []
@@ -180,12 +178,12 @@ class FilePlan:
                 by_column[index] = [next(chunks) for _ in self.leaves[index]]
         return by_column
 
-    def row_group(self, columns: Columns) -> Chunks:
+    def row_group(self, columns: list[pa.Array]) -> Chunks:
         """Encode all columns of a row group."""
         return self.chunks(self.encode(dict(enumerate(columns))))
 
 
-def _keep_time_zones(theirs: Leaves, ours: Leaves) -> None:
+def _keep_time_zones(theirs: list[Leaf], ours: list[Leaf]) -> None:
     """Keep the mark that a time of day is in UTC, for which Arrow has no type."""
     for their_leaf, our_leaf in zip(theirs, ours, strict=True):
         their_type = their_leaf.element.logical_type

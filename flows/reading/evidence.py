@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from ..aliases import Names
 from .headers.header import Header
 from .numbers.decimal_marks import Clues, Marks
 
@@ -23,7 +22,7 @@ class DetectedFormat:
     dialect: "Dialect | None" = None
     filled_fields: int = 0
     """How many columns are known to have values. Unnamed columns after those are dropped."""
-    keys: Names = ()
+    keys: tuple[str, ...] = ()
     """The keys of JSON records, in the order of their first appearance."""
     int96_unit: str | None = None
     marks: Marks = Marks()  # noqa: RUF009
@@ -32,7 +31,7 @@ class DetectedFormat:
     """Whether a row has looked like a total, so that the labels of all rows count."""
     total_lines: tuple[int, ...] = ()
     possible_total_lines: tuple[int, ...] = ()
-    notes: Names = ()
+    notes: tuple[str, ...] = ()
     """The notes for the user on these decisions."""
 
     def character(self, name: str) -> str | None:
@@ -50,7 +49,7 @@ class Evidence:
 
     clues: Clues = frozenset()
     """What the numbers show about the decimal mark."""
-    new_keys: Names = ()
+    new_keys: tuple[str, ...] = ()
     filled_fields: int = 0
     """How far a row's values reach into unnamed columns that were dropped."""
     has_quoted_comma: bool = False

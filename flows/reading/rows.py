@@ -5,13 +5,13 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from enum import IntEnum
 from itertools import chain, islice
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
-from ..aliases import T
-from ..arrays import Bytes, Columns, Indices, Mask, to_arrow
+from ..arrays import Indices, Mask, to_arrow
 from ..execution.batches import map_batches
 from ..parquet.chunks import StoredColumn
 from ..parquet.writer import StoredRowGroup
@@ -19,7 +19,8 @@ from ..settings.options import ReadingOptions
 from .evidence import DetectedFormat, Evidence
 from .numbers.decimal_marks import Marks
 
-Reasons = Bytes
+_T = TypeVar("_T")
+
 
 Opener = Callable[[], BinaryIO]
 """Opens the input again, decompressed. The reader need not close it."""
@@ -87,7 +88,7 @@ class Batch:
     Making a batch is quick. The work is in its functions, which any thread may call.
     """
 
-    columns: Callable[[Sequence[int]], Columns]
+    columns: Callable[[Sequence[int]], list[pa.Array]]
     """Return some columns, by index. Text may come dictionary-encoded."""
     lines: Callable[[Indices], Indices]
     """Return the line or row numbers of some rows."""
@@ -95,7 +96,7 @@ class Batch:
     """Return the original text of some rows."""
     size: int
     """Roughly the bytes that it takes while it is worked on."""
-    faults: Reasons | None = None
+    faults: NDArray[np.uint8] | None = None
     """What is wrong with each row as a whole, such as too many fields."""
     numeric: Callable[[int], Mask | None] = lambda column: None
     """Return which cells of a text column the format stores as numbers."""
@@ -159,7 +160,7 @@ class Rows:
     def notation(self) -> Notation:
         return self.format_notation._replace(marks=self.detected.marks)
 
-    def map(self, work: Callable[[Batch], T]) -> Generator[T]:
+    def map(self, work: Callable[[Batch], _T]) -> Generator[_T]:
         """Yield ``work`` of each batch in order, using all threads."""
         return map_batches(work, self.batches, lambda batch: batch.size)
 

@@ -3,21 +3,22 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from solver.rules import Positions
 
-from ..aliases import JsonObject
-from ..arrays import Columns, Indices, Mask, matches, take, texts
+from ..arrays import Indices, Mask, matches, take, texts
 from ..errors import FileError, printable
 from ..settings.options import ReadingOptions
 from ..settings.types import Declared, parse_types
 from .headers.header import columns_named
 from .numbers.decimal_marks import Clues
 from .numbers.values import read_values
-from .rows import Batch, GridBatch, Reason, Reasons, Rows, only_where
+from .rows import Batch, GridBatch, Reason, Rows, only_where
 from .typed.arrow_types import as_text
 
 SHOWN_REJECTS = 5
@@ -31,7 +32,7 @@ class ValidatedBatch:
     n_index: int
     positions: Positions
     """The N of the good rows."""
-    reasons: Reasons
+    reasons: NDArray[np.uint8]
     bad: Indices
     """The rejects. A total row is neither good nor bad."""
     numbers: Positions
@@ -49,7 +50,7 @@ class ValidatedBatch:
     def good(self) -> Indices:
         return np.flatnonzero(self.reasons == 0)
 
-    def columns(self, indices: Sequence[int]) -> Columns:
+    def columns(self, indices: Sequence[int]) -> list[pa.Array]:
         """Return all rows of some columns, in their declared types."""
         as_read = iter(self.batch.columns([at for at in indices if at not in self.converted]))
         return [self.converted[at] if at in self.converted else next(as_read) for at in indices]
@@ -138,14 +139,14 @@ class Validator:
             misfits,
         )
 
-    def _mark_totals(self, batch: Batch, reasons: Reasons) -> None:
+    def _mark_totals(self, batch: Batch, reasons: NDArray[np.uint8]) -> None:
         detected = self._rows.detected
         if detected.may_have_totals:
             lines = batch.lines(np.arange(len(reasons)))
             reasons[np.isin(lines, detected.total_lines)] = Reason.TOTAL
             reasons[np.isin(lines, detected.possible_total_lines)] = Reason.POSSIBLE_TOTAL
 
-    def _mark_unsplit_fields(self, batch: Batch, reasons: Reasons) -> None:
+    def _mark_unsplit_fields(self, batch: Batch, reasons: NDArray[np.uint8]) -> None:
         """In a one-column file, a bad N with a delimiter in it counts as too many fields."""
         detected = self._rows.detected
         if detected.dialect and not detected.character("delimiter") and reasons.any():
@@ -153,7 +154,9 @@ class Validator:
             has_more = matches(batch.records(rows), r'^("[^"]*")?[^"]*[,;\t|]')
             reasons[rows[has_more]] = Reason.TOO_MANY_FIELDS
 
-    def _mark_repeated_headers(self, batch: Batch, positions: Positions, reasons: Reasons) -> None:
+    def _mark_repeated_headers(
+        self, batch: Batch, positions: Positions, reasons: NDArray[np.uint8]
+    ) -> None:
         """Reject repeats of the header, which look valid if N's column is named, say, 2025."""
         header = self._rows.detected.header
         if not (header and header.cells and isinstance(batch, GridBatch)):
@@ -182,7 +185,7 @@ class RowCounts:
     empty: int = 0
     short: int = 0
     reasons: Counter[str] = field(default_factory=Counter)
-    first_rejects: list[JsonObject] = field(default_factory=list)
+    first_rejects: list[dict[str, Any]] = field(default_factory=list)
     total_lines: list[int] = field(default_factory=list)
 
     @classmethod

@@ -2,9 +2,7 @@
 
 import json
 from dataclasses import dataclass, field
-from typing import Literal
-
-from ..aliases import Causes, Counts, JsonObject
+from typing import Any, Literal
 
 
 @dataclass
@@ -22,11 +20,11 @@ class FileReport:
     rows_short: int = 0
     rejects_outstanding: int = 0
     rejects_new: int = 0
-    reasons: Counts = field(default_factory=dict)
-    first_rejects: list[JsonObject] = field(default_factory=list)
-    first_answers: list[JsonObject] = field(default_factory=list)
+    reasons: dict[str, int] = field(default_factory=dict)
+    first_rejects: list[dict[str, Any]] = field(default_factory=list)
+    first_answers: list[dict[str, Any]] = field(default_factory=list)
     largest_n: int | None = None
-    winners_by_size: dict[str, Counts] = field(default_factory=dict)
+    winners_by_size: dict[str, dict[str, int]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     duplicate_of: str | None = None
     moved_from: str | None = None
@@ -62,13 +60,13 @@ class Summary:
     largest_n: int | None
     table_limit: int
     plan: dict[str, int]
-    winners: Counts
-    winners_by_size: dict[str, Counts]
-    reasons: Counts
+    winners: dict[str, int]
+    winners_by_size: dict[str, dict[str, int]]
+    reasons: dict[str, int]
     seconds: dict[str, float]
     files: list[FileReport]
     superseded: list[str]
-    held_back: Causes
+    held_back: dict[str, str]
     inputs_gone: list[str]
     ignored: list[str]
 

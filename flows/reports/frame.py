@@ -1,10 +1,10 @@
 """All results as one Polars frame."""
 
+import os
 from urllib.parse import unquote
 
 import polars as pl
 
-from ..aliases import PathLike
 from ..deliveries.paths import RESULTS, hive_folders
 from ..deliveries.stored import existing_output, our_paths
 from ..reading.typed.arrow_types import as_text
@@ -13,7 +13,7 @@ from ..storage import overlapped
 _NULL_KEY = "__HIVE_DEFAULT_PARTITION__"
 
 
-def scan_results(output: PathLike) -> pl.LazyFrame:
+def scan_results(output: str | os.PathLike[str]) -> pl.LazyFrame:
     """Return a lazy frame over all results in an output folder or under an ``s3://`` URL.
 
     The frame has every column that any result has, with nulls for the results that lack it. If a

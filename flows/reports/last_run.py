@@ -3,9 +3,8 @@
 import json
 import time
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from ..aliases import Options
 from ..deliveries.paths import SUMMARY
 from ..deliveries.provenance import timestamp
 from ..errors import describe
@@ -46,7 +45,7 @@ def read_last_run(output: str) -> tuple[LastRun | None, list[dict[str, str]]]:
     return max(runs, default=None), failed
 
 
-def record_failure(given: Options, error: Exception) -> tuple[str, bool]:
+def record_failure(given: dict[str, Any], error: Exception) -> tuple[str, bool]:
     """Note in the output that a run has failed. Return the output, and whether the cause is new.
 
     The settings may be the cause, so this takes the options as they were given.

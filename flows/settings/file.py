@@ -7,7 +7,6 @@ import tomllib
 from contextlib import suppress
 from typing import Any
 
-from ..aliases import Options, PathLike
 from ..errors import UsageError, describe, printable
 from .options import OPTIONS, READING_OPTIONS, FileSection, Settings, parameter_type
 
@@ -19,7 +18,7 @@ _TOP_LEVEL_KEYS = OPTIONS.keys() - {"config"} | {*SCHEDULE_KEYS}
 _SECTION_KEYS = {*READING_OPTIONS, "append", "match"}
 
 
-def load_settings(given: Options) -> Settings:
+def load_settings(given: dict[str, Any]) -> Settings:
     """Return the settings of a run. What is ``given`` overrides the file's top level."""
     given = {name: value for name, value in given.items() if value is not None}
     options = read_config(given.pop("config", None)) | given
@@ -42,7 +41,7 @@ def output_in_file(path: str | None) -> str | None:
     return None
 
 
-def read_config(path: PathLike | None) -> Options:
+def read_config(path: str | os.PathLike[str] | None) -> dict[str, Any]:
     """Return a settings file's checked values. The default is ``divsub.toml``, if it exists."""
     if path is None and not os.path.exists(DEFAULT_FILE):
         return {}
@@ -82,7 +81,7 @@ def _sections(tables: Any) -> tuple[FileSection, ...]:
     return tuple(sections)
 
 
-def _check_table(table: Options, known: set[str]) -> None:
+def _check_table(table: dict[str, Any], known: set[str]) -> None:
     """Refuse an unknown key or a bad value, by its name."""
     from pydantic import TypeAdapter, ValidationError
 
@@ -93,7 +92,7 @@ def _check_table(table: Options, known: set[str]) -> None:
             kind = parameter_type(OPTIONS[key]) if key in OPTIONS else str
             TypeAdapter(kind).validate_python(value, strict=True)
             if key in OPTIONS:
-                alone: Options = {"inputs": "in", "output": "out", key: value}
+                alone: dict[str, Any] = {"inputs": "in", "output": "out", key: value}
                 Settings(**alone)
         except ValidationError as error:
             raise UsageError(f"bad value for {key}: {error.errors()[-1]['msg']}") from None

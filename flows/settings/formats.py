@@ -3,14 +3,12 @@
 import re
 from typing import NamedTuple
 
-from ..aliases import Names
-
 
 class Format(NamedTuple):
     """A kind of input. ``--format`` takes its name."""
 
     name: str
-    extensions: Names
+    extensions: tuple[str, ...]
     module: str
     """The module in `reading` whose function ``read`` opens it."""
     is_text: bool = False

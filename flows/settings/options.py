@@ -8,7 +8,6 @@ from dataclasses import MISSING, Field, dataclass, field, fields, replace
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
-from ..aliases import Options
 from ..errors import UsageError
 from ..storage import location
 from .formats import FORMATS, format_of
@@ -113,7 +112,7 @@ class FileSection(NamedTuple):
     """A ``[[files]]`` section of the settings file: options for the inputs that match."""
 
     match: str
-    options: Options
+    options: dict[str, Any]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -196,7 +195,7 @@ class Settings(ReadingOptions):
             for _, options in self.files
         ]
 
-    def result_options(self) -> Options:
+    def result_options(self) -> dict[str, Any]:
         """Return the options that shape a result, as JSON would give them back.
 
         Options at their default are omitted. A release that adds an option then does not cause

@@ -4,7 +4,6 @@ from collections import Counter
 from dataclasses import replace
 from typing import NamedTuple
 
-from ..aliases import ColumnTypes
 from ..deliveries.actions import Action, Copy, Leave, Load, Plan, Skip, SkipDuplicate, Write
 from ..deliveries.facts import Facts, Input, StoredFile
 from ..deliveries.paths import SUPERSEDED
@@ -28,7 +27,7 @@ class Written(NamedTuple):
     superseded: str | None
     counts: RowCounts = RowCounts()
     wins: WinCounts = WinCounts()
-    columns: ColumnTypes = {}  # noqa: RUF012
+    columns: dict[str, str] = {}  # noqa: RUF012
     notes: list[str] = []  # noqa: RUF012
 
 

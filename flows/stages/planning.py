@@ -4,26 +4,25 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from ..aliases import ColumnTypes
 from ..deliveries.actions import Load, Plan, Write
 from ..deliveries.apply import repair
-from ..deliveries.facts import Discovery, Facts, Input, Results
+from ..deliveries.facts import Discovery, Facts, Input, StoredResult
 from ..deliveries.observe import compare_contents, observe
 from ..deliveries.paths import home_folder
 from ..deliveries.plan import plan_run
 from ..deliveries.stored import read_columns
 from .run import Run
 from .staging import StagingPlace, memory_for_each
-from .survey import Surveys, survey_file
+from .survey import Survey, survey_file
 
 
 class Planned(NamedTuple):
     """A run's plan, and what it was made from."""
 
     plan: Plan
-    surveys: Surveys
+    surveys: dict[str, Survey]
     facts: Facts
-    last_columns: dict[str, ColumnTypes]
+    last_columns: dict[str, dict[str, str]]
     """For each folder with new files, the columns of its last result that has rows."""
 
 
@@ -34,7 +33,7 @@ def make_plan(run: Run, files: Discovery) -> Planned:
         "observe", lambda: observe(files, repair(run.claim), run.settings, run.claim.output)
     )
     plan = executor.run("plan", plan_run, facts)
-    surveys: Surveys = {}
+    surveys: dict[str, Survey] = {}
     while unread := [load for load in plan.only(Load) if load.input.path not in surveys]:
         plan, surveyed = survey_files(run, plan, unread)
         surveys |= surveyed
@@ -44,7 +43,7 @@ def make_plan(run: Run, files: Discovery) -> Planned:
     return Planned(plan, surveys, facts, _last_columns(facts.results, plan))
 
 
-def survey_files(run: Run, plan: Plan, writes: Sequence[Write]) -> tuple[Plan, Surveys]:
+def survey_files(run: Run, plan: Plan, writes: Sequence[Write]) -> tuple[Plan, dict[str, Survey]]:
     """Survey the files that some writes read. The new plan leaves those that fail."""
     place = None
     if run.staging_folder:
@@ -58,14 +57,14 @@ def survey_files(run: Run, plan: Plan, writes: Sequence[Write]) -> tuple[Plan, S
     return plan, {write.reads[0]: survey for write, survey in surveys.items()}
 
 
-def _as_surveyed(file: Input, surveys: Surveys) -> Input:
+def _as_surveyed(file: Input, surveys: dict[str, Survey]) -> Input:
     survey = surveys.get(file.path)
     if not survey:
         return file
     return replace(file, fingerprint=survey.fingerprint, has_rows=survey.detection.spread.count > 0)
 
 
-def _last_columns(results: Results, plan: Plan) -> dict[str, ColumnTypes]:
+def _last_columns(results: list[StoredResult], plan: Plan) -> dict[str, dict[str, str]]:
     folders = {home_folder(load.input.path) for load in plan.new_loads()}
     last = {
         home_folder(r.input_path): r.path for r in results if folders and r.provenance.rows_solved

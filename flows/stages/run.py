@@ -6,11 +6,10 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from solver.threads import using_threads
 
-from ..aliases import Options, T
 from ..deliveries.actions import Action, Leave, Plan, Rewrite, Write
 from ..deliveries.apply import Claim
 from ..deliveries.provenance import timestamp
@@ -19,6 +18,8 @@ from ..execution.steps import Failure, Step, Uncommitted
 from ..settings.options import Settings
 from ..storage import storage_for
 from ..storage.base import WORK_FOLDER
+
+_T = TypeVar("_T")
 
 
 class Run(NamedTuple):
@@ -37,20 +38,20 @@ class Run(NamedTuple):
             return settings
         # These two decide what a number such as 1.200 means, as they do in a run.
         marks = {"delimiter": write.provenance.delimiter, "decimal_mark": settings.decimal_mark}
-        options: Options = marks | write.provenance.options | {"format": "parquet"}
+        options: dict[str, Any] = marks | write.provenance.options | {"format": "parquet"}
         return Settings(inputs=(write.stored.path,), output=self.claim.output, **options)
 
     def step(
-        self, write: Write, units: int, work: Callable[..., T | Uncommitted[T]], *arguments: Any
-    ) -> Step[T]:
+        self, write: Write, units: int, work: Callable[..., _T | Uncommitted[_T]], *arguments: Any
+    ) -> Step[_T]:
         """Return the step that calls ``work`` with a write, these arguments, and its progress."""
         path, size = write.reads
         paths = (path, self.claim.output)
         return Step(write.input.source.name, paths, size, units, partial(work, write, *arguments))
 
     def map(
-        self, stage: str, plan: Plan, steps: dict[Write, Step[T]]
-    ) -> tuple[Plan, dict[Write, T]]:
+        self, stage: str, plan: Plan, steps: dict[Write, Step[_T]]
+    ) -> tuple[Plan, dict[Write, _T]]:
         """Return the plan with a `Leave` for each write that fails, and what the others give."""
         left: dict[Action, Leave] = {}
         done = {}

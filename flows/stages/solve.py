@@ -8,7 +8,6 @@ from functools import lru_cache, partial
 
 from solver.progress import Progress
 
-from ..aliases import ColumnTypes
 from ..deliveries.actions import Load, Rewrite
 from ..deliveries.apply import Claim, Commit
 from ..errors import FileError
@@ -113,5 +112,5 @@ def _finish(commit: Commit, write: Load | Rewrite, detection: Detection, counts:
 
 
 @lru_cache(maxsize=16)
-def _column_types(plan: FilePlan) -> ColumnTypes:
+def _column_types(plan: FilePlan) -> dict[str, str]:
     return column_types(plan.schema)

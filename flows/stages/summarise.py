@@ -2,8 +2,8 @@
 
 import time
 from collections import Counter
+from typing import Any
 
-from ..aliases import JsonObject
 from ..deliveries.facts import Facts
 from ..deliveries.observe import remember
 from ..deliveries.paths import SUMMARY, home_folder
@@ -37,7 +37,9 @@ def summarise(run: Run, planned: Planned, table: TablePlan, outcomes: Outcomes) 
     remember(planned.plan, facts)
 
     statuses = Counter(file.status for file in files)
-    totals: JsonObject = {name: sum(getattr(file, name) for file in files) for name in _ADDED_UP}
+    totals: dict[str, Any] = {
+        name: sum(getattr(file, name) for file in files) for name in _ADDED_UP
+    }
     reasons: Counter[str] = Counter()
     for file in files:
         reasons.update(file.reasons)

@@ -25,10 +25,6 @@ class Survey(NamedTuple):
     staged: Staged | None
 
 
-Surveys = dict[str, Survey]
-"""The surveys that succeeded, by the path of the file that was read."""
-
-
 def survey_file(
     write: Load | Rewrite, settings: Settings, place: StagingPlace | None, progress: Progress
 ) -> Survey:

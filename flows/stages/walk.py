@@ -7,7 +7,6 @@ from fnmatch import fnmatchcase
 from posixpath import dirname, join
 from typing import NamedTuple
 
-from ..aliases import Causes
 from ..deliveries.facts import Source
 from ..errors import describe
 from ..storage import overlapped, storage_for
@@ -74,7 +73,7 @@ class Listings:
 
     def __init__(self) -> None:
         self.entries: dict[str, dict[str, Entry]] = {}
-        self.unreadable: Causes = {}
+        self.unreadable: dict[str, str] = {}
         """The folders that could not be listed, each with the cause."""
         self.searches: dict[str, list[_Search]] = defaultdict(list)
 

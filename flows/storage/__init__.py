@@ -3,11 +3,13 @@
 import os
 import re
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
-from ..aliases import Item, PathLike, T
 from ..errors import UsageError
 from .base import Stamp
+
+_Item = TypeVar("_Item")
+_T = TypeVar("_T")
 
 if TYPE_CHECKING:
     from .local import LocalStorage
@@ -18,7 +20,7 @@ __all__ = ["Stamp", "as_typed", "location", "overlapped", "storage_for", "write_
 _REQUESTS_AT_ONCE = 16
 
 
-def location(path: PathLike) -> str:
+def location(path: str | os.PathLike[str]) -> str:
     """Return a path or an S3 URL as text, or refuse it."""
     text = os.fspath(path)
     if not text:
@@ -60,7 +62,7 @@ def write_file(path: str, text: str, output: str) -> None:
         draft.publish()
 
 
-def overlapped(work: Callable[[Item], T], items: Iterable[Item], *locations: str) -> list[T]:
+def overlapped(work: Callable[[_Item], _T], items: Iterable[_Item], *locations: str) -> list[_T]:
     """Return ``work(item)`` for each item, with several at a time if a location is remote."""
     from solver.threads import in_order  # imported late: `--help` must not wait for Numba
 

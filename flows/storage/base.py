@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ..aliases import Callback
-
 WORK_FOLDER = ".divsub"
 """The folder in an output that holds the lock and, on a local disk, unfinished files."""
 LOCK_LOST = "this run has lost the lock on its output, perhaps to another run; run again"
@@ -34,6 +32,6 @@ class Draft(NamedTuple):
     """A file that no reader can see until ``publish`` puts it in place, whole."""
 
     write: Callable[[bytes | memoryview], object]
-    publish: Callback
-    flush: Callback = lambda: None
+    publish: Callable[[], None]
+    flush: Callable[[], None] = lambda: None
     """Start writing to the disk now, so that ``publish`` has less to wait for."""

@@ -8,7 +8,6 @@ from contextlib import contextmanager, suppress
 from email.utils import parsedate_to_datetime
 from typing import Any
 
-from ..aliases import Callback
 from ..errors import RunError
 from .base import LOCK_LOST
 from .retry import with_retries
@@ -36,7 +35,7 @@ class Lease:
         self._writing = threading.Lock()
 
     @contextmanager
-    def held(self, on_wait: Callback) -> Iterator[str]:
+    def held(self, on_wait: Callable[[], None]) -> Iterator[str]:
         """Take the lease and keep it renewed. Yield the holder's token."""
         if not with_retries(self._take):
             on_wait()

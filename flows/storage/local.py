@@ -5,14 +5,13 @@ import shutil
 import stat
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, Literal, Self
 
 import psutil
 
-from ..aliases import Callback
 from ..errors import FileError, RunError
 from .base import LOCK_LOST, WORK_FOLDER, Draft, Entry, Stamp
 
@@ -30,7 +29,7 @@ _WRITE_BEHIND_BYTES = 16 << 20
 
 
 @contextmanager
-def locked(path: str | Path, on_wait: Callback = lambda: None) -> Iterator[None]:
+def locked(path: str | Path, on_wait: Callable[[], None] = lambda: None) -> Iterator[None]:
     """Hold a lock file. A process that dies lets go."""
     with open(path, "a") as file:
         waited = False
@@ -155,7 +154,7 @@ class LocalStorage:
             os.remove(path)
 
     @contextmanager
-    def claim(self, output: str, on_wait: Callback) -> Iterator[str]:
+    def claim(self, output: str, on_wait: Callable[[], None]) -> Iterator[str]:
         """Lock ``output`` against other runs, and yield the token that names this holder."""
         work = Path(output, WORK_FOLDER)
         work.mkdir(parents=True, exist_ok=True)

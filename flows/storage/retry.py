@@ -4,9 +4,11 @@ import errno
 import logging
 import time
 from collections.abc import Callable
+from typing import TypeVar
 
-from ..aliases import T
 from ..errors import describe, printable
+
+_T = TypeVar("_T")
 
 DELAYS = (0.5, 2.0, 8.0)
 """Seconds before each further try."""
@@ -29,7 +31,7 @@ def is_transient(error: Exception) -> bool:
     return any(kind.__name__ in _TRANSIENT_NAMES for kind in type(error).__mro__)
 
 
-def with_retries(work: Callable[[], T]) -> T:
+def with_retries(work: Callable[[], _T]) -> _T:
     """Return ``work()``, which must be safe to start over."""
     for delay in DELAYS:
         try:

@@ -4,14 +4,13 @@ Nothing here asks about a bucket as a whole, which credentials for one prefix ma
 """
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, BinaryIO, ClassVar, Literal, cast
 
 import s3fs
 from fsspec.asyn import sync_wrapper
 
-from ..aliases import Callback, JsonObject
 from ..errors import RunError
 from .base import WORK_FOLDER, Draft, Entry, Stamp
 from .lease import Lease, error_code
@@ -25,7 +24,7 @@ def _bucket_and_key(url: str) -> tuple[str, str]:
     return bucket, key
 
 
-def _stamp(size: int, details: JsonObject) -> Stamp:
+def _stamp(size: int, details: dict[str, Any]) -> Stamp:
     """Return a stamp in whole seconds, because only listings have fractions of a second."""
     modified = int(details["LastModified"].timestamp()) * 10**9
     return Stamp(size, modified, details["ETag"].strip('"'))
@@ -167,7 +166,7 @@ class S3Storage:
         self._call("delete_object", path)
 
     @contextmanager
-    def claim(self, output: str, on_wait: Callback) -> Iterator[str]:
+    def claim(self, output: str, on_wait: Callable[[], None]) -> Iterator[str]:
         lease = self._lease(output)
         with lease.held(on_wait) as token:
             self._leases[output] = lease

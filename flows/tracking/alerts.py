@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 from prefect.events import emit_event
 
-from ..aliases import Causes, Counts
 from ..deliveries.paths import key_of
 from ..errors import at_most, printable
 from ..reports.counts import Summary
@@ -17,7 +16,7 @@ class Finding(NamedTuple):
     """One kind of trouble, and a remark on each file that has it."""
 
     lead: str
-    remarks: Causes
+    remarks: dict[str, str]
 
     def __str__(self) -> str:
         named = [
@@ -33,7 +32,7 @@ def failures(summary: Summary) -> Finding:
     return Finding(lead, {file.source: file.error for file in summary.files if file.error})
 
 
-def _rejects(kind: str, counts: Counts) -> Finding:
+def _rejects(kind: str, counts: dict[str, int]) -> Finding:
     remarks = {path: f"{count:,}" for path, count in counts.items() if count}
     return Finding(f"{kind} rejects: {sum(counts.values()):,}", remarks)
 

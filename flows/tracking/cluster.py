@@ -15,10 +15,9 @@ from prefect.settings import (
 from solver.memory import default_memory
 from solver.progress import Progress
 
-from ..aliases import Options
 from ..errors import RunError, describe
 from ..execution.progress import Display
-from ..execution.steps import Failure, Group, Outcomes, Step, run_group
+from ..execution.steps import Failure, Group, Step, run_group
 from ..execution.table import SharedTable
 from .reporting import logged_to_run, server_fault
 from .tasks import TaskExecutor, outcomes_of, state_of, task_for
@@ -47,7 +46,7 @@ class _ClusterExecutor(TaskExecutor):
         limits = client.run(lambda dask_worker: dask_worker.memory_manager.memory_limit).values()
         return int(min(*client.run(default_memory).values(), *(x // 2 for x in limits if x), 2**62))
 
-    def _run_groups(self, stage: str, groups: list[Group], progress: Progress) -> list[Outcomes]:
+    def _run_groups(self, stage: str, groups: list[Group], progress: Progress) -> list[list[Any]]:
         # Dask blames each task that a dead worker held, so those files go again, one at a time.
         return [
             outcomes or [self._alone(stage, step, progress) for step in group]
@@ -60,7 +59,7 @@ class _ClusterExecutor(TaskExecutor):
             outcomes = self._task(stage, [step], lambda: [Failure(_KILLER)])
         return outcomes[0]
 
-    def _send(self, stage: str, groups: list[Group], progress: Progress) -> list[Outcomes]:
+    def _send(self, stage: str, groups: list[Group], progress: Progress) -> list[list[Any]]:
         """Return each group's outcomes, or none if Dask gave it up for killing workers."""
         sent = {}
         for group in groups:
@@ -74,7 +73,7 @@ class _ClusterExecutor(TaskExecutor):
         return [done.get(future, []) for future in sent]
 
 
-def _run_on_worker(group: Group) -> Outcomes:
+def _run_on_worker(group: Group) -> list[Any]:
     """Run a group, but stop if the driver has gone, because nothing could then be published."""
     worker = get_worker()
     task = worker.state.tasks[worker.get_current_task()]
@@ -87,7 +86,7 @@ def _run_on_worker(group: Group) -> Outcomes:
         return run_group(group, unless_cancelled)
 
 
-def _fault_with(settings: Options) -> str | None:
+def _fault_with(settings: dict[str, Any]) -> str | None:
     """Return why this process cannot reach the Prefect server under the driver's settings."""
     with SettingsContext(**settings):
         return server_fault()

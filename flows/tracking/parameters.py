@@ -10,7 +10,6 @@ from prefect import Flow, get_client
 from prefect.runtime import flow_run
 from pydantic import Field, TypeAdapter
 
-from ..aliases import Options
 from ..errors import at_most, printable
 from ..settings.file import load_settings
 from ..settings.options import OPTIONS, SETTLE_ON_A_SCHEDULE, Settings, parameter_type
@@ -40,7 +39,7 @@ def flow_of_settings(function: Callable[..., Any]) -> Flow[..., Any]:
     return flow
 
 
-def settings_from(parameters: Options) -> Settings:
+def settings_from(parameters: dict[str, Any]) -> Settings:
     """Check the parameters of the current flow run, and fill in the default of ``settle``."""
     settings = load_settings(parameters)
     options = {each.name: getattr(settings, each.name) for each in fields(settings)}

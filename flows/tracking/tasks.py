@@ -14,7 +14,7 @@ from prefect.states import Failed
 from ..errors import describe, first_few, printable
 from ..execution.executor import Executor
 from ..execution.progress import Display
-from ..execution.steps import Failure, Group, Outcomes
+from ..execution.steps import Failure, Group
 from .reporting import TrackedDisplay
 
 
@@ -25,7 +25,7 @@ class TaskExecutor(Executor):
         super().__init__(TrackedDisplay(terminal))
         self.run_id = str(flow_run.id)
 
-    def _task(self, stage: str, group: Group, work: Callable[[], Outcomes]) -> Outcomes:
+    def _task(self, stage: str, group: Group, work: Callable[[], list[Any]]) -> list[Any]:
         task = task_for(stage, group)
         return outcomes_of(task(partial(state_of, group, work), return_state=True))
 
@@ -49,7 +49,7 @@ def _is_worth_logging(record: logging.LogRecord) -> bool:
 logging.getLogger("prefect.task_runs").addFilter(_is_worth_logging)
 
 
-def state_of(group: Group, work: Callable[[], Outcomes]) -> Any:
+def state_of(group: Group, work: Callable[[], list[Any]]) -> Any:
     """Return the outcomes of ``work``, within a failed state if any step has failed."""
     try:
         outcomes = work()
@@ -73,9 +73,9 @@ def task_for(stage: str, group: Group) -> Task[..., Any]:
     )
 
 
-def outcomes_of(state: State[Any]) -> Outcomes:
+def outcomes_of(state: State[Any]) -> list[Any]:
     """Return what a task gave for each of its files, failed or not, or raise what stopped it."""
     result = state.result(raise_on_failure=False)
     if isinstance(result, BaseException):
         raise result
-    return cast(Outcomes, result)
+    return cast(list[Any], result)

@@ -6,7 +6,9 @@ from itertools import dropwhile
 
 import numpy as np
 
-from ...arrays import Bytes, matches
+from solver.kernels import Bytes
+
+from ...arrays import matches
 from ...errors import FileError, printable
 from ...settings.options import ReadingOptions
 from ..evidence import Evidence

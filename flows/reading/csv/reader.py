@@ -7,8 +7,10 @@ from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
 
-from ...arrays import Columns, Mask
+from ...arrays import Mask
 from ...execution.batches import map_batches
 from ...settings.options import ReadingOptions
 from ..evidence import Evidence
@@ -19,7 +21,6 @@ from ..rows import (
     Notation,
     Opener,
     Reason,
-    Reasons,
     Request,
     Rows,
     text_schema,
@@ -142,7 +143,7 @@ class _BlockReader:
     def _batch(self, block: bytes, records: Split, place: _Place) -> Batch:
         data = as_array(block)
 
-        def columns(indices: Sequence[int]) -> Columns:
+        def columns(indices: Sequence[int]) -> list[pa.Array]:
             cut_out = cut_columns(data, records.spans, indices, self._dialect)
             if self._options.pad_short_lines and self._dialect.delimiter == NONE:
                 import pyarrow.compute as pc
@@ -190,7 +191,7 @@ class _BlockReader:
             short_rows=short_rows,
         )
 
-    def _faults(self, records: Split) -> tuple[Reasons | None, int]:
+    def _faults(self, records: Split) -> tuple[NDArray[np.uint8] | None, int]:
         """Return which rows have too many or too few fields, and how many short ones are padded."""
         width = self._width
         usual = self._layout.usual_fields

@@ -14,9 +14,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.lib.stride_tricks import as_strided
 
-from solver.kernels import Int, U, Words, inline, kernel, trailing_zeros
+from solver.kernels import Bytes, Int, U, Words, inline, kernel, trailing_zeros
 
-from ...arrays import Bytes, Columns, Indices, Mask, Offsets, strings
+from ...arrays import Indices, Mask, Offsets, strings
 
 DELIMITERS = b",;\t|"
 NONE = -1
@@ -106,7 +106,7 @@ def cut(data: Bytes, spans: Spans, dialect: Dialect = _NO_ESCAPES) -> pa.Array:
 
 def cut_columns(
     data: Bytes, spans: Spans, columns: Sequence[int], dialect: Dialect = _NO_ESCAPES
-) -> Columns:
+) -> list[pa.Array]:
     """Return what `cut` would for some columns of ``spans``."""
     text, offsets, present = _gather(data, spans, np.array(columns, np.int64), dialect)
     masks = [None if mask.all() else mask for mask in present]

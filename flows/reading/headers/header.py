@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ...aliases import Names
 from ...errors import FileError, first_few, printable
 from ...settings.options import ReadingOptions
 
@@ -94,7 +93,7 @@ def check_width(count: int) -> None:
         )
 
 
-def columns_named(names: Sequence[str], wanted: Names) -> list[int]:
+def columns_named(names: Sequence[str], wanted: tuple[str, ...]) -> list[int]:
     """Return the indices of the columns that match a wanted name, trying the names in order.
 
     If no name is wanted, the name is ``n``.
@@ -108,7 +107,7 @@ def columns_named(names: Sequence[str], wanted: Names) -> list[int]:
     return []
 
 
-def choose_column(names: Sequence[str], wanted: Names) -> int:
+def choose_column(names: Sequence[str], wanted: tuple[str, ...]) -> int:
     """Return the index of the wanted column, else of the one called n, else of the only one."""
     check_width(len(names))
     matches = columns_named(names, wanted)
@@ -162,7 +161,7 @@ def find_header(
     return Header(splitting, list(skipped), len(cells), names, n_index, spaces_group, notes)
 
 
-def named_row(lines: Lines, wanted: Names) -> int | None:
+def named_row(lines: Lines, wanted: tuple[str, ...]) -> int | None:
     """Return the first row that holds the N column's name, and is neither data nor a title."""
     for row, line in enumerate(lines):
         if matches := columns_named(line.cells, wanted):
@@ -185,7 +184,7 @@ def _is_data(lines: Lines, row: int, index: int) -> bool:
     return not any(below.has_number(index) for below in lines[row + 1 :])
 
 
-def _is_title(lines: Lines, row: int, index: int, wanted: Names) -> bool:
+def _is_title(lines: Lines, row: int, index: int, wanted: tuple[str, ...]) -> bool:
     """Return whether a row with N's name is a title: a wider header follows before any number."""
     width = lines[row].width
     for later in range(row + 1, len(lines)):

@@ -7,7 +7,6 @@ from functools import partial
 
 import numpy as np
 
-from ...aliases import Names
 from ...arrays import Indices
 from ...errors import FileError, printable
 from ..csv.splitter import cut_columns, span_starts
@@ -23,7 +22,7 @@ decode = json.JSONDecoder(strict=False, parse_int=float, object_pairs_hook=tuple
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
-def parse(records: Records, keys: Names, n_index: int) -> Batch:
+def parse(records: Records, keys: tuple[str, ...], n_index: int) -> Batch:
     """Return the records as a batch. A key that is not among ``keys`` is reported as evidence."""
     text, spans, declined = scan(records, keys, len(keys), n_index)
     # A new key may be in every record from here on, so the scanner is told of it.
@@ -73,7 +72,7 @@ def keys_of(records: Records, rows: slice | Indices) -> Iterator[list[str] | Non
         yield keys if is_valid else None
 
 
-def with_new_keys(keys: Sequence[str], more: Iterable[Sequence[str] | None]) -> Names:
+def with_new_keys(keys: Sequence[str], more: Iterable[Sequence[str] | None]) -> tuple[str, ...]:
     """Return ``keys``, and then the other keys of some records, as they first appear."""
     all_keys = dict.fromkeys(keys)
     for own_keys in filter(None, more):

@@ -8,7 +8,6 @@ from itertools import chain
 
 import numpy as np
 
-from ...aliases import Names
 from ...errors import FileError, printable
 from ...execution.batches import map_batches
 from ..headers.header import HEAD_ROWS, choose_column, columns_named
@@ -69,7 +68,7 @@ def _peek(pieces: Pieces) -> tuple[str, Pieces]:
     return start.decode(errors="replace"), chain([read], pieces)
 
 
-def _batches(blocks: Blocks, keys: Names, n_index: int) -> Iterator[Batch]:
+def _batches(blocks: Blocks, keys: tuple[str, ...], n_index: int) -> Iterator[Batch]:
     """Parse records on all cores."""
     parts = _parts(blocks, len(keys))
     all_keys = keys
@@ -96,7 +95,9 @@ def _parts(blocks: Blocks, width: int) -> Blocks:
         yield from records.parts(BATCH_CELLS // width)
 
 
-def _first_keys(blocks: Blocks, start: str, wanted: Names) -> tuple[Names, Blocks]:
+def _first_keys(
+    blocks: Blocks, start: str, wanted: tuple[str, ...]
+) -> tuple[tuple[str, ...], Blocks]:
     """Return the keys of the first records, and all blocks. Bare values get N's name as a key."""
     head = []
     own_keys: list[list[str] | None] = []
@@ -114,7 +115,7 @@ def _first_keys(blocks: Blocks, start: str, wanted: Names) -> tuple[Names, Block
     return keys or wanted[:1] or ("n",), chain(head, blocks)
 
 
-def _refuse_nested_records(start: str, wanted: Names) -> None:
+def _refuse_nested_records(start: str, wanted: tuple[str, ...]) -> None:
     """Fail a file whose N is one level down, as in ``{"count": 1, "data": [{"n": 6}]}``."""
     names = "|".join(map(re.escape, wanted or ["n"]))
     if nested := re.search(_KEY_OF_OBJECTS % names, start):

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from solver.kernels import kernel
+from solver.kernels import Bytes, kernel
 
-from ...arrays import Bytes, Indices, Offsets
+from ...arrays import Indices, Offsets
 from ...errors import FileError
 from ..csv.splitter import PLAIN, Dialect, as_array, cut, span, split
 from ..text import CR, LF, Pieces, Utf8Text, check_length, count_lines, whole_lines

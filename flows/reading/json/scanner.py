@@ -18,9 +18,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from solver.kernels import Int, U, inline, kernel
+from solver.kernels import Bytes, Int, U, inline, kernel
 
-from ...arrays import Bytes, Indices, Mask, Offsets, string_parts, texts
+from ...arrays import Indices, Mask, Offsets, string_parts, texts
 from ..csv.splitter import MISSING, PLAIN, Spans
 from .records import Records
 

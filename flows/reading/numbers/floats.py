@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from solver.kernels import U, kernel
+from solver.kernels import Bytes, U, kernel
 
-from ...arrays import Bytes, Indices, Mask, Offsets, string_parts, strings, take, to_mask
+from ...arrays import Indices, Mask, Offsets, string_parts, strings, take, to_mask
 from .numerals import Shapes
 
 _IS_KEPT = np.array([bytes([byte]).isalnum() or byte in b"+-" for byte in range(256)])

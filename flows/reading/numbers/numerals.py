@@ -13,11 +13,11 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from solver.kernels import Int, U, Words, inline, kernel
+from solver.kernels import Bytes, Int, U, Words, inline, kernel
 from solver.rules import MAX_N, Positions
 
-from ...arrays import Bytes, Indices, Mask, Offsets, string_parts, strings, take, texts, to_numpy
-from ..rows import Notation, Reason, Reasons
+from ...arrays import Indices, Mask, Offsets, string_parts, strings, take, texts, to_numpy
+from ..rows import Notation, Reason
 from .decimal_marks import OTHER_MARK, Clue, Clues
 
 FLOAT_DIGITS = 15
@@ -135,7 +135,7 @@ class Shapes(NamedTuple):
         """Return one field of each string's shape."""
         return np.array([getattr(shape, field) for shape in self.judged]).take(self.indices)
 
-    def magnitudes(self, precision: int, scale: int) -> tuple[Words, Reasons]:
+    def magnitudes(self, precision: int, scale: int) -> tuple[Words, NDArray[np.uint8]]:
         """Return each number times ``10**scale``, without its sign, as a low and a high word.
 
         The reason says where that is no whole number of up to ``precision`` digits.
@@ -177,7 +177,7 @@ def judge_shapes(text: pa.Array, numeric: Mask | None, notation: Notation) -> Sh
 
 def read_numerals(
     text: pa.Array, numeric: Mask | None, notation: Notation
-) -> tuple[Positions, Reasons, Clues]:
+) -> tuple[Positions, NDArray[np.uint8], Clues]:
     """Return each string's value and reason, and the clues to the decimal mark."""
     values, is_unread = _read_plain(*string_parts(text))
     reasons = np.zeros(len(values), np.uint8)
@@ -191,7 +191,7 @@ def read_numerals(
     return values, reasons, shapes.clues
 
 
-def _positions(shapes: Shapes) -> tuple[Positions, Reasons]:
+def _positions(shapes: Shapes) -> tuple[Positions, NDArray[np.uint8]]:
     """Return the numbers as N. A reason that is set later takes the place of an earlier one."""
     magnitudes, reasons = shapes.magnitudes(INT_DIGITS, 0)
     values = magnitudes[:, 0].astype(np.int64)
@@ -250,7 +250,7 @@ def _shapes(data: Bytes, offsets: Offsets) -> Bytes:
 @kernel
 def _evaluate(
     data: Bytes, offsets: Offsets, kinds: Indices, rules: Indices, precision: int, scale: int
-) -> tuple[Words, Reasons]:
+) -> tuple[Words, NDArray[np.uint8]]:
     """Work out `Shapes.magnitudes`, each under the `Shape` in ``rules[kinds[row]]``."""
     values = np.zeros((len(kinds), 2), np.uint64)
     reasons = np.zeros(len(kinds), np.uint8)

@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from solver.rules import MAX_N, Positions
 
 from ...arrays import Mask, to_mask, to_numpy
-from ..rows import Notation, Reason, Reasons
+from ..rows import Notation, Reason
 from .decimal_marks import Clues
 from .numerals import read_numerals
 
@@ -20,7 +21,7 @@ class Values(NamedTuple):
 
     positions: Positions
     """The N of each row. The value is arbitrary in a row that has a reason."""
-    reasons: Reasons
+    reasons: NDArray[np.uint8]
     clues: Clues = frozenset()
     """What the column's text shows of the decimal mark."""
 

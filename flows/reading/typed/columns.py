@@ -3,14 +3,13 @@
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ...aliases import T
-from ...arrays import Columns, Indices, take, to_arrow
+from ...arrays import Indices, take, to_arrow
 from ...errors import FileError, describe, printable
 from ...parquet.descriptions import PANDAS, attach_descriptions, json_entry
 from ...parquet.writer import StoredRowGroup
@@ -18,6 +17,8 @@ from ..headers.header import choose_column
 from ..headers.names import unique_names
 from ..rows import Batch, Opener, Request, RowGroupBatch, Rows
 from .arrow_types import as_text, converted, storable
+
+_T = TypeVar("_T")
 
 BATCH_ROWS = 1 << 18
 BATCH_BYTES = 32 << 20
@@ -32,9 +33,9 @@ def rows_that_fit(rows: int, size: int) -> int:
     return min(BATCH_BYTES * rows // max(size, 1) + 1, BATCH_ROWS)
 
 
-def runs(pieces: Iterable[T], share: Callable[[T], float]) -> Iterator[list[T]]:
+def runs(pieces: Iterable[_T], share: Callable[[_T], float]) -> Iterator[list[_T]]:
     """Put small pieces together, as few rows make a poor row group. A share of 1 fills a run."""
-    run: list[T] = []
+    run: list[_T] = []
     total = 0.0
     for piece in pieces:
         total += share(piece)
@@ -125,7 +126,7 @@ def typed_rows(
         names.index("n") if request.is_result else choose_column(names, request.options.column)
     )
 
-    def columns(part: Part, index: range, chosen: Sequence[int]) -> Columns:
+    def columns(part: Part, index: range, chosen: Sequence[int]) -> list[pa.Array]:
         return [part.column(at) if at < len(schema) else _range_array(index) for at in chosen]
 
     def batches() -> Iterator[Batch]:
@@ -184,7 +185,9 @@ def read_with_polars(reader: str, open_stream: Opener, request: Request) -> Rows
     )
 
 
-def _records(columns: Callable[[range], Columns], names: list[str], rows: Indices) -> pa.Array:
+def _records(
+    columns: Callable[[range], list[pa.Array]], names: list[str], rows: Indices
+) -> pa.Array:
     """Write rows as JSON objects."""
     import polars as pl
 

@@ -9,7 +9,6 @@ from typing import Any
 
 import pyarrow as pa
 
-from ...arrays import Columns
 from ...parquet.chunks import Chunk, byte_range, text_bytes
 from ...parquet.metadata import Encoding, PhysicalType
 from ..rows import Opener, Request, Rows
@@ -99,7 +98,7 @@ def _decoded_bytes(chunk: Any) -> int:
 def _streamed(file: ParquetInput, groups: list[int], columns: range, rows: int) -> Iterator[Part]:
     """Yield a large row group, some rows at a time."""
 
-    def read(arrays: Columns, column: int) -> pa.Array:
+    def read(arrays: list[pa.Array], column: int) -> pa.Array:
         return joined([arrays[columns.index(column)]])
 
     buffer_size = min(1 << 20, BATCH_BYTES // len(columns))

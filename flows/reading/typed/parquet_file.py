@@ -10,7 +10,7 @@ from typing import Any, BinaryIO
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ...arrays import Columns, leaf_arrays
+from ...arrays import leaf_arrays
 from ...errors import FileError, describe
 from ...parquet.chunks import (
     PORTABLE_ENCODINGS,
@@ -203,7 +203,7 @@ class Decoder:
                 ) from error
             raise
 
-    def batches(self, columns: Sequence[int], batch_rows: int) -> Iterator[Columns]:
+    def batches(self, columns: Sequence[int], batch_rows: int) -> Iterator[list[pa.Array]]:
         """Yield columns in their true types, and check their values and that no row is missing."""
         file = self._file
         leaves = [leaf for column in columns for leaf in file.leaf_numbers[column]]
