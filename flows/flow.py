@@ -11,8 +11,8 @@ from .execution.progress import Display
 from .pipeline import run_pipeline
 from .reports.counts import Summary
 from .reports.last_run import record_failure
-from .reports.markdown import as_markdown
-from .reports.text import as_text
+from .reports.markdown import summary_markdown
+from .reports.text import summary_text
 from .settings.options import Settings
 from .tracking import alerts
 from .tracking import reporting as tracking
@@ -69,11 +69,11 @@ def _solve(settings: Settings, display: Display) -> Summary:
 
 
 def _conclude(summary: Summary) -> Any:
-    get_run_logger().info("%s", as_text(summary, for_log=True))
+    get_run_logger().info("%s", summary_text(summary, for_log=True))
     message = alerts.announce(summary)
     if summary.files_solved or summary.files_failed:
         with tracking.or_warn("store the report"):
-            create_markdown_artifact(as_markdown(summary), "divsub-report", "Run report")
+            create_markdown_artifact(summary_markdown(summary), "divsub-report", "Run report")
     if summary.files_failed:
         return Failed(message=message, data=FilesFailed(summary))
     if summary.rejects_outstanding:

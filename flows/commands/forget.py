@@ -9,7 +9,7 @@ from ..deliveries.history import History
 from ..deliveries.paths import SUPERSEDED
 from ..errors import UsageError
 from ..reports.text import counted, short
-from ..storage import overlapped
+from ..storage import map_concurrently_if_remote
 from .results import files_named, opened_output, output_and_names, print_how_to_undo
 
 
@@ -35,7 +35,7 @@ def forget(output: str | None, names: list[str], gone: bool, dry_run: bool = Fal
                 return f"{line}; the input is still there, so the next run will load it again"
             return f"{line}; no run will load them again from that path"
 
-        lines = overlapped(describe, files, output)
+        lines = map_concurrently_if_remote(describe, files, output)
         chosen = list(compress(files, lines))
         if not dry_run:
             supersede(chosen, [], output)

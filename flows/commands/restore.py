@@ -13,7 +13,7 @@ from ..deliveries.stored import read_superseded
 from ..errors import UsageError, printable
 from ..pipeline import carry_out, choose_table
 from ..reports.text import counted, short
-from ..storage import overlapped, storage_for
+from ..storage import map_concurrently_if_remote, storage_for
 from .results import files_named, opened_output, output_and_names, report_failures
 
 
@@ -32,12 +32,12 @@ def restore(output: str | None, names: list[str], append: bool = False) -> int:
             r.path.removeprefix(f"{output}/{SUPERSEDED}/{RESULTS}/"): r.path for r in superseded
         }
         named = files_named([by_short_path.get(name, name) for name in names], superseded, output)
-        chosen = overlapped(with_input_checked, named, output)
+        chosen = map_concurrently_if_remote(with_input_checked, named, output)
         places = places_of(chosen, list({*superseded} - {*named}), stored, append)
         if append:
             chosen = [result.with_provenance(append=True) for result in chosen]
         moved = following_moves(chosen, places, stored.results)
-        chosen = overlapped(with_input_checked, moved, output)
+        chosen = map_concurrently_if_remote(with_input_checked, moved, output)
         plan, in_the_way = plan_restore(chosen, places, stored, output)
         supersede(in_the_way, [], output)
         for result in in_the_way:

@@ -15,7 +15,7 @@ from ..execution.progress import Display, TerminalDisplay
 from ..pipeline import preview, run_pipeline
 from ..reports.counts import Summary
 from ..reports.last_run import record_failure
-from ..reports.text import as_text
+from ..reports.text import summary_text
 from ..settings.file import load_settings
 from ..tracking.server import prefect_server
 
@@ -51,7 +51,7 @@ def run(given: dict[str, Any], no_tracking: bool, json: bool, dry_run: bool) -> 
 
 
 def _report(summary: Summary, as_json: bool) -> int:
-    print(as_text(summary), file=sys.stderr)
+    print(summary_text(summary), file=sys.stderr)
     if as_json:
         print(summary.to_json(), end="", flush=True)
     return summary.exit_status

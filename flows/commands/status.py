@@ -19,7 +19,7 @@ from ..deliveries.stored import existing_output, our_paths, read_stored, read_su
 from ..errors import UsageError, at_most, printable
 from ..reports.last_run import read_last_run
 from ..reports.text import columns, counted, listed, short
-from ..storage import overlapped, storage_for
+from ..storage import map_concurrently_if_remote, storage_for
 from .results import output_and_names
 
 _SHOWN_OF_A_KIND = 10
@@ -66,8 +66,10 @@ def read_status(output: str) -> dict[str, Any]:
             "supersedes": [f"{output}/{path}" for path in record.supersedes],
         }
 
-    files = overlapped(entry_with_details, stored.results, output)
-    stamps = overlapped(storage_for(output).stamp, our_paths(f"{output}/{SUPERSEDED}"), output)
+    files = map_concurrently_if_remote(entry_with_details, stored.results, output)
+    stamps = map_concurrently_if_remote(
+        storage_for(output).stamp, our_paths(f"{output}/{SUPERSEDED}"), output
+    )
     damaged = [file for file in stored.damaged + stored.stray_rejects if not file.provenance]
     last_run, failed = read_last_run(output)
     return {

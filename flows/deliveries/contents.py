@@ -36,7 +36,7 @@ def has_its_data(file: StoredFile) -> bool:
 def is_intact(file: StoredFile, seen: Seen) -> bool:
     """Return whether one of our files has its data. It is read only if its stamp is new."""
     storage = storage_for(file.path)
-    return storage.as_published(file.path) or seen.cached(
+    return storage.is_unmodified_since_publish(file.path) or seen.cached(
         file.path, storage.stamp(file.path), "is_intact", lambda: has_its_data(file)
     )
 

@@ -8,7 +8,7 @@ from ..errors import FileError, describe
 from ..execution.steps import Failure
 from ..settings.formats import without_compression
 from ..settings.options import Settings
-from ..storage import overlapped, storage_for
+from ..storage import map_concurrently_if_remote, storage_for
 from ..storage.retry import is_transient
 from . import older_formats
 from .actions import Plan, Skip, SkipDuplicate
@@ -93,7 +93,7 @@ def _look_at_inputs(
             is_waiting=may_wait and bool(is_recent or path in being_written()),
         )
 
-    inputs = overlapped(look_at, files.sources, *settings.inputs[:1])
+    inputs = map_concurrently_if_remote(look_at, files.sources, *settings.inputs[:1])
     unsettled = {file.source.dataset for file in inputs if file.is_waiting} - {None}
     unchanged = loaded & {(file.path, file.fingerprint) for file in inputs}
     left = [r for r in results if (r.input_path, r.provenance.fingerprint) not in unchanged]
@@ -101,7 +101,7 @@ def _look_at_inputs(
     times = {result.provenance.modified for result in left}
     names = {without_compression(result.input_path) for result in left}
 
-    def among_the_others(file: Input) -> Input:
+    def hash_if_possibly_moved(file: Input) -> Input:
         if not file.is_ready or (file.path, file.fingerprint) in unchanged:
             return file
         # If one part of a dataset waits, all its new parts do, so that old and new never mix.
@@ -116,7 +116,7 @@ def _look_at_inputs(
             )
         return file
 
-    return overlapped(among_the_others, inputs, *settings.inputs[:1])
+    return map_concurrently_if_remote(hash_if_possibly_moved, inputs, *settings.inputs[:1])
 
 
 def compare_contents(facts: Facts) -> Facts:
@@ -139,7 +139,9 @@ def compare_contents(facts: Facts) -> Facts:
             )
         return replace(result, content_is_gone=True) if is_gone else result
 
-    return facts._replace(results=overlapped(check, results, *facts.settings.inputs[:1]))
+    return facts._replace(
+        results=map_concurrently_if_remote(check, results, *facts.settings.inputs[:1])
+    )
 
 
 def remember(plan: Plan, facts: Facts) -> None:

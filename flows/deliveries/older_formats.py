@@ -93,7 +93,7 @@ def with_content_hashes(facts: Facts) -> list[StoredResult]:
     return list(map(translate, facts.results))
 
 
-def is_output(folder: str, holds: Callable[[str], bool]) -> bool:
+def has_format_1_summary(folder: str, holds: Callable[[str], bool]) -> bool:
     """Recognise an output by its summary, as format 1 left no work folder on S3."""
     if not (holds(SUMMARY) and holds(RESULTS)):
         return False

@@ -37,7 +37,7 @@ def key_of(path: str) -> str:
     return xxhash.xxh3_64_hexdigest(os.fsencode(path))
 
 
-def keys_of(path: str) -> Iterator[str]:
+def result_keys(path: str) -> Iterator[str]:
     """Yield the keys for an input's first result, its second under ``--append``, and so on."""
     return (key_of(f"{path}\0{number}" if number else path) for number in count())
 
@@ -123,7 +123,7 @@ def _plain_folder(name: str) -> str:
     return re.sub(r"\.parquet$", "_parquet", _plain(name))
 
 
-def avoiding(path: str, columns: Container[str]) -> str:
+def rename_clashing_partitions(path: str, columns: Container[str]) -> str:
     """Rename the ``key=value`` folders that readers would let overwrite one of ``columns``."""
 
     def renamed(key: re.Match[str]) -> str:

@@ -70,7 +70,7 @@ class Provenance:
         return {key_of(self.source), *self.sequence}
 
     @property
-    def delivery_names(self) -> set[tuple[str, str, str]]:
+    def identity_keys(self) -> set[tuple[str, str, str]]:
         """What the results of one delivery share, however often it was moved or solved."""
         return {(self.fingerprint, self.loaded_at, key) for key in self.path_keys}
 

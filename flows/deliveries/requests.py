@@ -132,7 +132,7 @@ def places_of(
             last_at[key] = [r for r in last_at[key] if not _came_after(record, r.provenance, key)]
         last_at[key_of(record.source)].append(result)
         firsts[result] = firsts.get(earlier[0], earlier[0]) if earlier else result
-        places[result.path] = [result, firsts[result], *record.delivery_names]
+        places[result.path] = [result, firsts[result], *record.identity_keys]
 
     # An input may have been forgotten, moved, and then loaded as if it were new.
     inputs = {Input.as_loaded(result.provenance): result for result in stored.results}

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 from ..errors import RunError
 from ..output.columns import column_types
 from ..parquet.metadata import MAGIC, footer_length
-from ..storage import location, overlapped, storage_for
+from ..storage import location, map_concurrently_if_remote, storage_for
 from ..storage.base import WORK_FOLDER
 from . import older_formats
 from .facts import Stored, StoredFile, StoredResult
@@ -43,7 +43,9 @@ def our_paths(folder: str) -> list[str]:
     paths = []
     level = [folder] if storage.kind(folder) == "folder" else []
     while level:
-        listings = zip(level, overlapped(storage.children, level, folder), strict=True)
+        listings = zip(
+            level, map_concurrently_if_remote(storage.children, level, folder), strict=True
+        )
         entries = [(f"{above}/{e.name}", e) for above, listing in listings for e in listing]
         paths += [path for path, e in entries if not e.is_folder and OURS.fullmatch(e.name)]
         level = [path for path, entry in entries if entry.is_folder]
@@ -92,7 +94,7 @@ def _read_file(path: str, last_output: str | None) -> StoredFile:
 def _read_files(output: str, folder: str, last_output: str | None = None) -> list[StoredFile]:
     """Return our files in one of the output's folders."""
     paths = our_paths(f"{output}/{folder}")
-    return overlapped(lambda path: _read_file(path, last_output), paths, output)
+    return map_concurrently_if_remote(lambda path: _read_file(path, last_output), paths, output)
 
 
 def read_stored(output: str) -> Stored:
@@ -112,11 +114,11 @@ def read_stored(output: str) -> Stored:
             results[file.write_id] = StoredResult(**vars(file), input_path=file.provenance.source)
 
     strays = []
-    deliveries = {name for result in results.values() for name in result.provenance.delivery_names}
+    deliveries = {name for result in results.values() for name in result.provenance.identity_keys}
     for file in _read_files(output, REJECTS, last_output) + _read_files(output, PENDING):
         result = results.get(file.write_id)
         old = file.provenance
-        has_been_redone = old is not None and not deliveries.isdisjoint(old.delivery_names)
+        has_been_redone = old is not None and not deliveries.isdisjoint(old.identity_keys)
         if result and not result.rejects:
             results[file.write_id] = replace(result, rejects=file)
         elif is_pending(file.path) or has_been_redone:

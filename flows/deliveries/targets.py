@@ -6,7 +6,7 @@ from itertools import islice
 from ..output.columns import REJECTS_SCHEMA, reserved_names
 from .actions import Target
 from .facts import Input, StoredFile, StoredResult
-from .paths import REJECTS, RESULTS, avoiding, key_in, keys_of, mirrored
+from .paths import REJECTS, RESULTS, key_in, mirrored, rename_clashing_partitions, result_keys
 
 _SPARE_KEYS = 4
 """Moves leave gaps among the keys of one path, so a search looks this much further."""
@@ -26,7 +26,7 @@ class Targets:
         if not self.damaged:
             return None
         count = self._results_by_path[file.path] + len(self.damaged) + _SPARE_KEYS
-        keys = [key for key in islice(keys_of(file.path), count) if key in self.damaged]
+        keys = [key for key in islice(result_keys(file.path), count) if key in self.damaged]
         return self.damaged.pop(keys[-1]) if keys else None
 
     def place(self, file: Input, old: StoredFile | None) -> Target:
@@ -34,14 +34,18 @@ class Targets:
         old_key = old and key_in(old.path)
         stays = old and (not old.provenance or old.provenance.source == file.path)
         # A killed run may have renamed the old result already, which gave it a key of this path.
-        free_keys = (key for key in keys_of(file.path) if key not in self._taken or key == old_key)
+        free_keys = (
+            key for key in result_keys(file.path) if key not in self._taken or key == old_key
+        )
         key = (stays and old_key) or next(free_keys)
         self._taken.add(key)
         name = mirrored(file.source.root, file.source.name, key)
-        rejects = f"{self._output}/{REJECTS}/{avoiding(name, REJECTS_SCHEMA.names)}"
+        rejects = (
+            f"{self._output}/{REJECTS}/{rename_clashing_partitions(name, REJECTS_SCHEMA.names)}"
+        )
         if old and old.rejects and key_in(old.rejects.path) == key:
             rejects = old.rejects.path
         if old and stays:
             name = old.path.removeprefix(f"{self._output}/{RESULTS}/")
-        name = avoiding(name, reserved_names(lineage="lineage" in file.options))
+        name = rename_clashing_partitions(name, reserved_names(lineage="lineage" in file.options))
         return Target(f"{self._output}/{RESULTS}/{name}", rejects, old)

@@ -16,7 +16,7 @@ from .history import History
 from .paths import is_hive_folder, key_in
 from .provenance import timestamp
 
-_MOST_RECORDERS = 10
+MAX_FOOTERS_LISTING_REPLACED = 10
 """At most this many new results list the old ones that they replace, to keep footers small."""
 
 
@@ -130,7 +130,7 @@ def record_withdrawals(
 ) -> list[Action]:
     """Have new results record what they supersede, so that the next run can finish a killed one."""
     written = {action.input.path for action in actions if isinstance(action, Write)}
-    recorders = cache(lambda after: sorted(after & written)[:_MOST_RECORDERS])
+    recorders = cache(lambda after: sorted(after & written)[:MAX_FOOTERS_LISTING_REPLACED])
     records = defaultdict(list)
     for action in supersedes:
         place = action.result.superseded_path(output)

@@ -94,7 +94,7 @@ class Executor:
         return outcomes + self._run_in(stage, small, small_places, progress)
 
     def _places_for(self, small: list[Group]) -> list[Helper | None]:
-        """Return where groups of small files are run at one time. None is a thread."""
+        """Return where groups of small files run. None means that a group runs in this process."""
         paths = {path for group in small for path in group[0].paths}
         if any(storage_for(path).is_remote for path in paths):
             return [None] * _REMOTE_AT_ONCE  # these wait for the network, and not for the GIL

@@ -1,4 +1,5 @@
 """Write Parquet that every reader reads the same. This package knows nothing of the game.
 
-`plan` decides once how each column is written, and `writer` follows that plan in every row group.
+`column_plan` decides once how each column is written, and `writer` follows that plan in every row
+group.
 """

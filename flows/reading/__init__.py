@@ -1,1 +1,1 @@
-"""Read any supported input as batches of rows. `formats` chooses the reader."""
+"""Read any supported input as batches of rows. `opening` chooses the reader."""

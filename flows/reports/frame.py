@@ -8,7 +8,7 @@ import polars as pl
 from ..deliveries.paths import RESULTS, hive_folders
 from ..deliveries.stored import existing_output, our_paths
 from ..reading.typed.arrow_types import as_text
-from ..storage import overlapped
+from ..storage import map_concurrently_if_remote
 
 _NULL_KEY = "__HIVE_DEFAULT_PARTITION__"
 
@@ -35,7 +35,7 @@ def scan_results(output: str | os.PathLike[str]) -> pl.LazyFrame:
                 frame = frame.with_columns(pl.lit(text, pl.String).alias(name))
         return frame, schema
 
-    scans = overlapped(scan, paths, folder)
+    scans = map_concurrently_if_remote(scan, paths, folder)
     types: dict[str, set[pl.DataType]] = {}
     for _, schema in scans:
         for name, kind in schema.items():

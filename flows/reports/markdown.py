@@ -38,7 +38,7 @@ def _plan(summary: Summary) -> str:
     )
 
 
-def as_markdown(summary: Summary) -> str:
+def summary_markdown(summary: Summary) -> str:
     """Return the report artifact. Files that need attention come first."""
     files = sorted(
         summary.files,

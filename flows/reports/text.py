@@ -121,7 +121,7 @@ def _first_answers(summary: Summary) -> Iterator[str]:
             yield f"  {row['n']:>{width}}  {row['winner']}"
 
 
-def as_text(summary: Summary, *, for_log: bool = False) -> str:
+def summary_text(summary: Summary, *, for_log: bool = False) -> str:
     """Return the closing summary. A log gets no first rows, and no notes on titles."""
     files = summary.files
     unusual_first = sorted(files, key=_usualness)

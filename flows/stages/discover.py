@@ -11,7 +11,7 @@ from ..deliveries.paths import OUTPUT_ENTRIES, is_hive_folder
 from ..errors import FileError, RunError
 from ..settings.formats import format_of, is_delivery
 from ..settings.options import Settings, matches_end
-from ..storage import as_typed, overlapped, storage_for
+from ..storage import as_typed, map_concurrently_if_remote, storage_for
 from ..storage.base import WORK_FOLDER
 from .walk import Listings, walk
 
@@ -84,7 +84,7 @@ def _marker_times(datasets: set[str]) -> dict[str, int]:
         with suppress(FileNotFoundError, FileError):
             times[dataset] = storage_for(dataset).stamp(f"{dataset}/_SUCCESS").modified
 
-    overlapped(look_at, datasets, "/", *datasets)
+    map_concurrently_if_remote(look_at, datasets, "/", *datasets)
     return times
 
 
@@ -112,7 +112,7 @@ def _expand(argument: str, settings: Settings, folders: "_Folders", output: str)
         return (
             bool(_SKIPPED.fullmatch(name))
             or (file.path == output and not from_inside)
-            or (name in OUTPUT_ENTRIES and folders.is_output(dirname(file.path)))
+            or (name in OUTPUT_ENTRIES and folders.belongs_to_divsub(dirname(file.path)))
             or _excluded(join(root, file.name), settings)
         )
 
@@ -169,9 +169,9 @@ class _Folders(Listings):
             return folder
         return self.dataset_around(dirname(folder)) if is_hive_folder(basename(folder)) else None
 
-    def is_output(self, folder: str) -> bool:
+    def belongs_to_divsub(self, folder: str) -> bool:
         holds = partial(self._holds, folder)
-        return holds(WORK_FOLDER) or older_formats.is_output(folder, holds)
+        return holds(WORK_FOLDER) or older_formats.has_format_1_summary(folder, holds)
 
 
 def _is_iceberg(folder: str) -> bool:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ..deliveries.facts import Source
 from ..errors import describe
-from ..storage import overlapped, storage_for
+from ..storage import map_concurrently_if_remote, storage_for
 from ..storage.base import Entry
 from ..storage.retry import is_transient
 
@@ -122,7 +122,9 @@ def walk(
                 seen.add((folder.path, steps))
                 visits.append((folder, steps))
         level = []
-        listings = overlapped(listed.read, [folder for folder, _ in visits], top.path)
+        listings = map_concurrently_if_remote(
+            listed.read, [folder for folder, _ in visits], top.path
+        )
         for (folder, steps), entries in zip(visits, listings, strict=True):
             if entries is None:
                 continue

@@ -1,4 +1,4 @@
-"""Local folders and S3 behind one interface, so that the pipeline never asks which it has."""
+"""Local folders and S3. `storage_for` returns the one that holds a path."""
 
 import os
 import re
@@ -15,7 +15,14 @@ if TYPE_CHECKING:
     from .local import LocalStorage
     from .s3 import S3Storage
 
-__all__ = ["Stamp", "as_typed", "location", "overlapped", "storage_for", "write_file"]
+__all__ = [
+    "Stamp",
+    "as_typed",
+    "location",
+    "map_concurrently_if_remote",
+    "storage_for",
+    "write_file",
+]
 
 _REQUESTS_AT_ONCE = 16
 
@@ -62,7 +69,9 @@ def write_file(path: str, text: str, output: str) -> None:
         draft.publish()
 
 
-def overlapped(work: Callable[[_Item], _T], items: Iterable[_Item], *locations: str) -> list[_T]:
+def map_concurrently_if_remote(
+    work: Callable[[_Item], _T], items: Iterable[_Item], *locations: str
+) -> list[_T]:
     """Return ``work(item)`` for each item, with several at a time if a location is remote."""
     from solver.threads import in_order  # imported late: `--help` must not wait for Numba
 

@@ -96,7 +96,7 @@ class LocalStorage:
         files = (f for p in psutil.process_iter(["open_files"]) for f in p.info["open_files"] or [])
         return {file.path for file in files if getattr(file, "mode", "r") != "r"}
 
-    def as_published(self, path: str) -> bool:
+    def is_unmodified_since_publish(self, path: str) -> bool:
         """Return whether the stamp alone proves that a file is unchanged since it was published."""
         # `draft` sets mtime to a whole millisecond, which leaves ctime within a tick of it. A write
         # changes mtime, and restoring mtime changes ctime.
@@ -221,6 +221,8 @@ class DraftFile(ExitStack):
         self.file.flush()
         os.fsync(self.file.fileno())
         LocalStorage().move(self._path, self._target)
-        with suppress(OSError):  # some mounts cannot set times; `as_published` then returns False
+        with suppress(
+            OSError
+        ):  # some mounts cannot set times; `is_unmodified_since_publish` then returns False
             now = time.time_ns() // _MILLISECOND * _MILLISECOND
             os.utime(self.file.fileno(), ns=(now, now))

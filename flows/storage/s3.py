@@ -115,7 +115,7 @@ class S3Storage:
     def open_for_writing(self) -> set[str]:
         return set()
 
-    def as_published(self, path: str) -> bool:
+    def is_unmodified_since_publish(self, path: str) -> bool:
         return True  # the service protects stored objects from damage
 
     def open(self, path: str, *, sequential: bool = False) -> BinaryIO:

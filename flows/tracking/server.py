@@ -144,8 +144,8 @@ def _serving(listener: socket.socket, *, ephemeral: bool) -> Iterator[None]:
                 "and --no-tracking does without it"
             )
         time.sleep(0.01)
-    # Prefect's migrations put the working folder first on sys.path, where another package called
-    # `flows` would hide ours.
+    # Prefect's migrations put the working folder first on sys.path, where a user's files could
+    # hide the modules that are imported later.
     sys.path[:] = import_path
     try:
         yield

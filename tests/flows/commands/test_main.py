@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from divsub.reading.rows import Reason
-from divsub.reports.markdown import as_markdown
+from divsub.reports.markdown import summary_markdown
 from divsub.reports.text import advice
 from tests.processes import running
 from tests.site import divsub
@@ -120,7 +120,7 @@ def test_a_run_shows_its_first_answers_and_where_the_rest_are(site):
     ]
     assert "out/results/" in lines[-1]
     assert not any("table" in line for line in lines)
-    assert "Plan: largest N 1,000" in as_markdown(site.run(force=True))
+    assert "Plan: largest N 1,000" in summary_markdown(site.run(force=True))
 
 
 @pytest.mark.parametrize(
@@ -164,6 +164,6 @@ def test_users_text_stays_text(site):
     done = site.command("--no-tracking")
     assert "\x1b" not in done.stderr
     assert "not a number: \\x1b[31m" in done.stderr
-    (row,) = [line for line in as_markdown(site.run()).splitlines() if "<b>" in line]
+    (row,) = [line for line in summary_markdown(site.run()).splitlines() if "<b>" in line]
     assert row.startswith("| `` ")
     assert row.count("|") == 6

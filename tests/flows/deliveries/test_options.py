@@ -1,7 +1,7 @@
 import pytest
 
 from divsub.errors import UsageError
-from divsub.reports.text import as_text
+from divsub.reports.text import summary_text
 from tests.site import divsub
 
 
@@ -52,7 +52,7 @@ def test_new_parts_of_a_dataset_need_the_options_of_the_old_ones(site):
 
 def test_new_types_keep_the_result_that_had_the_rows_they_reject(site):
     site.solve("a.csv", "amount,n\n1,3\nfree,6\n")
-    text = as_text(site.run(types="amount=int"))
+    text = summary_text(site.run(types="amount=int"))
     assert "its result had 2 rows, and has 1" in text
     assert site.superseded() == [3, 6]
 
@@ -60,7 +60,7 @@ def test_new_types_keep_the_result_that_had_the_rows_they_reject(site):
 def test_a_correction_without_rows_is_named(site):
     site.solve("a.csv", "n\n" + "3\n" * 1000)
     site.put("a.csv", "n\n")
-    assert "its result had 1,000 rows, and has 0" in as_text(site.run())
+    assert "its result had 1,000 rows, and has 0" in summary_text(site.run())
 
 
 @pytest.mark.parametrize(

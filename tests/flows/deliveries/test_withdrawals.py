@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from divsub.errors import UsageError
-from divsub.reports.text import as_text
+from divsub.reports.text import summary_text
 
 
 def write_dataset(site, name, parts, time):
@@ -64,7 +64,7 @@ def test_mirror_follows_a_file_that_grew_and_was_renamed(site):
     site.put("b.csv", "n\n1\n2\n")
     summary = site.run()
     assert summary.inputs_gone == [str(site.landing / "a.csv")]
-    assert "--mirror" not in as_text(summary)
+    assert "--mirror" not in summary_text(summary)
     assert site.column() == [1, 1, 2]
     site.run(mirror=True)
     assert (site.column(), site.superseded()) == ([1, 2], [1])
@@ -128,7 +128,7 @@ def test_mirror_names_what_it_keeps_while_all_new_files_wait(site):
     site.put("a.csv", "n\n2\n").rename(site.landing / "b.csv")
     summary = site.run(mirror=True, settle=60)
     assert summary.held_back == {old.result: "the new files are still waiting"}
-    assert "Not withdrawn yet" in as_text(summary)
+    assert "Not withdrawn yet" in summary_text(summary)
     assert site.column() == [1]
 
 
