@@ -3,20 +3,17 @@
 import os
 import re
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from ..errors import UsageError
-from .base import Stamp
+from .base import Stamp, Storage
 
 _Item = TypeVar("_Item")
 _T = TypeVar("_T")
 
-if TYPE_CHECKING:
-    from .local import LocalStorage
-    from .s3 import S3Storage
-
 __all__ = [
     "Stamp",
+    "Storage",
     "as_typed",
     "location",
     "map_concurrently_if_remote",
@@ -43,7 +40,7 @@ def location(path: str | os.PathLike[str]) -> str:
     return text
 
 
-def storage_for(location: str) -> "LocalStorage | S3Storage":
+def storage_for(location: str) -> Storage:
     """Return the storage that holds a path or an ``s3://`` URL."""
     if location.startswith("s3://"):
         from .s3 import S3Storage  # imported late: it takes half a second

@@ -1,7 +1,8 @@
-"""What local folders and S3 have in common."""
+"""What divsub needs from a place that holds files."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from contextlib import AbstractContextManager
+from typing import BinaryIO, Literal, NamedTuple, Protocol
 
 WORK_FOLDER = ".divsub"
 """The folder in an output that holds the lock and, on a local disk, unfinished files."""
@@ -35,3 +36,66 @@ class Draft(NamedTuple):
     publish: Callable[[], None]
     flush: Callable[[], None] = lambda: None
     """Start writing to the disk now, so that ``publish`` has less to wait for."""
+
+
+class Storage(Protocol):
+    """A place that holds files. Paths are strings, with ``/`` as the separator."""
+
+    is_remote: bool
+    """Whether this is an object store, where a moved file gets a new modification time."""
+    scheme: str
+    """What comes before the slash that starts an absolute path."""
+
+    def absolute(self, path: str) -> str:
+        """Return an absolute path. If the path ends in a symbolic link, that is not followed."""
+
+    def resolve(self, path: str) -> str:
+        """Return a file's canonical path, with all links followed."""
+
+    def kind(self, path: str) -> Literal["file", "folder"] | None:
+        """Return what is at ``path``, if anything."""
+
+    def children(self, folder: str) -> list[Entry]:
+        """List a folder, in a fixed order. On S3, a folder that does not exist is empty."""
+
+    def stamp(self, path: str) -> Stamp:
+        """Return a file's `Stamp`. Any write after this call changes it."""
+
+    def age(self, path: str, stamp: Stamp) -> float:
+        """Return the seconds since a file was last written."""
+
+    def open_for_writing(self) -> set[str]:
+        """Return the files that some process is writing, as far as can be told."""
+
+    def is_unmodified_since_publish(self, path: str) -> bool:
+        """Return whether the stamp alone proves that a file is unchanged since it was published."""
+
+    def open(self, path: str, *, sequential: bool = False) -> BinaryIO:
+        """Open a file for reading. ``sequential`` says that it will be read from start to end."""
+
+    def read(self, path: str) -> bytes:
+        """Return a whole file, in one request."""
+
+    def tail(self, path: str, count: int) -> bytes:
+        """Return a file's last ``count`` bytes, or all of a shorter file, in one request."""
+
+    def draft(self, path: str, output: str, most_bytes: int = 0) -> AbstractContextManager[Draft]:
+        """Start a file below ``output``. It leaves no trace unless it is published."""
+
+    def copy(self, path: str, to: str, output: str) -> None:
+        """Copy a file below ``output``, whole or not at all."""
+
+    def move(self, path: str, to: str) -> None:
+        """Rename a file."""
+
+    def sync(self, folder: str) -> None:
+        """Make the renames into a folder survive a power loss. A copy needs no such call."""
+
+    def remove(self, path: str) -> None:
+        """Remove a file, if it is there."""
+
+    def claim(self, output: str, on_wait: Callable[[], None]) -> AbstractContextManager[str]:
+        """Lock ``output`` against other runs, and yield the token that names this holder."""
+
+    def confirm_claim(self, output: str, token: str) -> None:
+        """Raise `RunError` if this holder has lost the lock. Any process may ask."""

@@ -13,7 +13,7 @@ from typing import BinaryIO, Literal, Self
 import psutil
 
 from ..errors import FileError, RunError
-from .base import LOCK_LOST, WORK_FOLDER, Draft, Entry, Stamp
+from .base import LOCK_LOST, WORK_FOLDER, Draft, Entry, Stamp, Storage
 
 try:
     import fcntl
@@ -44,37 +44,30 @@ def locked(path: str | Path, on_wait: Callable[[], None] = lambda: None) -> Iter
         yield
 
 
-class LocalStorage:
-    """Paths are strings, with ``/`` as the separator. `S3Storage` has the same methods."""
+class LocalStorage(Storage):
+    """Local folders, and network shares that are mounted."""
 
     is_remote = False
-    """Whether this is an object store, where a moved file gets a new modification time."""
     scheme = ""
-    """What comes before the slash that starts an absolute path."""
 
     def absolute(self, path: str) -> str:
-        """Return an absolute path. If the path ends in a symbolic link, that is not followed."""
         folder, name = os.path.split(os.path.expanduser(path))
         return os.path.normpath(os.path.join(os.path.realpath(folder), name))
 
     def resolve(self, path: str) -> str:
-        """Return a file's canonical path, with all links followed."""
         return os.path.realpath(os.path.expanduser(path))
 
     def kind(self, path: str) -> Literal["file", "folder"] | None:
-        """Return what is at ``path``, if anything."""
         try:
             return "folder" if stat.S_ISDIR(os.stat(path).st_mode) else "file"
         except (FileNotFoundError, NotADirectoryError):
             return None
 
     def children(self, folder: str) -> list[Entry]:
-        """List a folder, in a fixed order."""
         with os.scandir(folder) as entries:
             return sorted(Entry(e.name, _may_be_folder(e), e.is_symlink()) for e in entries)
 
     def stamp(self, path: str) -> Stamp:
-        """Return a file's `Stamp`. Any write after this call changes it."""
         status = os.stat(path)
         if not stat.S_ISREG(status.st_mode):
             raise FileError("it is not a regular file; save it to a file, or use `divsub annotate`")
@@ -86,18 +79,15 @@ class LocalStorage:
         return Stamp(status.st_size, status.st_mtime_ns, f"{status.st_ino}:{status.st_ctime_ns}")
 
     def age(self, path: str, stamp: Stamp) -> float:
-        """Return the seconds since a file was last written."""
         status = os.stat(path)
         # Mtime may have been set to the future.
         return time.time() - min(status.st_mtime, status.st_ctime)
 
     def open_for_writing(self) -> set[str]:
-        """Return the files that some process is writing, as far as can be told."""
         files = (f for p in psutil.process_iter(["open_files"]) for f in p.info["open_files"] or [])
         return {file.path for file in files if getattr(file, "mode", "r") != "r"}
 
     def is_unmodified_since_publish(self, path: str) -> bool:
-        """Return whether the stamp alone proves that a file is unchanged since it was published."""
         # `draft` sets mtime to a whole millisecond, which leaves ctime within a tick of it. A write
         # changes mtime, and restoring mtime changes ctime.
         status = os.stat(path)
@@ -105,35 +95,29 @@ class LocalStorage:
         return status.st_mtime_ns % _MILLISECOND == 0 and 0 < gap < _TICK
 
     def open(self, path: str, *, sequential: bool = False) -> BinaryIO:
-        """Open a file for reading. ``sequential`` says that it will be read from start to end."""
         return open(path, "rb")
 
     def read(self, path: str) -> bytes:
-        """Return a whole file, in one request."""
         with self.open(path) as file:
             return file.read()
 
     def tail(self, path: str, count: int) -> bytes:
-        """Return a file's last ``count`` bytes, or all of a shorter file, in one request."""
         with self.open(path) as file:
             file.seek(max(file.seek(0, os.SEEK_END) - count, 0))
             return file.read()
 
     @contextmanager
     def draft(self, path: str, output: str, most_bytes: int = 0) -> Iterator[Draft]:
-        """Start a file below ``output``. It leaves no trace unless it is published."""
         with DraftFile(f"{output}/{WORK_FOLDER}/{uuid.uuid4().hex}.draft", path) as draft:
             yield Draft(draft.write, draft.publish, draft.flush)
 
     def copy(self, path: str, to: str, output: str) -> None:
-        """Copy a file below ``output``, whole or not at all."""
         with self.open(path) as file, self.draft(to, output) as draft:
             shutil.copyfileobj(file, draft, 1 << 20)
             draft.publish()
         self.sync(os.path.dirname(to))
 
     def move(self, path: str, to: str) -> None:
-        """Rename a file."""
         try:
             os.replace(path, to)
         except FileNotFoundError:
@@ -141,7 +125,6 @@ class LocalStorage:
             os.replace(path, to)
 
     def sync(self, folder: str) -> None:
-        """Make the renames into a folder survive a power loss. A copy needs no such call."""
         descriptor = os.open(folder, os.O_RDONLY)
         try:
             os.fsync(descriptor)
@@ -149,13 +132,11 @@ class LocalStorage:
             os.close(descriptor)
 
     def remove(self, path: str) -> None:
-        """Remove a file, if it is there."""
         with suppress(FileNotFoundError):
             os.remove(path)
 
     @contextmanager
     def claim(self, output: str, on_wait: Callable[[], None]) -> Iterator[str]:
-        """Lock ``output`` against other runs, and yield the token that names this holder."""
         work = Path(output, WORK_FOLDER)
         work.mkdir(parents=True, exist_ok=True)
         token = uuid.uuid4().hex
@@ -170,7 +151,6 @@ class LocalStorage:
                 _clear_drafts(work)  # staging files, and the drafts of workers that died
 
     def confirm_claim(self, output: str, token: str) -> None:
-        """Raise `RunError` if this holder has lost the lock. Any process may ask."""
         with suppress(FileNotFoundError), open(f"{output}/{WORK_FOLDER}/holder") as file:
             if file.read() == token:
                 return
@@ -221,8 +201,7 @@ class DraftFile(ExitStack):
         self.file.flush()
         os.fsync(self.file.fileno())
         LocalStorage().move(self._path, self._target)
-        with suppress(
-            OSError
-        ):  # some mounts cannot set times; `is_unmodified_since_publish` then returns False
+        # Some mounts cannot set times. `is_unmodified_since_publish` then returns False.
+        with suppress(OSError):
             now = time.time_ns() // _MILLISECOND * _MILLISECOND
             os.utime(self.file.fileno(), ns=(now, now))

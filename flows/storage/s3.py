@@ -12,7 +12,7 @@ import s3fs
 from fsspec.asyn import sync_wrapper
 
 from ..errors import RunError
-from .base import WORK_FOLDER, Draft, Entry, Stamp
+from .base import WORK_FOLDER, Draft, Entry, Stamp, Storage
 from .lease import Lease, error_code
 
 _MOST_PARTS = 10_000
@@ -50,8 +50,8 @@ class _FileSystem(s3fs.S3FileSystem):  # type: ignore[misc]
     call_s3 = sync_wrapper(_call_s3)
 
 
-class S3Storage:
-    """`LocalStorage` describes the methods. Here, a folder that does not exist is empty."""
+class S3Storage(Storage):
+    """S3, and the services that imitate it. A folder is the prefix of some keys."""
 
     is_remote = True
     scheme = "s3:/"
