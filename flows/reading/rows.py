@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from ..arrays import Indices, Mask, to_arrow
 from ..execution.batches import map_batches
 from ..parquet.chunks import StoredColumn
+from ..parquet.spans import TextSpans
 from ..parquet.writer import StoredRowGroup
 from ..settings.options import ReadingOptions
 from .evidence import DetectedFormat, Evidence
@@ -102,6 +103,8 @@ class Batch:
     """Return which cells of a text column the format stores as numbers."""
     evidence: Callable[[], Evidence] = Evidence
     empty_rows: int = 0
+    spans: Callable[[int], TextSpans] | None = None
+    """Return a column where it lies in the input's text, which is quicker than `columns`."""
 
 
 @dataclass(kw_only=True)

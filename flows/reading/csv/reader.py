@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from ...arrays import Mask
 from ...execution.batches import map_batches
+from ...parquet.spans import TextSpans
 from ...settings.options import ReadingOptions
 from ..evidence import Evidence
 from ..rows import (
@@ -39,6 +40,7 @@ from .splitter import (
     cut_columns,
     span,
     split,
+    unescaped,
 )
 
 _BLOCK_BYTES_A_COLUMN = 16 << 10
@@ -142,15 +144,19 @@ class _BlockReader:
 
     def _batch(self, block: bytes, records: Split, place: _Place) -> Batch:
         data = as_array(block)
+        # A file of one column is not split, so its empty extra fields are still there.
+        needs_trimming = self._options.pad_short_lines and self._dialect.delimiter == NONE
 
         def columns(indices: Sequence[int]) -> list[pa.Array]:
             cut_out = cut_columns(data, records.spans, indices, self._dialect)
-            if self._options.pad_short_lines and self._dialect.delimiter == NONE:
+            if needs_trimming:
                 import pyarrow.compute as pc
 
-                # A file of one column is not split, so its empty extra fields are still there.
                 return [pc.ascii_rtrim(column, DELIMITERS + b" ") for column in cut_out]
             return cut_out
+
+        def spans(index: int) -> TextSpans:
+            return unescaped(data, records.spans[index], self._dialect)
 
         def cells(row: int) -> list[str]:
             return split_cells(block[records.starts[row] : records.stops[row]], self._dialect)
@@ -184,6 +190,7 @@ class _BlockReader:
             lambda rows: cut(data, span(records.starts[rows], records.stops[rows], PLAIN)),
             _size_of(block),
             faults,
+            spans=None if needs_trimming else spans,
             cells=cells,
             after_gap=after_gap,
             evidence=evidence,

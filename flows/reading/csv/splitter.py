@@ -17,6 +17,7 @@ from numpy.lib.stride_tricks import as_strided
 from solver.kernels import Bytes, Int, U, Words, inline, kernel, trailing_zeros
 
 from ...arrays import Indices, Mask, Offsets, strings
+from ...parquet.spans import TextSpans, spans_between
 
 DELIMITERS = b",;\t|"
 NONE = -1
@@ -113,10 +114,26 @@ def cut_columns(
     return list(map(partial(strings, text), offsets, masks))
 
 
+def unescaped(data: Bytes, spans: Spans, dialect: Dialect) -> TextSpans:
+    """Return a column with its escapes undone. It is copied only if it has any."""
+    if not _has_escapes(spans):
+        return TextSpans(data, spans)
+    text, offsets, present = _gather(data, spans[np.newaxis], np.zeros(1, np.int64), dialect)
+    return spans_between(text, offsets[0], present[0])
+
+
 def split(data: Bytes, dialect: Dialect, columns: range, most_rows: int) -> Split:
     """Split up to ``most_rows`` records off ``data``, which ends where a line does."""
     spans, records, *counts = _split(data, dialect, columns.start, len(columns), most_rows)
     return Split(spans, *records, *counts)
+
+
+@kernel
+def _has_escapes(spans: Spans) -> bool:
+    kinds = 0
+    for row in range(len(spans)):
+        kinds |= spans[row]
+    return kinds & 3 > PLAIN
 
 
 @kernel

@@ -9,6 +9,7 @@ import numpy as np
 
 from ...arrays import Indices
 from ...errors import FileError, printable
+from ...parquet.spans import TextSpans
 from ..csv.splitter import cut_columns, span_starts
 from ..evidence import Evidence
 from ..headers.header import HEAD_ROWS, check_width
@@ -49,6 +50,7 @@ def parse(records: Records, keys: tuple[str, ...], n_index: int) -> Batch:
         numeric=lambda index: text[span_starts(spans[index]) - 1] != QUOTE,
         evidence=partial(Evidence, new_keys=new_keys),
         empty_rows=records.empty_rows,
+        spans=lambda index: TextSpans(text, spans[index]),
     )
 
 
