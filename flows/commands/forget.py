@@ -13,9 +13,15 @@ from ..storage import map_concurrently_if_remote
 from .results import files_named, opened_output, output_and_names, print_how_to_undo
 
 
-def forget(output: str | None, names: list[str], gone: bool, dry_run: bool = False) -> None:
+def forget(
+    output: str | None,
+    names: list[str],
+    gone: bool,
+    dry_run: bool = False,
+    config: str | None = None,
+) -> None:
     """Withdraw some results. If one of the names has none, withdraw nothing."""
-    output, names = output_and_names(output, names)
+    output, names = output_and_names(output, names, config)
     if not (names or gone):
         raise UsageError("name the inputs or the results to forget, or give --gone")
     with opened_output(output, is_dry=dry_run) as (_, stored):

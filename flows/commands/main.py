@@ -1,6 +1,5 @@
 """The ``divsub`` command. Each subcommand imports only what it needs, when it runs."""
 
-import argparse
 import gc
 import os
 import signal
@@ -9,34 +8,26 @@ from importlib import import_module
 
 from ..errors import UsageError, describe, printable, show_traceback_if_asked
 from ..execution.tuning import tune_process
-from ..settings.options import OPTIONS
-from .arguments import parse_arguments
+from .arguments import Command, parse_arguments
 
 
-def _dispatch(parsed: argparse.Namespace) -> int:
+def _dispatch(command: Command) -> int:
     """Call the subcommand. For example, ``count`` is the function `count` in ``count.py``."""
     from ..execution.signals import with_signals
 
-    arguments = dict(vars(parsed))
-    name = arguments.pop("command")
-    if name in ("run", "serve", "inspect", "annotate", "rewrite"):
-        # These take their options as one dict, which overrides the settings file.
-        own = {"annotate": {"output", "moves"}, "rewrite": {"output"}}.get(name, set())
-        given = {key: arguments.pop(key) for key in arguments.keys() & OPTIONS.keys() - own}
-        arguments["given"] = {key: value for key, value in given.items() if value not in (None, [])}
-    command = getattr(import_module(f".{name}", __package__), name)
+    function = getattr(import_module(f".{command.name}", __package__), command.name)
     with with_signals():
-        return command(**arguments) or 0
+        return function(**command.arguments) or 0
 
 
 def main() -> int:
     """Run the command line, and return its exit status."""
-    arguments = parse_arguments(sys.argv[1:])
-    tune_process(getattr(arguments, "threads", None))
+    command = parse_arguments(sys.argv[1:])
+    tune_process(command.arguments.get("given", {}).get("threads"))
     # Turn SIGTERM into an exception, so that unfinished files are removed.
     signal.signal(signal.SIGTERM, lambda sign, _: sys.exit(128 + sign))
     try:
-        status = _dispatch(arguments)
+        status = _dispatch(command)
         sys.stdout.flush()
     except KeyboardInterrupt:
         print("divsub: interrupted", file=sys.stderr)

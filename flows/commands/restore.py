@@ -17,9 +17,11 @@ from ..storage import map_concurrently_if_remote, storage_for
 from .results import files_named, opened_output, output_and_names, report_failures
 
 
-def restore(output: str | None, names: list[str], append: bool = False) -> int:
+def restore(
+    output: str | None, names: list[str], append: bool = False, config: str | None = None
+) -> int:
     """Restore some results. The exit status is 1 if one of them is damaged."""
-    output, names = output_and_names(output, names)
+    output, names = output_and_names(output, names, config)
     if not names:
         raise UsageError("name the results to restore; `divsub status --all` lists them")
 

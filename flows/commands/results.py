@@ -16,7 +16,7 @@ from ..errors import RunError, UsageError, printable
 from ..execution.executor import Executor
 from ..execution.progress import TerminalDisplay
 from ..reports.text import short
-from ..settings.file import output_in_file
+from ..settings.file import DEFAULT_FILE, output_in_file, read_config
 from ..settings.options import Settings
 from ..stages.run import Run, start_run
 from ..stages.walk import Glob
@@ -25,14 +25,24 @@ from ..storage import as_typed, location, storage_for
 _File = TypeVar("_File", bound=StoredFile)
 
 
-def output_and_names(first: str | None, others: list[str]) -> tuple[str, list[str]]:
+def output_folder(given: str | None, config: str | None) -> str:
+    """Return the output that DIR names or, without DIR, the one in the settings file."""
+    default = output_in_file(config)
+    if config and not default:
+        read_config(config)  # a file that is missing or faulty is refused, with the cause
+    output = given or default
+    if not output:
+        raise UsageError(f"give the output folder, or set output in {config or DEFAULT_FILE}")
+    return existing_output(output)
+
+
+def output_and_names(
+    first: str | None, others: list[str], config: str | None
+) -> tuple[str, list[str]]:
     """Return the output and the other arguments. With a settings file, DIR may be left out."""
-    default = output_in_file(None)
-    if first is not None and (not default or is_output(location(first))):
-        return existing_output(first), others
-    if not default:
-        raise UsageError("give the output folder, or set output in divsub.toml")
-    return existing_output(default), [first, *others] if first else []
+    if first and output_in_file(config) and not is_output(location(first)):
+        return output_folder(None, config), [first, *others]
+    return output_folder(first, config), others
 
 
 @contextmanager

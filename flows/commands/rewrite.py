@@ -24,7 +24,7 @@ _CHANGEABLE = {"types", "moves"}
 
 def rewrite(output: str | None, names: list[str], given: dict[str, Any]) -> int:
     """Rewrite some results, or all. The exit status is 1 if one fails, or 3 if it rejects rows."""
-    output, names = output_and_names(output, names)
+    output, names = output_and_names(output, names, given.get("config"))
     locations: dict[str, Any] = {"inputs": (output,), "output": output}
     if given.keys() & _CHANGEABLE:
         given.pop("config", None)

@@ -16,7 +16,7 @@ from ..pipeline import preview, run_pipeline
 from ..reports.counts import Summary
 from ..reports.last_run import record_failure
 from ..reports.text import summary_text
-from ..settings.file import load_settings
+from ..settings.file import load_settings, read_config
 from ..tracking.server import prefect_server
 
 _PATIENCE = 10
@@ -25,7 +25,7 @@ _PATIENCE = 10
 _UNRECORDED = "the Prefect server does not answer, so its record of this run is incomplete"
 
 
-def run(given: dict[str, Any], no_tracking: bool, json: bool, dry_run: bool) -> int:
+def run(given: dict[str, Any], tracking: bool | None, json: bool, dry_run: bool) -> int:
     """Run once, print the summary, and return the exit status."""
     display = TerminalDisplay()
     warnings = logging.Handler(logging.WARNING)
@@ -38,12 +38,14 @@ def run(given: dict[str, Any], no_tracking: bool, json: bool, dry_run: bool) -> 
         return int(any(step.action == "fail" for step in steps))
     try:
         settings = load_settings(given)
-        if settings.dask and no_tracking:
-            raise UsageError("--dask needs Prefect; remove --no-tracking")
-        if no_tracking:
-            summary = run_pipeline(settings, Executor(display))
-        else:
+        if tracking is None:
+            tracking = not read_config(settings.config).get("no_tracking")
+        if tracking:
             summary = _run_tracked(given | {"config": settings.config}, display, json)
+        elif settings.dask:
+            raise UsageError("--dask needs Prefect; remove --no-tracking, or give --tracking")
+        else:
+            summary = run_pipeline(settings, Executor(display))
     except Exception as error:
         record_failure(given, error)
         raise

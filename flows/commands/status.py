@@ -15,12 +15,12 @@ from ..deliveries.facts import StoredResult
 from ..deliveries.history import first_with_content
 from ..deliveries.options import as_arguments
 from ..deliveries.paths import SUPERSEDED, home_folder
-from ..deliveries.stored import existing_output, our_paths, read_stored, read_superseded
+from ..deliveries.stored import our_paths, read_stored, read_superseded
 from ..errors import UsageError, at_most, printable
 from ..reports.last_run import read_last_run
 from ..reports.text import columns, counted, listed, short
 from ..storage import map_concurrently_if_remote, storage_for
-from .results import output_and_names
+from .results import output_folder
 
 _SHOWN_OF_A_KIND = 10
 _SHOWN_FOLDERS = 30
@@ -28,10 +28,12 @@ _MORE = "  ... and {:,} more; see --all"
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
 
 
-def status(output: str | None, json: bool, all: bool, max_age: str | None) -> int:
+def status(
+    output: str | None, json: bool, all: bool, max_age: str | None, config: str | None = None
+) -> int:
     """Print an overview, or every result. The exit status is 1 if something is wrong."""
     oldest = datetime.now(UTC) - _duration(max_age) if max_age is not None else None
-    held = read_status(existing_output(output) if output else output_and_names(None, [])[0])
+    held = read_status(output_folder(output, config))
     if json:
         print(dumps(held, indent=2))
     else:

@@ -11,10 +11,10 @@ from ..errors import UsageError, describe, printable
 from .options import OPTIONS, READING_OPTIONS, FileSection, Settings, parameter_type
 
 DEFAULT_FILE = "divsub.toml"
-SCHEDULE_KEYS = ("cron", "timezone")
-"""Keys that only ``divsub serve`` uses."""
+_COMMAND_KEYS = {"cron": str, "timezone": str, "no_tracking": bool}
+"""The keys that say how ``serve`` or ``run`` starts a run, and their types."""
 
-_TOP_LEVEL_KEYS = OPTIONS.keys() - {"config"} | {*SCHEDULE_KEYS}
+_TOP_LEVEL_KEYS = OPTIONS.keys() - {"config"} | _COMMAND_KEYS.keys()
 _SECTION_KEYS = {*READING_OPTIONS, "append", "match"}
 
 
@@ -27,7 +27,7 @@ def load_settings(given: dict[str, Any]) -> Settings:
             raise UsageError(
                 f"give {example}, or set {name} in {options.get('config', DEFAULT_FILE)}"
             )
-    options = {name: value for name, value in options.items() if name not in SCHEDULE_KEYS}
+    options = {name: value for name, value in options.items() if name not in _COMMAND_KEYS}
     return Settings(**options, given=frozenset(options))
 
 
@@ -89,7 +89,7 @@ def _check_table(table: dict[str, Any], known: set[str]) -> None:
         if key not in known:
             raise UsageError(f"unknown key {key!r}; the keys here are {', '.join(sorted(known))}")
         try:
-            kind = parameter_type(OPTIONS[key]) if key in OPTIONS else str
+            kind = parameter_type(OPTIONS[key]) if key in OPTIONS else _COMMAND_KEYS.get(key, str)
             TypeAdapter(kind).validate_python(value, strict=True)
             if key in OPTIONS:
                 alone: dict[str, Any] = {"inputs": "in", "output": "out", key: value}

@@ -1,8 +1,9 @@
 import json
+from unittest.mock import Mock
 
 import pytest
 
-from tests.site import divsub
+from tests.site import call_main, divsub
 
 CONFIG = """
 inputs = ["in"]
@@ -75,6 +76,7 @@ def test_paths_are_relative_to_the_file_whatever_its_folder_is_called(site):
         ("[[files]]\ncolumn = 'a'", "needs a pattern"),
         ("[files]\nmatch = 'a'", "double brackets"),
         ("mirror = true\n[[files]]\nmatch = 'a'\nappend = true", "--mirror"),
+        ("no_tracking = 'yes'", "bad value for no_tracking"),
         ("moves = ", "line 1"),
     ],
 )
@@ -82,6 +84,49 @@ def test_a_mistake_in_the_file_is_a_usage_error_that_names_it(site, text, named)
     (site.root / "divsub.toml").write_text(f"{text}\n")
     done = site.command("--no-tracking", cwd=site.root)
     assert (done.returncode, named in done.stderr, "hunter2" in done.stderr) == (2, True, False)
+
+
+def test_commands_on_stored_results_find_the_output_in_the_named_file(site):
+    path = str(site.put("a.csv", "n\n3\n"))
+    site.run()
+    config = site.root / "my.toml"
+    config.write_text('output = "out"')
+    assert "1 result: 1 row solved" in call_main("status", "--config", config).stdout
+    assert call_main("rewrite", path, "--moves", "--config", config).returncode == 0
+    assert "move" in site.rows()[0]
+    assert call_main("forget", path, "--config", config).returncode == 0
+    assert site.column() == []
+    (withdrawn, *_) = site.output.glob("superseded/results/*")
+    assert call_main("restore", withdrawn, "--config", config).returncode == 0
+    assert site.column() == [3]
+
+
+@pytest.mark.parametrize("command", ["status", "forget", "restore", "rewrite"])
+def test_a_named_file_that_is_missing_is_refused(site, command):
+    site.solve("a.csv", "n\n3\n")
+    done = call_main(command, site.output, "--config", site.root / "typo.toml")
+    assert done.returncode == 2
+    assert "typo.toml: No such file" in done.stderr
+
+
+@pytest.mark.parametrize(("words", "is_tracked"), [([], False), (["--tracking"], True)])
+def test_the_file_turns_tracking_off_unless_the_command_turns_it_on(
+    site, monkeypatch, words, is_tracked
+):
+    site.put("a.csv", "n\n3\n")
+    config = site.root / "my.toml"
+    config.write_text('inputs = "in"\noutput = "out"\nno_tracking = true')
+    tracked = Mock(side_effect=lambda *_: site.run())
+    monkeypatch.setattr("divsub.commands.run._run_tracked", tracked)
+    assert call_main("run", "--config", config, *words).returncode == 0
+    assert site.column() == [3]
+    assert tracked.called == is_tracked
+
+
+def test_a_bare_command_prints_the_help():
+    done = call_main()
+    assert done.returncode == 0
+    assert done.stdout == call_main("--help").stdout
 
 
 def test_the_flow_takes_the_file_too(partners, prefect_api):
