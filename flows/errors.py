@@ -46,6 +46,8 @@ def printable(text: str, limit: int | None = None) -> str:
     """Return ``text`` with control characters escaped, cut to ``limit`` characters."""
     if limit is not None and len(text) > limit:
         text = text[: limit - 3] + "..."
+    if text.isprintable():
+        return text
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
@@ -29,9 +30,14 @@ def counted(count: int, noun: str) -> str:
 
 
 def short(path: str) -> str:
-    """Return a path that is safe to print, from the working folder if it is below it."""
+    """Return a path that is safe to print, from the working folder if it is below it.
+
+    In the root folder, where services and containers start, a path stays absolute.
+    """
     folder = os.getcwd()
-    return "." if path == folder else printable(path.removeprefix(os.path.join(folder, "")))
+    if folder == "/":
+        return printable(path)
+    return "." if path == folder else printable(path.removeprefix(f"{folder}/"))
 
 
 def listed(counts: Mapping[str, int]) -> str:
@@ -40,13 +46,29 @@ def listed(counts: Mapping[str, int]) -> str:
 
 
 def columns(rows: Sequence[Sequence[str | int]]) -> list[str]:
-    """Lay printable rows out in columns, with numbers to the right."""
-    texts = [[f"{cell:,}" if isinstance(cell, int) else cell for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*texts, strict=True)]
-    forms = [
-        f"{'>' if isinstance(c, int) else '<'}{w}" for c, w in zip(rows[-1], widths, strict=True)
-    ]
-    return ["  ".join(map(format, row, forms)).rstrip() for row in texts]
+    """Lay rows out in columns, with numbers to the right, and return one line for each row.
+
+    No cell is cut or wrapped to fit the terminal, so a path can be copied, or found with grep.
+    """
+    from rich.cells import cell_len  # imported late, because most commands draw no table
+    from rich.console import Console
+    from rich.segment import Segment, Segments
+    from rich.table import Table
+
+    # Each column is one tall cell of segments. Rich looks for no markup or emoji codes in those,
+    # and draws them several times as fast as a `Text` for each cell.
+    table = Table.grid(padding=(0, 2, 0, 0))
+    tall_cells = []
+    for cells in zip(*rows, strict=True):
+        texts = [f"{cell:,}" if isinstance(cell, int) else printable(cell) for cell in cells]
+        width = max(map(cell_len, texts))
+        if isinstance(cells[-1], int):
+            texts = [text.rjust(width) for text in texts]
+        table.add_column(width=width)
+        tall_cells.append(Segments(map(Segment, texts), new_lines=True))
+    table.add_row(*tall_cells)
+    lines = Console(width=sys.maxsize, force_terminal=False).render_lines(table, pad=False)
+    return ["".join(segment.text for segment in line).rstrip() for line in lines]
 
 
 def headline(summary: Summary) -> Iterator[str]:
