@@ -1,3 +1,4 @@
+import signal
 import tempfile
 from unittest.mock import patch
 
@@ -14,6 +15,23 @@ settings.load_profile("seeded")
 
 _home = tempfile.TemporaryDirectory(prefix="divsub-tests-")
 isolate(_home.name)  # before Prefect or an AWS client is imported
+
+# A shell starts a background job with SIGINT ignored, and the tests' processes would inherit that.
+if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_make_parametrize_id(val, argname):
+    """Keep bytes out of test ids. An archive holds a time stamp, and workers must agree on ids."""
+    return argname if isinstance(val, bytes) else None
+
+
+@pytest.hookimpl(tryfirst=True)  # before -m selects
+def pytest_collection_modifyitems(items):
+    """Mark each test that asks for a Prefect server or for S3."""
+    for item in items:
+        if {"prefect_api", "bucket"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.integration)
 
 
 def pytest_unconfigure():

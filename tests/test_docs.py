@@ -10,7 +10,7 @@ import pytest
 
 from divsub.deliveries.provenance import Provenance
 from divsub.reports.counts import FileReport, Summary
-from tests.site import ROOT, divsub, parquet
+from tests.site import ROOT, call_main, divsub, parquet
 
 
 def blocks(page, language):
@@ -54,8 +54,8 @@ def test_the_dashboard_gives_its_figures_and_turns_green(site, monkeypatch):
     monkeypatch.chdir(site.root)
     (orders,) = blocks("docs/outputs.md", "csv")
     (site.root / "orders.csv").write_text(orders)
-    command = shlex.split(blocks("docs/outputs.md", "sh")[0])[1:]
-    assert divsub(*command).returncode == 3
+    command = [*shlex.split(blocks("docs/outputs.md", "sh")[0])[1:], "--no-tracking"]
+    assert call_main(*command).returncode == 3
     db, queries = duckdb.connect(), "".join(blocks("docs/outputs.md", "sql")[2:4]).split(";")[:-1]
     answers = [(found := db.sql(query)) and found.to_arrow_table().to_pydict() for query in queries]
     _, by_day, amounts, traced, _, rates = answers
@@ -63,17 +63,19 @@ def test_the_dashboard_gives_its_figures_and_turns_green(site, monkeypatch):
     assert list(map(str, amounts["sum(amount)"])) == ["140.40", "5.00"]
     assert (traced["line"], rates["rate"]) == ([4], [0.25])
     (site.root / "orders.csv").write_text(orders.replace("free", "0"))
-    assert (divsub(*command).returncode, len(site.rows())) == (0, 4)
+    assert (call_main(*command).returncode, len(site.rows())) == (0, 4)
     assert db.sql(queries[-1]).to_arrow_table()["rate"].to_pylist() == [0]
     assert db.sql(blocks("docs/outputs.md", "sql")[1]).fetchall() == []  # there are no rejects
 
 
+@pytest.mark.integration
 def test_the_readme_shows_what_its_commands_print_and_its_code_runs(site, monkeypatch):
     shutil.copytree(ROOT / "examples", site.root / "examples")
     monkeypatch.chdir(site.root)
     lines = "".join(blocks("README.md", "sh")).splitlines()
     commands = [line for line in lines if re.match("divsub (?!serve)", line)]
-    first, *others = [divsub(*shlex.split(command)[1:]) for command in commands]
+    first = divsub(*shlex.split(commands[0])[1:])  # this starts the embedded server
+    others = [call_main(*shlex.split(command)[1:]) for command in commands[1:]]
     assert first.stderr.endswith(blocks("README.md", "text")[0])
     assert [done.returncode for done in (first, *others)] == [0] * len(commands)
     for code in blocks("README.md", "python"):

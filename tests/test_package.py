@@ -1,7 +1,6 @@
 import ast
 import doctest
 import importlib
-import pkgutil
 import subprocess
 import sys
 from collections import defaultdict
@@ -9,20 +8,21 @@ from graphlib import TopologicalSorter
 
 import pytest
 
-import divsub
-import solver
 from tests.site import ROOT
 
-MODULES = [
-    module.name
-    for package in (divsub, solver)
-    for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}.")
+MODULES_WITH_EXAMPLES = [
+    ".".join([package, *path.relative_to(ROOT / folder).with_suffix("").parts])
+    for package, folder in [("divsub", "flows"), ("solver", "solver")]
+    for path in sorted((ROOT / folder).rglob("*.py"))
+    if ">>> " in path.read_text()
 ]
 
 
-@pytest.mark.parametrize("name", MODULES)
+@pytest.mark.parametrize("name", MODULES_WITH_EXAMPLES)
 def test_the_examples_in_docstrings_hold(name):
-    assert doctest.testmod(importlib.import_module(name)).failed == 0
+    examples = doctest.testmod(importlib.import_module(name.removesuffix(".__init__")))
+    assert examples.attempted > 0
+    assert examples.failed == 0
 
 
 @pytest.mark.parametrize("files", [["mine.py"], ["mine.py", "__init__.py"]])

@@ -11,13 +11,13 @@ from divsub.errors import RunError
 from divsub.output import exports
 from divsub.reading.rows import Rows
 from tests.flows.reading.workbook.test_reader import xlsx
-from tests.site import DIVSUB, divsub, parquet
+from tests.site import DIVSUB, call_main, divsub, parquet
 
 CONTENT = "id,N\n=1+1,1e1\n007,-5\n<r>x</r>,9007199254740993\nlong,7,more\n"
 
 
 def test_every_row_comes_back_in_order_with_n_as_written(site):
-    done = divsub("annotate", "-", input=CONTENT)
+    done = call_main("annotate", "-", input=CONTENT)
     assert (done.returncode, done.stdout.splitlines()) == (
         3,
         [
@@ -85,7 +85,7 @@ def test_the_output_is_whole_or_as_it_was_and_never_the_input(site, monkeypatch)
     assert (site.root / "a.xlsx").read_bytes() == before
     assert sorted(path.name for path in site.root.iterdir()) == ["a.xlsx", "in"]
     (site.root / "link.csv").symlink_to(site.landing / "a.csv")
-    assert divsub("annotate", "in/a.csv", "-o", "link.csv", cwd=site.root).returncode == 2
+    assert call_main("annotate", "in/a.csv", "-o", "link.csv", cwd=site.root).returncode == 2
     assert (site.landing / "a.csv").read_text() == "n\n6\n7\n"
 
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from divsub.commands.inspect import inspect
-from tests.site import divsub
+from tests.site import call_main
 
 CONTENT = """Export
 code;N;amount;day;unsure;count;ok
@@ -15,18 +15,18 @@ code;N;amount;day;unsure;count;ok
 
 def test_inspect_shows_how_a_file_is_read_and_writes_nothing(site):
     path = site.put("a.csv", CONTENT.encode("utf-16"))
-    facts = json.loads(divsub("inspect", path, "--json", cwd=site.root).stdout)
+    facts = json.loads(call_main("inspect", path, "--json", cwd=site.root).stdout)
     names = ["format", "encoding", "delimiter", "header_line", "column", "reasons"]
     assert [facts[name] for name in names] == ["csv", "utf-16", ";", 2, "N", {"not a number": 1}]
     assert [row["winner"] for row in facts["first_rows"]] == ["Arya", None, "Jon"]
     assert facts["types"] == "amount=decimal(18,2),day=date:%d/%m/%Y,count=int,ok=bool"
-    assert f"--types '{facts['types']}'" in divsub("inspect", path).stdout
+    assert f"--types '{facts['types']}'" in call_main("inspect", path).stdout
     assert list(site.root.rglob("*")) == [site.landing, path]
     assert site.run(types=facts["types"]).rows_solved == 2
 
 
 def test_an_unclear_file_is_named_with_the_option_that_settles_it(site):
-    done = divsub("inspect", site.put("a.csv", "a,b\n1,2\n"))
+    done = call_main("inspect", site.put("a.csv", "a,b\n1,2\n"))
     assert (
         done.returncode,
         "a.csv: no column is named 'n'; choose one with --column" in done.stderr,

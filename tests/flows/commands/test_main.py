@@ -8,12 +8,12 @@ from divsub.reading.rows import Reason
 from divsub.reports.markdown import summary_markdown
 from divsub.reports.text import advice
 from tests.processes import running
-from tests.site import divsub
+from tests.site import call_main, divsub
 
 
 def test_json_is_the_summary_and_messages_go_to_standard_error(site):
     site.put("a.csv", "n\n3\n6\n-1\n")
-    done = site.command("--no-tracking", "--json")
+    done = site.call("--json")
     assert (done.returncode, json.loads(done.stdout)) == (3, site.summary())
     assert site.summary()["winners"] == {"Jon": 1, "Arya": 1}
     assert "a.csv:4: negative: -1" in done.stderr
@@ -37,7 +37,6 @@ def test_json_is_the_summary_and_messages_go_to_standard_error(site):
         ("run in -o out --format avro", 2, "must be one of"),
         ("annotate in/a.csv -o a.pdf", 2, "ends in .csv"),
         ("count 5 4", 2, "is larger than LAST"),
-        ("serve in -o out --cron soon", 2, "cannot schedule"),
         ("solve 3 -1e3", 2, "is negative"),
         ("solve 1.5", 2, "is fractional"),
         ("solve 2^63", 2, "is too large"),
@@ -50,7 +49,7 @@ def test_json_is_the_summary_and_messages_go_to_standard_error(site):
 )
 def test_a_mistake_gets_a_message_and_no_traceback(site, arguments, status, message):
     site.put("a.csv", "n\n3\n")
-    done = divsub(*arguments.split(), cwd=site.root)
+    done = call_main(*arguments.split(), cwd=site.root)
     assert (done.returncode, done.stdout) == (status, "")
     assert message in done.stderr
     assert "Traceback" not in done.stderr
@@ -69,7 +68,7 @@ def test_prefect_is_imported_only_for_tracking(site, arguments):
 
 
 def test_solve_takes_numbers_as_people_write_them():
-    assert divsub("solve", "1e18", "1_000", "1,000,000").stdout.splitlines() == [
+    assert call_main("solve", "1e18", "1_000", "1,000,000").stdout.splitlines() == [
         "1000000000000000000\tJon",
         "1000\tArya",
         "1000000\tJon",
@@ -77,39 +76,39 @@ def test_solve_takes_numbers_as_people_write_them():
 
 
 def test_solve_reports_bad_lines_and_answers_the_rest():
-    done = divsub("solve", input="\ufeff3\r\n\r\n7x\r\n6")
+    done = call_main("solve", input="\ufeff3\r\n\r\n7x\r\n6")
     assert (done.returncode, done.stdout) == (3, "3\tJon\n6\tArya\n")
     assert "line 3: '7x' is not a number" in done.stderr
 
 
 def test_solve_reads_the_words_of_a_line_as_it_reads_arguments():
     words = ["6,", "12,", "16", "1,000,000", "2^3"]
-    done = divsub("solve", input=" ".join(words))
+    done = call_main("solve", input=" ".join(words))
     assert done.stdout.split()[::2] == ["6", "12", "16", "1000000", "8"]
-    assert done.stdout == divsub("solve", *words).stdout
+    assert done.stdout == call_main("solve", *words).stdout
 
 
 def test_n_may_be_typed_as_a_power():
     powers = ["2^62", "10^18", "2^63-1", "2**3+1", "1^99999", "3^39"]
     digits = [2**62, 10**18, 2**63 - 1, 9, 1, 3**39]
-    expected = divsub("solve", *digits).stdout
+    expected = call_main("solve", *digits).stdout
     assert len(expected.splitlines()) == len(powers)
-    assert divsub("solve", *powers).stdout == expected
-    assert divsub("solve", input="\n".join(powers)).stdout == expected
-    assert divsub("explain", "2^3").stdout.startswith("8: Jon wins")
-    assert divsub("count", "1", "10^3").stdout.startswith("Jon\t821")
+    assert call_main("solve", *powers).stdout == expected
+    assert call_main("solve", input="\n".join(powers)).stdout == expected
+    assert call_main("explain", "2^3").stdout.startswith("8: Jon wins")
+    assert call_main("count", "1", "10^3").stdout.startswith("Jon\t821")
 
 
 def test_a_long_count_says_how_long_it_will_take():
     with running("divsub", "count", "1", "2^63-1", stderr=subprocess.PIPE) as process:
         first_line = process.stderr.readline().decode()
     assert re.search(r"count +0%, \d+ days, .* left", first_line)
-    assert divsub("count", "1", "10^9").stderr == ""
+    assert call_main("count", "1", "10^9").stderr == ""
 
 
 def test_a_run_shows_its_first_answers_and_where_the_rest_are(site):
     site.put("a.csv", "n\n3\nx\n6\n12\n0\n1000\n7\n")
-    lines = divsub("run", "in", "-o", "out", "--no-tracking", cwd=site.root).stderr.splitlines()
+    lines = call_main("run", "in", "-o", "out", "--no-tracking", cwd=site.root).stderr.splitlines()
     assert lines[:6] == [
         "First rows of in/a.csv:",
         "     3  Jon",
@@ -139,11 +138,11 @@ def test_solve_answers_each_line_as_it_arrives():
 
 
 def test_count_gives_wins_and_shares():
-    assert divsub("count", "1", "1e3").stdout == "Jon\t821\t82.1000%\nArya\t179\t17.9000%\n"
+    assert call_main("count", "1", "1e3").stdout == "Jon\t821\t82.1000%\nArya\t179\t17.9000%\n"
 
 
 def test_a_game_is_played_out():
-    assert divsub("explain", "6", "--play").stdout.splitlines() == [
+    assert call_main("explain", "6", "--play").stdout.splitlines() == [
         "6: Arya wins",
         "  Jon   subtract 2  leaves 4",
         "  Arya  subtract 4  leaves 0",
@@ -152,7 +151,7 @@ def test_a_game_is_played_out():
 
 
 def test_explain_lists_the_moves():
-    assert divsub("explain", "3").stdout.splitlines()[:3] == [
+    assert call_main("explain", "3").stdout.splitlines()[:3] == [
         "3: Jon wins",
         "  subtract 2  makes 1: loses at once",
         "  subtract 3  leaves 0: Jon wins",
@@ -161,7 +160,7 @@ def test_explain_lists_the_moves():
 
 def test_users_text_stays_text(site):
     site.put("\x1b[2J`<b>|[x](y).csv", "\x1b]0;title\x07\nn\n\x1b[31m\n3\n")
-    done = site.command("--no-tracking")
+    done = site.call()
     assert "\x1b" not in done.stderr
     assert "not a number: \\x1b[31m" in done.stderr
     (row,) = [line for line in summary_markdown(site.run()).splitlines() if "<b>" in line]

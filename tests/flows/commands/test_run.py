@@ -41,6 +41,7 @@ def test_a_signal_stops_the_run_and_leaves_no_draft(site, prefect_api, sign, tra
     assert tracking or prefect_api.last_run()["state_name"] == "Crashed"
 
 
+@pytest.mark.integration
 def test_a_server_that_hangs_in_mid_run_does_not_change_the_outcome(site):
     site.put("a.csv", "n\n3\nx\n")
     arguments = ["run", site.landing, "-o", site.output, "--json"]
@@ -64,7 +65,7 @@ def test_a_dry_run_prints_the_plan_and_changes_nothing(site):
     (site.landing / "moved.csv").rename(site.landing / "new_name.csv")
     (site.landing / "gone.csv").unlink()
     before = site.output_files()
-    done = site.command("--dry-run", "--mirror", cwd=site.root)
+    done = site.call("--dry-run", "--mirror", cwd=site.root)
     assert [re.sub(r"\.\w{16}\.", ".KEY.", line) for line in done.stdout.splitlines()] == [
         "Would load in/changed.csv: 2 rows; 1 rejected",
         "Would supersede out/results/changed.csv.KEY.parquet: 1 row; if its data differs",
@@ -78,12 +79,12 @@ def test_a_dry_run_prints_the_plan_and_changes_nothing(site):
 
 def test_a_dry_run_creates_no_output(site):
     site.put("a.csv", "n\n3\n")
-    assert site.command("--dry-run").returncode == 0
+    assert site.call("--dry-run").returncode == 0
     assert not site.output.exists()
 
 
 def test_a_dry_run_foretells_that_strict_fails_an_unchanged_file(site):
     site.solve("a.csv", "n\n3\nx\n")
-    done = site.command("--dry-run", "--strict", cwd=site.root)
+    done = site.call("--dry-run", "--strict", cwd=site.root)
     assert "Would fail in/a.csv: bad rows" in done.stdout
     assert done.returncode == 1

@@ -13,7 +13,9 @@ import pytest
 
 from divsub.storage.local import LocalStorage
 from tests.processes import Api, free_port, prefect_server, running, until
-from tests.site import ROOT
+from tests.site import ROOT, divsub
+
+pytestmark = pytest.mark.integration
 
 YEARLY = "0 0 1 1 *"
 
@@ -56,6 +58,13 @@ def start_run(api):
 
 def states(api):
     return [run["state_name"] for run in api.find("flow_runs")]
+
+
+def test_a_mistaken_schedule_gets_a_message_and_no_traceback(site, prefect_api):
+    done = divsub("serve", site.landing, "-o", site.output, "--cron", "soon", env=prefect_api.env)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "cannot schedule" in done.stderr
+    assert "Traceback" not in done.stderr
 
 
 def test_a_schedule_fires_on_a_private_server_and_stops_cleanly(site):

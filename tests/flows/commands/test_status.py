@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from tests.site import divsub
+from tests.site import call_main
 
 
 def test_status_shows_what_the_footers_hold(site):
@@ -13,19 +13,18 @@ def test_status_shows_what_the_footers_hold(site):
     site.solve("a.csv", "n\n7\n8\n")
     gone.unlink()
     (site.output / "summary.json").unlink()
-    status = json.loads(divsub("status", site.output, "--json").stdout)
+    status = json.loads(call_main("status", site.output, "--json").stdout)
     assert (status["rows_solved"], status["rows_rejected"], len(status["superseded"])) == (3, 1, 1)
     assert [(f["input"], f["run_id"] == run_id) for f in status["files"]] == [
         ("gone", True),
         ("present", False),
     ]
-    assert (
-        "in/a.csv (superseded 1 result)" in divsub("status", "out", "--all", cwd=site.root).stdout
-    )
+    printed = call_main("status", "out", "--all", cwd=site.root).stdout
+    assert "in/a.csv (superseded 1 result)" in printed
     os.truncate(status["files"][0]["result"], 9)
-    done = divsub("status", site.output)
+    done = call_main("status", site.output)
     assert (done.returncode, "Damaged: " in done.stdout) == (1, True)
-    assert divsub("status", site.landing).returncode == 1
+    assert call_main("status", site.landing).returncode == 1
 
 
 def test_by_default_status_shows_each_folder_and_what_needs_attention(site):
@@ -35,7 +34,7 @@ def test_by_default_status_shows_each_folder_and_what_needs_attention(site):
     site.put("b/broken.csv", 'n\n"')
     site.put("b/copy.csv", "n\n0\n")
     site.run(moves=True)
-    lines = divsub("status", "out", cwd=site.root).stdout.splitlines()
+    lines = call_main("status", "out", cwd=site.root).stdout.splitlines()
     assert [line.split()[2:] for line in lines[2:4]] == [
         ["41", "41", "40", "in/b", "--moves"],
         ["40", "40", "0", "in/a", "--moves"],
@@ -53,7 +52,7 @@ def test_status_gives_the_size_of_superseded_and_the_paths_that_commands_take(si
     site.solve("a.csv", "n\n3\n")
     report = site.solve("a.csv", "n\n4\n")
     assert site.status()["superseded_bytes"] == os.path.getsize(report.superseded)
-    printed = divsub("status", site.output, "--all").stdout
+    printed = call_main("status", site.output, "--all").stdout
     assert report.result in printed
     assert report.superseded in printed
 
@@ -68,12 +67,12 @@ def test_status_gives_the_size_of_superseded_and_the_paths_that_commands_take(si
 )
 def test_a_run_that_fails_as_a_whole_shows_until_one_succeeds(site, settings, cause):
     def status():
-        return divsub("status", "--max-age", "1h", cwd=site.root)
+        return call_main("status", "--max-age", "1h", cwd=site.root)
 
     site.solve("a.csv", "n\n3\n", moves=True)
     (site.root / "divsub.toml").write_text(f'output = "out"\n{settings}')
     assert status().returncode == 0
-    divsub("run", "--no-tracking", cwd=site.root)
+    call_main("run", "--no-tracking", cwd=site.root)
     done = status()
     assert done.returncode == 1
     assert cause in done.stdout.splitlines()[0]
@@ -85,7 +84,7 @@ def test_max_age_notices_that_runs_have_stopped(site):
     site.solve("a.csv", "n\n3\n")
     summary = site.summary() | {"finished": "2020-01-01T00:00:00.000000+00:00"}
     (site.output / "summary.json").write_text(json.dumps(summary))
-    done = divsub("status", site.output, "--max-age", "2h")
+    done = call_main("status", site.output, "--max-age", "2h")
     assert done.returncode == 1
     assert "no run has finished in the last 2h" in done.stderr
-    assert divsub("status", site.output, "--max-age", "soon").returncode == 2
+    assert call_main("status", site.output, "--max-age", "soon").returncode == 2

@@ -11,7 +11,7 @@ from divsub.deliveries.provenance import Provenance
 from divsub.errors import RunError
 from divsub.storage import retry
 from divsub.storage.local import LocalStorage
-from tests.site import divsub
+from tests.site import call_main
 
 
 def test_an_unchanged_file_is_skipped_and_does_not_size_the_table(site):
@@ -167,7 +167,7 @@ def test_a_damaged_result_without_its_input_fails_the_run_until_it_is_forgotten(
     (site.landing / "a.csv").unlink()
     site.put("b.csv", "n\n4\n")
     assert [file.source for file in site.run().files if file.error] == [result]
-    assert divsub("forget", site.output, result).returncode == 0
+    assert call_main("forget", site.output, result).returncode == 0
     assert (site.run().exit_status, site.column()) == (0, [4])
 
 

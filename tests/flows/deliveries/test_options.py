@@ -2,7 +2,7 @@ import pytest
 
 from divsub.errors import UsageError
 from divsub.reports.text import summary_text
-from tests.site import divsub
+from tests.site import call_main
 
 
 @pytest.mark.parametrize(
@@ -38,7 +38,7 @@ def test_a_result_is_kept_unless_other_options_give_the_same_data(site):
         site.run(column=column, moves=True)
     assert (site.column(), site.superseded()) == ([3], [3, 6, 6])
     assert site.status()["files"][0]["options"] == {"column": ["n"], "moves": True}
-    assert "--column n --moves" in divsub("status", site.output).stdout
+    assert "--column n --moves" in call_main("status", site.output).stdout
 
 
 def test_new_parts_of_a_dataset_need_the_options_of_the_old_ones(site):
@@ -47,7 +47,7 @@ def test_new_parts_of_a_dataset_need_the_options_of_the_old_ones(site):
     site.run(column="qty")
     old.unlink()
     site.put("part-b.csv", "n,qty\n4,7\n")
-    assert (site.command("--no-tracking").returncode, site.column()) == (2, [6])
+    assert (site.call().returncode, site.column()) == (2, [6])
 
 
 def test_new_types_keep_the_result_that_had_the_rows_they_reject(site):
@@ -76,7 +76,7 @@ def test_a_correction_without_rows_is_named(site):
 def test_an_option_can_be_turned_off(site, on, arguments, setting, in_file):
     site.solve("a.csv", "n,qty\n3,6\n", **on)
     (site.root / "divsub.toml").write_text(setting if in_file else "")
-    done = site.command("--no-tracking", *([] if in_file else arguments), cwd=site.root)
+    done = site.call(*([] if in_file else arguments), cwd=site.root)
     assert done.returncode == 0
     assert site.status()["files"][0]["options"] == {}
 

@@ -15,7 +15,7 @@ from divsub.commands.rewrite import rewrite
 from divsub.deliveries.provenance import FOOTER_KEY, FORMAT_VERSION
 from divsub.errors import UsageError
 from divsub.parquet.metadata import footer_bytes, parse_footer
-from tests.site import ROOT, divsub, tables
+from tests.site import ROOT, call_main, tables
 
 ROWS = [
     {"id": "007", "n": 6, "winner": "Arya", "move": None, "next_n": None},
@@ -104,7 +104,7 @@ def test_a_format_1_result_knows_its_compressed_input_and_reads_it_only_once(sit
     assert site.run(moves=True).files_skipped == 1
     opened.clear()
     assert (site.run(moves=True).files_skipped, str(path) in opened) == (1, False)
-    assert "the input is still there" in divsub("forget", site.output, path).stdout
+    assert "the input is still there" in call_main("forget", site.output, path).stdout
 
 
 def append_a_day(site, stored):

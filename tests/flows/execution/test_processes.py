@@ -32,6 +32,7 @@ def test_helpers_solve_small_files_and_the_run_does_without_dead_ones(
     assert (bool(answered), psutil.Process().children()) == (not helpers_die, before)
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize("sign", [signal.SIGKILL, signal.SIGINT])
 def test_helpers_end_with_their_run(site, sign):
     for n in range(2000):

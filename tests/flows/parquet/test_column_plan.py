@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 from divsub.reading import text
 from divsub.reading.typed import parquet as parquet_format
 from tests.flows.parquet.readers import assert_every_reader_gets
-from tests.site import ROOT, Site, divsub, parquet
+from tests.site import ROOT, Site, call_main, parquet
 
 KINDS = {
     "text": (pa.string(), lambda k: f"t{k:06}"),
@@ -146,7 +146,7 @@ def test_rewrite_keeps_rows_and_load_times(site):
     site.run()
     loaded_at = site.status()["files"][0]["loaded_at"]
     path.unlink()
-    assert divsub("rewrite", site.output).stdout == "Rewrote 1 result\n"
+    assert call_main("rewrite", site.output).stdout == "Rewrote 1 result\n"
     assert site.status()["files"][0]["loaded_at"] == loaded_at
     assert site.rejects() == [(3, "not a number")]
     assert site.rows() == [{"n": 6, "city": "Oslo", "winner": "Arya"}]
@@ -161,5 +161,5 @@ def test_rewrite_mends_a_result_whose_row_groups_differ(site):
     rows = pq.read_table(path, columns=["day", "n"])
     with pytest.raises(AssertionError):
         assert_every_reader_gets(path, rows)
-    assert divsub("rewrite", site.output).returncode == 0
+    assert call_main("rewrite", site.output).returncode == 0
     assert_every_reader_gets(path, rows)

@@ -15,7 +15,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.site import Site, divsub, parquet
+from tests.site import Site, call_main, parquet
 
 LONG_ID = 2**53 + 1
 TIMES = pd.to_datetime(["2020-01-01 10:00", None, "2021-06-01 12:30"])
@@ -178,7 +178,7 @@ def test_a_dtype_that_pandas_could_not_apply_is_dropped(site, dtype):
 def test_annotate_keeps_the_descriptions_too(site):
     frame = pd.DataFrame({"n": [6, 7], "winner": pd.array([LONG_ID, None], "Int64")})
     source = site.put("a.parquet", frame.to_parquet())
-    assert divsub("annotate", source, "-o", site.root / "b.parquet").returncode == 0
+    assert call_main("annotate", source, "-o", site.root / "b.parquet").returncode == 0
     assert pd.read_parquet(site.root / "b.parquet")["winner_input"][0].item() == LONG_ID
 
 

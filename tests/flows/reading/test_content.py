@@ -46,7 +46,6 @@ def test_a_wrapped_file_is_read(site, name):
         ("a.csv.gz", gzip.compress(gzip.compress(b"n\n6\n")), "compressed twice"),
         ("a.zip", archive(**{"a.csv.gz": gzip.compress(b"n\n6\n")}), "compressed twice"),
     ],
-    ids=lambda value: str(value)[:12],
 )
 def test_data_that_cannot_be_read_fails_the_run_by_name(site, name, content, cause):
     site.put(name, content)

@@ -149,6 +149,7 @@ sys.exit(main())
 """
 
 
+@pytest.mark.integration
 def test_after_a_kill_before_any_rename_or_removal_the_next_run_is_as_a_clean_one(site):
     """One run has changed files with and without rejects, a move, and a dataset's overwrite."""
 
@@ -187,6 +188,7 @@ def test_after_a_kill_before_any_rename_or_removal_the_next_run_is_as_a_clean_on
     assert step > 10
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize(("sign", "status"), [(signal.SIGKILL, -9), (signal.SIGINT, 130)])
 def test_a_signal_in_a_long_solve_leaves_only_whole_files(site, sign, status):
     site.solve("a.parquet", parquet(n=[3]))

@@ -6,7 +6,7 @@ import json
 import pyarrow.parquet as pq
 import pytest
 
-from tests.site import divsub
+from tests.site import call_main
 
 
 @pytest.fixture
@@ -18,7 +18,7 @@ def run(site, bucket):
 
 
 def status(bucket, *arguments):
-    return divsub("status", f"{bucket.url}/out", *arguments)
+    return call_main("status", f"{bucket.url}/out", *arguments)
 
 
 def rows(bucket, folder="results"):
@@ -68,7 +68,7 @@ def test_forget_tells_a_key_with_two_slashes_from_its_twin(bucket, run, forgotte
     bucket.put("in/a.csv", "n\n3\n")
     bucket.put("in//a.csv", "n\n6\n")
     run()
-    assert divsub("forget", f"{bucket.url}/out", f"{bucket.url}/{forgotten}").returncode == 0
+    assert call_main("forget", f"{bucket.url}/out", f"{bucket.url}/{forgotten}").returncode == 0
     assert bucket.positions() == [kept]
 
 
@@ -79,7 +79,7 @@ def test_restore_brings_back_a_superseded_result_and_its_rejects(bucket, run):
     bucket.put("in/a.csv", "n\n6\n")
     run()
     (key,) = bucket.keys_below("out/superseded/results/")
-    done = divsub("restore", f"{bucket.url}/out", f"{bucket.url}/{key}")
+    done = call_main("restore", f"{bucket.url}/out", f"{bucket.url}/{key}")
     assert done.returncode == 0, done.stderr
     assert bucket.positions() == [3]
     assert rows(bucket, "rejects") == rejects
@@ -90,10 +90,10 @@ def test_restore_brings_back_a_superseded_result_and_its_rejects(bucket, run):
 def test_restore_undoes_forget_and_the_next_run_skips_the_input(bucket, run):
     bucket.put("in/a.csv", "n\n3\n")
     run()
-    divsub("forget", f"{bucket.url}/out", f"{bucket.url}/in/a.csv")
+    call_main("forget", f"{bucket.url}/out", f"{bucket.url}/in/a.csv")
     assert bucket.positions() == []
     (key,) = bucket.keys_below("out/superseded/results/")
-    assert divsub("restore", f"{bucket.url}/out", f"{bucket.url}/{key}").returncode == 0
+    assert call_main("restore", f"{bucket.url}/out", f"{bucket.url}/{key}").returncode == 0
     assert run().files_skipped == 1
     assert bucket.positions() == [3]
 
@@ -102,7 +102,7 @@ def test_rewrite_declares_types_after_the_input_has_gone(bucket, run):
     bucket.put("in/a.csv", "n,qty\n3,10\n6,many\nx,1\n")
     run()
     bucket.delete("in/a.csv")
-    done = divsub("rewrite", f"{bucket.url}/out", "--types", "qty=int")
+    done = call_main("rewrite", f"{bucket.url}/out", "--types", "qty=int")
     assert done.returncode == 3, done.stderr
     assert [(row["n"], row["qty"]) for row in rows(bucket)] == [(3, 10)]
     assert len(rows(bucket, "rejects")) == 2
@@ -112,7 +112,7 @@ def test_rewrite_declares_types_after_the_input_has_gone(bucket, run):
 def test_a_dry_run_names_its_actions_and_writes_nothing(bucket, run):
     def dry_run():
         places = (f"{bucket.url}/in", "--output", f"{bucket.url}/out")
-        return divsub("run", *places, "--mirror", "--dry-run")
+        return call_main("run", *places, "--mirror", "--dry-run")
 
     bucket.put("in/a.csv", "n\n3\n")
     assert "in/a.csv" in dry_run().stdout
@@ -125,7 +125,9 @@ def test_a_dry_run_names_its_actions_and_writes_nothing(bucket, run):
     printed = dry_run().stdout
     assert f"Would supersede {bucket.url}/out/results/a.csv" in printed
     assert f"Would load {bucket.url}/in/b.csv" in printed
-    assert "Would withdraw 1" in divsub("forget", f"{bucket.url}/out", "--gone", "--dry-run").stdout
+    assert (
+        "Would withdraw 1" in call_main("forget", f"{bucket.url}/out", "--gone", "--dry-run").stdout
+    )
     assert contents(bucket) == before
 
 
@@ -135,7 +137,7 @@ def test_max_age_fails_after_a_run_that_failed_or_is_too_old(bucket, run):
     assert status(bucket, "--max-age", "1h").returncode == 0
     assert status(bucket, "--max-age", "0s").returncode == 1
 
-    divsub("run", f"{bucket.url}/typo", "--output", f"{bucket.url}/out", "--no-tracking")
+    call_main("run", f"{bucket.url}/typo", "--output", f"{bucket.url}/out", "--no-tracking")
     halted = status(bucket, "--max-age", "1h")
     assert halted.returncode == 1
     assert "typo does not exist" in halted.stdout

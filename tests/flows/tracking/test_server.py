@@ -10,6 +10,8 @@ import pytest
 from divsub.storage.local import LocalStorage
 from tests.processes import free_port, prefect_server, running
 
+pytestmark = pytest.mark.integration
+
 
 def test_two_first_runs_at_once_are_both_visible_in_a_later_server(site):
     site.put("a.csv", "n\n3\n")
