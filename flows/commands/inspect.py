@@ -9,8 +9,9 @@ import numpy as np
 from solver import winner
 
 from ..arrays import take
-from ..errors import printable
+from ..errors import FileError, printable
 from ..reading.advice import advice
+from ..reading.encoding import CODE_PAGES, NotUtf8Error
 from ..reading.evidence import DetectedFormat
 from ..reading.numbers.decimal_marks import OTHER_MARK
 from ..reading.rows import Batch
@@ -28,6 +29,23 @@ _SETTINGS = ("format", "encoding", "sheet", *_DIALECT, "header_line", "decimal_m
 
 def inspect(input: str, given: dict[str, Any], json: bool) -> None:
     """Read the whole file, and print what was found."""
+    try:
+        facts = _facts(input, given)
+    except FileError as error:
+        if isinstance(error.__cause__, NotUtf8Error):
+            readings = error.__cause__.readings
+            shown = dumps({"code_pages": readings}, indent=2) if json else _choices(readings)
+            print(shown, flush=True)
+        raise
+    print(dumps(facts, indent=2) if json else "\n".join(_lines(facts)))
+
+
+def _choices(readings: dict[str, list[str]]) -> str:
+    rows = [[page, CODE_PAGES[page], ", ".join(words)] for page, words in readings.items()]
+    return "\n".join(columns([["--encoding", "For", "Reads its words as"], *rows]))
+
+
+def _facts(input: str, given: dict[str, Any]) -> dict[str, Any]:
     options = reading_options(input, given)
     with one_file(input, options) as opened:
         _, content, kind, detection, rows = opened
@@ -44,10 +62,10 @@ def inspect(input: str, given: dict[str, Any], json: bool) -> None:
         for validated in opened.map(look_at):
             first += _first_rows(validated, len(rows.schema), _FIRST_ROWS - len(first))
         detected = detection.format
-        facts = {
+        return {
             "format": kind.name,
             "packed": bool(content.decompressor),
-            "encoding": detected.encoding or ("utf-8" if kind.is_text else None),
+            "encoding": detected.encoding,
             **_layout(detected),
             "decimal_mark": detected.marks.decimal
             or OTHER_MARK.get(detected.marks.thousands or ""),
@@ -61,7 +79,6 @@ def inspect(input: str, given: dict[str, Any], json: bool) -> None:
             "first_rows": first,
             "types": suggestions.line(),
         }
-    print(dumps(facts, indent=2) if json else "\n".join(_lines(facts)))
 
 
 def _layout(detected: DetectedFormat) -> dict[str, Any]:

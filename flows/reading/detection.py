@@ -119,6 +119,7 @@ def detect(
             scan.read(keeper)
             count = rows.count() - len(scan.counts.total_lines)
         detected, read_again = _decide(scan, options)
+    _refuse_short_header(scan)
     _refuse_failed_export(scan, options)
     column = rows.schema.names[rows.n_index]
     missing = scan.validator.missing_columns
@@ -132,7 +133,7 @@ def _decide(scan: _Pass, options: ReadingOptions) -> tuple[DetectedFormat, bool]
     Each step relies on those before it, so the first that changes something ends the decision.
     """
     evidence = scan.evidence
-    detected = replace(scan.rows.detected, encoding=scan.rows.encoding())
+    detected = scan.rows.detected
 
     if evidence.escaped_quote_line and not detected.backslash_escapes:  # try Spark's escapes
         return replace(detected, backslash_escapes=True), True
@@ -161,6 +162,18 @@ def _decide(scan: _Pass, options: ReadingOptions) -> tuple[DetectedFormat, bool]
     return with_totals, with_totals != detected
 
 
+def _refuse_short_header(scan: _Pass) -> None:
+    """Fail a file in which every row has a field too many, as the fault is then the header's."""
+    counts = scan.counts
+    are_all_long = not counts.good and set(counts.reasons) == {Reason.TOO_MANY_FIELDS.label}
+    if are_all_long and scan.rows.detected.has_short_header:
+        raise FileError(
+            "its header is one field shorter than its rows, as when R writes row names; add the "
+            "missing name to the header, or export it with row.names = FALSE. If a cell holds the "
+            "delimiter, put it in quotes"
+        )
+
+
 def _refuse_failed_export(scan: _Pass, options: ReadingOptions) -> None:
     """Fail a file without the N column's name and without a number, such as an error message."""
     counts = scan.counts
@@ -186,8 +199,8 @@ def _refuse_failed_export(scan: _Pass, options: ReadingOptions) -> None:
 def _notes(scan: _Pass, detected: DetectedFormat, options: ReadingOptions) -> list[str]:
     counts = scan.counts
     notes = list(detected.notes)
-    if detected.encoding not in (None, "utf-8") and not options.encoding:
-        notes.append(f"read as {detected.encoding}; --encoding overrides this")
+    if detected.encoding not in (None, "utf-8"):
+        notes.append(f"read as {detected.encoding}")
     if detected.backslash_escapes:
         notes.append("backslashes in quoted cells taken as escapes; --escape overrides this")
     if not options.decimal_mark:

@@ -1,61 +1,127 @@
-"""Detect the encoding of a text."""
+"""Which encoding a text has. It is never guessed, as every guess garbles some names."""
 
+import codecs
 import re
-from itertools import filterfalse
+from contextlib import suppress
+from itertools import islice
+from typing import BinaryIO
 
+import numpy as np
+import pyarrow as pa
+
+from ..arrays import strings
 from ..errors import FileError, printable
+from .content import Content
 
-_WESTERN = "cp1252"
-_ENCODINGS = (
-    *("utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-8"),
-    *(f"cp{page}" for page in (874, 932, 936, 949, 950, *range(1250, 1258))),
-)
-_CONTEXT_BYTES = 100_000
-_SAMPLE_WORDS = 20_000
+UTF8 = "utf-8"
+
+CODE_PAGES = {
+    "cp1252": "Western European",
+    "cp1250": "Central European",
+    "cp1254": "Turkish",
+    "cp1257": "Baltic",
+    "cp1258": "Vietnamese",
+    "cp1251": "Cyrillic",
+    "cp1253": "Greek",
+    "cp1255": "Hebrew",
+    "cp1256": "Arabic",
+    "cp874": "Thai",
+    "cp932": "Japanese",
+    "cp936": "Simplified Chinese",
+    "cp950": "Traditional Chinese",
+    "cp949": "Korean",
+}
+"""The code pages of Windows."""
+
+_MARKS = {
+    codecs.BOM_UTF8: UTF8,
+    codecs.BOM_UTF32_LE: "utf-32",  # this comes first, as it starts with the mark of UTF-16
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
+_SEVEN_BIT = ("iso2022", "utf-7", "hz")
+"""These encodings use only the bytes of ASCII, so any text in them would pass for UTF-8."""
+
+_WORD = re.compile(rb"[\x40-\xff]+")
+"""No code page has a lower byte within a character."""
+_COMPARED_WORDS = 2000
+_SHOWN_WORDS = 4
 
 
-def likely_encoding(sample: bytes) -> str:
-    """Return the name of the codec that chardet chooses.
+def choose_encoding(content: Content, given: str | None) -> str:
+    """Return what the byte order mark says, else UTF-8 if the whole text is, else ``given``."""
+    for mark, encoding in _MARKS.items():
+        if content.start.startswith(mark):
+            return encoding
+    if given in (None, UTF8, "utf-8-sig"):
+        return UTF8  # reading it will show if it is not
+    if not given.startswith(_SEVEN_BIT) and _is_all_utf8(content.open(sequential=True)):
+        return UTF8
+    return given
 
-    >>> likely_encoding("city Москва".encode("cp1251"))
-    'cp1251'
+
+def _is_all_utf8(stream: BinaryIO) -> bool:
+    """Text with a NUL is not, as it may be UTF-16 without a mark."""
+    rest = b""
+    while piece := stream.read(1 << 20):
+        text = rest + piece
+        whole = whole_characters(text)
+        if b"\0" in text or not is_utf8(memoryview(text)[:whole]):
+            return False
+        rest = text[whole:]
+    return not rest
+
+
+def whole_characters(text: bytes | memoryview) -> int:
+    """Return the length of some UTF-8, without any character that is cut short at its end."""
+    for back, lowest_start in ((1, 0xC0), (2, 0xE0), (3, 0xF0)):
+        if back <= len(text) and text[-back] >= lowest_start:
+            return len(text) - back
+    return len(text)
+
+
+def is_utf8(data: bytes | memoryview) -> bool:
+    """Return whether bytes are UTF-8. This releases the GIL, and is faster than `bytes.decode`."""
+    whole = strings(np.frombuffer(data, np.uint8), np.array([0, len(data)], np.int32))
+    try:
+        whole.validate(full=True)
+    except pa.ArrowInvalid:
+        return False
+    return True
+
+
+class NotUtf8Error(FileError):
+    """A text needs ``--encoding``. ``readings`` has a few of its words in each code page."""
+
+    def __init__(self, line: int, sample: bytes) -> None:
+        self.readings = _readings(_telling_words(sample))
+        way_out = "Give --encoding; `divsub inspect` shows the choices"
+        if western := self.readings.get("cp1252"):
+            words = " and ".join(map(repr, western[:2]))
+            way_out = (
+                f"If it holds {words}, give --encoding cp1252; `divsub inspect` shows the other "
+                "choices"
+            )
+        super().__init__(f"line {line:,} is not UTF-8. {way_out}")
+
+
+def _telling_words(sample: bytes) -> list[bytes]:
+    """Return the first word that is not ASCII, and those on which the code pages differ most.
+
+    "José" alone would not do, as it has the same bytes in five of them.
     """
-    import chardet
+    accented = (word[0][:60] for word in _WORD.finditer(sample) if not word[0].isascii())
+    first, *others = dict.fromkeys(islice(accented, _COMPARED_WORDS))
+    others.sort(key=lambda word: -len({word.decode(page, "replace") for page in CODE_PAGES}))
+    return [first, *others][:_SHOWN_WORDS]
 
-    detection = chardet.detect(sample, include_encodings=_ENCODINGS, compat_names=False)
-    return detection["encoding"] or "utf-8"
 
-
-def code_page_of(text: bytes) -> str:
-    """Return the encoding of a text that is not valid UTF-8. Fail if that is unclear.
-
-    chardet votes three times, as each sample misleads it in another way: on the text as it is, on
-    the words of the header and the accented lines, and on the accented words alone. Western text
-    needs two votes. Another reading needs all three, and more than one letter to tell it by.
-    Much English hides another alphabet from chardet, so there one Western vote is ignored.
-    """
-    header, *lines = text.splitlines()
-    accented_lines = b" ".join([header, *filterfalse(bytes.isascii, lines), b""])
-    all_words = re.sub(rb"[\0-\x3f]+", b" ", accented_lines)
-    words = list(filterfalse(bytes.isascii, all_words.split()))[:_SAMPLE_WORDS]
-    if 2 * sum("\ufffd" not in word.decode(errors="replace") for word in words) >= len(words):
-        return "utf-8"  # with a stray byte, since so many valid words are rare by chance
-
-    accented = b" ".join([*words, b""])
-    as_it_is = text[max(text.index(words[0]) - _CONTEXT_BYTES, 0) :]
-    votes = list(map(likely_encoding, [as_it_is, all_words, accented]))
-    readings = {name: accented.decode(name, "replace") for name in [*votes, _WESTERN]}
-    others = [name for name in votes if readings[name] != readings[_WESTERN]]
-    if len(others) < 2:
-        return _WESTERN
-    is_latin = 2 * len(accented.decode("ascii", "ignore")) > len(accented)
-    is_agreed = len({readings[name] for name in (votes if is_latin else others)}) == 1
-    changed_letters = set(readings[_WESTERN]) - set(readings[others[0]])
-    if is_agreed and len(changed_letters) > 1:
-        return others[0]
-    spellings = ({word.decode(name, "replace"): name for name in readings} for word in words)
-    choices = ", or ".join(
-        f"--encoding {name} if it holds {printable(word, 40)!r}"
-        for word, name in max(spellings, key=len).items()
-    )
-    raise FileError(f"its encoding is unclear; give {choices}")
+def _readings(words: list[bytes]) -> dict[str, list[str]]:
+    """Return the words in each code page that has all their characters."""
+    readings = {}
+    for page in CODE_PAGES:
+        decoder = codecs.getincrementaldecoder(page)  # a long word may be cut within a character
+        with suppress(UnicodeError):
+            readings[page] = [printable(decoder().decode(word), 24) for word in words]
+    return readings

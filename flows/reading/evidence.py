@@ -15,11 +15,13 @@ class DetectedFormat:
     """How a file is read. This is decided before solving, and applies to all blocks."""
 
     encoding: str | None = None
-    """None for ASCII, and for a format that is not text."""
+    """None for a format that is not text."""
     backslash_escapes: bool = False
     sheet: str | None = None
     header: Header | None = None
     dialect: "Dialect | None" = None
+    has_short_header: bool = False
+    """Whether each of the first rows has one field more than the header."""
     filled_fields: int = 0
     """How many columns are known to have values. Unnamed columns after those are dropped."""
     keys: tuple[str, ...] = ()

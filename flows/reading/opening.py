@@ -5,12 +5,14 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import partial
 from importlib import import_module
 
 from ..errors import FileError
 from ..settings.formats import FORMATS, Format, format_of
 from .content import Content
+from .encoding import choose_encoding
 from .rows import Batch, Request, Rows, text_schema
 
 _SIGNATURES = {
@@ -51,6 +53,10 @@ def open_rows(content: Content, kind: Format, request: Request) -> Iterator[Rows
         for batch in batches:
             content.report_progress()
             yield batch
+
+    if kind.is_text and not request.detected.encoding:
+        encoding = choose_encoding(content, request.options.encoding)
+        request = request._replace(detected=replace(request.detected, encoding=encoding))
 
     with ExitStack() as stack:
         if kind.is_text and not content.start and content.name.startswith("part-"):

@@ -149,8 +149,6 @@ class Rows:
     detected: DetectedFormat
     format_notation: Notation = field(default_factory=Notation)
     """How the format itself writes numbers, before anything is detected."""
-    encoding: Callable[[], str | None] = lambda: None
-    """Return the encoding of a text, once its batches have been read."""
     ceilings: list[tuple[int, int]] | None = None
     """Each row group's largest N and row count, if Parquet statistics show that all N are valid."""
     stored: list[StoredColumn] | None = None

@@ -3,15 +3,13 @@
 import codecs
 import re
 from collections.abc import Callable, Iterator
-from itertools import islice
 from typing import BinaryIO
 
 import numpy as np
-import pyarrow as pa
 
-from ..arrays import Indices, Offsets, strings
+from ..arrays import Indices, Offsets
 from ..errors import FileError
-from .encoding import code_page_of, likely_encoding
+from .encoding import UTF8, NotUtf8Error, is_utf8, whole_characters
 from .rows import Opener, Request
 
 BLOCK_BYTES = 8 << 20
@@ -24,14 +22,9 @@ CR, LF = b"\r\n"
 
 _PIECE_BYTES = 1 << 20
 """Text is read, hashed and checked in pieces that stay in the processor's cache."""
-_START_BYTES = 4096
-"""A NUL among this many first bytes indicates UTF-16 or UTF-32."""
-_ENCODING_PIECES = 4
-"""Other encodings are detected from the first piece that is not ASCII, and this many more."""
 
 _MARK = codecs.BOM_UTF8
 _MARKS_AT_LINE_START = re.compile(rb"(?<=[\r\n])(?:\xef\xbb\xbf)+")
-_LAST_CHARACTER = re.compile(rb"[\xc0-\xff][\x80-\xbf]*\Z")
 
 
 def check_length(record_bytes: int, line: int) -> None:
@@ -91,8 +84,7 @@ class Utf8Text:
 
     def __init__(self, open_stream: Opener, request: Request) -> None:
         self._open_stream = open_stream
-        self.encoding = request.options.encoding or request.detected.encoding
-        """The encoding, which is set when the first non-ASCII byte is read."""
+        self._encoding = request.detected.encoding or UTF8
         self.lines = 0
         """How many lines `pieces` has yielded."""
 
@@ -108,45 +100,38 @@ class Utf8Text:
 
     def _decoded(self) -> Pieces:
         """Yield the text up to its end, or up to a bad byte."""
-        decoder = None
-        for piece in self._detecting_encoding(_whole_characters(self._open_stream())):
-            text = piece
-            cause = None
-            is_valid_as_it_is = self.encoding == "utf-8" and _is_utf8(piece)
-            if self.encoding and not is_valid_as_it_is:
-                decoder = decoder or codecs.getincrementaldecoder(self.encoding)()
+        decoder = codecs.getincrementaldecoder(self._encoding)()
+        has_mark = False
+        for piece in _whole_characters(self._open_stream()):
+            has_mark |= not self.lines and piece.startswith(_MARK)
+            text, is_valid = piece, True
+            if self._encoding != UTF8 or not is_utf8(piece):
                 text, is_valid = _transcoded(decoder, piece)
-                if not is_valid:
-                    cause = (
-                        f"is not valid {self.encoding}; correct it, or give the right --encoding"
+            before_nul, nul, _ = text.partition(b"\0")
+            yield before_nul
+            line = self.lines + 1
+            if nul:
+                raise FileError(
+                    f"line {line:,} holds a NUL byte, so the file is corrupt or is not text; "
+                    "export it again. For UTF-16 without a mark, give --encoding utf-16-le"
+                )
+            if self._encoding == UTF8 and len(text) < len(piece):
+                if has_mark:
+                    raise FileError(
+                        f"line {line:,} is not valid UTF-8, which the file's byte order mark "
+                        "declares; correct it"
                     )
-            if b"\0" in text:
-                text = text[: text.index(b"\0")]
-                cause = "holds a NUL byte, so the file is corrupt or is not text; export it again"
-            yield text
-            if cause:
-                raise FileError(f"line {self.lines + 1:,} {cause}")
-        if decoder and decoder.getstate()[0]:
+                raise NotUtf8Error(line, piece)
+            if not is_valid:
+                raise FileError(
+                    f"line {line:,} is not valid {self._encoding}; correct it, or give the right "
+                    "--encoding"
+                )
+        if decoder.getstate()[0]:
             raise FileError(
-                f"line {self.lines + 1:,} ends within a character of {self.encoding}, so it is cut "
-                "short; copy it again"
+                f"line {self.lines + 1:,} ends within a character of {self._encoding}, so it is "
+                "cut short; copy it again"
             )
-
-    def _detecting_encoding(self, pieces: Pieces) -> Pieces:
-        """Pass pieces on, and set `encoding` before the first that is not ASCII."""
-        for index, piece in enumerate(pieces):
-            start = b"" if index or self.encoding else piece[:_START_BYTES]
-            if b"\0" in start:
-                wide = likely_encoding(start)
-                self.encoding = wide if wide.startswith(("utf-16", "utf-32")) else "utf-8"
-            if self.encoding or piece.isascii():
-                yield piece
-                continue
-            ahead = [piece, *islice(pieces, _ENCODING_PIECES)]
-            window = b"".join(ahead)
-            is_utf8 = start.startswith(_MARK) or _is_utf8(window)
-            self.encoding = "utf-8" if is_utf8 else code_page_of(window)
-            yield from ahead
 
 
 def _transcoded(decoder: codecs.IncrementalDecoder, piece: bytes) -> tuple[bytes, bool]:
@@ -163,17 +148,10 @@ def _transcoded(decoder: codecs.IncrementalDecoder, piece: bytes) -> tuple[bytes
 def _whole_characters(stream: BinaryIO) -> Pieces:
     """Yield pieces that end where a character does, if they are UTF-8."""
     rest = b""
-    while piece := rest + stream.read(_PIECE_BYTES):
-        cut = _LAST_CHARACTER.search(piece, len(piece) - 4) if len(piece) >= _PIECE_BYTES else None
-        rest = cut[0] if cut else b""
-        yield piece.removesuffix(rest)
-
-
-def _is_utf8(data: bytes) -> bool:
-    """Return whether bytes are UTF-8. This releases the GIL, and is faster than `bytes.decode`."""
-    whole = strings(np.frombuffer(data, np.uint8), np.array([0, len(data)], np.int32))
-    try:
-        whole.validate(full=True)
-    except pa.ArrowInvalid:
-        return False
-    return True
+    while piece := stream.read(_PIECE_BYTES):
+        text = rest + piece
+        whole = whole_characters(text) if len(piece) == _PIECE_BYTES else len(text)
+        rest = text[whole:]
+        yield text[:whole]
+    if rest:
+        yield rest

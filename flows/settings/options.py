@@ -41,7 +41,9 @@ class ReadingOptions:
         (),
     )
     sheet: str | None = _reading("the sheet to read in workbooks", "NAME")
-    encoding: str | None = _reading("the encoding of text files (default: detected)", "NAME")
+    encoding: str | None = _reading(
+        "the encoding of text files that are not UTF-8 and have no byte order mark", "NAME"
+    )
     format: str | None = _reading(
         f"read every file as one of {FORMAT_NAMES}, whatever its extension", "NAME"
     )

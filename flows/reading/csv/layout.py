@@ -79,7 +79,13 @@ def find_layout(
     layout = TextLayout(
         header, dialect, line + above.next_line, above.empty_rows, chosen.usual_fields(header)
     )
-    detected = replace(detected, header=header, dialect=dialect, notes=(*notes, *header.notes))
+    detected = replace(
+        detected,
+        header=header,
+        dialect=dialect,
+        has_short_header=chosen.have_one_field_more(header),
+        notes=(*notes, *header.notes),
+    )
     return detected, layout, head[above.used :]
 
 
@@ -164,6 +170,11 @@ class _FirstRows(Sequence[Line]):
         if header.fields == 1 or 2 * np.count_nonzero(counts > width) <= len(counts):
             return width
         return int(np.sort(counts)[len(counts) // 2])
+
+    def have_one_field_more(self, header: Header) -> bool:
+        """Return whether there are several rows, and each has one field more than the header."""
+        fields = self.records.fields[len(header.skipped) :]
+        return len(fields) > 1 and bool((fields == header.fields + 1).all())
 
     def __len__(self) -> int:
         return len(self.records.lines)

@@ -63,7 +63,6 @@ def read(open_stream: Opener, request: Request) -> Rows:
         lambda: text.lines - reader.other_lines,
         detected,
         Notation(spaces_group=header.spaces_group),
-        encoding=lambda: text.encoding,
     )
 
 

@@ -50,7 +50,6 @@ def read(open_stream: Opener, request: Request) -> Rows:
         _batches(blocks, keys, n_index),
         finder.count,
         replace(request.detected, keys=keys),
-        encoding=lambda: text.encoding,
     )
 
 

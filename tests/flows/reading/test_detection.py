@@ -33,7 +33,6 @@ def outcome(name, content, block_bytes, threads, **options):
         patch("divsub.reading.csv.reader._BLOCK_BYTES_A_COLUMN", 0),
         patch("divsub.reading.csv.layout.HEAD_ROWS", 3),
         patch("divsub.reading.json.reader.HEAD_ROWS", 3),
-        patch.object(text, "_START_BYTES", 16),
         patch("divsub.reading.json.reader._START_BYTES", 16),
     ):
         site = Site(root)
@@ -70,6 +69,7 @@ def test_delimited_text(start, lines, delimiter, line_end, encoding, block_bytes
         encoded = content.encode().replace(b",y", b",\xe9", 1)
     else:
         encoded = content.encode(encoding)
+        options = options | {"encoding": "cp1252"}
     assert_blocks_do_not_matter("a.csv", encoded, block_bytes, **options)
 
 

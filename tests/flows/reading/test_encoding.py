@@ -1,7 +1,11 @@
-import re
+import codecs
+import gzip
+import json
 
 import pytest
 
+from divsub.commands.inspect import inspect
+from divsub.errors import FileError
 from divsub.reading import text
 
 CITIES = {
@@ -21,46 +25,95 @@ CITIES = {
 }
 
 
-NEAR_WESTERN = ["cp1250", "cp1254", "cp1257"]
+def listing(names, encoding):
+    return "".join(["n,name\n", *(f"6,{name}\n" for name in names)]).encode(encoding)
 
 
-def city_list(code_page, english_rows):
-    cities = ["Stratford upon Avon"] * english_rows + CITIES[code_page].split()
-    content = "n,city\n" + "".join(f"{n},{city}\n" for n, city in enumerate(cities))
-    return cities, content.encode(code_page)
+@pytest.mark.parametrize("code_page", CITIES)
+def test_a_code_page_fails_until_it_is_named_and_inspect_shows_which(site, capsys, code_page):
+    cities = CITIES[code_page].split()
+    content = listing(["Leeds", *cities], code_page)
+    assert site.solve("a.csv", content).error.startswith("line 3 is not UTF-8")
+    assert site.rows() == []
+
+    with pytest.raises(FileError, match="line 3 is not UTF-8"):
+        inspect(str(site.landing / "a.csv"), {}, json=True)
+    readings = json.loads(capsys.readouterr().out)["code_pages"]
+    assert [page for page, words in readings.items() if set(words) <= set(cities)] == [code_page]
+
+    site.solve("a.csv", content, encoding=code_page)
+    assert site.column("name") == ["Leeds", *cities]
+
+
+def test_inspect_lists_the_code_pages_that_can_be_meant(site, capsys):
+    with pytest.raises(FileError):
+        inspect(str(site.put("a.csv", listing(["Ibáñez"], "cp1252"))), {}, json=False)
+    words = {line.split()[0]: line.split()[-1] for line in capsys.readouterr().out.splitlines()}
+    assert words["cp1252"] == "Ibáñez"
+    assert words["cp1250"] == "Ibáńez"
 
 
 @pytest.mark.parametrize(
-    ("code_page", "english_rows"),
-    [(page, rows) for page in CITIES for rows in (0, 500) if not rows or page not in NEAR_WESTERN],
+    ("name", "content"),
+    [("a.csv", "n,a\n6,x\n7,José\n"), ("a.csv", "n,a\n6,x\n7,José"), ("a.json", '6\n7\n"José"')],
 )
-def test_a_windows_code_page_is_read_intact(site, code_page, english_rows):
-    cities, content = city_list(code_page, english_rows)
-    report = site.solve("a.csv", content)
-    assert site.column("city") == cities
-    assert any("--encoding" in note for note in report.notes)
+def test_the_message_has_the_line_and_the_way_out(site, name, content):
+    assert site.solve(name, content.encode("cp1252")).error == (
+        "line 3 is not UTF-8. If it holds 'José', give --encoding cp1252; `divsub inspect` shows "
+        "the other choices"
+    )
 
 
-@pytest.mark.parametrize("code_page", NEAR_WESTERN)
-def test_an_unclear_encoding_fails_and_the_message_has_the_way_out(site, code_page):
-    cities, content = city_list(code_page, english_rows=500)
-    error = site.solve("a.csv", content).error
-    word = re.search(f"--encoding {code_page} if it holds '(.*?)'", error)[1]
-    assert word in cities
-    misread = word.encode(code_page).decode("cp1252", "replace")
-    assert f"--encoding cp1252 if it holds {misread!r}" in error
-    assert site.rows() == []
-    site.solve("a.csv", content, encoding=code_page)
-    assert site.column("city") == cities
+def test_the_message_adds_a_word_that_tells_similar_code_pages_apart(site):
+    error = site.solve("a.csv", listing(["José", "René", "Łódź"], "cp1250")).error
+    assert "If it holds 'José' and '£ódŸ'" in error
 
 
-@pytest.mark.parametrize("word", ["Ibáñez", "Bolaños", "Lagrève", "Trøndelag", "Zoë, José €", "¥5"])
-@pytest.mark.parametrize("english_rows", [1, 50, 150_000])
-def test_western_text_is_never_read_as_another_code_page(site, word, english_rows):
-    names = ["Smith"] * english_rows + [word, "Jones"]
-    content = "name;n\n" + "".join(f"{name};6\n" for name in names)
-    error = site.solve("a.csv", content.encode("cp1252")).error
-    assert "--encoding cp1252" in error if error else site.column("name") == names
+def test_one_setting_serves_a_folder_of_several_encodings(site):
+    for encoding in ("cp1252", "utf-8", "utf-8-sig", "utf-16", "utf-32"):
+        site.put(f"{encoding}.csv", listing(["José"], encoding))
+    for encoding in ("utf-16-be", "utf-32-be"):
+        site.put(f"{encoding}.csv", "\ufeffn,name\n6,José\n".encode(encoding))
+    site.run(encoding="cp1252")
+    assert site.column("name") == ["José"] * 7
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+@pytest.mark.parametrize("first", ["Smith", "CAFÉ”"])  # in cp1252, both are also valid UTF-8
+def test_a_late_byte_that_is_not_utf8_decides_for_the_whole_file(site, first, pack):
+    names = [first, *["x" * 1000] * 3000, "José"]
+    content = pack(listing(names, "cp1252").rstrip())
+    assert site.solve("a.csv", content).error.startswith("line 3,003 is not UTF-8")
+    assert site.solve("a.csv", content, encoding="cp1252").notes == ["read as cp1252"]
+    assert site.column("name") == names
+
+
+@pytest.mark.parametrize("shift", range(4))
+def test_utf8_stays_utf8_wherever_a_read_ends(site, shift):
+    names = ["x" * shift + "😀" * 300_000]
+    site.solve("a.csv", listing(names, "utf-8"), encoding="latin-1")
+    assert site.column("name") == names
+
+
+def test_a_file_with_the_mark_of_utf8_is_never_read_as_a_code_page(site):
+    content = codecs.BOM_UTF8 + listing(["José"], "cp1252")
+    error = site.solve("a.csv", content, encoding="cp1252").error
+    assert error.startswith("line 2 is not valid UTF-8, which the file's byte order mark")
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "iso2022_jp"])
+def test_a_given_encoding_applies_to_bytes_that_only_look_like_utf8(site, encoding):
+    site.solve("a.csv", listing(["あい"], encoding), encoding=encoding)
+    assert site.column("name") == ["あい"]
+
+
+def test_utf16_without_a_mark_fails_with_the_way_out(site):
+    assert "--encoding utf-16-le" in site.solve("a.csv", listing(["x"], "utf-16-le")).error
+
+
+def test_a_byte_that_the_given_code_page_lacks_fails(site):
+    error = site.solve("a.csv", b"n,a\n6,x\n7,\x81\n", encoding="cp1252").error
+    assert error.startswith("line 3 is not valid cp1252")
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
@@ -78,27 +131,3 @@ def test_files_joined_with_their_byte_order_marks(
     monkeypatch.setattr(text, "_PIECE_BYTES", piece_bytes)
     site.solve(name, b"".join(part.encode(encoding) for part in parts))
     assert site.column("id") == ["a\ufeff", "b", "c"]
-
-
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
-@pytest.mark.parametrize("word", ["café", "MUÑOZ", "SÁ", "5 ½", "20°C", "“so”"])
-def test_one_western_word_or_sign_is_read_intact(site, word, encoding):
-    site.solve("a.csv", f"n;text\n6;{word}\n".encode(encoding))
-    assert site.column("text") == [word]
-
-
-def test_many_numbers_do_not_mislead_the_detector(site):
-    names = ["Díaz", "Zürich", "Ávila"]
-    rows = "".join(f"{name},6,864.6,669.0,134.3,604.8,965.5,144.3\n" for name in names)
-    site.solve("a.csv", f"name,n,a,b,c,d,e,f\n{rows}".encode("cp1252"))
-    assert site.column("name") == names
-
-
-@pytest.mark.parametrize(
-    "names", ["Łukasz Żak;Paweł Wróbel;Michał Dąbrowski", "Jiří Novák;Tomáš Dvořák;Petr Černý"]
-)
-def test_a_short_central_european_file_is_read_intact(site, names):
-    site.solve(
-        "a.csv", "".join(["n,name\n", *(f"6,{x}\n" for x in names.split(";"))]).encode("cp1250")
-    )
-    assert site.column("name") == names.split(";")

@@ -37,7 +37,7 @@ SAVED = {
     "padded header": CLEAN.replace("id,n,", " id , N ,"),
     "spaces around quotes": CLEAN.replace("Zoë", ' "Zoë" '),
     "empty rows": CLEAN.replace("\n", '\n,,\n\n"", ,\n'),
-    **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-be")},
+    **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-32")},
     "gzip under another name": gzip.compress(CLEAN.encode()),
 }
 
@@ -69,7 +69,9 @@ def test_a_given_encoding_is_used_even_where_another_fits(site):
 def test_the_first_accent_may_come_late_and_at_a_block_edge(site, encoding, padding):
     head = "n,name\n" + ("1," + "a" * 1021 + "\n") * (text.BLOCK_BYTES // 1024 - 1)
     name = "b" * (text.BLOCK_BYTES - len(head) - 2 - padding) + "é"
-    site.solve("a.csv", f"{head}2,{name}\n3,Jürgen Müller aus Köln\n".encode(encoding))
+    site.solve(
+        "a.csv", f"{head}2,{name}\n3,Jürgen Müller aus Köln\n".encode(encoding), encoding="cp1252"
+    )
     assert site.column("name")[-2] == name
 
 
@@ -102,6 +104,13 @@ def test_the_first_accent_may_come_late_and_at_a_block_edge(site, encoding, padd
             "n,tag\n1,000,b\n7\n1,000,\n",
             [],
             [(2, "too many fields"), (3, TOO_FEW), (4, "too many fields")],
+        ),
+        ("n,a\n1,x,y\n", [], [(2, "too many fields")]),
+        ("n,a\n1,x,y\n2,x,y,z\n", [], [(2, "too many fields"), (3, "too many fields")]),
+        (
+            "n,a\n" + "1,x,y\n" * 200 + "7,x\n",
+            [7],
+            [(line, "too many fields") for line in range(2, 202)],
         ),
         ("n,tag\n1,000,\n7,a\n", [7], [(2, "too many fields")]),
         ("id,n\n1,6,\n2,7,\n3,8\n", [6, 7, 8], []),
@@ -163,7 +172,9 @@ def test_each_row_is_solved_or_rejected(site, content, expected, rejects):
         ('"n,a\n1,x\n', "line 1 never closes"),
         (b"n\n5\n" + bytes(500), "line 3 holds a NUL"),
         (b"id,a,n\n1,\0,6\n", "line 2 holds a NUL"),
-        ("a,n\nJürgen,6\nRené,7\n".encode() + b"caf\xe9,8\n", "line 4 is not valid utf-8"),
+        ("a,n\nJürgen,6\nRené,7\n".encode() + b"caf\xe9,8\n", "line 4 is not UTF-8"),
+        ('"name","n"\n"1","a",6\n"2","b",7\n', "header is one field shorter than its rows"),
+        ('"n"\n"1",6\n"2",7\n', "header is one field shorter than its rows"),
         ("title\n" * 200 + "n\n5\n", "first 200 lines"),
         ("id,n\n1,6\nn,id\n8,3\n", "line 3 looks like a second, different header"),
         ("id,n\n1,6\nn,city\n8,3\n", "line 3 looks like a second, different header"),
@@ -268,7 +279,7 @@ def test_every_row_of_any_dialect_comes_out_exactly_once(
 
     with tempfile.TemporaryDirectory() as root, patch.object(text, "BLOCK_BYTES", block):
         site = Site(root)
-        given = {"encoding": encoding} if encoding == "cp1252" else {}  # too few words to tell
+        given = {"encoding": encoding} if encoding == "cp1252" else {}
         report = site.solve("a.csv", content.encode(encoding), quote='"', header_line=2, **given)
         assert [(r["a"] or "", r["n"], r["b"] or "", r["winner"]) for r in site.rows()] == solved
         assert site.rejects("line", "value", "record") == rejected
