@@ -80,3 +80,20 @@ def test_the_tries_of_one_flow_run_keep_each_version(site, monkeypatch):
     for n in (3, 4, 5):
         site.solve("a.csv", f"n\n{n}\n")
     assert site.superseded() == [3, 4]
+
+
+def test_a_retry_after_the_commit_does_not_overwrite_the_superseded_copy(site, monkeypatch):
+    faults = [OSError(errno.EIO, os.strerror(errno.EIO))]
+
+    def move_and_then_fail(self, path, to, move=LocalStorage.move):
+        move(self, path, to)
+        if "/out/results/" in to and faults:
+            raise faults.pop()
+
+    site.solve("a.csv", "n\n3\n")
+    monkeypatch.setattr("divsub.storage.retry.DELAYS", (0,))
+    monkeypatch.setattr(LocalStorage, "move", move_and_then_fail)
+    site.solve("a.csv", "n\n6\n")
+    assert not faults
+    assert site.column() == [6]
+    assert site.superseded() == [3]

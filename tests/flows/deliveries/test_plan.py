@@ -317,3 +317,13 @@ def test_a_move_changes_no_row_whatever_the_rules_are_now(site, monkeypatch, lin
     assert site.rows() == [before | ({"source": moved} if lineage else {})]
     assert site.rejects("source", "line", "value") == [(moved, 3, "x")]
     assert site.superseded() == []
+
+
+def test_a_changed_file_is_never_skipped_as_a_duplicate(site):
+    site.put("a.csv", "n\n3\n")
+    site.put("b.csv", "n\n4\n")
+    site.run()
+    site.put("b.csv", "n\n3\n")
+    site.run(skip_duplicates=True)
+    assert site.column() == [3, 3]
+    assert site.superseded() == [4]

@@ -154,3 +154,16 @@ def test_an_argument_without_a_file_withdraws_nothing(site):
     summary = site.run(*arguments, mirror=True)
     assert list(summary.held_back.values()) == ["its argument has no file at all"]
     assert site.column() == [0, 2]
+
+
+def test_a_failed_folder_holds_back_mirror(site):
+    site.put("b.csv", "n\n2\n")
+    old = site.solve("a.csv", "n\n1\n")
+    os.remove(old.source)
+    site.put("table/_delta_log/0.json", "{}")
+    site.put("table/part-0.csv", "n\n1\n5\n")
+    assert site.run(mirror=True).held_back == {old.result: "a folder has failed"}
+    assert site.column() == [1, 2]
+    shutil.rmtree(site.landing / "table")
+    site.run(mirror=True)
+    assert site.column() == [2]

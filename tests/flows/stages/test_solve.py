@@ -225,3 +225,11 @@ def test_nothing_is_published_once_another_run_has_taken_the_lock(site, monkeypa
     with pytest.raises(RunError, match="lost the lock"):
         site.solve("a.csv", "n\n3\n")
     assert site.rows() == []
+
+
+def test_strict_fails_a_file_whose_statistics_hide_a_bad_row(site):
+    plain = {"compression": "none", "use_dictionary": False}
+    good, bad = (n.to_bytes(8, "little", signed=True) for n in (123_456, -1))
+    content = parquet(plain, n=[3, 123_456, 1_000_000]).replace(good, bad)
+    assert "not allowed with --strict: 1" in site.solve("a.parquet", content, strict=True).error
+    assert site.rows() == []

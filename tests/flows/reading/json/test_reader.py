@@ -98,7 +98,7 @@ def test_a_malformed_line_is_rejected_and_the_rest_solved(site, line):
         ("a.jsonl", '{"a": 1, "b": 2}', "Its columns are: a, b"),
         ("a.jsonl", json.dumps(dict.fromkeys(range(20_001), 1)), "20,000 columns"),
         ("a.json", '{"n":6}{"n":7}', "back to back"),
-        ("a.jsonl.gz", gzip.compress(b" " * 2**24) * 1000, "limit of 32 MiB"),
+        ("a.jsonl.gz", gzip.compress(b" " * 2**24, mtime=0) * 1000, "limit of 32 MiB"),
     ],
     ids=lambda value: str(value)[:20],
 )
