@@ -70,19 +70,21 @@ def discover(settings: Settings) -> Discovery:
         sorted(sources.values()),
         sorted(ignored),
         refused,
-        _marker_times(datasets),
+        _marker_times(datasets, folders),
         empty_arguments,
         folders.arguments_lacking,
     )
 
 
-def _marker_times(datasets: set[str]) -> dict[str, int]:
+def _marker_times(datasets: set[str], folders: Listings) -> dict[str, int]:
     """Return the modification time of each dataset's ``_SUCCESS``."""
     times = {}
 
     def look_at(dataset: str) -> None:
+        entry = folders.entries.get(dataset, {}).get("_SUCCESS")
         with suppress(FileNotFoundError, FileError):
-            times[dataset] = storage_for(dataset).stamp(f"{dataset}/_SUCCESS").modified
+            stamp = (entry and entry.stamp) or storage_for(dataset).stamp(f"{dataset}/_SUCCESS")
+            times[dataset] = stamp.modified
 
     map_concurrently_if_remote(look_at, datasets, "/", *datasets)
     return times
@@ -155,10 +157,17 @@ class _Folders(Listings):
             return bool(storage_for(folder).kind(join(folder, name)))
         return False
 
+    def _holds_folder(self, folder: str, name: str) -> bool:
+        if folder in self.entries:
+            return name in self.entries[folder]
+        with suppress(PermissionError):
+            return storage_for(folder).is_folder(join(folder, name))
+        return False
+
     def _table_around(self, folder: str) -> tuple[str, str] | None:
         """Return the folder and the kind of the table that ``folder`` is, or is in."""
         for marker, kind in _TABLES.items():
-            if self._holds(folder, marker) and (marker != "metadata" or _is_iceberg(folder)):
+            if self._holds_folder(folder, marker) and (marker != "metadata" or _is_iceberg(folder)):
                 return folder, kind
         above = dirname(folder)
         is_top = above == folder or f"{above}/" == storage_for(folder).scheme

@@ -1,9 +1,11 @@
 """List the files below a folder that match a glob. Links are followed, to each folder once."""
 
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from fnmatch import fnmatchcase
+from math import ceil
 from posixpath import dirname, join
 from typing import NamedTuple
 
@@ -17,6 +19,9 @@ _Steps = frozenset[int]
 """How many of the glob's parts a folder's path may have matched."""
 
 _Visit = tuple[Source, _Steps]
+
+_FOLDERS_PER_PAGE = 4
+"""A flat listing is given up unless each of its pages spares the listings of this many folders."""
 
 
 class Glob:
@@ -76,9 +81,12 @@ class Listings:
         self.unreadable: dict[str, str] = {}
         """The folders that could not be listed, each with the cause."""
         self.searches: dict[str, list[_Search]] = defaultdict(list)
+        self._read_ahead: dict[str, list[Entry]] = {}
 
     def read(self, folder: Source) -> list[Entry] | None:
         """List a folder. If it is not an argument itself and cannot be listed, note the cause."""
+        if folder.path in self._read_ahead:
+            return self._read_ahead[folder.path]
         try:
             return storage_for(folder.path).children(folder.path)
         except OSError as error:
@@ -86,6 +94,16 @@ class Listings:
                 raise
             self.unreadable[folder.path] = describe(error)
             return None
+
+    def read_ahead(self, folder: str, subfolders: int) -> None:
+        """On S3, list all that is below a folder at once, if that beats listing its subfolders.
+
+        It does not if the folder also holds many files that are not wanted, such as an archive.
+        """
+        storage = storage_for(folder)
+        if storage.is_remote and subfolders > 1 and folder not in self._read_ahead:
+            with suppress(PermissionError):  # a policy may allow only listings with a delimiter
+                self._read_ahead |= storage.tree(folder, ceil(subfolders / _FOLDERS_PER_PAGE))
 
     def arguments_lacking(self, path: str) -> set[str]:
         """Return the arguments that would have found a file, if their listings show it has gone."""
@@ -122,6 +140,7 @@ def walk(
                 seen.add((folder.path, steps))
                 visits.append((folder, steps))
         level = []
+        subfolders: Counter[str] = Counter()
         listings = map_concurrently_if_remote(
             listed.read, [folder for folder, _ in visits], top.path
         )
@@ -144,8 +163,12 @@ def walk(
                     continue
                 if entry.is_folder:
                     (links if entry.is_link else level).append((child, reached))
+                    subfolders[folder.path] += 1
                 elif glob.end in reached:
                     yield child
+        map_concurrently_if_remote(
+            lambda each: listed.read_ahead(*each), subfolders.items(), top.path
+        )
 
 
 def _child(folder: Source, entry: Entry) -> Source:

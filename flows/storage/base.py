@@ -27,13 +27,27 @@ class Entry(NamedTuple):
     is_link: bool = False
     stamp: Stamp | None = None
     """The file's stamp, if the listing includes it."""
+    is_archived: bool = False
+    """Whether the listing shows that the file is in cold storage, such as S3 Glacier."""
+
+
+class ArchivedError(PermissionError):
+    """A file is in cold storage, and cannot be read until the service has restored it."""
+
+
+class Receipt(NamedTuple):
+    """The size and version of a file as it was uploaded. Its `Stamp` has the same."""
+
+    size: int
+    version: str
 
 
 class Draft(NamedTuple):
     """A file that no reader can see until ``publish`` puts it in place, whole."""
 
     write: Callable[[bytes | memoryview], object]
-    publish: Callable[[], None]
+    publish: Callable[[], Receipt | None]
+    """Put the file in place. Only S3 gives a receipt."""
     flush: Callable[[], None] = lambda: None
     """Start writing to the disk now, so that ``publish`` has less to wait for."""
 
@@ -55,8 +69,17 @@ class Storage(Protocol):
     def kind(self, path: str) -> Literal["file", "folder"] | None:
         """Return what is at ``path``, if anything."""
 
+    def is_folder(self, path: str) -> bool:
+        """Return whether there is a folder at ``path``. On S3 this takes one request, not two."""
+
     def children(self, folder: str) -> list[Entry]:
         """List a folder, in a fixed order. On S3, a folder that does not exist is empty."""
+
+    def tree(self, folder: str, most_requests: int | None = None) -> dict[str, list[Entry]]:
+        """List a folder and every folder below it, by path. On S3, one request gives 1,000 files.
+
+        The answer is empty if there is no such folder, or if it needs more than ``most_requests``.
+        """
 
     def stamp(self, path: str) -> Stamp:
         """Return a file's `Stamp`. Any write after this call changes it."""

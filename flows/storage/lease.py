@@ -8,13 +8,17 @@ from contextlib import contextmanager, suppress
 from email.utils import parsedate_to_datetime
 from typing import Any
 
-from ..errors import RunError
+from ..errors import RunError, describe
 from .base import LOCK_LOST
-from .retry import with_retries
+from .retry import is_transient, with_retries
 
 LEASE_SECONDS = 30.0
 _RENEWALS = 6
 """How often a lease is renewed within `LEASE_SECONDS`."""
+_NO_CONDITIONAL_WRITES = (
+    "the service refuses conditional writes to it; use a service that supports them, or a local "
+    "output"
+)
 
 
 def error_code(error: OSError) -> str | None:
@@ -86,10 +90,7 @@ class Lease:
         if self._replace(etag):
             return True
         if self._read()[2] == etag:  # another run that got there first would have changed it
-            raise RunError(
-                f"the lock {self._url} is free, but the service refuses conditional writes "
-                "(If-Match) to it; use a service that supports them, or a local output"
-            )
+            raise RunError(f"the lock {self._url} is free, but {_NO_CONDITIONAL_WRITES}")
         return False
 
     def _keep_renewed(self, done: threading.Event) -> None:
@@ -120,7 +121,13 @@ class Lease:
                 raise RunError(f"the bucket {self._url.split('/')[2]} does not exist") from None
             if error_code(error) in ("PreconditionFailed", "NoSuchKey"):
                 return False
-            raise
+            if error_code(error) in ("NotImplemented", "501"):
+                raise RunError(
+                    f"a run needs the lock {self._url}, but {_NO_CONDITIONAL_WRITES}"
+                ) from None
+            if is_transient(error):
+                raise
+            raise RunError(f"cannot write the lock {self._url}: {describe(error)}") from None
         self._etag = done["ETag"]
         self._renewed = started
         return True

@@ -1,5 +1,6 @@
 """Files on a POSIX file system."""
 
+import errno
 import os
 import shutil
 import stat
@@ -63,9 +64,21 @@ class LocalStorage(Storage):
         except (FileNotFoundError, NotADirectoryError):
             return None
 
+    def is_folder(self, path: str) -> bool:
+        return self.kind(path) == "folder"
+
     def children(self, folder: str) -> list[Entry]:
         with os.scandir(folder) as entries:
             return sorted(Entry(e.name, _may_be_folder(e), e.is_symlink()) for e in entries)
+
+    def tree(self, folder: str, most_requests: int | None = None) -> dict[str, list[Entry]]:
+        listings = {}
+        unlisted = [folder] if self.is_folder(folder) else []
+        while unlisted:
+            path = unlisted.pop()
+            listings[path] = self.children(path)
+            unlisted += [f"{path}/{entry.name}" for entry in listings[path] if entry.is_folder]
+        return listings
 
     def stamp(self, path: str) -> Stamp:
         status = os.stat(path)
@@ -127,7 +140,7 @@ class LocalStorage(Storage):
     def sync(self, folder: str) -> None:
         descriptor = os.open(folder, os.O_RDONLY)
         try:
-            os.fsync(descriptor)
+            _sync_to_disk(descriptor)
         finally:
             os.close(descriptor)
 
@@ -155,6 +168,18 @@ class LocalStorage(Storage):
             if file.read() == token:
                 return
         raise RunError(LOCK_LOST)
+
+
+def _sync_to_disk(descriptor: int) -> None:
+    """Make a file survive a power loss. On macOS, ``fsync`` leaves it in the drive's cache."""
+    if full_sync := getattr(fcntl, "F_FULLFSYNC", None):
+        try:
+            fcntl.fcntl(descriptor, full_sync)
+            return
+        except OSError as error:
+            if error.errno not in (errno.ENOTSUP, errno.ENOTTY, errno.EINVAL):  # as on a share
+                raise
+    os.fsync(descriptor)
 
 
 def _may_be_folder(entry: os.DirEntry[str]) -> bool:
@@ -199,7 +224,7 @@ class DraftFile(ExitStack):
 
     def publish(self) -> None:
         self.file.flush()
-        os.fsync(self.file.fileno())
+        _sync_to_disk(self.file.fileno())
         LocalStorage().move(self._path, self._target)
         # Some mounts cannot set times. `is_unmodified_since_publish` then returns False.
         with suppress(OSError):

@@ -6,17 +6,19 @@ Nothing here asks about a bucket as a whole, which credentials for one prefix ma
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import islice
 from typing import Any, BinaryIO, ClassVar, Literal, cast
 
 import s3fs
 from fsspec.asyn import sync_wrapper
 
 from ..errors import RunError
-from .base import WORK_FOLDER, Draft, Entry, Stamp, Storage
+from .base import WORK_FOLDER, ArchivedError, Draft, Entry, Receipt, Stamp, Storage
 from .lease import Lease, error_code
 
 _MOST_PARTS = 10_000
 _SMALLEST_PART = 16 << 20
+_COLD_STORAGE = ("GLACIER", "DEEP_ARCHIVE")
 
 
 def _bucket_and_key(url: str) -> tuple[str, str]:
@@ -30,6 +32,20 @@ def _stamp(size: int, details: dict[str, Any]) -> Stamp:
     return Stamp(size, modified, details["ETag"].strip('"'))
 
 
+def _file_entry(listed: dict[str, Any]) -> Entry:
+    return Entry(
+        listed["Key"].rpartition("/")[2],
+        is_folder=False,
+        stamp=_stamp(listed["Size"], listed),
+        is_archived=listed.get("StorageClass") in _COLD_STORAGE,
+    )
+
+
+def _in_order(entries: list[Entry]) -> list[Entry]:
+    """Sort a folder's entries, and drop the file without a name that only marks the folder."""
+    return sorted(entry for entry in entries if entry.name or entry.is_folder)
+
+
 class _FileSystem(s3fs.S3FileSystem):  # type: ignore[misc]
     """s3fs, with keys taken exactly as they are, and with errors that name their cause."""
 
@@ -40,14 +56,47 @@ class _FileSystem(s3fs.S3FileSystem):  # type: ignore[misc]
         try:
             return await super()._call_s3(method, *defaults, **arguments)
         except OSError as error:
-            if error_code(error) == "ExpiredToken":
+            code = error_code(error)
+            place = {name: arguments.get(name) for name in ("Bucket", "Key")}
+            url = "s3://{Bucket}/{Key}".format(**place)
+            if code == "ExpiredToken":
                 raise RunError("the AWS credentials have expired; renew them") from None
-            if method == "head_object" and error_code(error) == "400":
+            if code == "InvalidObjectState" and method == "get_object":
+                raise ArchivedError(f"{url} is archived; have S3 restore it first") from error
+            if method in ("upload_part_copy", "complete_multipart_upload"):
+                with suppress(Exception):  # s3fs would leave the parts, which are billed
+                    await super()._call_s3(
+                        "abort_multipart_upload", **place, UploadId=arguments["UploadId"]
+                    )
+            # Credentials that may list only one prefix can get a 403 for a key that is missing.
+            is_denied = code in ("403", "AccessDenied") and method in ("get_object", "head_object")
+            if is_denied and await self._is_unlisted(arguments["Bucket"], arguments["Key"]):
+                raise FileNotFoundError(f"{url} does not exist") from error
+            if method == "head_object" and code == "400":
                 # The answer to HEAD has no body. The answer to GET says what is wrong.
                 await self._call_s3("get_object", **arguments, Range="bytes=0-0")
             raise
 
     call_s3 = sync_wrapper(_call_s3)
+
+    async def _is_unlisted(self, bucket: str, key: str) -> bool:
+        """Return whether a listing proves that there is no such key."""
+        with suppress(PermissionError):
+            page = await self._call_s3("list_objects_v2", Bucket=bucket, Prefix=key, MaxKeys=1)
+            return all(listed["Key"] != key for listed in page.get("Contents", []))
+        return False
+
+
+class _Upload(s3fs.S3File):  # type: ignore[misc]
+    """A file to write, which keeps the ETag that the service gives it."""
+
+    etag = ""
+
+    def _call_s3(self, method: str, *defaults: Any, **arguments: Any) -> Any:
+        answer = super()._call_s3(method, *defaults, **arguments)
+        if method in ("put_object", "complete_multipart_upload"):
+            self.etag = answer.get("ETag", "").strip('"')
+        return answer
 
 
 class S3Storage(Storage):
@@ -70,9 +119,14 @@ class S3Storage(Storage):
 
     def _list(self, folder: str, **arguments: Any) -> Any:
         bucket, prefix = _bucket_and_key(f"{folder}/")
-        return self._s3.call_s3(
-            "list_objects_v2", Bucket=bucket, Prefix=prefix, Delimiter="/", **arguments
-        )
+        return self._s3.call_s3("list_objects_v2", Bucket=bucket, Prefix=prefix, **arguments)
+
+    def _pages(self, folder: str, **arguments: Any) -> Iterator[Any]:
+        page = self._list(folder, **arguments)
+        yield page
+        while page.get("IsTruncated"):
+            page = self._list(folder, **arguments, ContinuationToken=page["NextContinuationToken"])
+            yield page
 
     def absolute(self, path: str) -> str:
         return path.rstrip("/")
@@ -85,25 +139,37 @@ class S3Storage(Storage):
             # A key that ends in a slash only marks a folder.
             if _bucket_and_key(path)[1].rpartition("/")[2] and self._call("head_object", path):
                 return "file"
+        return "folder" if self.is_folder(path) else None
+
+    def is_folder(self, path: str) -> bool:
         with suppress(FileNotFoundError):
-            if {"Contents", "CommonPrefixes"} & self._list(path, MaxKeys=1).keys():
-                return "folder"
-        return None
+            page = self._list(path, Delimiter="/", MaxKeys=1)
+            return "Contents" in page or "CommonPrefixes" in page
+        return False
 
     def children(self, folder: str) -> list[Entry]:
-        entries = []
-        page = self._list(folder)
-        while True:
-            entries += [
-                Entry(o["Key"].split("/")[-1], False, stamp=_stamp(o["Size"], o))
-                for o in page.get("Contents", [])
-            ]
+        entries: list[Entry] = []
+        for page in self._pages(folder, Delimiter="/"):
+            entries += map(_file_entry, page.get("Contents", []))
             entries += [
                 Entry(p["Prefix"].split("/")[-2], True) for p in page.get("CommonPrefixes", [])
             ]
-            if not page.get("IsTruncated"):  # a file without a name only marks the folder
-                return sorted(entry for entry in entries if entry.name or entry.is_folder)
-            page = self._list(folder, ContinuationToken=page["NextContinuationToken"])
+        return _in_order(entries)
+
+    def tree(self, folder: str, most_requests: int | None = None) -> dict[str, list[Entry]]:
+        listings: dict[str, list[Entry]] = {}
+        prefix = _bucket_and_key(f"{folder}/")[1]
+        for page in islice(self._pages(folder), most_requests):
+            for listed in page.get("Contents", []):
+                path = folder
+                for name in listed["Key"].removeprefix(prefix).split("/")[:-1]:
+                    if f"{path}/{name}" not in listings:
+                        listings.setdefault(path, []).append(Entry(name, True))
+                    path = f"{path}/{name}"
+                listings.setdefault(path, []).append(_file_entry(listed))
+            if not page.get("IsTruncated"):
+                return {path: _in_order(entries) for path, entries in listings.items()}
+        return {}
 
     def stamp(self, path: str) -> Stamp:
         details = self._call("head_object", path)
@@ -136,11 +202,13 @@ class S3Storage(Storage):
     @contextmanager
     def draft(self, path: str, output: str, most_bytes: int = 0) -> Iterator[Draft]:
         part = max(_SMALLEST_PART, most_bytes // _MOST_PARTS + 1)
-        file = self._s3.open(path, "wb", block_size=part)
+        file = _Upload(self._s3, path, "wb", block_size=part)
 
-        def publish() -> None:
+        def publish() -> Receipt:
             self._confirm_own_claim(path)
+            size = file.tell()
             file.close()  # the upload becomes visible only with this request
+            return Receipt(size, file.etag)
 
         try:
             yield Draft(file.write, publish)
