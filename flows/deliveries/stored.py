@@ -1,19 +1,21 @@
 """Read what an output folder holds, from the footers of its files."""
 
 import json
+import logging
 import os
 from dataclasses import replace
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ..errors import RunError
+from ..errors import RunError, first_few
 from ..output.columns import column_types
 from ..parquet.metadata import MAGIC, footer_length
-from ..storage import location, map_concurrently_if_remote, storage_for
-from ..storage.base import WORK_FOLDER
+from ..storage import Stamp, location, map_concurrently_if_remote, storage_for
+from ..storage.base import WORK_FOLDER, ArchivedError, Entry
 from . import older_formats
 from .facts import Stored, StoredFile, StoredResult
+from .footer_cache import FooterCache, footer_cache
 from .history import in_load_order
 from .paths import OURS, PENDING, REJECTS, RESULTS, SUMMARY, SUPERSEDED, is_pending, key_in, key_of
 from .provenance import FOOTER_KEY, Provenance, check_version
@@ -39,17 +41,26 @@ def existing_output(given: str | os.PathLike[str]) -> str:
 
 def our_paths(folder: str) -> list[str]:
     """Return the files below ``folder`` that have names like ours."""
-    storage = storage_for(folder)
-    paths = []
-    level = [folder] if storage.kind(folder) == "folder" else []
-    while level:
-        listings = zip(
-            level, map_concurrently_if_remote(storage.children, level, folder), strict=True
-        )
-        entries = [(f"{above}/{e.name}", e) for above, listing in listings for e in listing]
-        paths += [path for path, e in entries if not e.is_folder and OURS.fullmatch(e.name)]
-        level = [path for path, entry in entries if entry.is_folder]
-    return sorted(paths)
+    return list(_our_entries(folder))
+
+
+def total_bytes(folder: str) -> int:
+    """Return the size of our files below ``folder``."""
+    return sum(_stamp(path, entry).size for path, entry in _our_entries(folder).items())
+
+
+def _our_entries(folder: str) -> dict[str, Entry]:
+    entries = {
+        f"{above}/{entry.name}": entry
+        for above, listing in storage_for(folder).tree(folder).items()
+        for entry in listing
+        if not entry.is_folder and OURS.fullmatch(entry.name)
+    }
+    return {path: entries[path] for path in sorted(entries)}
+
+
+def _stamp(path: str, entry: Entry) -> Stamp:
+    return entry.stamp or storage_for(path).stamp(path)
 
 
 def _read_metadata(path: str) -> pq.FileMetaData | None:
@@ -75,11 +86,19 @@ def read_columns(path: str) -> dict[str, str]:
     return column_types(metadata.schema.to_arrow_schema()) if metadata else {}
 
 
-def _read_file(path: str, last_output: str | None) -> StoredFile:
-    """Read one of our files' provenance. ``last_output`` is the output's path in its last run."""
+def _read_record(path: str) -> str:
+    """Return the JSON in a file's footer. It is empty if the footer is damaged."""
     metadata = _read_metadata(path)
     try:
-        record = json.loads(metadata.metadata[FOOTER_KEY] if metadata else "")
+        return str(metadata.metadata[FOOTER_KEY].decode()) if metadata else ""
+    except (LookupError, TypeError, ValueError):
+        return ""
+
+
+def _parsed(path: str, stamp: Stamp, text: str, last_output: str | None = None) -> StoredFile:
+    """Parse the JSON of a footer. ``last_output`` is the output's path in its last run."""
+    try:
+        record = json.loads(text)
         check_version(record, path)
         if "exact" in record:
             record = json.loads(record["exact"])
@@ -87,24 +106,42 @@ def _read_file(path: str, last_output: str | None) -> StoredFile:
         known = record.keys() & Provenance.__annotations__  # a later release may have added fields
         provenance = Provenance(**{name: record[name] for name in known})
     except (LookupError, TypeError, ValueError):
-        return StoredFile(path, None, key_of(f"{path} {storage_for(path).stamp(path)}"))
+        return StoredFile(path, None, key_of(f"{path} {stamp}"))
     return StoredFile(path, provenance, provenance.write_id)
 
 
-def _read_files(output: str, folder: str, last_output: str | None = None) -> list[StoredFile]:
-    """Return our files in one of the output's folders."""
-    paths = our_paths(f"{output}/{folder}")
-    return map_concurrently_if_remote(lambda path: _read_file(path, last_output), paths, output)
+def read_file(path: str) -> StoredFile:
+    """Read the footer of one of our files."""
+    return _parsed(path, storage_for(path).stamp(path), _read_record(path))
+
+
+def _read_files(folder: str, cache: FooterCache, last_output: str | None) -> list[StoredFile]:
+    """Return our files below a folder. Only the footers that the cache lacks are read."""
+    entries = _our_entries(folder)
+    # The stamps come first. If a file changes before it is read, its cached stamp is then outdated.
+    stamps = {path: _stamp(path, entry) for path, entry in entries.items()}
+    # No reader can open an archived result, and the cache must not hide that.
+    readable = {path: stamps[path] for path, entry in entries.items() if not entry.is_archived}
+    records = cache.look_up(folder, readable)
+    unknown = [path for path in stamps if path not in records]
+    for path, text in zip(
+        unknown, map_concurrently_if_remote(_read_record, unknown, folder), strict=True
+    ):
+        records[path] = text
+        if text:
+            cache.put(path, stamps[path].size, stamps[path].version, text)
+    return [_parsed(path, stamp, records[path], last_output) for path, stamp in stamps.items()]
 
 
 def read_stored(output: str) -> Stored:
     """Read the results, and pair each with its rejects by their footers."""
     last_output = _last_output(output)
+    cache = footer_cache(output)
     results: dict[str, StoredResult] = {}
     damaged = []
     leftovers = []
     paths_by_key: dict[str, str] = {}
-    for file in _read_files(output, RESULTS, last_output):
+    for file in _read_files(f"{output}/{RESULTS}", cache, last_output):
         _refuse_copy(paths_by_key.setdefault(key_in(file.path), file.path), file.path)
         if not file.provenance:
             damaged.append(file)
@@ -115,7 +152,8 @@ def read_stored(output: str) -> Stored:
 
     strays = []
     deliveries = {name for result in results.values() for name in result.provenance.identity_keys}
-    for file in _read_files(output, REJECTS, last_output) + _read_files(output, PENDING):
+    rejects = _read_files(f"{output}/{REJECTS}", cache, last_output)
+    for file in rejects + _read_files(f"{output}/{PENDING}", cache, None):
         result = results.get(file.write_id)
         old = file.provenance
         has_been_redone = old is not None and not deliveries.isdisjoint(old.identity_keys)
@@ -130,13 +168,37 @@ def read_stored(output: str) -> Stored:
 
 
 def read_superseded(output: str, stored: Stored) -> list[StoredResult]:
-    """Read the results in ``superseded/`` that are not damaged, the earliest load first."""
-    rejects = {file.write_id: file for file in _read_files(output, f"{SUPERSEDED}/{REJECTS}")}
+    """Read the results in ``superseded/`` that are not damaged, the earliest load first.
+
+    If a result or its rejects are archived, it is left out, with a warning.
+    """
+    archived = []
+
+    def read(path: str, entry: Entry) -> StoredFile:
+        text = ""
+        try:
+            text = _read_record(path)
+        except ArchivedError:
+            archived.append(path)
+        return _parsed(path, _stamp(path, entry), text)
+
+    def read_folder(name: str) -> list[StoredFile]:
+        entries = _our_entries(f"{output}/{SUPERSEDED}/{name}")
+        return map_concurrently_if_remote(lambda path: read(path, entries[path]), entries, output)
+
+    rejects = {file.write_id: file for file in read_folder(REJECTS)}
+    incomplete = set(map(key_in, archived))  # in this folder, a file is named after its write_id
     results = [
         StoredResult(file.path, file.provenance, file.write_id, rejects.get(file.write_id))
-        for file in _read_files(output, f"{SUPERSEDED}/{RESULTS}")
-        if file.provenance
+        for file in read_folder(RESULTS)
+        if file.provenance and file.write_id not in incomplete
     ]
+    if archived:
+        logging.getLogger("divsub").warning(
+            "some results in %s/ are left out until S3 has restored these archived files: %s",
+            SUPERSEDED,
+            first_few(sorted(archived), 3, 300),
+        )
     return older_formats.with_append(in_load_order(results), results + stored.results)
 
 
@@ -152,9 +214,10 @@ def _last_output(output: str) -> str | None:
     """Return the output's path in its last summary. Refuse a later format, or a foreign file."""
     storage = storage_for(output)
     path = f"{output}/{SUMMARY}"
-    if storage.kind(path) is None:
+    try:
+        content = storage.read(path)
+    except (FileNotFoundError, NotADirectoryError):
         return None
-    content = storage.read(path)
     try:
         summary = json.loads(content)
         check_version(summary, path)
