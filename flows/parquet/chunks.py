@@ -1,9 +1,9 @@
 """Column chunks: one column of one row group, as stored bytes."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from .metadata import Encoding, Leaf, PageType, parse_footer
+from .metadata import ChunkMetadata, Encoding, Leaf, PageType, parse_footer
 
 DICTIONARY_ENCODINGS = {Encoding.PLAIN_DICTIONARY, Encoding.RLE_DICTIONARY}
 PORTABLE_ENCODINGS = {Encoding.PLAIN, Encoding.RLE, Encoding.BIT_PACKED, *DICTIONARY_ENCODINGS}
@@ -13,7 +13,7 @@ PORTABLE_ENCODINGS = {Encoding.PLAIN, Encoding.RLE, Encoding.BIT_PACKED, *DICTIO
 class Chunk(NamedTuple):
     """The pages of one leaf in one row group. The offsets are those of the file it came from."""
 
-    metadata: Any
+    metadata: ChunkMetadata
     pages: memoryview
 
 
@@ -21,13 +21,13 @@ class StoredColumn(NamedTuple):
     """How a Parquet input stores one of its columns, according to its footer."""
 
     leaves: list[Leaf]
-    chunks: list[Any]
+    chunks: list[ChunkMetadata]
     """The metadata of each leaf's chunk in each row group."""
     has_sort_order: bool
     """Whether the footer says how minimum and maximum were compared."""
 
 
-def byte_range(metadata: Any) -> range:
+def byte_range(metadata: ChunkMetadata) -> range:
     """Return where a chunk lies. Some writers give 0 for an offset that does not apply."""
     start = min(filter(None, (metadata.dictionary_offset, metadata.data_offset)), default=0)
     return range(start, start + metadata.compressed_bytes)
@@ -41,17 +41,17 @@ def chunks_in(file: memoryview) -> Iterator[Chunk]:
         yield Chunk(column.metadata, file[place.start : place.stop])
 
 
-def has_dictionary(metadata: Any) -> bool:
+def has_dictionary(metadata: ChunkMetadata) -> bool:
     """Return whether a chunk starts with a dictionary."""
     return not DICTIONARY_ENCODINGS.isdisjoint(metadata.encodings)
 
 
-def outgrew_dictionary(metadata: Any) -> bool:
+def outgrew_dictionary(metadata: ChunkMetadata) -> bool:
     """Return whether the footer says that a chunk starts with a dictionary and goes on without."""
     data_pages = [page for page in metadata.pages or [] if page.type != PageType.DICTIONARY]
     return len({page.encoding for page in data_pages}) > 1
 
 
-def text_bytes(metadata: Any) -> int | None:
+def text_bytes(metadata: ChunkMetadata) -> int | None:
     """Return the size of a chunk's text once it is expanded, if the footer gives it."""
     return metadata.sizes.text_bytes if metadata.sizes else None

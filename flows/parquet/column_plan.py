@@ -8,7 +8,7 @@ Some readers give wrong answers, without an error, when row groups differ:
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -24,7 +24,7 @@ from .chunks import (
     outgrew_dictionary,
     text_bytes,
 )
-from .metadata import Codec, Encoding, Leaf, PhysicalType, Repetition, page_headers
+from .metadata import ChunkMetadata, Codec, Encoding, Leaf, PhysicalType, Repetition, page_headers
 
 _PORTABLE_CODECS = {Codec.UNCOMPRESSED, Codec.SNAPPY, Codec.GZIP, Codec.ZSTD}
 _SAMPLE_ROWS = 1024
@@ -87,26 +87,26 @@ def can_copy(chunk: Chunk, leaf: Leaf, plan: ColumnPlan) -> bool:
     return leaf.repetitions == [Repetition.REQUIRED]
 
 
-def has_statistics(metadata: Any) -> bool:
+def has_statistics(metadata: ChunkMetadata) -> bool:
     """Return whether a chunk gives its count of nulls, and its bounds if it has any value."""
     statistics = metadata.statistics
     if statistics is None or statistics.nulls is None:
         return False
     has_bounds = statistics.min is not None and statistics.max is not None
-    return bool(has_bounds or statistics.nulls == metadata.values)
+    return has_bounds or statistics.nulls == metadata.values
 
 
 def is_text(leaf: Leaf) -> bool:
     """Return whether a leaf holds text or binary values of any length."""
-    return bool(leaf.element.type == PhysicalType.BYTE_ARRAY)
+    return leaf.element.type == PhysicalType.BYTE_ARRAY
 
 
-def may_expand(metadata: Any) -> bool:
+def may_expand(metadata: ChunkMetadata) -> bool:
     """Return whether a chunk's text could take far more memory without its dictionary."""
     if metadata.type != PhysicalType.BYTE_ARRAY or not has_dictionary(metadata):
         return False
     expanded = text_bytes(metadata) or metadata.values * metadata.uncompressed_bytes
-    return bool(expanded > max(2 * metadata.uncompressed_bytes, _SAFE_TO_EXPAND))
+    return expanded > max(2 * metadata.uncompressed_bytes, _SAFE_TO_EXPAND)
 
 
 def _is_float(leaf: Leaf) -> bool:
@@ -118,7 +118,7 @@ def _is_float(leaf: Leaf) -> bool:
 def _has_same_layout(theirs: list[Leaf], ours: list[Leaf]) -> bool:
     """Return whether two columns of the same Arrow type are stored in the same way."""
 
-    def layout(leaf: Leaf) -> tuple[Any, ...]:
+    def layout(leaf: Leaf) -> tuple[object, ...]:
         element = leaf.element
         length = element.type_length if element.type == PhysicalType.FIXED_LENGTH else None
         return element.type, length, leaf.repetitions
@@ -126,7 +126,7 @@ def _has_same_layout(theirs: list[Leaf], ours: list[Leaf]) -> bool:
     return list(map(layout, theirs)) == list(map(layout, ours))
 
 
-def _is_portable(metadata: Any) -> bool:
+def _is_portable(metadata: ChunkMetadata) -> bool:
     if metadata.codec not in _PORTABLE_CODECS or not set(metadata.encodings) <= PORTABLE_ENCODINGS:
         return False
     if metadata.type == PhysicalType.BOOLEAN:
@@ -147,7 +147,7 @@ def _keeps_dictionary(stored: StoredColumn, copy: bool) -> bool:
             return True
         if has_dictionary(chunk) and (copy or not outgrew_dictionary(chunk)):
             with_dictionary += chunk.values
-    return bool(2 * with_dictionary > sum(chunk.values for chunk in stored.chunks))
+    return 2 * with_dictionary > sum(chunk.values for chunk in stored.chunks)
 
 
 def _values_repeat(column: pa.Array | None) -> bool:

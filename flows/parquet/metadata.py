@@ -7,8 +7,8 @@ such as the offset of a page index or a Bloom filter, is dropped.
 
 import io
 from collections.abc import Iterator
-from dataclasses import make_dataclass
-from typing import Any, BinaryIO, NamedTuple
+from dataclasses import dataclass, field, fields
+from typing import Any, BinaryIO, ClassVar, NamedTuple, TypeVar, cast, dataclass_transform
 
 from thrift.protocol.TBase import TBase
 from thrift.protocol.TCompactProtocol import TCompactProtocolAccelerated
@@ -21,6 +21,7 @@ ENCRYPTED_MAGIC = b"PARE"
 
 class PhysicalType:
     BOOLEAN = 0
+    INT64 = 2
     INT96 = 3
     FLOAT = 4
     DOUBLE = 5
@@ -58,131 +59,236 @@ class Codec:
 
 
 class PageType:
+    DATA = 0
     DICTIONARY = 2
 
 
-_Type = tuple[int, Any]
-_BOOL = (TType.BOOL, None)
-_I8 = (TType.BYTE, None)
-_I32 = (TType.I32, None)
-_I64 = (TType.I64, None)
-_BYTES = (TType.STRING, "BINARY")
+class _Type(NamedTuple):
+    """A field's type, in the form that the Thrift library takes."""
+
+    code: int
+    details: object = None
 
 
-def _struct(**fields: tuple[int, _Type]) -> _Type:
-    """Declare a Thrift struct by each field's number and type. A field that is not set is None."""
-    by_number = {
-        number: (number, kind, name, details, None)
-        for name, (number, (kind, details)) in fields.items()
-    }
-    spec = tuple(by_number.get(number) for number in range(max(by_number, default=0) + 1))
-    made = make_dataclass(
-        "Struct",
-        [(name, Any, None) for name in fields],
-        bases=(TBase,),
-        namespace={"thrift_spec": spec},
-        repr=False,
-        eq=False,
-        slots=True,  # a footer may have millions of these
-    )
-    return TType.STRUCT, [made, spec]
+_BOOL = _Type(TType.BOOL)
+_I8 = _Type(TType.BYTE)
+_I32 = _Type(TType.I32)
+_I64 = _Type(TType.I64)
+_BYTES = _Type(TType.STRING, "BINARY")
 
 
-def _class_of(struct: _Type) -> Any:
-    _, (made, _) = struct
-    return made
+class _Record:
+    """A Thrift struct. A field that a file does not set is None, even one that it must set."""
+
+    __slots__ = ()
+    thrift_spec: ClassVar[tuple[object, ...]]
+    read = TBase.read
+    write = TBase.write
+
+
+_R = TypeVar("_R", bound=_Record)
+
+
+@dataclass_transform(kw_only_default=True)
+def _record(declared: type[_R]) -> type[_R]:
+    """Make a dataclass, and tell Thrift its fields. It has slots, as a footer may hold millions."""
+    made: Any = dataclass(slots=True, kw_only=True, repr=False, eq=False)(declared)
+    by_number = {}
+    for each in fields(made):
+        number, kind = each.metadata["number"], each.metadata["type"]
+        by_number[number] = (number, kind.code, each.name, kind.details, None)
+    made.thrift_spec = tuple(map(by_number.get, range(max(by_number, default=0) + 1)))
+    return cast(type[_R], made)
+
+
+def _field(number: int, kind: _Type) -> Any:
+    return field(default=None, metadata={"number": number, "type": kind})
+
+
+def _struct(record: type[_Record]) -> _Type:
+    return _Type(TType.STRUCT, [record, record.thrift_spec])
 
 
 def _list(item: _Type) -> _Type:
-    return TType.LIST, (*item, False)
+    return _Type(TType.LIST, (item.code, item.details, False))
 
 
-_EMPTY = _struct()
+@_record
+class Case(_Record):
+    """A case of a union that has no fields, or none that matter here."""
 
 
-def _one_of(*numbers: int) -> dict[str, tuple[int, _Type]]:
-    """Declare the cases of a union that have no fields of their own."""
-    return {f"case_{number}": (number, _EMPTY) for number in numbers}
+_CASE = _struct(Case)
 
 
-_TIME = _struct(in_utc=(1, _BOOL), unit=(2, _struct(**_one_of(1, 2, 3))))
-_LOGICAL_TYPE = _struct(
-    decimal=(5, _struct(scale=(1, _I32), precision=(2, _I32))),
-    time=(7, _TIME),
-    timestamp=(8, _TIME),
-    integer=(10, _struct(bits=(1, _I8), signed=(2, _BOOL))),
-    float16=(15, _EMPTY),
-    variant=(16, _EMPTY),
-    geometry=(17, _EMPTY),
-    geography=(18, _EMPTY),
-    **_one_of(1, 2, 3, 4, 6, 11, 12, 13, 14),
-)
-_SCHEMA_ELEMENT = _struct(
-    type=(1, _I32),
-    type_length=(2, _I32),
-    repetition=(3, _I32),
-    name=(4, _BYTES),
-    children=(5, _I32),
-    converted_type=(6, _I32),
-    scale=(7, _I32),
-    precision=(8, _I32),
-    field_id=(9, _I32),
-    logical_type=(10, _LOGICAL_TYPE),
-)
-_STATISTICS = _struct(
-    nulls=(3, _I64), max=(5, _BYTES), min=(6, _BYTES), max_exact=(7, _BOOL), min_exact=(8, _BOOL)
-)
-_CHUNK_METADATA = _struct(
-    type=(1, _I32),
-    encodings=(2, _list(_I32)),
-    path=(3, _list(_BYTES)),
-    codec=(4, _I32),
-    values=(5, _I64),
-    uncompressed_bytes=(6, _I64),
-    compressed_bytes=(7, _I64),
-    data_offset=(9, _I64),
-    dictionary_offset=(11, _I64),
-    statistics=(12, _STATISTICS),
-    pages=(13, _list(_struct(type=(1, _I32), encoding=(2, _I32), count=(3, _I32)))),
-    sizes=(16, _struct(text_bytes=(1, _I64))),
-)
-_COLUMN_CHUNK = _struct(offset=(2, _I64), metadata=(3, _CHUNK_METADATA))
-_ROW_GROUP = _struct(
-    columns=(1, _list(_COLUMN_CHUNK)), uncompressed_bytes=(2, _I64), rows=(3, _I64)
-)
-_KEY_VALUE = _struct(key=(1, _BYTES), value=(2, _BYTES))
-_FOOTER = _struct(
-    version=(1, _I32),
-    schema=(2, _list(_SCHEMA_ELEMENT)),
-    rows=(3, _I64),
-    row_groups=(4, _list(_ROW_GROUP)),
-    key_values=(5, _list(_KEY_VALUE)),
-    created_by=(6, _BYTES),
-    column_orders=(7, _list(_struct(**_one_of(1, 2)))),
-    encryption=(8, _EMPTY),
-)
-_PAGE_HEADER = _struct(
-    type=(1, _I32),
-    compressed_bytes=(3, _I32),
-    data=(5, _struct(encoding=(2, _I32))),
-    dictionary=(7, _struct(values=(1, _I32))),
-    data_2=(8, _struct(encoding=(4, _I32))),
-)
-ColumnChunk = _class_of(_COLUMN_CHUNK)
-RowGroup = _class_of(_ROW_GROUP)
-KeyValue = _class_of(_KEY_VALUE)
-_Footer = _class_of(_FOOTER)
-_PageHeader = _class_of(_PAGE_HEADER)
+@_record
+class TimeUnit(_Record):
+    milliseconds: Case | None = _field(1, _CASE)
+    microseconds: Case | None = _field(2, _CASE)
+    nanoseconds: Case | None = _field(3, _CASE)
+
+
+@_record
+class TimeType(_Record):
+    in_utc: bool = _field(1, _BOOL)
+    unit: TimeUnit = _field(2, _struct(TimeUnit))
+
+
+@_record
+class DecimalType(_Record):
+    scale: int = _field(1, _I32)
+    precision: int = _field(2, _I32)
+
+
+@_record
+class IntegerType(_Record):
+    bits: int = _field(1, _I8)
+    signed: bool = _field(2, _BOOL)
+
+
+@_record
+class LogicalType(_Record):
+    string: Case | None = _field(1, _CASE)
+    map: Case | None = _field(2, _CASE)
+    list: Case | None = _field(3, _CASE)
+    enum: Case | None = _field(4, _CASE)
+    decimal: DecimalType | None = _field(5, _struct(DecimalType))
+    date: Case | None = _field(6, _CASE)
+    time: TimeType | None = _field(7, _struct(TimeType))
+    timestamp: TimeType | None = _field(8, _struct(TimeType))
+    integer: IntegerType | None = _field(10, _struct(IntegerType))
+    unknown: Case | None = _field(11, _CASE)
+    json: Case | None = _field(12, _CASE)
+    bson: Case | None = _field(13, _CASE)
+    uuid: Case | None = _field(14, _CASE)
+    float16: Case | None = _field(15, _CASE)
+    variant: Case | None = _field(16, _CASE)
+    geometry: Case | None = _field(17, _CASE)
+    geography: Case | None = _field(18, _CASE)
+
+
+@_record
+class SchemaElement(_Record):
+    type: int | None = _field(1, _I32)
+    type_length: int | None = _field(2, _I32)
+    repetition: int = _field(3, _I32)
+    name: bytes = _field(4, _BYTES)
+    children: int | None = _field(5, _I32)
+    converted_type: int | None = _field(6, _I32)
+    scale: int | None = _field(7, _I32)
+    precision: int | None = _field(8, _I32)
+    field_id: int | None = _field(9, _I32)
+    logical_type: LogicalType | None = _field(10, _struct(LogicalType))
+
+
+@_record
+class Statistics(_Record):
+    nulls: int | None = _field(3, _I64)
+    max: bytes | None = _field(5, _BYTES)
+    min: bytes | None = _field(6, _BYTES)
+    max_exact: bool | None = _field(7, _BOOL)
+    min_exact: bool | None = _field(8, _BOOL)
+
+
+@_record
+class PageCount(_Record):
+    """How many pages of a chunk have this type and this encoding."""
+
+    type: int = _field(1, _I32)
+    encoding: int = _field(2, _I32)
+    count: int = _field(3, _I32)
+
+
+@_record
+class Sizes(_Record):
+    text_bytes: int | None = _field(1, _I64)
+
+
+@_record
+class ChunkMetadata(_Record):
+    type: int = _field(1, _I32)
+    encodings: list[int] = _field(2, _list(_I32))
+    path: list[bytes] = _field(3, _list(_BYTES))
+    codec: int = _field(4, _I32)
+    values: int = _field(5, _I64)
+    uncompressed_bytes: int = _field(6, _I64)
+    compressed_bytes: int = _field(7, _I64)
+    data_offset: int = _field(9, _I64)
+    dictionary_offset: int | None = _field(11, _I64)
+    statistics: Statistics | None = _field(12, _struct(Statistics))
+    pages: list[PageCount] | None = _field(13, _list(_struct(PageCount)))
+    sizes: Sizes | None = _field(16, _struct(Sizes))
+
+
+@_record
+class ColumnChunk(_Record):
+    offset: int = _field(2, _I64)
+    metadata: ChunkMetadata = _field(3, _struct(ChunkMetadata))
+
+
+@_record
+class RowGroup(_Record):
+    columns: list[ColumnChunk] = _field(1, _list(_struct(ColumnChunk)))
+    uncompressed_bytes: int = _field(2, _I64)
+    rows: int = _field(3, _I64)
+
+
+@_record
+class KeyValue(_Record):
+    key: bytes = _field(1, _BYTES)
+    value: bytes | None = _field(2, _BYTES)
+
+
+@_record
+class ColumnOrder(_Record):
+    by_type: Case | None = _field(1, _CASE)
+    ieee_754_total: Case | None = _field(2, _CASE)
+
+
+@_record
+class Footer(_Record):
+    version: int = _field(1, _I32)
+    schema: list[SchemaElement] = _field(2, _list(_struct(SchemaElement)))
+    rows: int = _field(3, _I64)
+    row_groups: list[RowGroup] = _field(4, _list(_struct(RowGroup)))
+    key_values: list[KeyValue] | None = _field(5, _list(_struct(KeyValue)))
+    created_by: bytes | None = _field(6, _BYTES)
+    column_orders: list[ColumnOrder] | None = _field(7, _list(_struct(ColumnOrder)))
+    encryption: Case | None = _field(8, _CASE)
+
+
+@_record
+class DataPage(_Record):
+    encoding: int = _field(2, _I32)
+
+
+@_record
+class DataPageVersion2(_Record):
+    encoding: int = _field(4, _I32)
+
+
+@_record
+class DictionaryPage(_Record):
+    values: int = _field(1, _I32)
+
+
+@_record
+class PageHeader(_Record):
+    type: int = _field(1, _I32)
+    compressed_bytes: int = _field(3, _I32)
+    data: DataPage | None = _field(5, _struct(DataPage))
+    dictionary: DictionaryPage | None = _field(7, _struct(DictionaryPage))
+    data_2: DataPageVersion2 | None = _field(8, _struct(DataPageVersion2))
 
 
 class Leaf(NamedTuple):
     """A column of plain values. A nested column has several."""
 
-    element: Any
+    element: SchemaElement
     path: list[bytes]
     repetitions: list[int]
     """Whether each step of the path is required, optional or repeated."""
-    groups: list[Any]
+    groups: list[SchemaElement]
     """The schema elements of the lists, maps and structs that contain it."""
 
 
@@ -191,21 +297,21 @@ def footer_length(tail: bytes | memoryview) -> int:
     return int.from_bytes(tail[-8:-4], "little") + 8
 
 
-def parse_footer(tail: bytes | memoryview) -> Any:
+def parse_footer(tail: bytes | memoryview) -> Footer:
     """Return the footer that ``tail`` ends with."""
-    footer = _Footer()
+    footer = Footer()
     footer.read(TCompactProtocolAccelerated(TMemoryBuffer(bytes(tail[-footer_length(tail) :]))))
     return footer
 
 
-def read_footer(file: BinaryIO) -> Any:
+def read_footer(file: BinaryIO) -> Footer:
     """Return a Parquet file's footer."""
     file.seek(-8, io.SEEK_END)
     file.seek(-footer_length(file.read()), io.SEEK_END)
     return parse_footer(file.read())
 
 
-def footer_bytes(footer: Any) -> bytes:
+def footer_bytes(footer: Footer) -> bytes:
     """Return the bytes that end a file with this footer."""
     buffer = TMemoryBuffer()
     footer.write(TCompactProtocolAccelerated(buffer))
@@ -213,22 +319,22 @@ def footer_bytes(footer: Any) -> bytes:
     return encoded + len(encoded).to_bytes(4, "little") + MAGIC
 
 
-def page_headers(pages: bytes | memoryview) -> Iterator[Any]:
+def page_headers(pages: bytes | memoryview) -> Iterator[PageHeader]:
     """Yield the header of each page in a column chunk."""
     buffer = TMemoryBuffer(bytes(pages))
     stream = buffer.cstringio_buf
     while stream.tell() < len(pages):
-        header = _PageHeader()
+        header = PageHeader()
         header.read(TCompactProtocolAccelerated(buffer))
         yield header
         stream.seek(max(header.compressed_bytes, 0), io.SEEK_CUR)
 
 
-def leaves_by_column(footer: Any) -> list[list[Leaf]]:
+def leaves_by_column(footer: Footer) -> list[list[Leaf]]:
     """Return each column's leaves, in the order of a row group's chunks."""
     elements = iter(footer.schema)
 
-    def below(groups: list[Any]) -> Iterator[Leaf]:
+    def below(groups: list[SchemaElement]) -> Iterator[Leaf]:
         element = next(elements)
         steps = [*groups, element]
         if not element.children:

@@ -199,7 +199,7 @@ class FileWriter:
     def __init__(self, write: Callable[[bytes | memoryview], object], plan: FilePlan) -> None:
         self._sink = write
         self._plan = plan
-        self._row_groups: list[Any] = []
+        self._row_groups: list[RowGroup] = []
         self.rows = 0
         self.data_bytes = 0
         self.data_hash = Digest()
@@ -250,5 +250,5 @@ class FileWriter:
         footer.rows = self.rows
         footer.row_groups = self._row_groups
         added = [KeyValue(key=key, value=value) for key, value in key_values.items()]
-        footer.key_values = [*footer.key_values, *added]
+        footer.key_values = [*(footer.key_values or []), *added]
         self._sink(footer_bytes(footer))

@@ -18,7 +18,7 @@ from ..execution.steps import Uncommitted
 from ..output.batch_encoder import rejects_plan
 from ..parquet.chunks import Chunk, byte_range
 from ..parquet.column_plan import ColumnPlan
-from ..parquet.metadata import footer_bytes, read_footer
+from ..parquet.metadata import ChunkMetadata, footer_bytes, read_footer
 from ..parquet.writer import FilePlan
 from ..storage import storage_for
 from .file_reports import Written
@@ -43,12 +43,13 @@ def _copy_result(stored: StoredResult, commit: Commit, progress: Progress) -> No
         footer = read_footer(file)
         row_groups = footer.row_groups
         footer.row_groups = []
-        footer.key_values = [entry for entry in footer.key_values if entry.key != FOOTER_KEY]
+        entries = footer.key_values or []
+        footer.key_values = [entry for entry in entries if entry.key != FOOTER_KEY]
         columns = (ColumnPlan(copy=True, dictionary=True, statistics=True),) * len(schema)
         plan = FilePlan(schema.serialize().to_pybytes(), footer_bytes(footer), columns)
         writer = commit.start_result(plan)
 
-        def read(metadata: object) -> Chunk:
+        def read(metadata: ChunkMetadata) -> Chunk:
             place = byte_range(metadata)
             file.seek(place.start)
             return Chunk(metadata, memoryview(file.read(len(place))))

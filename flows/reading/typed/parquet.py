@@ -10,7 +10,7 @@ from typing import Any
 import pyarrow as pa
 
 from ...parquet.chunks import Chunk, byte_range, text_bytes
-from ...parquet.metadata import Encoding, PhysicalType
+from ...parquet.metadata import ChunkMetadata, Encoding, PhysicalType
 from ..rows import Opener, Request, Rows
 from .columns import BATCH_BYTES, Part, joined, read_with_polars, rows_that_fit, runs, typed_rows
 from .parquet_file import Decoder, ParquetInput, stays_in_dictionary
@@ -86,13 +86,13 @@ def _parts(file: ParquetInput, columns: range) -> Iterator[Part]:
             yield Part(rows, size, fetched.column, fetched if len(groups) == 1 else None)
 
 
-def _decoded_bytes(chunk: Any) -> int:
+def _decoded_bytes(chunk: ChunkMetadata) -> int:
     """Estimate what a chunk takes in memory. Delta-encoded text can take any amount."""
     if chunk.type != PhysicalType.BYTE_ARRAY:
-        return int(max(chunk.uncompressed_bytes, 8 * chunk.values))
+        return max(chunk.uncompressed_bytes, 8 * chunk.values)
     unknown = 256 * chunk.values if Encoding.DELTA_BYTE_ARRAY in chunk.encodings else 0
     text = 0 if stays_in_dictionary(chunk) else text_bytes(chunk) or unknown
-    return int(max(chunk.uncompressed_bytes, text) + 4 * chunk.values)
+    return max(chunk.uncompressed_bytes, text) + 4 * chunk.values
 
 
 def _streamed(file: ParquetInput, groups: list[int], columns: range, rows: int) -> Iterator[Part]:

@@ -23,8 +23,10 @@ from ...parquet.column_plan import may_expand
 from ...parquet.metadata import (
     ENCRYPTED_MAGIC,
     MAGIC,
+    ChunkMetadata,
     Codec,
     ConvertedType,
+    Footer,
     KeyValue,
     Leaf,
     PhysicalType,
@@ -96,7 +98,9 @@ class ParquetInput:
         footer.key_values = [KeyValue(key=b"ARROW:schema", value=b64encode(schema.serialize()))]
         return pq.read_metadata(pa.BufferReader(MAGIC + footer_bytes(footer)))
 
-    def chunks(self, groups: Sequence[int], columns: Sequence[int]) -> Iterator[tuple[int, Any]]:
+    def chunks(
+        self, groups: Sequence[int], columns: Sequence[int]
+    ) -> Iterator[tuple[int, ChunkMetadata]]:
         """Yield the leaf number and the metadata of each chunk of these columns."""
         for group in groups:
             for column in columns:
@@ -178,7 +182,7 @@ class Decoder:
         )
         return reader
 
-    def _repeats_a_value(self, group: int, leaf: int, chunk: Any) -> bool:
+    def _repeats_a_value(self, group: int, leaf: int, chunk: ChunkMetadata) -> bool:
         """Return whether a chunk's dictionary is shorter once it is decoded than its page says.
 
         PyArrow drops a repeat when it decodes to a dictionary array, and gives rows the wrong text.
@@ -230,7 +234,7 @@ class Decoder:
         return array
 
 
-def stays_in_dictionary(chunk: Any) -> bool:
+def stays_in_dictionary(chunk: ChunkMetadata) -> bool:
     """Return whether a chunk is decoded to a dictionary array, to save memory or time."""
     if chunk.type != PhysicalType.BYTE_ARRAY or not has_dictionary(chunk):
         return False
@@ -240,7 +244,7 @@ def stays_in_dictionary(chunk: Any) -> bool:
     return may_expand(chunk) or (chunk.values >= _MANY_VALUES and not is_known_to_be_small)
 
 
-def _checked_footer(stream: BinaryIO) -> Any:
+def _checked_footer(stream: BinaryIO) -> Footer:
     """Return the footer. PyArrow aborts the process on an encrypted column, so this looks first."""
     size = stream.seek(0, io.SEEK_END)
     stream.seek(max(size - len(MAGIC), 0))
