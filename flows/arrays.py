@@ -43,6 +43,16 @@ def to_mask(array: pa.Array) -> Mask:
     return to_numpy(array.cast(pa.uint8())).view(np.bool_)
 
 
+def validity(array: pa.Array) -> Mask | None:
+    """Return which rows of a flat array have a value, or None if all do."""
+    if not array.null_count:
+        return None
+    bitmap = np.frombuffer(array.buffers()[0], np.uint8)[array.offset // 8 :]
+    skipped = array.offset % 8
+    bits = np.unpackbits(bitmap, count=skipped + len(array), bitorder="little")
+    return bits[skipped:].view(np.bool_)
+
+
 def strings(data: Bytes, offsets: Offsets, valid: Mask | None = None) -> pa.Array:
     """Wrap UTF-8 bytes as strings, the i-th from ``offsets[i]`` to ``offsets[i + 1]``."""
     buffers = [_bitmap(valid), pa.py_buffer(offsets), pa.py_buffer(data)]

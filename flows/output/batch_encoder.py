@@ -13,8 +13,10 @@ from solver import Solver
 from solver.progress import Progress
 from solver.rules import Positions
 
-from ..arrays import Indices, take, to_arrow
-from ..parquet.writer import Chunks, EncodedColumns, FilePlan, plan_file
+from ..arrays import Indices, to_arrow
+from ..parquet.spans import Column, rows_of
+from ..parquet.writer import Chunks, FilePlan, plan_file
+from ..reading.numbers.values import read_values
 from ..reading.rows import RowGroupBatch, Rows
 from ..reading.validation import RowCounts, ValidatedBatch, Validator
 from ..settings.options import Settings
@@ -39,9 +41,8 @@ class EncodedBatch(NamedTuple):
     positions: Positions
     lines: Indices
     """The lines of the good rows. Empty without ``--lineage``."""
-    columns: list[EncodedColumns]
-    rejects: list[EncodedColumns]
-    copied: Chunks
+    columns: Chunks
+    rejects: Chunks
 
 
 class SolvedBatch(NamedTuple):
@@ -76,8 +77,17 @@ class BatchEncoder:
             changed.add(rows.n_index)
         stored = {at: column for at, column in enumerate(rows.stored or []) if at not in changed}
         schema = result_schema(rows, validator, settings)
-        sample = rows.sample if input_bytes > _SMALL_INPUT_BYTES else None
+        sample = self._sample if input_bytes > _SMALL_INPUT_BYTES else None
         self.plan = plan_file(schema, stored, sample, constant_columns(schema, settings))
+
+    def _sample(self, index: int) -> Column | None:
+        """Return a column of the first batch, with N as the numbers that are written."""
+        batch = self._rows.first_batch()
+        if batch is None or index != self._rows.n_index:
+            return self._rows.sample(index)
+        (cells,) = batch.columns([index])
+        values = read_values(cells, self._rows.notation, batch.numeric(index))
+        return to_arrow(values.positions[values.reasons == 0])
 
     def encode(self, validated: ValidatedBatch, counts: RowCounts) -> EncodedBatch:
         batch = validated.batch
@@ -86,24 +96,22 @@ class BatchEncoder:
         copied = (
             self.plan.copy(batch.stored) if isinstance(batch, RowGroupBatch) and all_good else {}
         )
-        columns = self.plan.encode(self._columns(validated, copied))
-        rejects = []
+        columns = copied | self.plan.encode(self._columns(validated, copied))
+        rejects = {}
         if len(validated.bad):
-            rejects = rejects_plan().encode(
-                dict(enumerate(reject_columns(self._source, validated)))
-            )
+            rejects = rejects_plan().row_group(reject_columns(self._source, validated))
         lines = batch.lines(validated.good) if self._has_lineage else positions[:0]
-        return EncodedBatch(counts, positions, lines, columns, rejects, copied)
+        return EncodedBatch(counts, positions, lines, columns, rejects)
 
-    def _columns(self, validated: ValidatedBatch, copied: Chunks) -> dict[int, pa.Array]:
+    def _columns(self, validated: ValidatedBatch, copied: Chunks) -> dict[int, Column]:
         """Return the good rows of the columns that are not copied."""
         count = len(validated.positions)
         n_index = self._rows.n_index
         others = [at for at in range(len(self._rows.schema)) if at not in copied and at != n_index]
-        columns = dict(zip(others, validated.columns(others), strict=True))
+        columns = {at: validated.to_write(at) for at in others}
         if count < len(validated.reasons):
             good = validated.good
-            columns = {at: take(column, good) for at, column in columns.items()}
+            columns = {at: rows_of(column, good) for at, column in columns.items()}
         if n_index not in copied:
             columns[n_index] = to_arrow(validated.positions)
         for at in self._missing:
@@ -126,6 +134,5 @@ class WinnerEncoder(NamedTuple):
         if self.settings.lineage:
             added += lineage_columns(self.source, batch.lines, self.loaded_at)
         answers = plan.encode(dict(enumerate(added, len(plan.columns) - len(added))))
-        result = batch.copied | plan.chunks([*batch.columns, *answers])
-        rejects = rejects_plan().chunks(batch.rejects)
-        return SolvedBatch(result, rejects, batch.counts, WinCounts.of(positions, wins))
+        result = batch.columns | answers
+        return SolvedBatch(result, batch.rejects, batch.counts, WinCounts.of(positions, wins))

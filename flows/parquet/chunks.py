@@ -1,6 +1,7 @@
 """Column chunks: one column of one row group, as stored bytes."""
 
 from collections.abc import Iterator
+from pickle import PickleBuffer
 from typing import NamedTuple
 
 from .metadata import ChunkMetadata, Encoding, Leaf, PageType, parse_footer
@@ -15,6 +16,14 @@ class Chunk(NamedTuple):
 
     metadata: ChunkMetadata
     pages: memoryview
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Pickle the pages as a buffer, which staging can keep out of memory."""
+        return _unpickled_chunk, (self.metadata, PickleBuffer(self.pages))
+
+
+def _unpickled_chunk(metadata: ChunkMetadata, pages: bytes) -> Chunk:
+    return Chunk(metadata, memoryview(pages))
 
 
 class StoredColumn(NamedTuple):

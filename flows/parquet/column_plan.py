@@ -24,7 +24,12 @@ from .chunks import (
     outgrew_dictionary,
     text_bytes,
 )
+from .compression import Effort, Trial
+from .flat import as_flat
+from .kernels import NULL_CODE
 from .metadata import ChunkMetadata, Codec, Encoding, Leaf, PhysicalType, Repetition, page_headers
+from .pages import plain_pages
+from .spans import Column, TextSpans
 
 _PORTABLE_CODECS = {Codec.UNCOMPRESSED, Codec.SNAPPY, Codec.GZIP, Codec.ZSTD}
 _SAMPLE_ROWS = 1024
@@ -42,13 +47,15 @@ class ColumnPlan(NamedTuple):
     """Whether the input's chunks are copied, where `can_copy` finds that they follow the plan."""
     dictionary: bool
     statistics: bool
+    effort: Effort = Effort.ALL_REPEATS
+    """How hard its pages are compressed, if it is a flat column."""
 
 
 def plan_column(
     field: pa.Field,
     leaves: list[Leaf],
     stored: StoredColumn | None,
-    sample: Callable[[], pa.Array | None],
+    sample: Callable[[], Column | None],
 ) -> ColumnPlan:
     """Plan a column from how a Parquet input stores it, or else from a sample of its values."""
     has_text = any(map(is_text, leaves))
@@ -66,6 +73,21 @@ def plan_column(
         has_bounds = stored.has_sort_order and all(map(has_statistics, stored.chunks))
         statistics = has_bounds and not has_floats
     return ColumnPlan(copy, dictionary, statistics)
+
+
+def try_compression(leaves: list[Leaf], sample: Column | None) -> Trial | None:
+    """Compress one page of a flat column in each way, if its sample has enough rows to tell.
+
+    The page has at most an eighth of the sample, so that the trial costs less than it can save.
+    """
+    if sample is None or len(sample) < _SAMPLE_ROWS:
+        return None
+    column = as_flat(sample)
+    if column is None or column.physical_type != leaves[0].element.type:
+        return None  # `--types` gives the column another type than that of its sample
+    last_rows = np.arange(len(sample) - len(sample) // 8, len(sample))
+    page = next(plain_pages(column.take(last_rows), nullable=True))
+    return Trial.of(page.content, page.rows)
 
 
 def can_copy(chunk: Chunk, leaf: Leaf, plan: ColumnPlan) -> bool:
@@ -150,16 +172,26 @@ def _keeps_dictionary(stored: StoredColumn, copy: bool) -> bool:
     return 2 * with_dictionary > sum(chunk.values for chunk in stored.chunks)
 
 
-def _values_repeat(column: pa.Array | None) -> bool:
+def _values_repeat(column: Column | None) -> bool:
     """Return whether a dictionary would pay. Trying one in vain can double a column's cost."""
-    return column is not None and all(map(_leaf_repeats, leaf_arrays(column)))
+    if column is None:
+        return False
+    leaves = [column] if isinstance(column, TextSpans) else leaf_arrays(column)
+    return all(map(_leaf_repeats, leaves))
 
 
-def _leaf_repeats(leaf: pa.Array) -> bool:
+def _leaf_repeats(leaf: Column) -> bool:
     if len(leaf) < _SAMPLE_ROWS or isinstance(leaf, pa.ExtensionArray):
         return False
-    if pa.types.is_dictionary(leaf.type):
+    if isinstance(leaf, pa.DictionaryArray):
         return True
-    step = max(len(leaf) // _SAMPLE_ROWS, 4)
-    sample = take(leaf, np.arange(0, len(leaf), step))
-    return bool(len(sample.unique()) <= 0.95 * (len(sample) - sample.null_count) + 1)
+    rows = np.arange(0, len(leaf), max(len(leaf) // _SAMPLE_ROWS, 4))
+    if flat := as_flat(leaf):
+        dictionary = flat.take(rows).as_dictionary()
+        distinct = dictionary.values.rows
+        values = int(np.count_nonzero(dictionary.codes != NULL_CODE))
+    else:
+        sample = take(leaf, rows).drop_null()
+        distinct = len(sample.unique())
+        values = len(sample)
+    return distinct <= 0.95 * values + 1

@@ -4,38 +4,76 @@ A reader of CSV or JSON finds these places anyway, and an Arrow array of strings
 offsets. So all text can be encoded from where it lies.
 """
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from solver.kernels import Bytes
 
-from ..arrays import Indices, Mask, Offsets, string_parts, to_mask
+from ..arrays import Indices, Mask, take, validity
 from ..errors import FileError
 
-_MAX_CELL_BYTES = (1 << 30) - 1
+MAX_TEXT_BYTES = (1 << 30) - 1
+"""The most text in an Arrow array that becomes spans, so that every length fits its 30 bits."""
+
+_OFFSET_TYPES = {
+    pa.string().id: np.int32,
+    pa.binary().id: np.int32,
+    pa.large_string().id: np.int64,
+    pa.large_binary().id: np.int64,
+}
 
 
-class TextSpans(NamedTuple):
+@dataclass(slots=True)
+class TextSpans:
     """Cells of text that have no escapes left."""
 
     data: Bytes
     spans: Indices
     """Each cell as ``start << 32 | length << 2 | 1``. A null has 0 in the lowest 32 bits."""
 
+    def __len__(self) -> int:
+        return len(self.spans)
 
-def spans_between(data: Bytes, offsets: Offsets, present: Mask | None) -> TextSpans:
+    def __getitem__(self, rows: slice | Indices) -> "TextSpans":
+        return TextSpans(self.data, self.spans[rows])
+
+
+Column: TypeAlias = TextSpans | pa.Array
+"""A column as the writer takes it."""
+
+
+def rows_of(column: Column, rows: Indices) -> Column:
+    """Return some rows of a column."""
+    return column[rows] if isinstance(column, TextSpans) else take(column, rows)
+
+
+def is_text_type(kind: pa.DataType) -> bool:
+    """Return whether an Arrow type is strings or bytes that lie between offsets."""
+    return kind.id in _OFFSET_TYPES
+
+
+def spans_between(data: Bytes, offsets: NDArray[Any], present: Mask | None) -> TextSpans:
     """Return the cells that lie between consecutive offsets, with null where not ``present``."""
-    starts = offsets[:-1].astype(np.int64)
-    lengths = np.diff(offsets)
-    if len(data) > _MAX_CELL_BYTES and lengths.max(initial=0) > _MAX_CELL_BYTES:
-        raise FileError("a cell is longer than the limit of 1 GiB; shorten it")
-    spans = starts << 32 | lengths.view(np.uint32) << 2 | 1
+    bounds = offsets.astype(np.int64)
+    starts = bounds[:-1]
+    spans = starts << 32 | (bounds[1:] - starts) << 2 | 1
     return TextSpans(data, spans if present is None else spans * present)
 
 
 def spans_of(array: pa.Array) -> TextSpans:
     """Return the cells of an Arrow array of strings or bytes."""
-    present = to_mask(array.is_valid()) if array.null_count else None
-    return spans_between(*string_parts(array), present)
+    if not len(array):  # such an array need not have buffers
+        return TextSpans(np.empty(0, np.uint8), np.empty(0, np.int64))
+    _, offset_buffer, data_buffer = array.buffers()
+    kind = _OFFSET_TYPES[array.type.id]
+    offsets = np.frombuffer(offset_buffer, kind, array.offset + len(array) + 1)[array.offset :]
+    data = np.frombuffer(data_buffer or b"", np.uint8)[offsets[0] : offsets[-1]]
+    if len(data) > MAX_TEXT_BYTES:
+        raise FileError(
+            "a column has more text in a few rows than the limit of 1 GiB; shorten its cells"
+        )
+    return spans_between(data, offsets - offsets[0], validity(array))

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Collection, Mapping
 from copy import copy
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from pickle import PickleBuffer
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -12,8 +12,10 @@ import pyarrow.parquet as pq
 from ..errors import OUR_FAULT, FileError
 from ..storage.checksum import Digest
 from .chunks import Chunk, StoredColumn, byte_range, chunks_in
-from .column_plan import ColumnPlan, can_copy, has_statistics, plan_column
+from .column_plan import ColumnPlan, can_copy, has_statistics, plan_column, try_compression
+from .compression import choose_efforts
 from .descriptions import gather_descriptions
+from .flat import FlatColumn, as_flat, is_flat_type
 from .metadata import (
     MAGIC,
     ColumnChunk,
@@ -25,15 +27,17 @@ from .metadata import (
     leaves_by_column,
     parse_footer,
 )
+from .pages import PAGE_BYTES, PAGE_ROWS, encode_chunk
+from .spans import Column
 
-_WRITING = {
+_PYARROW_OPTIONS = {
     "compression": "zstd",
     "compression_level": 1,
     "store_decimal_as_integer": True,
     # With plain and dictionary encoding, which are the defaults, this is what all readers share.
     "data_page_version": "1.0",
-    "data_page_size": 1 << 18,  # compresses faster than 1 MiB, for up to 5% more bytes
-    "max_rows_per_page": 1 << 17,
+    "data_page_size": PAGE_BYTES,
+    "max_rows_per_page": PAGE_ROWS,
     "write_batch_size": 1 << 13,
     "dictionary_pagesize_limit": 1 << 30,  # so that no chunk gives up its dictionary halfway
 }
@@ -52,26 +56,19 @@ class StoredRowGroup(Protocol):
         """Decode a column, only to raise an error if it is damaged."""
 
 
-class EncodedColumns(NamedTuple):
-    """Some columns of one row group, as a Parquet file that PyArrow wrote."""
-
-    indices: list[int]
-    file: pa.Buffer
-
-
 def plan_file(
     schema: pa.Schema,
-    stored: Mapping[int, StoredColumn] = {},
-    sample: Callable[[int], pa.Array | None] | None = None,
+    stored: Mapping[int, StoredColumn] | None = None,
+    sample: Callable[[int], Column | None] | None = None,
     repeating: Collection[int] = (),
 ) -> "FilePlan":
     """Decide how each column of a file is written.
 
     ``stored`` has the columns that come unchanged from a Parquet input. ``sample`` returns the
-    first values of any other column. ``repeating`` has those that are known to have few values.
+    first values of a column. ``repeating`` has those that are known to have few values.
     """
     if stored or sample:
-        return _planned(schema, stored, sample, repeating)
+        return _planned(schema, stored or {}, sample, repeating)
     return _plan_from_schema(schema.serialize().to_pybytes(), tuple(repeating))
 
 
@@ -84,20 +81,29 @@ def _plan_from_schema(schema: bytes, repeating: tuple[int, ...]) -> "FilePlan":
 def _planned(
     schema: pa.Schema,
     stored: Mapping[int, StoredColumn],
-    sample: Callable[[int], pa.Array | None] | None,
+    sample: Callable[[int], Column | None] | None,
     repeating: Collection[int],
 ) -> "FilePlan":
     schema = gather_descriptions(schema)
     empty_file = pa.BufferOutputStream()
-    pq.ParquetWriter(empty_file, schema, **_WRITING).close()
+    pq.ParquetWriter(empty_file, schema, **_PYARROW_OPTIONS).close()
     footer = parse_footer(empty_file.getvalue())
     columns = []
+    trials = {}
     for index, leaves in enumerate(leaves_by_column(footer)):
-        first_values = partial(sample, index) if sample else lambda: None
-        plan = plan_column(schema.field(index), leaves, stored.get(index), first_values)
-        columns.append(plan._replace(dictionary=True) if index in repeating else plan)
+        field = schema.field(index)
+        first_values = cache(partial(sample, index)) if sample else lambda: None
+        plan = plan_column(field, leaves, stored.get(index), first_values)
+        if index in repeating:
+            plan = plan._replace(dictionary=True)
+        columns.append(plan)
+        has_plain_pages = is_flat_type(field.type) and not plan.copy and not plan.dictionary
+        if has_plain_pages and (trial := try_compression(leaves, first_values())):
+            trials[index] = trial
         if index in stored:
             _keep_time_zones(stored[index].leaves, leaves)
+    for index, effort in choose_efforts(trials).items():
+        columns[index] = columns[index]._replace(effort=effort)
     return _shared_plan(schema.serialize().to_pybytes(), footer_bytes(footer), tuple(columns))
 
 
@@ -140,18 +146,41 @@ class FilePlan:
                 copied[index] = chunks
         return copied
 
-    def encode(self, columns: Mapping[int, pa.Array]) -> list[EncodedColumns]:
+    def encode(self, columns: Mapping[int, Column]) -> Chunks:
         """Encode some columns of a row group. A dictionary array must not repeat a value."""
-        if not any(map(len, columns.values())):
-            return []
+        chunks = {}
+        other_types = {}
+        for index, column in columns.items():
+            if not len(column):
+                continue
+            if flat := as_flat(column):
+                chunks[index] = [self._flat_chunk(index, flat)]
+            else:
+                other_types[index] = column
+        return chunks | self._encode_with_pyarrow(other_types) if other_types else chunks
+
+    def _flat_chunk(self, index: int, column: FlatColumn) -> Chunk:
+        plan = self.columns[index]
+        (leaf,) = self.leaves[index]
+        return encode_chunk(
+            column,
+            nullable=leaf.element.repetition == Repetition.OPTIONAL,
+            dictionary=plan.dictionary,
+            statistics=plan.statistics,
+            effort=plan.effort,
+        )
+
+    def _encode_with_pyarrow(self, columns: Mapping[int, pa.Array]) -> Chunks:
+        """Write a file in memory, and take its chunks out again."""
         arrays = list(columns.values())
         fields, options = self._options(tuple(columns))
-        # Text may come dictionary-encoded or not, whatever the schema says.
+        # Nested text may come dictionary-encoded or not, whatever the schema says.
         schema = pa.schema(map(pa.Field.with_type, fields, (array.type for array in arrays)))
         table = pa.Table.from_arrays(arrays, schema=schema)
         sink = pa.BufferOutputStream()
         pq.write_table(table, sink, len(table), **options)
-        return [EncodedColumns(list(columns), sink.getvalue())]
+        chunks = chunks_in(memoryview(sink.getvalue()).cast("B"))
+        return {index: [next(chunks) for _ in self.leaves[index]] for index in columns}
 
     def _pyarrow_options(self, indices: tuple[int, ...]) -> tuple[list[pa.Field], dict[str, Any]]:
         """Return the fields and the options with which PyArrow writes these columns."""
@@ -167,20 +196,11 @@ class FilePlan:
             if self.columns[index].statistics:
                 with_statistics += paths
         options = {"use_dictionary": with_dictionary, "write_statistics": with_statistics}
-        return fields, _WRITING | options | {"store_schema": False}
+        return fields, _PYARROW_OPTIONS | options | {"store_schema": False}
 
-    def chunks(self, encoded: list[EncodedColumns]) -> Chunks:
-        """Return the chunks of columns that `encode` has encoded."""
-        by_column = {}
-        for indices, file in encoded:
-            chunks = chunks_in(memoryview(file).cast("B"))
-            for index in indices:
-                by_column[index] = [next(chunks) for _ in self.leaves[index]]
-        return by_column
-
-    def row_group(self, columns: list[pa.Array]) -> Chunks:
+    def row_group(self, columns: list[Column]) -> Chunks:
         """Encode all columns of a row group."""
-        return self.chunks(self.encode(dict(enumerate(columns))))
+        return self.encode(dict(enumerate(columns)))
 
 
 def _keep_time_zones(theirs: list[Leaf], ours: list[Leaf]) -> None:
@@ -239,9 +259,9 @@ class FileWriter:
         self._row_groups.append(row_group)
         self.rows += rows
 
-    def finish(self, key_values: Mapping[bytes, bytes] = {}) -> None:
+    def finish(self, key_values: Mapping[bytes, bytes] | None = None) -> None:
         """Write the footer, with more key-value entries."""
-        # PyArrow omits the bounds of very long text, even where the plan asks for them.
+        # The bounds of very long text are left out, even where the plan asks for them.
         for chunks in zip(*(row_group.columns for row_group in self._row_groups), strict=True):
             if not all(has_statistics(chunk.metadata) for chunk in chunks):
                 for chunk in chunks:
@@ -249,6 +269,6 @@ class FileWriter:
         footer = copy(self._plan.footer)
         footer.rows = self.rows
         footer.row_groups = self._row_groups
-        added = [KeyValue(key=key, value=value) for key, value in key_values.items()]
+        added = [KeyValue(key=key, value=value) for key, value in (key_values or {}).items()]
         footer.key_values = [*(footer.key_values or []), *added]
         self._sink(footer_bytes(footer))

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from ..arrays import Indices, Mask, to_arrow
 from ..execution.batches import map_batches
 from ..parquet.chunks import StoredColumn
-from ..parquet.spans import TextSpans
+from ..parquet.spans import Column, TextSpans
 from ..parquet.writer import StoredRowGroup
 from ..settings.options import ReadingOptions
 from .evidence import DetectedFormat, Evidence
@@ -106,6 +106,10 @@ class Batch:
     spans: Callable[[int], TextSpans] | None = None
     """Return a column where it lies in the input's text, which is quicker than `columns`."""
 
+    def to_write(self, index: int) -> Column:
+        """Return a column in the form that is quickest to write."""
+        return self.spans(index) if self.spans else self.columns([index])[0]
+
 
 @dataclass(kw_only=True)
 class GridBatch(Batch):
@@ -165,14 +169,17 @@ class Rows:
         """Yield ``work`` of each batch in order, using all threads."""
         return map_batches(work, self.batches, lambda batch: batch.size)
 
-    def sample(self, index: int) -> pa.Array | None:
-        """Return a column of the first batch. Call this before `batches` is used."""
+    def first_batch(self) -> Batch | None:
+        """Return the first batch, which `batches` still yields. Call this before that is used."""
         if self._first is None:
             self._first = list(islice(self.batches, 1))
             self.batches = chain(self._first, self.batches)
-        if not self._first or index >= len(self.schema):
-            return None
-        return self._first[0].columns([index])[0]
+        return self._first[0] if self._first else None
+
+    def sample(self, index: int) -> Column | None:
+        """Return a column of `first_batch`, if there is such a column."""
+        batch = self.first_batch()
+        return batch.to_write(index) if batch and index < len(self.schema) else None
 
 
 OpenRows = Callable[[Request], AbstractContextManager[Rows]]

@@ -1,7 +1,6 @@
 """Divide the rows of a batch into good ones and rejects, and count them."""
 
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,6 +12,7 @@ from solver.rules import Positions
 
 from ..arrays import Indices, Mask, matches, take, texts
 from ..errors import FileError, printable
+from ..parquet.spans import Column
 from ..settings.options import ReadingOptions
 from ..settings.types import Declared, parse_types
 from .headers.header import columns_named
@@ -50,10 +50,9 @@ class ValidatedBatch:
     def good(self) -> Indices:
         return np.flatnonzero(self.reasons == 0)
 
-    def columns(self, indices: Sequence[int]) -> list[pa.Array]:
-        """Return all rows of some columns, in their declared types."""
-        as_read = iter(self.batch.columns([at for at in indices if at not in self.converted]))
-        return [self.converted[at] if at in self.converted else next(as_read) for at in indices]
+    def to_write(self, index: int) -> Column:
+        """Return all rows of a column, in its declared type."""
+        return self.converted[index] if index in self.converted else self.batch.to_write(index)
 
     def reason_texts(self, rows: Indices) -> pa.Array:
         """Return the reasons of some rows, in words. A good row has null."""

@@ -59,7 +59,7 @@ def _copy_result(stored: StoredResult, commit: Commit, progress: Progress) -> No
             chunks = {at: [next(leaves) for _ in plan.leaves[at]] for at in range(len(schema))}
             if "lineage" in stored.provenance.options:
                 sources = {schema.get_field_index("source"): _source_column(commit, group.rows)}
-                chunks |= plan.chunks(plan.encode(sources))
+                chunks |= plan.encode(sources)
             writer.add(chunks if group.rows else {})
             progress(group.rows)
 

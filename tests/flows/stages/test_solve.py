@@ -85,8 +85,8 @@ def test_a_reader_that_drops_batches_is_caught_before_publishing(site, monkeypat
 @pytest.mark.parametrize("shortened", [{0}, {1}, {0, 1, 2}])
 def test_an_encoder_that_drops_values_is_caught_before_publishing(site, monkeypatch, shortened):
     def without_first_row(plan, columns, encode=FilePlan.encode):
-        each = ({at: cells[at in shortened :]} for at, cells in columns.items())
-        return [piece for column in each for piece in encode(plan, column)]
+        kept = {at: cells[int(at in shortened) :] for at, cells in columns.items()}
+        return encode(plan, kept)
 
     monkeypatch.setattr(FilePlan, "encode", without_first_row)
     assert "a fault in divsub" in site.solve("a.csv", "id,n\na,3\nb,6\n").error

@@ -1,0 +1,95 @@
+"""Compress pages with zstd, at the effort that each column repays.
+
+zstd spends most of its time looking for repeats. Digits and UUIDs have hardly any, and coding
+their bytes one by one makes them nearly as small in a third of the time.
+"""
+
+import sys
+import threading
+from collections.abc import Mapping
+from enum import IntEnum
+from typing import NamedTuple
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+MOST_GROWTH = 0.07
+"""The share by which quicker settings may enlarge the columns of a file, taken together."""
+
+
+class Effort(IntEnum):
+    """Which repeats zstd looks for. Readers cannot tell the difference."""
+
+    ALL_REPEATS = 0
+    LONG_REPEATS = 1
+    NO_REPEATS = 2
+
+
+_LEVEL = zstd.CompressionParameter.compression_level
+_OPTIONS: dict[Effort, dict[int, int]] = {
+    Effort.ALL_REPEATS: {_LEVEL: 1},
+    Effort.LONG_REPEATS: {
+        _LEVEL: 1,
+        zstd.CompressionParameter.min_match: 7,
+        zstd.CompressionParameter.hash_log: 12,
+    },
+    # A negative level turns Huffman coding off, and 1002 (literalCompressionMode) on again.
+    Effort.NO_REPEATS: {_LEVEL: -1000, 1002: 1},
+}
+
+
+class _Compressors(threading.local):
+    """A compressor for each effort, for each thread."""
+
+    def __init__(self) -> None:
+        self.by_effort = {effort: _compressor(effort) for effort in Effort}
+
+
+def _compressor(effort: Effort) -> zstd.ZstdCompressor:
+    try:
+        return zstd.ZstdCompressor(options=_OPTIONS[effort])
+    except (ValueError, zstd.ZstdError):  # zstd calls 1002 experimental, and may drop it
+        return zstd.ZstdCompressor(options=_OPTIONS[Effort.LONG_REPEATS])
+
+
+_compressors = _Compressors()
+
+
+def compress(page: bytes | memoryview, effort: Effort) -> bytes:
+    """Return a page as one zstd frame."""
+    return _compressors.by_effort[effort].compress(page, zstd.ZstdCompressor.FLUSH_FRAME)
+
+
+class Trial(NamedTuple):
+    """The bytes that a row of one column takes, in a sample."""
+
+    uncompressed: float
+    compressed: dict[Effort, float]
+
+    @classmethod
+    def of(cls, page: bytes | memoryview, rows: int) -> "Trial":
+        sizes = {effort: len(compress(page, effort)) / rows for effort in Effort}
+        return cls(len(page) / rows, sizes)
+
+
+def choose_efforts(trials: Mapping[int, Trial]) -> dict[int, Effort]:
+    """Lower the effort of one column after another, while the file stays within `MOST_GROWTH`.
+
+    The time that is saved goes with a column's uncompressed size. So the first in turn is the
+    column that grows least for its size.
+    """
+    efforts = dict.fromkeys(trials, Effort.ALL_REPEATS)
+    spare = MOST_GROWTH * sum(trial.compressed[Effort.ALL_REPEATS] for trial in trials.values())
+    for lower in (Effort.LONG_REPEATS, Effort.NO_REPEATS):
+        growth = {
+            column: trial.compressed[lower] - trial.compressed[efforts[column]]
+            for column, trial in trials.items()
+        }
+        price = {column: growth[column] / trials[column].uncompressed for column in trials}
+        for column in sorted(price, key=price.__getitem__):
+            if growth[column] <= spare:
+                spare -= growth[column]
+                efforts[column] = lower
+    return efforts
