@@ -10,6 +10,7 @@ from solver.progress import Progress
 
 from ..deliveries.actions import Load, Rewrite
 from ..deliveries.apply import Claim, Commit
+from ..deliveries.sources import open_source
 from ..errors import FileError
 from ..execution.batches import map_batches
 from ..execution.steps import Uncommitted
@@ -25,7 +26,6 @@ from ..settings.options import Settings
 from ..storage import storage_for
 from .copy import copy_rejects
 from .file_reports import Written
-from .sources import open_source
 from .staging import StagedValue
 from .survey import Survey, check_strict
 

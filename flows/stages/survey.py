@@ -7,12 +7,12 @@ from solver.progress import Progress
 
 from ..deliveries.actions import Load, Rewrite
 from ..deliveries.contents import check_intact
+from ..deliveries.sources import open_source
 from ..errors import FileError, first_few
 from ..output.batch_encoder import BatchEncoder
 from ..reading.detection import Detection, detect
 from ..reading.validation import RowCounts
 from ..settings.options import Settings
-from .sources import open_source
 from .staging import Staged, Stager, StagingPlace
 
 

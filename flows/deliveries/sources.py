@@ -11,14 +11,14 @@ import pyarrow as pa
 from solver.progress import Progress, silent
 
 from ..arrays import Indices, to_numpy
-from ..deliveries.actions import Load, Rewrite
-from ..deliveries.facts import StoredResult
 from ..output.columns import N, added_fields
 from ..reading.content import Content
 from ..reading.opening import choose_format, open_rows
 from ..reading.rows import Batch, OpenRows, Request, Rows
 from ..settings.formats import Format
 from ..settings.options import Settings
+from .actions import Load, Rewrite
+from .facts import StoredResult
 
 
 @contextmanager
