@@ -3,8 +3,9 @@
 from solver.plan import Spread, plan_table
 from solver.table import table_bytes
 
-from .deliveries.actions import Copy, Plan, Write
+from .deliveries.actions import Plan
 from .deliveries.apply import supersede
+from .deliveries.writes import Copy, Write
 from .execution.executor import Executor
 from .execution.steps import Step
 from .execution.table import SharedTable, TablePlan
@@ -46,9 +47,8 @@ def preview(settings: Settings, executor: Executor) -> list[Intention]:
 def choose_table(run: Run, plan: Plan, surveys: dict[str, Survey]) -> TablePlan:
     """Choose the size of the table, from the N of the files that will be solved."""
     spread = Spread()
-    for write in plan.only(Write):
-        if survey := surveys.get(write.reads[0]):
-            spread += survey.detection.spread
+    for write in plan.solves():
+        spread += surveys[write.survey_key].detection.spread
     given = run.settings.memory
     memory = run.executor.table_memory() if given is None else parse_size(given)
     limit = plan_table(spread, memory)
@@ -57,12 +57,17 @@ def choose_table(run: Run, plan: Plan, surveys: dict[str, Survey]) -> TablePlan:
 
 def carry_out(run: Run, plan: Plan, surveys: dict[str, Survey], table_plan: TablePlan) -> Outcomes:
     """Build the table once, write each result, and supersede those that are no longer wanted."""
-    writes = plan.only(Write)
     table = SharedTable(table_plan.table_limit)
-    if len(plan.only(Copy)) < len(writes):
+    if plan.solves():
         run.executor.build(table)
 
-    steps = {write: _write_step(run, write, surveys, table) for write in writes}
+    steps: dict[Write, Step[Written]] = {}
+    for copy in plan.only(Copy):
+        steps[copy] = run.step(copy, copy.provenance.rows_solved, copy_file, run.claim)
+    for write in plan.solves():
+        survey = surveys[write.survey_key]
+        arguments = survey, write.settings(run.settings), table, run.claim
+        steps[write] = run.step(write, survey.detection.spread.count, solve_file, *arguments)
     plan, written = run.map("solve", plan, steps)
 
     held_back = plan.held_back()
@@ -71,13 +76,3 @@ def carry_out(run: Run, plan: Plan, surveys: dict[str, Survey], table_plan: Tabl
     if published or due:
         run.executor.run("supersede", supersede, due, published, run.claim.output)
     return Outcomes(plan, written, due)
-
-
-def _write_step(
-    run: Run, write: Write, surveys: dict[str, Survey], table: SharedTable
-) -> Step[Written]:
-    if isinstance(write, Copy):
-        return run.step(write, write.provenance.rows_solved, copy_file, run.claim)
-    survey = surveys[write.reads[0]]
-    rows = survey.detection.spread.count
-    return run.step(write, rows, solve_file, survey, run.settings_for(write), table, run.claim)

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from ..deliveries.actions import Copy
 from ..deliveries.apply import supersede
 from ..deliveries.contents import input_is_present, input_still_holds
 from ..deliveries.facts import StoredResult
@@ -10,6 +9,7 @@ from ..deliveries.options import as_arguments
 from ..deliveries.paths import RESULTS, SUPERSEDED
 from ..deliveries.requests import following_moves, places_of, plan_restore
 from ..deliveries.stored import read_superseded
+from ..deliveries.writes import Copy
 from ..errors import UsageError, printable
 from ..pipeline import carry_out, choose_table
 from ..reports.text import counted, short

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from ..deliveries.actions import Rewrite
 from ..deliveries.facts import StoredResult
 from ..deliveries.paths import SUPERSEDED
 from ..deliveries.requests import plan_rewrite
+from ..deliveries.writes import Rewrite
 from ..pipeline import carry_out, choose_table
 from ..reports.text import counted, listed, short
 from ..settings.file import load_settings

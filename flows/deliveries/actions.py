@@ -1,12 +1,12 @@
-"""What a plan can ask for."""
+"""What a plan can ask for. `writes` has the actions that publish a result."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple, TypeVar
 
 from .facts import Input, StoredFile, StoredResult
-from .provenance import Provenance
+from .writes import Copy as Copy
+from .writes import Load, Solve, Write
 
 
 class Skip(NamedTuple):
@@ -28,61 +28,6 @@ class Leave(NamedTuple):
 
     input: Input
     result: StoredFile | None
-
-
-class Target(NamedTuple):
-    """Where a new result and its rejects go, and the result whose place they take."""
-
-    result: str
-    rejects: str
-    old: StoredFile | None
-
-
-@dataclass(frozen=True, eq=False)
-class Write:
-    """Publish a result."""
-
-    input: Input
-    target: Target
-    provenance: Provenance
-    """The record for the footer, as far as it is known before the rows are written."""
-    keeps_old: bool
-    """Whether the old result goes to ``superseded/``, unless the new data is the same."""
-
-    @property
-    def reads(self) -> tuple[str, int]:
-        """The path and the size of the file that the result is made from."""
-        return self.input.path, self.input.stamp.size
-
-
-@dataclass(frozen=True, eq=False)
-class Load(Write):
-    """Solve the input: a new delivery, or one that has other options now or a damaged result."""
-
-    duplicate_of: str | None = None
-
-    @property
-    def is_new(self) -> bool:
-        return not self.provenance.loaded_at
-
-
-@dataclass(frozen=True, eq=False)
-class FromStored(Write):
-    """Make a result from a stored one, without the input."""
-
-    stored: StoredResult
-
-    @property
-    def reads(self) -> tuple[str, int]:
-        return self.stored.path, self.stored.provenance.data_bytes
-
-
-class Copy(FromStored):
-    """Copy a stored result, whose input has moved or which is restored. No row changes."""
-
-
-class Rewrite(FromStored):
-    """Solve the rows of a stored result again, perhaps with other options."""
 
 
 class Supersede(NamedTuple):
@@ -110,6 +55,12 @@ class Plan(NamedTuple):
     """Damaged results that no input can replace."""
     gone: Sequence[str] = ()
     """The inputs that have gone, and whose results stay."""
+
+    def writes(self) -> list[Write]:
+        return [action for action in self.actions if isinstance(action, Write)]
+
+    def solves(self) -> list[Solve]:
+        return [action for action in self.actions if isinstance(action, Solve)]
 
     def new_loads(self) -> list[Load]:
         return [load for load in self.only(Load) if load.is_new]

@@ -17,10 +17,10 @@ from ..output.columns import column_types
 from ..parquet.writer import FilePlan, FileWriter
 from ..storage import storage_for
 from ..storage.base import Draft
-from .actions import Write
 from .facts import Stored, StoredFile
 from .paths import is_pending, key_of, pending_path, rejects_path_of
 from .stored import read_columns, read_stored
+from .writes import Write
 
 
 class Claim(NamedTuple):

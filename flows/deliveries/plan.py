@@ -11,7 +11,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from ..settings.formats import without_compression
-from .actions import Action, Copy, Leave, Load, Plan, Skip, SkipDuplicate, Supersede
+from .actions import Action, Leave, Plan, Skip, SkipDuplicate, Supersede
 from .facts import Facts, Input, StoredFile, StoredResult
 from .history import History, first_with_content
 from .moves import find_moves
@@ -20,6 +20,7 @@ from .paths import relative_place
 from .provenance import FORMAT_VERSION, Provenance
 from .targets import Targets
 from .withdrawals import record_withdrawals, replaced_results, with_mirror
+from .writes import Copy, Load
 
 
 class Match(NamedTuple):

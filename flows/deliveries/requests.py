@@ -8,7 +8,7 @@ from typing import Any
 from ..errors import UsageError
 from ..execution.steps import Failure
 from ..storage import Stamp
-from .actions import Action, Copy, Leave, Plan, Rewrite
+from .actions import Action, Leave, Plan
 from .facts import Input, Stored, StoredResult
 from .history import History, in_load_order
 from .moves import find_moves
@@ -16,6 +16,7 @@ from .paths import key_in, key_of
 from .provenance import Provenance
 from .targets import Targets
 from .withdrawals import recorded_as_superseded
+from .writes import Copy, Rewrite
 
 _DUE_TO_GO = Failure("newer files replace it; `divsub run` supersedes it once they are all loaded")
 

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from solver.progress import Progress, silent
+from solver.progress import Progress
 
 from ..arrays import Indices, to_numpy
 from ..output.columns import N, added_fields
@@ -16,28 +17,36 @@ from ..reading.content import Content
 from ..reading.opening import choose_format, open_rows
 from ..reading.rows import Batch, OpenRows, Request, Rows
 from ..settings.formats import Format
-from ..settings.options import Settings
-from .actions import Load, Rewrite
 from .facts import StoredResult
 
 
-@contextmanager
-def open_source(
-    write: Load | Rewrite, settings: Settings, progress: Progress = silent
-) -> Iterator[tuple[Content, Format, OpenRows]]:
-    """Yield the bytes that a result is made from, their format, and a way to read their rows."""
-    path, size = write.reads
-    name = "" if isinstance(write, Rewrite) else write.input.source.name
-    with Content(path, name, size, progress) as content:
-        kind = choose_format(content, settings.format)
-        opener: OpenRows = partial(open_rows, content, kind)
-        if isinstance(write, Rewrite):
-            opener = partial(_open_result, opener, write.stored)
-        yield content, kind, opener
+class FileToRead(NamedTuple):
+    path: str
+    name: str
+    """The name that shows its format."""
+    size: int
+
+
+class OpenSource(NamedTuple):
+    """The bytes that a result is made from, their format, and a way to read their rows."""
+
+    content: Content
+    format: Format
+    open_rows: OpenRows
 
 
 @contextmanager
-def _open_result(open_parquet: OpenRows, result: StoredResult, request: Request) -> Iterator[Rows]:
+def open_file(
+    file: FileToRead, given_format: str | None, progress: Progress
+) -> Iterator[OpenSource]:
+    """Open a file as it is."""
+    with Content(file.path, file.name, file.size, progress) as content:
+        kind = choose_format(content, given_format)
+        yield OpenSource(content, kind, partial(open_rows, content, kind))
+
+
+@contextmanager
+def as_input_rows(open_parquet: OpenRows, result: StoredResult, request: Request) -> Iterator[Rows]:
     """Open a result as its input's rows: without the added columns, and under the old names."""
     options = result.provenance.options
     added = added_fields(moves="moves" in options, lineage="lineage" in options)

@@ -4,9 +4,9 @@ from collections import Counter
 from itertools import islice
 
 from ..output.columns import REJECTS_SCHEMA, reserved_names
-from .actions import Target
 from .facts import Input, StoredFile, StoredResult
 from .paths import REJECTS, RESULTS, key_in, mirrored, rename_clashing_partitions, result_keys
+from .writes import Target
 
 _SPARE_KEYS = 4
 """Moves leave gaps among the keys of one path, so a search looks this much further."""

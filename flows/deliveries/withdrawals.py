@@ -10,11 +10,12 @@ from dataclasses import replace
 from functools import cache
 from posixpath import basename, dirname
 
-from .actions import Action, Supersede, Write
+from .actions import Action, Supersede
 from .facts import Facts, Input, StoredResult
 from .history import History
 from .paths import is_hive_folder, key_in
 from .provenance import timestamp
+from .writes import Write
 
 MAX_FOOTERS_LISTING_REPLACED = 10
 """At most this many new results list the old ones that they replace, to keep footers small."""

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..deliveries.actions import Copy, Load, Plan, Skip
+from ..deliveries.actions import Plan, Skip
 from ..deliveries.facts import StoredFile, StoredResult
+from ..deliveries.writes import Copy, Load
 from ..errors import printable
 from ..reading.detection import Detection
 from .counts import FileReport

@@ -1,13 +1,14 @@
 """Say what became of each file, from the plan and from the outcome of its actions."""
 
 from collections import Counter
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from ..deliveries.actions import Action, Copy, Leave, Load, Plan, Skip, SkipDuplicate, Write
+from ..deliveries.actions import Action, Leave, Plan, Skip, SkipDuplicate
 from ..deliveries.facts import Facts, Input, StoredFile
 from ..deliveries.paths import SUPERSEDED
 from ..deliveries.provenance import Provenance
+from ..deliveries.writes import Copy, Load, Write
 from ..errors import FileError, printable
 from ..execution.steps import Failure
 from ..output.wins import WinCounts
@@ -21,14 +22,15 @@ _DAMAGED = (
 )
 
 
-class Written(NamedTuple):
+@dataclass(frozen=True)
+class Written:
     """The outcome of a `Write`. A copy has solved no rows."""
 
     superseded: str | None
-    counts: RowCounts = RowCounts()
-    wins: WinCounts = WinCounts()
-    columns: dict[str, str] = {}  # noqa: RUF012
-    notes: list[str] = []  # noqa: RUF012
+    counts: RowCounts = field(default_factory=RowCounts)
+    wins: WinCounts = field(default_factory=WinCounts)
+    columns: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
 
 
 class Outcomes(NamedTuple):
@@ -64,9 +66,9 @@ def _planned_report(action: Action, facts: Facts) -> FileReport:
     """Return what the plan alone says of an input."""
     report = FileReport(action.input.path, "skipped")
     match action:
-        case SkipDuplicate(_, original):
+        case SkipDuplicate(original=original):
             return replace(report, status="duplicate", duplicate_of=original)
-        case Write(_, target):
+        case Write(target=target):
             report.status = "replaced" if target.old else "new"
             report.result = target.result
             if isinstance(action, Copy):
@@ -74,9 +76,9 @@ def _planned_report(action: Action, facts: Facts) -> FileReport:
                 report.notes.append(f"its result moved with it from {printable(report.moved_from)}")
                 _count_stored_rejects(report, action.provenance, facts)
             return report
-        case Skip(_, result):
+        case Skip(result=result):
             _count_stored_rejects(report, result.provenance, facts)
-        case Leave(Input(failure=Failure(cause, details))):
+        case Leave(input=Input(failure=Failure(cause=cause, details=details))):
             report = replace(report, status="failed", error=cause, **details)
         case Leave():
             report.status = "waiting"
@@ -101,7 +103,8 @@ def _count_stored_rejects(report: FileReport, stored: Provenance, facts: Facts) 
 
 
 def _with_counts(report: FileReport, load: Load, written: Written) -> FileReport:
-    _, rows, wins, _, notes = written
+    rows = written.counts
+    wins = written.wins
     rejected = rows.reasons.total()
     return replace(
         report,
@@ -118,7 +121,7 @@ def _with_counts(report: FileReport, load: Load, written: Written) -> FileReport
         largest_n=wins.largest if rows.good else None,
         winners_by_size=wins.by_size(),
         duplicate_of=load.duplicate_of,
-        notes=list(notes),
+        notes=list(written.notes),
     )
 
 

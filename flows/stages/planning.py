@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from ..deliveries.actions import Load, Plan, Write
+from ..deliveries.actions import Plan
 from ..deliveries.apply import repair
 from ..deliveries.facts import Discovery, Facts, Input, StoredResult
 from ..deliveries.observe import compare_contents, observe
 from ..deliveries.paths import home_folder
 from ..deliveries.plan import plan_run
 from ..deliveries.stored import read_columns
+from ..deliveries.writes import Load, Solve
 from .run import Run
 from .staging import StagingPlace, memory_for_each
 from .survey import Survey, survey_file
@@ -43,18 +44,18 @@ def make_plan(run: Run, files: Discovery) -> Planned:
     return Planned(plan, surveys, facts, _last_columns(facts.results, plan))
 
 
-def survey_files(run: Run, plan: Plan, writes: Sequence[Write]) -> tuple[Plan, dict[str, Survey]]:
+def survey_files(run: Run, plan: Plan, writes: Sequence[Solve]) -> tuple[Plan, dict[str, Survey]]:
     """Survey the files that some writes read. The new plan leaves those that fail."""
     place = None
     if run.staging_folder:
         memory = 0 if run.settings.dask else memory_for_each(len(writes))  # no rows pass the driver
         place = StagingPlace(run.staging_folder, memory)
     steps = {
-        write: run.step(write, write.reads[1], survey_file, run.settings_for(write), place)
+        write: run.step(write, write.reads.size, survey_file, write.settings(run.settings), place)
         for write in writes
     }
     plan, surveys = run.map("survey", plan, steps)
-    return plan, {write.reads[0]: survey for write, survey in surveys.items()}
+    return plan, {write.survey_key: survey for write, survey in surveys.items()}
 
 
 def _as_surveyed(file: Input, surveys: dict[str, Survey]) -> Input:

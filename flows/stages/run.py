@@ -10,9 +10,10 @@ from typing import Any, NamedTuple, TypeVar
 
 from solver.threads import using_threads
 
-from ..deliveries.actions import Action, Leave, Plan, Rewrite, Write
+from ..deliveries.actions import Action, Leave, Plan
 from ..deliveries.apply import Claim
 from ..deliveries.provenance import timestamp
+from ..deliveries.writes import Write
 from ..execution.executor import Executor
 from ..execution.steps import Failure, Step, Uncommitted
 from ..settings.options import Settings
@@ -20,6 +21,7 @@ from ..storage import storage_for
 from ..storage.base import WORK_FOLDER
 
 _T = TypeVar("_T")
+_Write = TypeVar("_Write", bound=Write)
 
 
 class Run(NamedTuple):
@@ -31,27 +33,17 @@ class Run(NamedTuple):
     has_waited: bool
     """Whether another run held the output when this one started."""
 
-    def settings_for(self, write: Write) -> Settings:
-        """Return the settings under which a result is made."""
-        settings = self.settings.for_input(write.input.source.as_given, write.input.path)
-        if not isinstance(write, Rewrite):
-            return settings
-        # These two decide what a number such as 1.200 means, as they do in a run.
-        marks = {"delimiter": write.provenance.delimiter, "decimal_mark": settings.decimal_mark}
-        options: dict[str, Any] = marks | write.provenance.options | {"format": "parquet"}
-        return Settings(inputs=(write.stored.path,), output=self.claim.output, **options)
-
     def step(
         self, write: Write, units: int, work: Callable[..., _T | Uncommitted[_T]], *arguments: Any
     ) -> Step[_T]:
         """Return the step that calls ``work`` with a write, these arguments, and its progress."""
-        path, size = write.reads
-        paths = (path, self.claim.output)
-        return Step(write.input.source.name, paths, size, units, partial(work, write, *arguments))
+        paths = (write.reads.path, self.claim.output)
+        bound = partial(work, write, *arguments)
+        return Step(write.input.source.name, paths, write.reads.size, units, bound)
 
     def map(
-        self, stage: str, plan: Plan, steps: dict[Write, Step[_T]]
-    ) -> tuple[Plan, dict[Write, _T]]:
+        self, stage: str, plan: Plan, steps: dict[_Write, Step[_T]]
+    ) -> tuple[Plan, dict[_Write, _T]]:
         """Return the plan with a `Leave` for each write that fails, and what the others give."""
         left: dict[Action, Leave] = {}
         done = {}

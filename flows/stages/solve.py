@@ -1,17 +1,14 @@
 """Join the winners on to one file's rows, and write the drafts of its result and its rejects."""
 
 import os
-from collections import Counter
 from collections.abc import Generator
 from contextlib import ExitStack, closing
-from functools import lru_cache, partial
+from functools import lru_cache
 
 from solver.progress import Progress
 
-from ..deliveries.actions import Load, Rewrite
 from ..deliveries.apply import Claim, Commit
-from ..deliveries.sources import open_source
-from ..errors import FileError
+from ..deliveries.writes import Solve, Solved
 from ..execution.batches import map_batches
 from ..execution.steps import Uncommitted
 from ..execution.table import SharedTable
@@ -19,11 +16,9 @@ from ..output.batch_encoder import BatchEncoder, SolvedBatch, WinnerEncoder, rej
 from ..output.columns import column_types
 from ..output.wins import WinCounts
 from ..parquet.writer import FilePlan
-from ..reading.detection import Detection
 from ..reading.rows import Batch, Request
 from ..reading.validation import RowCounts, Validator
 from ..settings.options import Settings
-from ..storage import storage_for
 from .copy import copy_rejects
 from .file_reports import Written
 from .staging import StagedValue
@@ -31,7 +26,7 @@ from .survey import Survey, check_strict
 
 
 def solve_file(
-    write: Load | Rewrite,
+    write: Solve,
     survey: Survey,
     settings: Settings,
     table: SharedTable,
@@ -46,8 +41,10 @@ def solve_file(
     most_bytes = 4 * survey.content_bytes + 64 * survey.detection.spread.count
     with ExitStack() as drafts, ExitStack() as reading:
         commit = Commit(write, claim, most_bytes, drafts)
-        if isinstance(write, Rewrite):
-            copy_rejects(write.stored, commit)
+        earlier_rejects = 0
+        if stored := write.stored_source:
+            copy_rejects(stored, commit)
+            earlier_rejects = stored.rows - stored.provenance.rows_solved
         plan, batches = _solved_batches(write, survey, winners, reading)
         result = commit.start_result(plan)
         for batch in reading.enter_context(closing(batches)):
@@ -57,17 +54,18 @@ def solve_file(
             counts.add(batch.counts)
             wins.add(batch.wins)
         check_strict(settings, counts, [])  # the survey may have trusted the file's statistics
-        _finish(commit, write, survey.detection, counts)
+        detection = survey.detection
+        columns = _column_types(plan)
+        solved = Solved(survey.fingerprint, survey.format_name, detection, counts, list(columns))
+        commit.finish(earlier_rejects + detection.rows, **write.footer_fields(solved))
         if survey.staged:
             survey.staged.remove()
-        written = Written(
-            commit.superseded, counts, wins, _column_types(plan), survey.detection.notes
-        )
+        written = Written(commit.superseded, counts, wins, columns, detection.notes)
         return Uncommitted(written, commit.publish, drafts.pop_all())
 
 
 def _solved_batches(
-    write: Load | Rewrite, survey: Survey, winners: WinnerEncoder, stack: ExitStack
+    write: Solve, survey: Survey, winners: WinnerEncoder, stack: ExitStack
 ) -> tuple[FilePlan, Generator[SolvedBatch]]:
     """Return the result's plan and its row groups: from what is staged, or else from the source."""
     staged = survey.staged
@@ -81,8 +79,8 @@ def _solved_batches(
         return plan, map_batches(solve_staged, values, lambda value: 4 * sum(value.sizes))
 
     settings = winners.settings
-    *_, open_rows = stack.enter_context(open_source(write, settings))
-    rows = stack.enter_context(open_rows(Request(settings, survey.detection.format)))
+    source = stack.enter_context(write.open(settings))
+    rows = stack.enter_context(source.open_rows(Request(settings, survey.detection.format)))
     validator = Validator(rows, settings)
     encoder = BatchEncoder(settings, write.input.path, write.input.stamp.size, rows, validator)
 
@@ -91,24 +89,6 @@ def _solved_batches(
         return winners.solve(encoder.plan, encoder.encode(validated, RowCounts.of(validated)))
 
     return encoder.plan, rows.map(solve)
-
-
-def _finish(commit: Commit, write: Load | Rewrite, detection: Detection, counts: RowCounts) -> None:
-    """Write the footers. After a rewrite, they still describe the input."""
-    finish = partial(commit.finish, missing_columns=detection.missing_columns)
-    if isinstance(write, Rewrite):
-        finish(write.stored.rows, reasons=dict(Counter(write.provenance.reasons) + counts.reasons))
-        return
-    file = write.input
-    if storage_for(file.path).stamp(file.path) != file.stamp:
-        raise FileError("it changed while it was being read; the next run will load it")
-    sheet = detection.format.sheet
-    finish(
-        detection.rows,
-        reasons=dict(counts.reasons),
-        column=f"{sheet}!{detection.column}" if sheet else detection.column,
-        delimiter=detection.format.character("delimiter"),
-    )
 
 
 @lru_cache(maxsize=16)

@@ -5,9 +5,7 @@ from typing import NamedTuple
 
 from solver.progress import Progress
 
-from ..deliveries.actions import Load, Rewrite
-from ..deliveries.contents import check_intact
-from ..deliveries.sources import open_source
+from ..deliveries.writes import Solve
 from ..errors import FileError, first_few
 from ..output.batch_encoder import BatchEncoder
 from ..reading.detection import Detection, detect
@@ -21,28 +19,30 @@ class Survey(NamedTuple):
 
     fingerprint: str
     content_bytes: int
+    format_name: str
     detection: Detection
     staged: Staged | None
 
 
 def survey_file(
-    write: Load | Rewrite, settings: Settings, place: StagingPlace | None, progress: Progress
+    write: Solve, settings: Settings, place: StagingPlace | None, progress: Progress
 ) -> Survey:
     """Detect a file's format and measure its N. Its rows are staged in ``place``, if given."""
     file = write.input
-    if isinstance(write, Rewrite):
-        check_intact(write.stored)
-    with open_source(write, settings, progress) as (content, kind, open_rows):
+    with write.open(settings, progress) as source:
         # Parquet needs no staging: its N can be read alone, and the rest is copied later.
-        is_parquet = kind.name == "parquet"
+        is_parquet = source.format.name == "parquet"
         stager = None
         if place and not is_parquet:
             stager = Stager(place, partial(BatchEncoder, settings, file.path, file.stamp.size))
         try:
             only_n = is_parquet and not settings.types
-            detection = detect(open_rows, settings, only_n=only_n, keeper=stager)
+            detection = detect(source.open_rows, settings, only_n=only_n, keeper=stager)
             check_strict(settings, detection.counts, detection.missing_columns)
-            return Survey(*content.fingerprint(), detection, stager.staged if stager else None)
+            write.check_survey(source, detection, settings)
+            fingerprint, content_bytes = source.content.fingerprint()
+            staged = stager.staged if stager else None
+            return Survey(fingerprint, content_bytes, source.format.name, detection, staged)
         except BaseException:
             if stager:
                 stager.discard()

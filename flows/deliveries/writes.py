@@ -1,0 +1,172 @@
+"""The actions that publish a result: `Load`, `Rewrite` and `Copy`."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+from solver.progress import Progress, silent
+
+from ..errors import FileError
+from ..reading.detection import Detection
+from ..reading.validation import RowCounts
+from ..settings.options import Settings
+from ..storage import storage_for
+from .contents import check_intact
+from .facts import Input, StoredFile, StoredResult
+from .provenance import Provenance
+from .sources import FileToRead, OpenSource, as_input_rows, open_file
+
+
+class Target(NamedTuple):
+    """Where a new result and its rejects go, and the result whose place they take."""
+
+    result: str
+    rejects: str
+    old: StoredFile | None
+
+
+class Solved(NamedTuple):
+    """What reading and solving a source has shown."""
+
+    fingerprint: str
+    format_name: str
+    detection: Detection
+    counts: RowCounts
+    result_columns: list[str]
+
+
+@dataclass(frozen=True, eq=False)
+class Write(ABC):
+    """Publish a result."""
+
+    input: Input
+    target: Target
+    provenance: Provenance
+    """The record for the footer, as far as it is known before the rows are written."""
+    keeps_old: bool
+    """Whether the old result goes to ``superseded/``, unless the new data is the same."""
+
+    @property
+    @abstractmethod
+    def reads(self) -> FileToRead:
+        """The file that the result is made from."""
+
+    @property
+    def stored_source(self) -> StoredResult | None:
+        """The stored result that it is made from, and whose rejects the new ones start with."""
+        return None
+
+
+class Solve(Write):
+    """Read some source's rows, and solve them."""
+
+    @property
+    def survey_key(self) -> str:
+        """Names the survey of the source, also in a plan that has been made again."""
+        return self.reads.path
+
+    @abstractmethod
+    def settings(self, of_run: Settings) -> Settings:
+        """Return the settings under which the source is read."""
+
+    @abstractmethod
+    def open(
+        self, settings: Settings, progress: Progress = silent
+    ) -> AbstractContextManager[OpenSource]:
+        """Open the source."""
+
+    @abstractmethod
+    def check_survey(self, source: OpenSource, detection: Detection, settings: Settings) -> None:
+        """Raise `FileError` if the source, as it has been read, must not be used."""
+
+    @abstractmethod
+    def footer_fields(self, solved: Solved) -> dict[str, Any]:
+        """Return the fields of `Provenance` that only the source's rows could settle."""
+
+
+@dataclass(frozen=True, eq=False)
+class Load(Solve):
+    """Solve the input: a new delivery, or one that has other options now or a damaged result."""
+
+    duplicate_of: str | None = None
+
+    @property
+    def is_new(self) -> bool:
+        return not self.provenance.loaded_at
+
+    @property
+    def reads(self) -> FileToRead:
+        return FileToRead(self.input.path, self.input.source.name, self.input.stamp.size)
+
+    def settings(self, of_run: Settings) -> Settings:
+        return of_run.for_input(self.input.source.as_given, self.input.path)
+
+    def open(
+        self, settings: Settings, progress: Progress = silent
+    ) -> AbstractContextManager[OpenSource]:
+        return open_file(self.reads, settings.format, progress)
+
+    def check_survey(self, source: OpenSource, detection: Detection, settings: Settings) -> None:
+        """Accept it. Detection has refused whatever is unclear in an input."""
+
+    def footer_fields(self, solved: Solved) -> dict[str, Any]:
+        path = self.reads.path
+        if storage_for(path).stamp(path) != self.input.stamp:
+            raise FileError("it changed while it was being read; the next run will load it")
+        detection = solved.detection
+        sheet = detection.format.sheet
+        return {
+            "reasons": dict(solved.counts.reasons),
+            "column": f"{sheet}!{detection.column}" if sheet else detection.column,
+            "missing_columns": detection.missing_columns,
+            "delimiter": detection.format.character("delimiter"),
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class FromStored(Write):
+    """Make a result from a stored one, without the input."""
+
+    stored: StoredResult
+
+    @property
+    def reads(self) -> FileToRead:
+        return FileToRead(self.stored.path, "", self.stored.provenance.data_bytes)
+
+    @property
+    def stored_source(self) -> StoredResult | None:
+        return self.stored
+
+
+class Copy(FromStored):
+    """Copy a stored result, whose input has moved or which is restored. No row changes."""
+
+
+class Rewrite(FromStored, Solve):
+    """Solve the rows of a stored result again, perhaps with other options."""
+
+    def settings(self, of_run: Settings) -> Settings:
+        given = of_run.for_input(self.input.source.as_given, self.input.path)
+        # These two decide what a number such as 1.200 means, as they do in a run.
+        marks = {"delimiter": self.provenance.delimiter, "decimal_mark": given.decimal_mark}
+        options: dict[str, Any] = marks | self.provenance.options
+        return Settings(inputs=(self.stored.path,), output=of_run.output, **options)
+
+    @contextmanager
+    def open(self, settings: Settings, progress: Progress = silent) -> Iterator[OpenSource]:
+        with open_file(self.reads, "parquet", progress) as source:
+            yield source._replace(open_rows=partial(as_input_rows, source.open_rows, self.stored))
+
+    def check_survey(self, source: OpenSource, detection: Detection, settings: Settings) -> None:
+        check_intact(self.stored)
+
+    def footer_fields(self, solved: Solved) -> dict[str, Any]:
+        """The other fields still describe the input."""
+        return {
+            "reasons": dict(Counter(self.stored.provenance.reasons) + solved.counts.reasons),
+            "missing_columns": solved.detection.missing_columns,
+        }
