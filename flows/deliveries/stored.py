@@ -50,9 +50,10 @@ def total_bytes(folder: str) -> int:
 
 
 def _our_entries(folder: str) -> dict[str, Entry]:
+    tree = storage_for(folder).tree(folder) or {}
     entries = {
         f"{above}/{entry.name}": entry
-        for above, listing in storage_for(folder).tree(folder).items()
+        for above, listing in tree.items()
         for entry in listing
         if not entry.is_folder and OURS.fullmatch(entry.name)
     }

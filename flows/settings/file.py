@@ -8,14 +8,14 @@ from contextlib import suppress
 from typing import Any
 
 from ..errors import UsageError, describe, printable
-from .options import OPTIONS, READING_OPTIONS, FileSection, Settings, parameter_type
+from .options import OPTIONS, READING_OPTIONS, FileSection, Settings, parameter_type, parse_duration
 
 DEFAULT_FILE = "divsub.toml"
 _COMMAND_KEYS = {"cron": str, "timezone": str, "no_tracking": bool}
 """The keys that say how ``serve`` or ``run`` starts a run, and their types."""
 
 _TOP_LEVEL_KEYS = OPTIONS.keys() - {"config"} | _COMMAND_KEYS.keys()
-_SECTION_KEYS = {*READING_OPTIONS, "append", "match"}
+_SECTION_KEYS = {*READING_OPTIONS, "append", "match", "max_age"}
 
 
 def load_settings(given: dict[str, Any]) -> Settings:
@@ -71,13 +71,15 @@ def _sections(tables: Any) -> tuple[FileSection, ...]:
     sections = []
     for number, table in enumerate(tables, 1):
         try:
+            if "max_age" in table:
+                parse_duration(str(table["max_age"]), "max_age")
             _check_table(table, _SECTION_KEYS)
             if not table.get("match"):
                 raise UsageError('it needs a pattern, such as match = "partner_b/*"')
         except UsageError as error:
             raise UsageError(f"[[files]] section {number}: {error}") from None
-        options = {name: value for name, value in table.items() if name != "match"}
-        sections.append(FileSection(table["match"], options))
+        options = {name: value for name, value in table.items() if name in OPTIONS}
+        sections.append(FileSection(table["match"], options, table.get("max_age")))
     return tuple(sections)
 
 

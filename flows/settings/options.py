@@ -5,6 +5,7 @@ import fnmatch
 import os
 import re
 from dataclasses import MISSING, Field, dataclass, field, fields, replace
+from datetime import timedelta
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
@@ -115,6 +116,13 @@ class FileSection(NamedTuple):
 
     match: str
     options: dict[str, Any]
+    max_age: str | None = None
+    """The longest time that may pass without a load of a matching file."""
+
+    @property
+    def only_watches(self) -> bool:
+        """Whether it has only ``max_age``. It then does not hide the options of a later section."""
+        return bool(self.max_age) and not self.options
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -181,7 +189,7 @@ class Settings(ReadingOptions):
         """Return the first of `files` that matches one of an input's paths, or a folder above."""
         for index, section in enumerate(self.files):
             for path in paths:
-                if matches_end(path, section.match, or_folder=True):
+                if not section.only_watches and matches_end(path, section.match, or_folder=True):
                     return index
         return None
 
@@ -193,8 +201,8 @@ class Settings(ReadingOptions):
     @cached_property
     def _by_section(self) -> list["Settings"]:
         return [
-            replace(self, files=(), given=self.given.union(options), **options)
-            for _, options in self.files
+            replace(self, files=(), given=self.given.union(section.options), **section.options)
+            for section in self.files
         ]
 
     def result_options(self) -> dict[str, Any]:
@@ -243,6 +251,19 @@ def _compiled(pattern: str, or_folder: bool) -> re.Pattern[str]:
 
 def _several(given: Any) -> tuple[Any, ...]:
     return (given,) if isinstance(given, str | os.PathLike) else tuple(given or ())
+
+
+def parse_duration(text: str, option: str) -> timedelta:
+    """Return the time that the value of an option means.
+
+    >>> parse_duration("1.5h", "--max-age").seconds
+    5400
+    """
+    match = re.fullmatch(r"(\d{1,5}(?:\.\d+)?) ?([smhd])", text.strip().lower())
+    if not match:
+        raise UsageError(f"{option} takes a time such as 90m, 2h or 1d")
+    unit = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}[match[2]]
+    return timedelta(**{unit: float(match[1])})
 
 
 def parse_size(size: str | int) -> int:

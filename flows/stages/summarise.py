@@ -12,6 +12,7 @@ from ..errors import printable
 from ..execution.table import TablePlan
 from ..output.wins import WinCounts
 from ..reports.counts import FileReport, Summary
+from ..reports.watchlist import update_watchlist
 from ..storage import Stamp, write_file
 from .file_reports import Outcomes, file_reports
 from .planning import Planned
@@ -35,6 +36,7 @@ def summarise(run: Run, planned: Planned, table: TablePlan, outcomes: Outcomes) 
     files = sorted(reports.values(), key=lambda file: file.source)
     _mark_repeats(files, facts)
     remember(planned.plan, facts)
+    update_watchlist(facts.output, files, run.settings, run.claim.started)
 
     statuses = Counter(file.status for file in files)
     totals: dict[str, Any] = {
@@ -127,5 +129,5 @@ def _unmatched_sections(facts: Facts) -> list[str]:
     return [
         f"the [[files]] section {printable(section.match, 100)!r} matches no input"
         for index, section in enumerate(facts.settings.files)
-        if index not in used
+        if index not in used and not section.only_watches
     ]

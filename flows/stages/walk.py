@@ -103,7 +103,7 @@ class Listings:
         storage = storage_for(folder)
         if storage.is_remote and subfolders > 1 and folder not in self._read_ahead:
             with suppress(PermissionError):  # a policy may allow only listings with a delimiter
-                self._read_ahead |= storage.tree(folder, ceil(subfolders / _FOLDERS_PER_PAGE))
+                self._read_ahead |= storage.tree(folder, ceil(subfolders / _FOLDERS_PER_PAGE)) or {}
 
     def arguments_lacking(self, path: str) -> set[str]:
         """Return the arguments that would have found a file, if their listings show it has gone."""

@@ -75,10 +75,10 @@ class Storage(Protocol):
     def children(self, folder: str) -> list[Entry]:
         """List a folder, in a fixed order. On S3, a folder that does not exist is empty."""
 
-    def tree(self, folder: str, most_requests: int | None = None) -> dict[str, list[Entry]]:
+    def tree(self, folder: str, most_requests: int | None = None) -> dict[str, list[Entry]] | None:
         """List a folder and every folder below it, by path. On S3, one request gives 1,000 files.
 
-        The answer is empty if there is no such folder, or if it needs more than ``most_requests``.
+        The answer is empty if there is no such folder, and None if ``most_requests`` are too few.
         """
 
     def stamp(self, path: str) -> Stamp:

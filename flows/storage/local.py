@@ -71,7 +71,7 @@ class LocalStorage(Storage):
         with os.scandir(folder) as entries:
             return sorted(Entry(e.name, _may_be_folder(e), e.is_symlink()) for e in entries)
 
-    def tree(self, folder: str, most_requests: int | None = None) -> dict[str, list[Entry]]:
+    def tree(self, folder: str, most_requests: int | None = None) -> dict[str, list[Entry]] | None:
         listings = {}
         unlisted = [folder] if self.is_folder(folder) else []
         while unlisted:

@@ -156,7 +156,7 @@ class S3Storage(Storage):
             ]
         return _in_order(entries)
 
-    def tree(self, folder: str, most_requests: int | None = None) -> dict[str, list[Entry]]:
+    def tree(self, folder: str, most_requests: int | None = None) -> dict[str, list[Entry]] | None:
         listings: dict[str, list[Entry]] = {}
         prefix = _bucket_and_key(f"{folder}/")[1]
         for page in islice(self._pages(folder), most_requests):
@@ -169,7 +169,7 @@ class S3Storage(Storage):
                 listings.setdefault(path, []).append(_file_entry(listed))
             if not page.get("IsTruncated"):
                 return {path: _in_order(entries) for path, entries in listings.items()}
-        return {}
+        return None
 
     def stamp(self, path: str) -> Stamp:
         details = self._call("head_object", path)

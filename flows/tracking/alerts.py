@@ -6,7 +6,7 @@ from prefect.events import emit_event
 
 from ..deliveries.paths import key_of
 from ..errors import at_most, printable
-from ..reports.counts import Summary
+from ..reports.counts import FileReport, Summary
 from .reporting import or_warn
 
 _NAMED = 10
@@ -37,6 +37,19 @@ def _rejects(kind: str, counts: dict[str, int]) -> Finding:
     return Finding(f"{kind} rejects: {sum(counts.values()):,}", remarks)
 
 
+def _cause_for_attention(file: FileReport) -> str:
+    """Return what is suspicious about a file that did not fail, if anything."""
+    causes = []
+    was_corrected = file.status == "replaced" and not file.moved_from
+    if was_corrected and (file.rows_superseded or 0) > 2 * file.rows_solved:
+        causes.append(f"its rows fell from {file.rows_superseded:,} to {file.rows_solved:,}")
+    if file.columns_changed:
+        causes.append("its columns changed")
+    if file.duplicate_of and not file.repeated:
+        causes.append("a duplicate")
+    return "; ".join(causes)
+
+
 def announce(summary: Summary) -> str:
     """Emit each of the events in docs/prefect.md at most once, and return the state's message."""
     files = summary.files
@@ -44,11 +57,7 @@ def announce(summary: Summary) -> str:
     new_failures = {file.source: file.error for file in files if file.error and not file.repeated}
     new = _rejects("new", {file.source: file.rejects_new for file in files})
     earlier = _rejects("earlier", {f.source: f.rejects_outstanding - f.rejects_new for f in files})
-    attention = {
-        file.source: "its columns changed" if file.columns_changed else "a duplicate"
-        for file in files
-        if file.columns_changed or (file.duplicate_of and not file.repeated)
-    }
+    attention = {file.source: cause for file in files if (cause := _cause_for_attention(file))}
     events = {
         "divsub.files.failed": failed,
         "divsub.files.newly-failed": Finding("newly failed", new_failures),

@@ -1,0 +1,47 @@
+import errno
+import fcntl
+import os
+
+import pytest
+
+from divsub.storage import write_file
+from divsub.storage.local import LocalStorage
+
+FULL_SYNC = 51
+
+
+@pytest.fixture
+def syncs(monkeypatch, tmp_path):
+    """The syncs that are asked for, on a system that has F_FULLFSYNC as macOS does."""
+    calls = []
+    (tmp_path / ".divsub").mkdir()
+    monkeypatch.setattr(fcntl, "F_FULLFSYNC", FULL_SYNC, raising=False)
+    monkeypatch.setattr(fcntl, "fcntl", lambda _, command: calls.append(command))
+    monkeypatch.setattr(os, "fsync", lambda _: calls.append("fsync"))
+    return calls
+
+
+def refuse_full_sync(monkeypatch, number):
+    def refuse(*_):
+        raise OSError(number, os.strerror(number))
+
+    monkeypatch.setattr(fcntl, "fcntl", refuse)
+
+
+def test_files_and_folders_get_a_full_sync_where_there_is_one(tmp_path, syncs):
+    write_file(f"{tmp_path}/a", "text", str(tmp_path))
+    LocalStorage().sync(str(tmp_path))
+    assert syncs == [FULL_SYNC, FULL_SYNC]
+
+
+def test_a_share_without_full_sync_gets_a_plain_one(tmp_path, syncs, monkeypatch):
+    refuse_full_sync(monkeypatch, errno.ENOTSUP)
+    write_file(f"{tmp_path}/a", "text", str(tmp_path))
+    assert syncs == ["fsync"]
+
+
+def test_a_full_sync_that_fails_publishes_nothing(tmp_path, syncs, monkeypatch):
+    refuse_full_sync(monkeypatch, errno.EIO)
+    with pytest.raises(OSError, match="Input/output error"):
+        write_file(f"{tmp_path}/a", "text", str(tmp_path))
+    assert not (tmp_path / "a").exists()
