@@ -5,15 +5,20 @@ import re
 import tempfile
 import threading
 from contextlib import chdir, suppress
+from datetime import datetime
 from decimal import Decimal
+from itertools import combinations
 from pathlib import Path
+from typing import NamedTuple
 
 import duckdb
+import polars as pl
 import pyarrow as pa
 import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
+from divsub import scan_results
 from divsub.commands.forget import forget
 from divsub.commands.restore import restore
 from divsub.commands.rewrite import rewrite
@@ -126,21 +131,98 @@ def test_after_any_history_the_table_is_a_fresh_one_and_has_the_results_values(c
             assert len(table) == len(in_results)
 
 
-@pytest.mark.parametrize(
-    ("first", "second", "expected"),
-    [
-        ([5], [19.9], [5.0, 19.9]),
-        ([LONG_ID], [0.5], [str(LONG_ID), "0.5"]),
-        ([2**24 + 1], pa.array([0.5], "f4"), [str(2**24 + 1), "0.5"]),
-        ([[LONG_ID]], [[0.5]], [f"[{LONG_ID}]", "[0.5]"]),
-        (pa.array([None], "i8"), [0.5], [None, 0.5]),
-    ],
-)
-def test_a_column_beside_floats_is_not_rounded(site, db, first, second, expected):
-    site.solve("a.parquet", parquet(n=[1], x=first))
-    synced(db)
-    site.solve("b.parquet", parquet(n=[2], x=second))
-    assert [row.get("x") for row in synced(db)] == expected
+class Sample(NamedTuple):
+    """A value that a cast to a similar type would change, and the ways to write it as text."""
+
+    cells: pa.Array
+    texts: tuple
+
+
+def sample(value, kind, *texts):
+    return Sample(pa.array([value], kind), texts or (str(value),))
+
+
+NOON = datetime(2026, 3, 1, 12, 30, 15, 123456)
+SAMPLES = {
+    "null": sample(None, pa.null(), None),
+    "bool": sample(True, None, "true"),
+    "int8": sample(-128, "i1"),
+    "int32": sample(2**24 + 1, "i4"),
+    "int64": sample(-LONG_ID, "i8"),
+    "uint32": sample(2**32 - 1, "u4"),
+    "uint64": sample(2**64 - 1, "u8"),
+    "float16": sample(1.5, "f2"),
+    "float32": sample(0.1, "f4"),
+    "float64": sample(0.1 + 0.2, "f8"),
+    "price": sample(Decimal("19.49"), pa.decimal128(12, 2)),
+    "rate": sample(Decimal("1.2345678901234567891"), pa.decimal128(20, 19)),
+    "digits36": sample(10**36 - 1, pa.decimal128(36, 0)),
+    "digits37": sample(10**37 - 1, pa.decimal128(37, 0)),
+    "text": sample("007 é", None),
+    "category": sample("1.50", pa.dictionary(pa.int32(), pa.string())),
+    "json": sample('{"a": 1.50}', pa.json_()),
+    "bytes": sample("é".encode(), None, "é"),
+    "other_bytes": sample(b"ok\xff", None, r"ok\xFF", r"ok\xff"),
+    "date": sample(NOON.date(), None),
+    "time": sample(NOON.time(), None),
+    "millis": sample(1, pa.timestamp("ms"), "1970-01-01 00:00:00.001"),
+    "micros": sample(datetime.max, None),
+    "nanos": sample(10**18 + 1, pa.timestamp("ns"), "2001-09-09 01:46:40.000000001"),
+    "utc": sample(NOON, pa.timestamp("us", "UTC"), f"{NOON}+00", f"{NOON}+00:00"),
+    "ints": sample([LONG_ID], None),
+    "floats": sample([0.5], None),
+    "texts": sample(["a, b", "c"], None, "['a, b', c]", '["a, b","c"]'),
+    "struct": sample({"n": [{"a": 1}]}, None, "{'n': [{'a': 1}]}", '{"n":[{"a":1}]}'),
+    "other_struct": sample({"n": 0.5}, None, "{'n': 0.5}", '{"n":0.5}'),
+    "map": sample([(1, "a")], pa.map_(pa.int32(), pa.string()), "{1=a}", '[[1,"a"]]'),
+}
+
+
+def test_any_two_types_keep_their_values_in_the_table_as_in_scan_results(site, db):
+    """Each sample has one file, with a column for each pair of samples that it is in."""
+    pairs = {" ".join(pair): pair for pair in combinations(SAMPLES, 2)}
+    row_of = {name: row for row, name in enumerate(SAMPLES)}
+    for name, each in SAMPLES.items():
+        columns = {column: each.cells for column, pair in pairs.items() if name in pair}
+        site.put(f"{name}.parquet", parquet(n=[row_of[name]], **columns))
+    site.run(threads=1)
+    db.execute("SET TimeZone = 'UTC'").execute(SCRIPT)
+    table = db.sql("from results order by n").to_arrow_table()
+    frame = scan_results("out").sort("n").collect()
+    frame = frame.cast({pl.Int128: pl.Decimal(38, 0)})  # as Arrow has no such integers
+    for column, pair in pairs.items():
+        in_table, in_frame = table[column], frame[column].to_arrow()
+        is_text = in_table.type == pa.string()
+        if "null" not in pair:
+            assert is_text == (frame[column].dtype == pl.String), column
+        for name in pair:
+            each, row = SAMPLES[name], row_of[name]
+            expected = each.texts if is_text else each.cells.to_pylist()
+            assert in_table[row].as_py() in expected, column
+            assert in_frame[row].as_py() in expected, column
+
+
+def test_names_that_differ_in_case_and_folder_keys_follow_the_same_rule(site, db):
+    site.put("a.parquet", parquet(n=[1], Flag=[True], shop=["é".encode()]))
+    site.put("shop=é/b=1.parquet", parquet(n=[2], flag=[7]))
+    site.run()
+    rows = synced(db)
+    assert [row["Flag"] for row in rows] == ["true", "7"]
+    assert [row["shop"] for row in rows] == ["é", "é"]
+    assert "b" not in db.table("results").columns
+
+
+def test_a_result_without_rows_changes_no_type(site, db):
+    site.put("a.parquet", parquet(n=[1], x=[5]))
+    site.put("b.csv", "n,x\n")
+    site.run()
+    assert synced(db)[0]["x"] == 5
+
+
+def test_a_nested_field_is_not_taken_for_a_column(site, db):
+    site.put("a.parquet", parquet(s=[{"x": [{"n": 0.5}], "y": "a"}], n=[1], x=[5], last=[[1]]))
+    site.run()
+    assert synced(db) == site.rows()
 
 
 def test_a_corrected_file_leaves_no_type_behind(site, db):
@@ -163,13 +245,21 @@ def test_folder_keys_are_text_columns_unless_a_file_has_its_own(site, db):
 
 
 def test_any_name_of_a_column_or_a_file_is_synced(site, db):
-    names = {"result_file": ["own"], 'a, "b"': [LONG_ID]}
+    names = {
+        "result_file": ["own"],
+        'a, "b"': [LONG_ID],
+        "{0} $$": [1],
+        "": [2],
+        "c": [3],
+        "C": [4],
+    }
     site.put(os.fsdecode(b"caf\xe9.parquet"), parquet(n=[1], **names))
     site.put("b.parquet", parquet(n=[2], **{'a, "b"': [0.5]}))
     site.run()
     first = synced(db)[0]
     assert first["result_file_1"] == "own"
     assert first['a, "b"'] == str(LONG_ID)
+    assert [first[name] for name in ("{0} $$", "C4", "c", "C_2")] == [1, 2, 3, 4]
 
 
 def test_a_failed_sync_changes_nothing_although_the_client_goes_on(site, db):

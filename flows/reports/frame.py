@@ -1,16 +1,26 @@
-"""All results as one Polars frame."""
+"""All results, or all rejects, as one Polars frame."""
 
 import os
 from urllib.parse import unquote
 
 import polars as pl
 
-from ..deliveries.paths import RESULTS, hive_folders
+from ..deliveries.paths import REJECTS, RESULTS, hive_folders
 from ..deliveries.stored import existing_output, our_paths
 from ..reading.typed.arrow_types import as_text
 from ..storage import map_concurrently_if_remote
 
 _NULL_KEY = "__HIVE_DEFAULT_PARTITION__"
+_NO_RESULTS = pl.Schema({"n": pl.Int64, "winner": pl.Categorical()})
+_NO_REJECTS = pl.Schema(
+    {
+        "source": pl.String,
+        "line": pl.Int64,
+        "value": pl.String,
+        "record": pl.String,
+        "reason": pl.String,
+    }
+)
 
 
 def scan_results(output: str | os.PathLike[str]) -> pl.LazyFrame:
@@ -20,9 +30,21 @@ def scan_results(output: str | os.PathLike[str]) -> pl.LazyFrame:
     column's type differs between results, it gets a type that holds all its values exactly, or else
     becomes text. Folders such as ``day=01`` give columns of text.
     """
-    folder = existing_output(output)
-    if not (paths := our_paths(f"{folder}/{RESULTS}")):
-        return pl.LazyFrame(schema={"n": pl.Int64, "winner": pl.Categorical})
+    return _scan_all(existing_output(output), RESULTS, _NO_RESULTS)
+
+
+def scan_rejects(output: str | os.PathLike[str]) -> pl.LazyFrame:
+    """Return a lazy frame over all bad rows in an output folder or under an ``s3://`` URL.
+
+    Its columns are ``source``, ``line``, ``value``, ``record`` and ``reason``, even if there are no
+    bad rows. Folders such as ``day=01`` give columns of text, as in `scan_results`.
+    """
+    return _scan_all(existing_output(output), REJECTS, _NO_REJECTS)
+
+
+def _scan_all(folder: str, part: str, schema_if_empty: pl.Schema) -> pl.LazyFrame:
+    if not (paths := our_paths(f"{folder}/{part}")):
+        return pl.LazyFrame(schema=schema_if_empty)
 
     def scan(path: str) -> tuple[pl.LazyFrame, dict[str, pl.DataType]]:
         frame = pl.scan_parquet(path, glob=False, hive_partitioning=False)
@@ -74,7 +96,11 @@ def _common_type(kinds: set[pl.DataType]) -> pl.DataType:
 
 
 def _as(column: pl.Expr, kind: pl.DataType, common: pl.DataType) -> pl.Expr:
-    if kind.is_nested() or kind in (pl.Binary, pl.Duration):  # Polars has no cast to text for these
+    """Return a column in the common type. Only text is ever asked of the special cases."""
+    if kind == pl.Time:  # a cast would drop the fraction of a second
+        return column.dt.to_string("%T%.f")
+    has_no_cast = kind.is_nested() or kind.is_extension() or kind in (pl.Binary, pl.Duration)
+    if has_no_cast:
         return column.map_batches(_as_text, pl.String, is_elementwise=True)
     return column.cast(common)
 

@@ -3,7 +3,7 @@ from datetime import date
 import pyarrow as pa
 import pytest
 
-from divsub import scan_results
+from divsub import scan_rejects, scan_results
 from divsub.errors import RunError
 from tests.site import parquet
 
@@ -44,6 +44,20 @@ def test_a_column_of_any_type_reads_as_text_beside_text(site, cells, text):
     site.put("b.csv", "n,x\n6,plain\n")
     site.run()
     assert scan_results(site.output).sort("n").collect()["x"].to_list() == [text, "plain"]
+
+
+def test_rejects_are_one_frame_with_the_same_columns_if_there_are_none(site):
+    site.solve("good.csv", "n\n3\n")
+    none = scan_rejects(site.output).collect()
+    assert none.is_empty()
+    site.solve("a.csv", "id,n\nA,x\nB,6\n")
+    assert scan_rejects(site.output).collect_schema() == none.schema
+    site.solve("day=01/b.parquet", parquet(n=[-1]))
+    rejects = scan_rejects(site.output).sort("source").collect()
+    assert rejects.select("line", "value", "reason", "day").rows() == [
+        (2, "x", "not a number", None),
+        (1, "-1", "negative", "01"),
+    ]
 
 
 def test_columns_are_compared_within_each_folder(site):
