@@ -11,7 +11,7 @@ from ..reading.typed.arrow_types import as_text
 from ..storage import map_concurrently_if_remote
 
 _NULL_KEY = "__HIVE_DEFAULT_PARTITION__"
-_NO_RESULTS = pl.Schema({"n": pl.Int64, "winner": pl.Categorical()})
+_NO_RESULTS = pl.Schema({"n": pl.Int64(), "winner": pl.Categorical()})
 _NO_REJECTS = pl.Schema(
     {
         "source": pl.String,
