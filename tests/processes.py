@@ -13,13 +13,16 @@ import httpx
 
 BIN = Path(sys.executable).parent
 
+# A new client for each request would load the certificates each time, which takes 50 ms.
+_client = httpx.Client(limits=httpx.Limits(max_keepalive_connections=0))
+
 
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]
 
 
-def until(condition, seconds=120, pause=0.1):
+def until(condition, seconds=120, pause=0.2):
     """Return the first true value of ``condition()``."""
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:
@@ -49,7 +52,7 @@ class Api:
 
     def post(self, path, **body):
         def answer():
-            response = httpx.post(f"{self.url}/{path}", json=body, auth=self.auth)
+            response = _client.post(f"{self.url}/{path}", json=body, auth=self.auth)
             return response.status_code != 503 and response  # SQLite was busy
 
         return until(answer, seconds=30).raise_for_status().json()
@@ -77,7 +80,7 @@ def prefect_server(home):
     with running("prefect", *arguments, env={"PREFECT_HOME": str(home)}) as process:
         api = Api(f"http://127.0.0.1:{port}/api")
         api.process = process
-        until(lambda: httpx.get(f"{api.url}/health").is_success)
+        until(lambda: _client.get(f"{api.url}/health").is_success)
         yield api
 
 

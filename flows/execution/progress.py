@@ -8,6 +8,9 @@ from contextvars import copy_context
 from datetime import timedelta
 from threading import Event, Lock, Thread
 
+LOG_SECONDS = 10
+"""The time between two lines of progress, where there is no terminal."""
+
 
 class Meter:
     """The work done in one stage. Any thread may call it with a count of further work done."""
@@ -70,7 +73,7 @@ class TerminalDisplay(Display):
 
 
 def _log(meter: Meter, ended: Event) -> None:
-    while not ended.wait(10):
+    while not ended.wait(LOG_SECONDS):
         if 0 < meter.percent < 100:
             print(meter.in_words(), file=sys.stderr)
 

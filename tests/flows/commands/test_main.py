@@ -100,7 +100,15 @@ def test_n_may_be_typed_as_a_power():
 
 
 def test_a_long_count_says_how_long_it_will_take():
-    with running("divsub", "count", "1", "2^63-1", stderr=subprocess.PIPE) as process:
+    program = """
+from divsub.commands.main import main
+from divsub.execution import progress
+progress.LOG_SECONDS = 0.2
+main()
+"""
+    with running(
+        "python", "-c", program, "count", "1", "2^63-1", stderr=subprocess.PIPE
+    ) as process:
         first_line = process.stderr.readline().decode()
     assert re.search(r"count +0%, \d+ days, .* left", first_line)
     assert call_main("count", "1", "10^9").stderr == ""

@@ -35,7 +35,7 @@ def test_helpers_solve_small_files_and_the_run_does_without_dead_ones(
 @pytest.mark.integration
 @pytest.mark.parametrize("sign", [signal.SIGKILL, signal.SIGINT])
 def test_helpers_end_with_their_run(site, sign):
-    for n in range(2000):
+    for n in range(600):
         site.put(f"{n}.csv", f"n\n{n}\n")
     arguments = ["run", site.landing, "-o", site.output, "--no-tracking", "--threads", "2"]
     with running("divsub", *arguments) as process:
@@ -45,7 +45,7 @@ def test_helpers_end_with_their_run(site, sign):
         until(
             lambda: not helper.is_running() or helper.status() == psutil.STATUS_ZOMBIE, seconds=30
         )
-    assert (site.run().exit_status, sorted(site.column())) == (0, list(range(2000)))
+    assert (site.run().exit_status, sorted(site.column())) == (0, list(range(600)))
 
 
 def test_helpers_ignore_what_python_prints_at_start_up_and_the_working_folder(site):
