@@ -18,7 +18,9 @@ from ..parquet.writer import FilePlan, FileWriter
 from ..storage import storage_for
 from ..storage.base import Draft
 from .facts import Stored, StoredFile
+from .footer_cache import note_published
 from .paths import is_pending, key_of, pending_path, rejects_path_of
+from .provenance import FOOTER_KEY, Provenance
 from .stored import read_columns, read_stored
 from .writes import Write
 
@@ -63,9 +65,21 @@ def _move_if_there(path: str, target: str) -> None:
         storage.sync(dirname(target))
 
 
-class _DraftedFile(NamedTuple):
+@dataclass
+class _DraftedFile:
     writer: FileWriter
     draft: Draft
+    record: bytes = b""
+    """The provenance in its footer, once that is written."""
+
+    def finish(self, provenance: Provenance) -> None:
+        entry = provenance.footer_entry()
+        self.record = entry[FOOTER_KEY]
+        self.writer.finish(entry)
+        self.draft.flush()
+
+    def publish(self, final_path: str, output: str) -> None:
+        note_published(output, final_path, self.draft.publish(), self.record)
 
 
 @dataclass
@@ -119,7 +133,7 @@ class Commit:
         if old and self.write.keeps_old and not _has_data(old, hashes, self._schema):
             self.superseded = old.superseded_path(output)
             fields["supersedes"] = [self.superseded.removeprefix(f"{output}/"), *planned.supersedes]
-        for (writer, draft), data_hash in zip(files, hashes, strict=True):
+        for file, data_hash in zip(files, hashes, strict=True):
             provenance = replace(
                 planned,
                 rows_solved=solved,
@@ -127,12 +141,11 @@ class Commit:
                 written_at=started,
                 run_id=run_id,
                 write_id=key_of(f"{run_id} {started} {path}"),  # a retried flow run keeps its id
-                data_bytes=writer.data_bytes,
+                data_bytes=file.writer.data_bytes,
                 data_hash=data_hash,
                 **fields,
             )
-            writer.finish(provenance.footer_entry())
-            draft.flush()
+            file.finish(provenance)
 
     def publish(self) -> None:
         """Put both files in place. Up to the result's rename, the old pair stays as it was."""
@@ -142,7 +155,7 @@ class Commit:
         old_rejects = old and old.rejects
         storage.confirm_claim(output, self.claim.token)
         if self._rejects:
-            self._rejects.draft.publish()  # in the work folder, where no reader looks
+            self._rejects.publish(rejects, output)  # in the work folder, where no reader looks
             storage.sync(dirname(self._pending))
         if old and self.superseded:
             for file in reversed(old.with_rejects):
@@ -153,7 +166,7 @@ class Commit:
         if old and old.path != result:
             _move_if_there(old.path, result)  # so that there are never two
 
-        self._result.draft.publish()  # the commit: after a kill, `repair` does the rest
+        self._result.publish(result, output)  # the commit: after a kill, `repair` does the rest
         if self._rejects or old_rejects:  # otherwise `supersede` does it for many files
             storage.sync(dirname(result))
         if self._rejects:

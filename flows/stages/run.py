@@ -12,6 +12,7 @@ from solver.threads import using_threads
 
 from ..deliveries.actions import Action, Leave, Plan
 from ..deliveries.apply import Claim
+from ..deliveries.footer_cache import keeping_footers
 from ..deliveries.provenance import timestamp
 from ..deliveries.writes import Write
 from ..execution.executor import Executor
@@ -73,6 +74,7 @@ def start_run(settings: Settings, executor: Executor, *, is_dry: bool = False) -
         staging_folder = None
         if not is_dry:
             token = stack.enter_context(storage.claim(output, on_wait))
+            stack.enter_context(keeping_footers(output))
             staging_folder = f"{output}/{WORK_FOLDER}"
             if storage.is_remote:
                 temporary = tempfile.TemporaryDirectory(
