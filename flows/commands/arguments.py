@@ -134,9 +134,10 @@ def _status(commands: _Subparsers) -> None:
     parser.add_argument(
         "--max-age",
         metavar="TIME",
-        help="exit with 1 if the last run failed, or if none has finished in a time such as 2h",
+        help="exit with 1 if no run has finished in a time such as 2h, a file has waited that "
+        "long, a run or a file has failed, or a max_age of the settings file has passed",
     )
-    _add_switch(parser, "--all", "list every result and its path")
+    _add_switch(parser, "--all", "list every result and its path, also in superseded/")
 
 
 def _forget(commands: _Subparsers) -> None:

@@ -1,89 +1,112 @@
 """``divsub status``: what an output holds, from its footers."""
 
-import re
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
+from itertools import chain
 from json import dumps
 from typing import Any
 
 from rich.filesize import decimal
 
-from ..deliveries.contents import input_is_present
 from ..deliveries.facts import StoredResult
 from ..deliveries.history import first_with_content
 from ..deliveries.options import as_arguments
 from ..deliveries.paths import SUPERSEDED, home_folder
-from ..deliveries.stored import our_paths, read_stored, read_superseded
-from ..errors import UsageError, at_most, printable
+from ..deliveries.stored import read_stored, read_superseded, total_bytes
+from ..errors import at_most, printable
 from ..reports.last_run import read_last_run
+from ..reports.overdue import seconds_since, stale_sections, waiting_files
 from ..reports.text import columns, counted, listed, short
-from ..storage import map_concurrently_if_remote, storage_for
+from ..reports.watchlist import read_watchlist
+from ..settings.options import parse_duration
+from ..storage.presence import existing_files
 from .results import output_folder
 
 _SHOWN_OF_A_KIND = 10
 _SHOWN_FOLDERS = 30
 _MORE = "  ... and {:,} more; see --all"
-_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
 
 
 def status(
     output: str | None, json: bool, all: bool, max_age: str | None, config: str | None = None
 ) -> int:
     """Print an overview, or every result. The exit status is 1 if something is wrong."""
-    oldest = datetime.now(UTC) - _duration(max_age) if max_age is not None else None
-    held = read_status(output_folder(output, config))
+    if max_age is not None:
+        parse_duration(max_age, "--max-age")
+    # superseded/ only grows and may be archived, so what a monitor calls does not read it.
+    with_superseded = all or (json and not max_age)
+    held = read_status(output_folder(output, config), config, with_superseded=with_superseded)
     if json:
         print(dumps(held, indent=2))
     else:
         table = _each_result(held) if all else _each_folder(held["files"])
         print(_last_run(held["last_run"]), *table, *_totals(held), *_attention(held, all), sep="\n")
+    alarms = list(_alarms(held, max_age)) if max_age else []
+    for alarm in alarms:
+        print(f"divsub: {printable(alarm)}", file=sys.stderr)
+    return 1 if held["damaged"] or alarms else 0
+
+
+def _alarms(held: dict[str, Any], max_age: str) -> Iterator[str]:
+    """Yield each reason for a monitor to call someone."""
+    seconds = parse_duration(max_age, "--max-age").total_seconds()
     last = held["last_run"]
-    if oldest and (not last or datetime.fromisoformat(last["finished"]) < oldest):
-        print(f"divsub: no run has finished in the last {printable(str(max_age))}", file=sys.stderr)
-        return 1
-    return 1 if held["damaged"] or (oldest and last["error"]) else 0
+    if not last or seconds_since(last["finished"]) > seconds:
+        yield f"no run has finished in the last {max_age}"
+    elif last["error"]:
+        yield "the last run failed"
+    if held["failed"]:
+        yield f"failed, and not loaded since: {counted(len(held['failed']), 'file')}"
+    if stuck := sum(seconds_since(file["since"]) > seconds for file in held["waiting"]):
+        yield f"waiting for more than {max_age}: {counted(stuck, 'file')}"
+    for section in held["stale"]:
+        yield f"no file that matches {section['match']} was loaded in the last {section['max_age']}"
 
 
-def _duration(text: str) -> timedelta:
-    match = re.fullmatch(r"(\d{1,5}(?:\.\d+)?) ?([smhd])", text.strip().lower())
-    if not match:
-        raise UsageError("--max-age takes a time such as 90m, 2h or 1d")
-    return timedelta(**{_UNITS[match[2]]: float(match[1])})
-
-
-def read_status(output: str) -> dict[str, Any]:
+def read_status(
+    output: str, config: str | None = None, *, with_superseded: bool = True
+) -> dict[str, Any]:
     """Return what ``--json`` prints."""
     stored = read_stored(output)
     firsts = first_with_content(stored.results)
+    input_paths = {result: result.provenance.input_paths(output) for result in stored.results}
+    present = existing_files(chain.from_iterable(input_paths.values()))
 
     def entry_with_details(result: StoredResult) -> dict[str, Any]:
         record = result.provenance
         first = firsts.get(record.fingerprint, result)
         return _entry(result) | {
             "rejects": result.rejects and result.rejects.path,
-            "input": "present" if input_is_present(record, output) else "gone",
+            "input": "gone" if present.isdisjoint(input_paths[result]) else "present",
             "duplicate_of": None if first is result else first.provenance.source,
             "supersedes": [f"{output}/{path}" for path in record.supersedes],
         }
 
-    files = map_concurrently_if_remote(entry_with_details, stored.results, output)
-    stamps = map_concurrently_if_remote(
-        storage_for(output).stamp, our_paths(f"{output}/{SUPERSEDED}"), output
-    )
+    files = list(map(entry_with_details, stored.results))
+    superseded = None
+    superseded_bytes = None
+    if with_superseded:
+        superseded = list(map(_entry, read_superseded(output, stored)))
+        superseded_bytes = total_bytes(f"{output}/{SUPERSEDED}")
     damaged = [file for file in stored.damaged + stored.stray_rejects if not file.provenance]
-    last_run, failed = read_last_run(output)
+    last_run, failed_last = read_last_run(output)
+    watchlist = read_watchlist(output)
+    failed = {path: file.error for path, file in watchlist.unloaded.items() if file.error}
+    failed |= failed_last  # releases before 0.5.0 kept no watchlist
     return {
         "output": output,
         "last_run": last_run and last_run._asdict(),
         "rows_solved": sum(file["rows_solved"] for file in files),
         "rows_rejected": sum(file["rows_rejected"] for file in files),
         "files": files,
-        "superseded": list(map(_entry, read_superseded(output, stored))),
-        "superseded_bytes": sum(stamp.size for stamp in stamps),
+        "superseded": superseded,
+        "superseded_bytes": superseded_bytes,
         "damaged": [file.path for file in damaged],
-        "failed": failed,
+        "failed": [{"source": path, "error": failed[path]} for path in sorted(failed)],
+        "waiting": waiting_files(watchlist),
+        "stale": stale_sections(watchlist, stored.results, output, config),
     }
 
 
@@ -149,11 +172,33 @@ def _totals(held: dict[str, Any]) -> Iterator[str]:
         f"{counted(len(held['files']), 'result')}: {counted(held['rows_solved'], 'row')} solved, "
         f"{held['rows_rejected']:,} rejected; {counted(gone, 'input')} gone"
     )
+    if held["superseded"] is None:
+        return
     rows = sum(file["rows_solved"] for file in held["superseded"])
     yield (
         f"In {SUPERSEDED}/: {counted(len(held['superseded']), 'result')}, {counted(rows, 'row')}, "
         f"{decimal(held['superseded_bytes'])}"
     )
+
+
+def _stale(section: dict[str, Any]) -> str:
+    last = section["last_loaded_at"]
+    when = f"last loaded at {_time(last)} UTC" if last else "never loaded"
+    return printable(f"Stale: {section['match']}: {when}, and its max_age is {section['max_age']}")
+
+
+def _mixed_options(files: list[dict[str, Any]]) -> Iterator[str]:
+    """Yield a line for each folder whose results have different options."""
+    for folder, results in _by_folder(files).items():
+        options = [file["options"] for file in results]
+        names = sorted(set(chain.from_iterable(options)))
+        mixed = [n for n in names if any(each.get(n) != options[0].get(n) for each in options)]
+        if mixed:
+            flags = printable(", ".join(f"--{name.replace('_', '-')}" for name in mixed))
+            line = f"Mixed options: the results of {short(folder)} differ in {flags}"
+            if "types" in mixed or "moves" in mixed:
+                line += "; `divsub rewrite` gives them the same --types and --moves"
+            yield line
 
 
 def _attention(held: dict[str, Any], shows_all: bool) -> Iterator[str]:
@@ -165,9 +210,15 @@ def _attention(held: dict[str, Any], shows_all: bool) -> Iterator[str]:
             for path in held["damaged"]
         ],
         [
-            f"Failed in the last run: {short(file['source'])}: {printable(file['error'], 200)}"
+            f"Failed: {short(file['source'])}: {printable(file['error'], 200)}"
             for file in held["failed"]
         ],
+        [
+            f"Waiting: {short(file['source'])}: for {timedelta(seconds=file['seconds'])}, "
+            f"since {_time(file['since'])} UTC"
+            for file in held["waiting"]
+        ],
+        list(map(_stale, held["stale"])),
         [
             f"Rejects: {short(file['source'])}: {listed(file['reasons'])}"
             for file in files
@@ -178,12 +229,7 @@ def _attention(held: dict[str, Any], shows_all: bool) -> Iterator[str]:
             for file in files
             if file["duplicate_of"]
         ],
-        [
-            f"Mixed options: the results of {short(folder)} were made with different options; "
-            "`divsub rewrite` gives them the same --types and --moves"
-            for folder, results in _by_folder(held["files"]).items()
-            if any(file["options"] != results[0]["options"] for file in results)
-        ],
+        list(_mixed_options(held["files"])),
     ]
     for lines in kinds:
         yield from lines if shows_all else at_most(lines, _SHOWN_OF_A_KIND, _MORE)

@@ -23,17 +23,15 @@ class LastRun(NamedTuple):
     error: str | None
 
 
-def read_last_run(output: str) -> tuple[LastRun | None, list[dict[str, str]]]:
-    """Return the last run that has ended, and the files that failed in the last summary."""
+def read_last_run(output: str) -> tuple[LastRun | None, dict[str, str]]:
+    """Return the last run that has ended, and the error of each file in the last summary."""
     storage = storage_for(output)
     runs = []
-    failed = []
+    failed = {}
     with suppress(FileNotFoundError, ValueError):
         path = f"{output}/{SUMMARY}"
         summary = json.loads(storage.read(path))
-        failed = [
-            {"source": f["source"], "error": f["error"]} for f in summary["files"] if f["error"]
-        ]
+        failed = {file["source"]: file["error"] for file in summary["files"] if file["error"]}
         finished = summary.get("finished") or timestamp(storage.stamp(path).modified / 10**9)
         if failed:
             runs.append(LastRun(finished, "failed", f"{counted(len(failed), 'file')} failed"))

@@ -39,9 +39,9 @@ def test_by_default_status_shows_each_folder_and_what_needs_attention(site):
         ["41", "41", "40", "in/b", "--moves"],
         ["40", "40", "0", "in/a", "--moves"],
     ]
-    kinds = [line.split(":")[0] for line in lines[6:]]
+    kinds = [line.split(":")[0] for line in lines[5:]]
     assert kinds == [
-        "Failed in the last run",
+        "Failed",
         *["Rejects"] * 10,
         "  ... and 30 more; see --all",
         "Duplicate",
@@ -88,3 +88,30 @@ def test_max_age_notices_that_runs_have_stopped(site):
     assert done.returncode == 1
     assert "no run has finished in the last 2h" in done.stderr
     assert call_main("status", site.output, "--max-age", "soon").returncode == 2
+
+
+@pytest.mark.parametrize(
+    ("arguments", "is_asked"),
+    [
+        ([], False),
+        (["--max-age", "1h"], False),
+        (["--max-age", "1h", "--json"], False),
+        (["--json"], True),
+        (["--all", "--max-age", "1h"], True),
+    ],
+)
+def test_superseded_is_read_only_when_it_is_asked_for(site, opened, arguments, is_asked):
+    site.solve("a.csv", "n\n3\n")
+    superseded = site.solve("a.csv", "n\n4\n").superseded
+    opened.clear()
+    assert call_main("status", site.output, *arguments).returncode == 0
+    assert (superseded in opened) == is_asked
+
+
+@pytest.mark.parametrize(("option", "is_advised"), [("append", False), ("moves", True)])
+def test_rewrite_is_advised_only_where_it_evens_the_options_out(site, option, is_advised):
+    site.solve("a.csv", "n\n3\n")
+    site.solve("b.csv", "n\n4\n", **{option: True})
+    line = call_main("status", site.output).stdout.splitlines()[-1]
+    assert f"differ in --{option}" in line
+    assert ("divsub rewrite" in line) == is_advised

@@ -133,7 +133,7 @@ def test_an_idle_run_reads_no_content_and_writes_no_result(site, opened, change)
     opened.clear()
     summary = site.run(skip_duplicates=True)
     assert (summary.files_skipped, summary.files_duplicate) == (1, 1)
-    assert [opened.count(str(path)) for path in [*inputs, *stored]] == [0, 0, 1, 1]  # the footers
+    assert [opened.count(str(path)) for path in [*inputs, *stored]] == [0, 0, 0, 0]
     assert {path: path.read_bytes() for path in stored} == stored
 
 

@@ -76,6 +76,7 @@ def test_downloads_and_footers_that_are_cut_short_are_fetched_again(site, bucket
     proxy.cuts = 1
     assert run(site, bucket).files_solved == 9
     proxy.downloads.clear()
+    bucket.delete("out/.divsub/footers.cache")
     assert run(site, bucket).files_skipped == 9
     footers = [count for path, count in proxy.downloads.items() if "/results/" in path]
     assert footers == [2] * 9

@@ -179,7 +179,7 @@ def test_the_run_ends_once_s3_is_gone(site, bucket, monkeypatch, caplog):
     assert 0 < caplog.text.count("trying again") < 10
 
 
-def test_a_small_file_takes_three_requests_and_an_idle_run_one(site, bucket, monkeypatch):
+def test_a_small_file_takes_three_requests_and_an_idle_run_none(site, bucket, monkeypatch):
     requests, call = [], s3fs.S3FileSystem._call_s3
 
     async def counted(self, method, *arguments, **details):
@@ -189,7 +189,7 @@ def test_a_small_file_takes_three_requests_and_an_idle_run_one(site, bucket, mon
 
     monkeypatch.setattr(s3fs.S3FileSystem, "_call_s3", counted)
     bucket.put("in/a.csv", "n\n3\n")
-    for expected in (["get_object", "head_object", "put_object"], ["get_object"]):
+    for expected in (["get_object", "head_object", "put_object"], []):
         requests.clear()
         assert site.run(f"{bucket.url}/in", output=f"{bucket.url}/out").exit_status == 0
         assert requests == expected
