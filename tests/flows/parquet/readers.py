@@ -34,21 +34,27 @@ def _polars(path):
 ENGINES = {"DuckDB": _duckdb, "DataFusion": _datafusion, "Polars": _polars}
 
 
-def assert_every_reader_gets(path, expected):
-    """Compare whole columns, and then queries, with a table that has no nested column."""
+def assert_every_reader_reads(path, expected):
+    """Compare whole columns with a table that has no nested column."""
     columns = {name: comparable(expected[name].to_pylist()) for name in expected.column_names}
-    engines = {name: connect(path) for name, connect in ENGINES.items()}
-    tables = {name: run("select * from t") for name, run in engines.items()}
+    tables = {name: connect(path)("select * from t") for name, connect in ENGINES.items()}
     for reader, table in (tables | {"PyArrow": pq.read_table(path)}).items():
         for name, values in columns.items():
             assert comparable(table[name].to_pylist()) == values, (reader, name)
     with open(path, "rb") as file:
         frame = fastparquet.ParquetFile(file).to_pandas(list(columns))
     for name, values in columns.items():
-        found = [None if pd.isna(value) else value for value in frame[name]]
+        found = [None if pd.isna(value) else value for value in frame[name].tolist()]
         found = [value.date() if isinstance(value, pd.Timestamp) else value for value in found]
         assert found == [None if value == "NaN" else value for value in values], name
-        _assert_queries_agree(path, engines, name, values)
+
+
+def assert_every_reader_gets(path, expected):
+    """Compare whole columns, and then the answers to queries."""
+    assert_every_reader_reads(path, expected)
+    engines = {name: connect(path) for name, connect in ENGINES.items()}
+    for name in expected.column_names:
+        _assert_queries_agree(path, engines, name, comparable(expected[name].to_pylist()))
 
 
 def _assert_queries_agree(path, engines, name, values):

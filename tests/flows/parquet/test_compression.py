@@ -1,0 +1,36 @@
+import uuid
+
+import numpy as np
+import pyarrow as pa
+
+from divsub.parquet import compression
+from divsub.parquet.compression import MOST_GROWTH, Effort, Trial, choose_efforts
+from divsub.parquet.writer import plan_file
+
+
+def trial(uncompressed, *sizes):
+    return Trial(uncompressed, dict(zip(Effort, sizes, strict=True)))
+
+
+def test_the_column_that_grows_least_for_its_size_is_the_first_to_get_less_effort():
+    growth = 0.75 * MOST_GROWTH * 20  # there is room for this once
+    trials = {0: trial(15, 10, 10, 10 + growth), 1: trial(40, 10, 10, 10 + growth)}
+    assert choose_efforts(trials) == {0: Effort.LONG_REPEATS, 1: Effort.NO_REPEATS}
+
+
+def test_random_text_gets_less_effort_than_text_that_repeats():
+    random = np.random.default_rng(0)
+    columns = [
+        pa.array([str(uuid.UUID(bytes=random.bytes(16))) for _ in range(8000)]),
+        pa.array([f"https://example.com/orders/{number}" for number in range(8000)]),
+    ]
+    plan = plan_file(pa.table(columns, ["id", "link"]).schema, sample=columns.__getitem__)
+    assert plan.columns[0].effort != Effort.ALL_REPEATS
+    assert plan.columns[1].effort != Effort.NO_REPEATS
+
+
+def test_a_setting_that_zstd_refuses_only_costs_speed(monkeypatch):
+    monkeypatch.setitem(compression._OPTIONS, Effort.NO_REPEATS, {987654: 1})
+    monkeypatch.setattr(compression, "_compressors", compression._Compressors())
+    page = b"0123456789" * 100
+    assert compression.zstd.decompress(compression.compress(page, Effort.NO_REPEATS)) == page
