@@ -1,8 +1,10 @@
 """The code in the docs runs, and gives what the docs say."""
 
+import os
 import re
 import shlex
 import shutil
+import subprocess
 from dataclasses import fields
 
 import duckdb
@@ -10,7 +12,7 @@ import pytest
 
 from divsub.deliveries.provenance import Provenance
 from divsub.reports.counts import FileReport, Summary
-from tests.site import ROOT, call_main, divsub, parquet
+from tests.site import DIVSUB, ROOT, call_main, divsub, parquet
 
 
 def blocks(page, language):
@@ -82,6 +84,20 @@ def test_the_readme_shows_what_its_commands_print_and_its_code_runs(site, monkey
         exec(code, {})
     (query,) = blocks("README.md", "sql")
     assert dict(duckdb.sql(query).fetchall()) == site.summary()["winners"]
+
+
+@pytest.mark.parametrize(("content", "is_mailed"), [("n\n3\nx\n", False), ("a,b\n1,2\n", True)])
+def test_the_cron_job_prints_after_a_failure_and_not_after_rejects(site, content, is_mailed):
+    (settings,) = [block for block in blocks("docs/operations.md", "toml") if "settle" in block]
+    (site.root / "divsub.toml").write_text(settings.replace("landing", "in"))
+    os.utime(site.put("a.csv", content), (0, 0))
+    (line,) = blocks("docs/operations.md", "crontab")
+    job = line.split(maxsplit=5)[5].replace("/srv/divsub/.venv/bin/divsub", DIVSUB)
+    job = job.replace("/srv/divsub", str(site.root))
+    done = subprocess.run(job, shell=True, cwd="/", capture_output=True, text=True)
+    assert bool(done.stdout + done.stderr) == is_mailed
+    assert f"{site.landing}/a.csv" in (site.root / "run.log").read_text()
+    assert site.column() == ([] if is_mailed else [3])
 
 
 def test_every_link_between_the_docs_leads_to_a_file_and_a_heading():

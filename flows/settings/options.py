@@ -4,6 +4,7 @@ import codecs
 import fnmatch
 import os
 import re
+from collections.abc import Mapping
 from dataclasses import MISSING, Field, dataclass, field, fields, replace
 from datetime import timedelta
 from functools import cached_property, lru_cache
@@ -12,7 +13,7 @@ from typing import Any, NamedTuple
 from ..errors import UsageError
 from ..storage import location
 from .formats import FORMATS, format_of
-from .types import parse_types
+from .types import parse_types, types_as_text
 
 FORMAT_NAMES = ", ".join(kind.name for kind in FORMATS)
 SETTLE_ON_A_SCHEDULE = 60.0
@@ -74,6 +75,8 @@ class ReadingOptions:
     )
 
     def __post_init__(self) -> None:
+        if isinstance(self.types, Mapping):
+            self._put("types", types_as_text(self.types))
         for name in READING_OPTIONS:
             if getattr(self, name) == "":  # an empty value turns an option off
                 self._put(name, None)
@@ -226,6 +229,8 @@ READING_OPTIONS = [option.name for option in fields(ReadingOptions)]
 
 def parameter_type(option: Field[Any]) -> Any:
     """Return the type that a caller may give for an option. A list may be given as one value."""
+    if option.name == "types":
+        return dict[str, str] | str
     return list[str] | str if option.type == tuple[str, ...] else option.type
 
 

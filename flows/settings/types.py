@@ -1,6 +1,7 @@
 """The grammar of ``--types``. `reading.numbers.declared` does the converting."""
 
 import re
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -61,6 +62,20 @@ def parse_types(types: str | None) -> tuple[Declared, ...]:
     if len({entry.name.casefold() for entry in entries}) < len(entries):
         raise UsageError("--types names a column twice; keep one of the two")
     return tuple(entries)
+
+
+def types_as_text(types: Mapping[str, str]) -> str:
+    """Return a mapping of columns to types in the form of ``--types``, which results record.
+
+    >>> types_as_text({"amount": "decimal(12,2)", "day": "date"})
+    'amount=decimal(12,2),day=date'
+    """
+    if not all(isinstance(word, str) for word in (*types, *types.values())):
+        raise UsageError('give each column\'s type by name, as in {"id": "int", "day": "date"}')
+    text = ",".join(f"{name}={kind}" for name, kind in types.items())
+    if [entry.name for entry in parse_types(text)] != [name.strip() for name in types]:
+        raise UsageError("in types, give one type for each column, and no name that has , or =")
+    return text
 
 
 def _check_time_format(form: str) -> None:

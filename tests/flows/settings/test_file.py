@@ -3,6 +3,7 @@ from unittest.mock import Mock
 
 import pytest
 
+from divsub.errors import UsageError
 from tests.site import call_main, divsub
 
 CONFIG = """
@@ -123,6 +124,30 @@ def test_the_file_turns_tracking_off_unless_the_command_turns_it_on(
     assert tracked.called == is_tracked
 
 
+@pytest.mark.parametrize("heading", ["", "[[files]]\nmatch = '*.csv'"])
+def test_types_as_a_table_give_the_result_that_they_give_as_text(site, heading):
+    site.put("a.csv", 'n,day,amount\n3,"Mar 01, 2026",1.5\n')
+    config = site.root / "my.toml"
+    config.write_text(f'{heading}\ntypes = {{ day = "date:%b %d, %Y", amount = "decimal(12,2)" }}')
+    site.run(config=config)
+    assert list(map(str, site.column("day") + site.column("amount"))) == ["2026-03-01", "1.50"]
+    assert site.run(types="day=date:%b %d, %Y,amount=decimal(12,2)").files_skipped == 1
+
+
+@pytest.mark.parametrize(
+    ("types", "message"),
+    [
+        ({"id": int}, "by name"),
+        ({"id": "integer"}, "cannot read"),
+        ({"a=int,b": "int"}, "no name that has"),
+        ({"a": "date:%F", "b,c": "int"}, "no name that has"),
+    ],
+)
+def test_a_dict_of_types_that_text_cannot_say_is_refused(site, types, message):
+    with pytest.raises(UsageError, match=message):
+        site.run(types=types)
+
+
 def test_a_bare_command_prints_the_help():
     done = call_main()
     assert done.returncode == 0
@@ -132,6 +157,8 @@ def test_a_bare_command_prints_the_help():
 def test_the_flow_takes_the_file_too(partners, prefect_api):
     from tests.flows.test_flow import python
 
-    program = "from divsub import divsub_flow; divsub_flow(config='divsub.toml', lineage=False)"
+    options = "config='divsub.toml', lineage=False, types={'m': 'int'}"
+    program = f"from divsub import divsub_flow; divsub_flow({options})"
     assert python(partners, prefect_api, program).returncode == 0
     assert (partners.column(), "line" in partners.rows()[0]) == ([3, 6], False)
+    assert partners.rows()[0]["m"] == 4
