@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from solver import PLAYERS, StreamSolver
+from solver import MOVES, PLAYERS, Solver, StreamSolver
 from solver.rules import Positions
 
 from ..arrays import texts, to_numpy
@@ -17,15 +17,15 @@ from ..reading.text import BLOCK_BYTES, MAX_RECORD_BYTES
 from .numbers import complaint, parse_positions, read_with_powers
 
 
-def solve(numbers: Sequence[str]) -> int:
-    """Print each N with its winner, and return the exit status."""
+def solve(numbers: Sequence[str], moves: bool = False) -> int:
+    """Print each N with its winner, and perhaps the winning move. Return the exit status."""
     solver = StreamSolver()
     status = 0
     line = 1
 
     def answer(positions: Positions) -> None:
-        answers = zip(positions.tolist(), solver.jon_wins(positions).tolist(), strict=True)
-        print("".join(f"{n}\t{PLAYERS[wins]}\n" for n, wins in answers), end="", flush=True)
+        lines = _with_moves(positions) if moves else _with_winners(positions, solver)
+        print("".join(lines), end="", flush=True)
 
     if numbers:
         answer(parse_positions(numbers))
@@ -42,6 +42,21 @@ def solve(numbers: Sequence[str]) -> int:
             status = 3
         line += len(lines)
     return status
+
+
+def _with_winners(positions: Positions, solver: StreamSolver) -> Iterator[str]:
+    for n, jon_wins in zip(positions.tolist(), solver.jon_wins(positions).tolist(), strict=True):
+        yield f"{n}\t{PLAYERS[jon_wins]}\n"
+
+
+def _with_moves(positions: Positions) -> Iterator[str]:
+    """Yield N, the winner, the move and the number it leaves. Arya's lines have no move."""
+    arya, jon = PLAYERS
+    names = [str(move) for move in MOVES]
+    best = Solver.for_positions(positions).best_moves(positions)
+    answers = zip(positions.tolist(), best.move.tolist(), best.next_n.tolist(), strict=True)
+    for n, move, next_n in answers:
+        yield f"{n}\t{jon}\t{names[move]}\t{next_n}\n" if move >= 0 else f"{n}\t{arya}\t\t\n"
 
 
 def _input_lines() -> Iterator[pa.Array]:
