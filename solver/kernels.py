@@ -75,3 +75,41 @@ def _prefetch(typing_context: Any, array: Any, index: Any) -> Any:
 
 prefetch: Callable[[NDArray[Any], Int], None] = cast(Any, intrinsic(_prefetch))
 """Start to bring ``array[index]`` into the processor's cache. Any index is safe."""
+
+
+def _word_address(context: Any, builder: Any, array: Any, arguments: Any) -> Any:
+    data = context.make_array(array)(context, builder, arguments[0])
+    at = arguments[1]
+    if context.enable_boundscheck:
+        for byte in (at, builder.add(at, at.type(7))):
+            cast(Any, cgutils).do_boundscheck(context, builder, byte, data.nitems)
+    return builder.bitcast(builder.gep(data.data, [at]), ir.IntType(64).as_pointer())
+
+
+def _word_at(typing_context: Any, array: Any, index: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = _word_address(context, builder, array, arguments)
+        return builder.load(address, align=1, typ=ir.IntType(64))
+
+    return numba.uint64(array, numba.int64), generate
+
+
+def _set_word_at(typing_context: Any, array: Any, index: Any, word: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.store(arguments[2], _word_address(context, builder, array, arguments), align=1)
+
+    return numba.void(array, numba.int64, numba.uint64), generate
+
+
+word_at: Callable[[Bytes, Int], Int] = cast(Any, intrinsic(_word_at))
+"""Return the eight bytes from ``array[index]`` on as one word. The first is its lowest."""
+
+set_word_at: Callable[[Bytes, Int, Int], None] = cast(Any, intrinsic(_set_word_at))
+"""Write a word to the eight bytes from ``array[index]`` on."""
+
+
+@inline
+def non_digits(word: Int) -> Int:
+    """Mark the first byte of a word that is no ASCII digit, by its high bit, and perhaps others."""
+    values = word ^ U(0x3030303030303030)
+    return (values + U(0x7676767676767676) | values) & U(0x8080808080808080)

@@ -1,11 +1,9 @@
 import signal
 import tempfile
-from unittest.mock import patch
 
 import pytest
 from hypothesis import settings
 
-from divsub.reading import text
 from divsub.storage.local import LocalStorage
 from tests.processes import isolate, prefect_server
 from tests.site import Site
@@ -36,22 +34,6 @@ def pytest_collection_modifyitems(items):
 
 def pytest_unconfigure():
     _home.cleanup()
-
-
-@pytest.fixture(scope="session", autouse=True)
-def pieces_follow_the_block_size():
-    """Cut text into pieces no longer than a block, for the tests that make blocks tiny."""
-
-    def in_small_pieces(pieces, *wanted):
-        size = text.BLOCK_BYTES
-        small = (piece[at : at + size] for piece in pieces for at in range(0, len(piece), size))
-        return text.whole_lines(small, *wanted)
-
-    with (
-        patch("divsub.reading.csv.reader.whole_lines", in_small_pieces),
-        patch("divsub.reading.json.records.whole_lines", in_small_pieces),
-    ):
-        yield
 
 
 @pytest.fixture

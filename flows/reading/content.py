@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from functools import cached_property, partial
 from posixpath import basename
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, cast
 
 import pyarrow as pa
 
@@ -55,6 +55,12 @@ class _Hashing(io.RawIOBase):
         self.digest.update(data)
         self.size += len(data)
         return data
+
+    def readinto(self, buffer: Any) -> int:
+        count = cast(io.RawIOBase, self._stream).readinto(buffer) or 0
+        self.digest.update(buffer[:count])
+        self.size += count
+        return count
 
 
 class Content(ExitStack):

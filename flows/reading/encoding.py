@@ -1,10 +1,11 @@
 """Which encoding a text has. It is never guessed, as every guess garbles some names."""
 
 import codecs
+import io
 import re
 from contextlib import suppress
 from itertools import islice
-from typing import BinaryIO
+from typing import Any, BinaryIO, cast
 
 import numpy as np
 import pyarrow as pa
@@ -43,6 +44,10 @@ _MARKS = {
 _SEVEN_BIT = ("iso2022", "utf-7", "hz")
 """These encodings use only the bytes of ASCII, so any text in them would pass for UTF-8."""
 
+_BAD_BYTES = "divsub.bad_bytes"
+"""The name of the error handler that `Transcoded` decodes with."""
+codecs.register_error(_BAD_BYTES, lambda error: ("\ud800", cast(UnicodeDecodeError, error).end))
+
 _WORD = re.compile(rb"[\x40-\xff]+")
 """No code page has a lower byte within a character."""
 _COMPARED_WORDS = 2000
@@ -58,6 +63,8 @@ def choose_encoding(content: Content, given: str | None) -> str:
         return UTF8  # reading it will show if it is not
     if not given.startswith(_SEVEN_BIT) and _is_all_utf8(content.open(sequential=True)):
         return UTF8
+    if given in ("utf-16", "utf-32"):
+        raise FileError(f"it has no byte order mark; give --encoding {given}-le or {given}-be")
     return given
 
 
@@ -67,7 +74,7 @@ def _is_all_utf8(stream: BinaryIO) -> bool:
     while piece := stream.read(1 << 20):
         text = rest + piece
         whole = whole_characters(text)
-        if b"\0" in text or not is_utf8(memoryview(text)[:whole]):
+        if b"\0" in text or not _is_utf8(memoryview(text)[:whole]):
             return False
         rest = text[whole:]
     return not rest
@@ -81,7 +88,7 @@ def whole_characters(text: bytes | memoryview) -> int:
     return len(text)
 
 
-def is_utf8(data: bytes | memoryview) -> bool:
+def _is_utf8(data: bytes | memoryview) -> bool:
     """Return whether bytes are UTF-8. This releases the GIL, and is faster than `bytes.decode`."""
     whole = strings(np.frombuffer(data, np.uint8), np.array([0, len(data)], np.int32))
     try:
@@ -91,13 +98,46 @@ def is_utf8(data: bytes | memoryview) -> bool:
     return True
 
 
+class Transcoded(io.RawIOBase):
+    """A text in another encoding, as UTF-8. What is not valid in one is not valid in the other."""
+
+    def __init__(self, stream: BinaryIO, encoding: str) -> None:
+        self._stream = stream
+        self._decoder = codecs.getincrementaldecoder(encoding)(_BAD_BYTES)
+        self._decoded = io.BytesIO()
+        self._has_ended = False
+
+    def readinto(self, buffer: Any) -> int:
+        while not (count := self._decoded.readinto(buffer)) and not self._has_ended:
+            piece = self._stream.read(1 << 20)
+            self._has_ended = not piece
+            text = self._decoder.decode(piece, final=self._has_ended)
+            self._decoded = io.BytesIO(text.encode(errors="surrogatepass"))
+        return count
+
+
+def first_invalid_byte(text: memoryview) -> int | None:
+    """Return where a text stops being UTF-8, if it does."""
+    if not _is_utf8(text):
+        try:
+            str(text, UTF8)
+        except UnicodeDecodeError as error:
+            return error.start
+    return None
+
+
 class NotUtf8Error(FileError):
     """A text needs ``--encoding``. ``readings`` has a few of its words in each code page."""
 
-    def __init__(self, line: int, sample: bytes) -> None:
+    def __init__(self, line: int, sample: bytes, *, follows_utf8: bool) -> None:
         self.readings = _readings(_telling_words(sample))
         way_out = "Give --encoding; `divsub inspect` shows the choices"
-        if western := self.readings.get("cp1252"):
+        if follows_utf8:
+            way_out = (
+                "Letters above it are, so correct that line. Only if the whole file is in a code "
+                "page, give --encoding; `divsub inspect` shows the choices"
+            )
+        elif western := self.readings.get("cp1252"):
             words = " and ".join(map(repr, western[:2]))
             way_out = (
                 f"If it holds {words}, give --encoding cp1252; `divsub inspect` shows the other "

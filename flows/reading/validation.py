@@ -17,7 +17,8 @@ from ..settings.options import ReadingOptions
 from ..settings.types import Declared, parse_types
 from .headers.header import columns_named
 from .numbers.decimal_marks import Clues
-from .numbers.values import read_values
+from .numbers.numerals import read_if_plain
+from .numbers.values import Values, read_values
 from .rows import Batch, GridBatch, Reason, Rows, only_where
 from .typed.arrow_types import as_text
 
@@ -98,8 +99,7 @@ class Validator:
 
     def validate(self, batch: Batch) -> ValidatedBatch:
         n_index = self._rows.n_index
-        n_column = _column(batch, n_index)
-        numbers, reasons, clues = read_values(n_column, self._notation, batch.numeric(n_index))
+        numbers, reasons, clues = self._read_n(batch)
         if batch.faults is not None:
             reasons = np.where(batch.faults, batch.faults, reasons)
         self._mark_unsplit_fields(batch, reasons)
@@ -137,6 +137,12 @@ class Validator:
             converted,
             misfits,
         )
+
+    def _read_n(self, batch: Batch) -> Values:
+        index = self._rows.n_index
+        if batch.spans and (plain := read_if_plain(batch.spans(index))) is not None:
+            return Values(plain, np.zeros(len(plain), np.uint8))
+        return read_values(_column(batch, index), self._notation, batch.numeric(index))
 
     def _mark_totals(self, batch: Batch, reasons: NDArray[np.uint8]) -> None:
         detected = self._rows.detected

@@ -13,8 +13,8 @@ from ...errors import FileError, printable
 from ...settings.options import ReadingOptions
 from ..evidence import Evidence
 from ..headers.header import Header, Lines, named_row
-from ..text import check_length
-from .splitter import BACKSLASH, NONE, Dialect, Split, as_array, cut, split
+from ..text import Block, as_array, check_length
+from .splitter import BACKSLASH, NONE, Dialect, Split, cut, split
 
 _ESCAPE_ADVICE = "give --escape '\\' if a backslash makes the next character text, or --escape none"
 _NULL_CELL = re.compile(rb"(?<![^,;\t|\r\n])\\N(?![^,;\t|\r\n])")
@@ -22,7 +22,7 @@ _QUOTED_COMMA = re.compile(rb'"(?<![^\r\n]")[^"\r\n]*,')
 
 
 def block_evidence(
-    block: bytes,
+    block: Block,
     records: Split,
     first_line: int,
     dialect: Dialect,
@@ -38,8 +38,10 @@ def block_evidence(
     if not len(records.lines):
         return evidence
     width = len(header.names)
-    if options.escape is None and (backslash_line_above or BACKSLASH in block):
-        evidence = _backslash_evidence(block, records, first_line, width, backslash_line_above)
+    if options.escape is None and (backslash_line_above or records.has_backslash):
+        evidence = _backslash_evidence(
+            bytes(block), records, first_line, width, backslash_line_above
+        )
     if options.quote is None and width > 1 and records.next_line > len(records.lines):
         evidence += _quote_evidence(as_array(block), records, first_line, dialect, header)
     if dialect.delimiter == NONE and not (header.skipped and '"' in header.skipped[-1].text):

@@ -1,7 +1,7 @@
 """Find the dialect and the header of delimited text, from its first rows."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -11,9 +11,9 @@ from ...errors import FileError
 from ...settings.options import ReadingOptions
 from ..evidence import DetectedFormat
 from ..headers.header import HEAD_ROWS, MAX_COLUMNS, Header, Line, find_header
-from ..text import MAX_RECORD_BYTES, Pieces, check_lengths
+from ..text import MAX_RECORD_BYTES, Block, as_array, check_lengths
 from .dialect_checks import open_quote_evidence, refuse_quoted_lines, refuse_unclear_dialect
-from .splitter import BACKSLASH, DELIMITERS, NONE, Dialect, as_array, cut, split
+from .splitter import BACKSLASH, DELIMITERS, NONE, Dialect, cut, split
 
 _SEP_LINE = re.compile(rb'(?i)("?sep=([\t -~])"?)[ ,;\t|]*(\r\n?|\n|$)')
 _EMPTY = "it is empty, without even a header; export it again, or remove it"
@@ -33,7 +33,7 @@ class TextLayout(NamedTuple):
 
 
 def find_layout(
-    blocks: Pieces, options: ReadingOptions, detected: DetectedFormat
+    blocks: Iterator[Block], options: ReadingOptions, detected: DetectedFormat
 ) -> tuple[DetectedFormat, TextLayout, bytes]:
     """Return ``detected`` with the header and the dialect, the layout, and the text read ahead."""
     line = max(options.header_line or 1, 1)
@@ -104,10 +104,10 @@ def _quoting(options: ReadingOptions, backslash_escapes: bool) -> Dialect:
     return Dialect(quote=quote, escape=escape, escapes_outside_quotes=True)
 
 
-def _skip_lines(blocks: Pieces, count: int) -> bytes:
+def _skip_lines(blocks: Iterator[Block], count: int) -> bytes:
     """Skip the first ``count`` lines, and return those that were read after them."""
     left = count
-    for block in blocks:
+    for block in map(bytes, blocks):
         skipped = block.splitlines(keepends=True)[:left] if left else []
         left -= len(skipped)
         if rest := block[sum(map(len, skipped)) :]:
@@ -118,7 +118,7 @@ def _skip_lines(blocks: Pieces, count: int) -> bytes:
 
 
 def _first_rows(
-    head: bytes, blocks: Pieces, line: int, dialect: Dialect, delimiters: list[int]
+    head: bytes, blocks: Iterator[Block], line: int, dialect: Dialect, delimiters: list[int]
 ) -> tuple[bytes, list["_FirstRows"]]:
     """Read on until `HEAD_ROWS` rows are whole under each delimiter that occurs in them."""
     while True:

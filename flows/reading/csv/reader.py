@@ -26,7 +26,7 @@ from ..rows import (
     Rows,
     text_schema,
 )
-from ..text import MAX_RECORD_BYTES, Pieces, Utf8Text, check_lengths, whole_lines
+from ..text import MAX_RECORD_BYTES, Block, Utf8Text, as_array, check_lengths
 from .dialect_checks import block_evidence, open_quote_evidence
 from .layout import TextLayout, find_layout, split_cells
 from .splitter import (
@@ -35,7 +35,6 @@ from .splitter import (
     NONE,
     PLAIN,
     Split,
-    as_array,
     cut,
     cut_columns,
     span,
@@ -49,9 +48,9 @@ _BLOCK_BYTES_A_COLUMN = 16 << 10
 
 def read(open_stream: Opener, request: Request) -> Rows:
     """Open delimited text."""
-    text = Utf8Text(open_stream, request)
+    text = Utf8Text(open_stream(), request.detected.encoding)
     block_bytes = 0
-    blocks = whole_lines(text.pieces(), lambda: block_bytes)
+    blocks = text.blocks(lambda: block_bytes)
     detected, layout, first_block = find_layout(blocks, request.options, request.detected)
     header = layout.header
     block_bytes = min(_BLOCK_BYTES_A_COLUMN * len(header.names), MAX_RECORD_BYTES)
@@ -66,7 +65,7 @@ def read(open_stream: Opener, request: Request) -> Rows:
     )
 
 
-def _size_of(block: bytes) -> int:
+def _size_of(block: Block) -> int:
     """Estimate a block's memory: its text, its cell offsets, its columns and its encoding."""
     return 5 * len(block)
 
@@ -79,7 +78,7 @@ class _Place(NamedTuple):
     backslash_line: int | None = None
     """The line of the record above, if that ends in a backslash."""
 
-    def after(self, block: bytes, records: Split) -> "_Place":
+    def after(self, block: Block, records: Split) -> "_Place":
         """Return the place where these records end."""
         next_line = self.line + records.next_line
         if not len(records.lines):
@@ -104,11 +103,11 @@ class _BlockReader:
         self.other_lines = layout.data_line - 1
         """The lines so far in which no row starts: the header, empty ones, and quoted breaks."""
 
-    def _split(self, block: bytes) -> tuple[bytes, Split]:
+    def _split(self, block: Block) -> tuple[Block, Split]:
         most_rows = max(BATCH_CELLS, len(block)) // self._width
         return block, split(as_array(block), self._dialect, range(self._width), most_rows)
 
-    def batches(self, blocks: Pieces) -> Iterator[Batch]:
+    def batches(self, blocks: Iterator[Block]) -> Iterator[Batch]:
         """Split blocks in parallel. A block that starts inside a record is split again."""
         place = _Place(self._layout.data_line)
         empty_rows = self._layout.empty_rows
@@ -130,7 +129,7 @@ class _BlockReader:
                     yield batch
                 open_quote_line = place.line + records.open_quote
                 place = place.after(block, records)
-                unfinished = block[records.used :]
+                unfinished = bytes(block[records.used :])
                 if not unfinished or records.open_quote >= 0:
                     break
                 block, records = self._split(unfinished)  # it had more rows than a batch takes
@@ -141,7 +140,7 @@ class _BlockReader:
             evidence = open_quote_evidence(record, open_quote_line, self._options)
             yield replace(self._batch(*self._split(b""), place), evidence=lambda: evidence)
 
-    def _batch(self, block: bytes, records: Split, place: _Place) -> Batch:
+    def _batch(self, block: Block, records: Split, place: _Place) -> Batch:
         data = as_array(block)
         # A file of one column is not split, so its empty extra fields are still there.
         needs_trimming = self._options.pad_short_lines and self._dialect.delimiter == NONE
@@ -158,7 +157,9 @@ class _BlockReader:
             return unescaped(data, records.spans[index], self._dialect)
 
         def cells(row: int) -> list[str]:
-            return split_cells(block[records.starts[row] : records.stops[row]], self._dialect)
+            return split_cells(
+                bytes(block[records.starts[row] : records.stops[row]]), self._dialect
+            )
 
         @cache
         def after_gap() -> Mask:

@@ -12,9 +12,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from numpy.lib.stride_tricks import as_strided
 
-from solver.kernels import Bytes, Int, U, Words, inline, kernel, trailing_zeros
+from solver.kernels import (
+    Bytes,
+    Int,
+    U,
+    Words,
+    inline,
+    kernel,
+    set_word_at,
+    trailing_zeros,
+    word_at,
+)
 
 from ...arrays import Indices, Mask, Offsets, strings
 from ...parquet.spans import TextSpans, spans_between
@@ -80,11 +89,8 @@ class Split(NamedTuple):
     """Whether the search ended before the end of the text, so more text cannot close the quote."""
     escaped_quote: int
     """The line of the first cell that has a backslash before a stray quote, or -1."""
-
-
-def as_array(data: bytes) -> Bytes:
-    """View bytes as the kernels take them."""
-    return np.frombuffer(data, np.uint8)
+    has_backslash: bool
+    """Whether there is one anywhere in the text."""
 
 
 def span(start: Int, stop: Int, kind: Int) -> Int:
@@ -149,8 +155,6 @@ def _gather(
         for cell in spans[column]:
             size += _length(cell)
     text = np.empty(size, np.uint8)
-    source = _word_at_each_byte(data)
-    target = _word_at_each_byte(text)
     to = 0
     for index, column in enumerate(columns):
         for row, cell in enumerate(spans[column]):
@@ -161,18 +165,12 @@ def _gather(
                 # A fixed size is quicker, and the next cell overwrites the excess.
                 for done in range(0, _length(cell), _STRIDE):
                     for at in (done, done + 8, done + 16):
-                        target[U(to + at)] = source[U(start + at)]
+                        set_word_at(text, to + at, word_at(data, start + at))
                 to += _length(cell)
             else:
                 to = _copy_cell(data, cell, dialect, text, to)
         offsets[index, rows] = to
     return text, offsets, present
-
-
-@kernel
-def _word_at_each_byte(data: Bytes) -> Words:
-    """View bytes as words that overlap, so that eight can be copied at a time."""
-    return as_strided(data[:0].view(U), (max(len(data) - 7, 0),), (1,))
 
 
 @inline
@@ -301,13 +299,17 @@ def _has_escaped_quote(data: Bytes, start: Int, stop: Int, dialect: Dialect) -> 
 
 
 @kernel
-def _cell_ends(data: Bytes, delimiter: Int) -> tuple[Words, int]:
-    """Return a bit for each byte, set where a cell may end and past the last; and the line ends."""
+def _cell_ends(data: Bytes, delimiter: Int) -> tuple[Words, int, bool]:
+    """Return a bit for each byte, which is set where a cell may end, and past the last byte.
+
+    Return also the count of CR and LF, and whether there is a backslash.
+    """
     words = np.empty(len(data) // 64 + 2, U)
     flags = np.empty(4096, np.uint8)
     packed = words.view(np.uint8)
     eights = flags.view(U)
     line_ends = 0
+    backslashes = np.uint8(0)
     between = np.uint8(_LF if delimiter == NONE else delimiter)
     for start in range(0, 64 * len(words), len(flags)):
         piece = data[start : start + len(flags)]
@@ -316,13 +318,14 @@ def _cell_ends(data: Bytes, delimiter: Int) -> tuple[Words, int]:
             is_line_end = (piece[at] == np.uint8(_LF)) | (piece[at] == np.uint8(_CR))
             flags[at] = is_line_end | (piece[at] == between)
             count = np.uint16(count + np.uint16(is_line_end))
+            backslashes = np.uint8(backslashes | np.uint8(piece[at] == np.uint8(BACKSLASH)))
         flags[len(piece) :] = 1
         line_ends += int(count)
         bits = packed[start // 8 : (start + len(flags)) // 8]
         for at in range(len(bits)):
             # Multiplying by this collects the lowest bit of each byte.
             bits[at] = eights[at] * U(0x0102040810204080) >> U(56)
-    return words, line_ends
+    return words, line_ends, backslashes != 0
 
 
 @inline
@@ -335,14 +338,14 @@ def _ends_from(ends: Words, at: Int) -> tuple[Int, Int]:
 @kernel
 def _split(
     data: Bytes, dialect: Dialect, first: int, count: int, most: int
-) -> tuple[Spans, Offsets, int, int, int, int, int, bool, int]:
+) -> tuple[Spans, Offsets, int, int, int, int, int, bool, int, bool]:
     classes = np.full(256, _SPECIAL if dialect.escapes_outside_quotes else 0, np.uint8)
     for byte in _FILLERS:
         if byte <= _SPACE or dialect.delimiter == NONE:
             classes[byte] = _FILLER
     for byte in (_LF, _CR, dialect.delimiter, dialect.quote):
         classes[_LF if byte == NONE else byte] = _SPECIAL
-    ends, line_ends = _cell_ends(data, dialect.delimiter)
+    ends, line_ends, has_backslash = _cell_ends(data, dialect.delimiter)
     most = min(most, line_ends + 1)
     spans = np.empty((count, most), np.int64)
     records = np.empty((6, most), np.int32)
@@ -411,4 +414,15 @@ def _split(
     is_broken = open_quote >= 0 and open_stop < size
     spans = spans[:, :row]
     records = records[:, :row]
-    return spans, records, used, line, empty, open_quote, open_stop, is_broken, escaped_quote
+    return (
+        spans,
+        records,
+        used,
+        line,
+        empty,
+        open_quote,
+        open_stop,
+        is_broken,
+        escaped_quote,
+        has_backslash,
+    )

@@ -12,7 +12,7 @@ from ...errors import FileError, printable
 from ...execution.batches import map_batches
 from ..headers.header import HEAD_ROWS, choose_column, columns_named
 from ..rows import BATCH_CELLS, Batch, Opener, Request, Rows, text_schema
-from ..text import Pieces, Utf8Text, check_length, check_lengths
+from ..text import Utf8Text, check_lengths
 from .parser import decode, keys_of, parse, with_new_keys
 from .records import Blocks, RecordFinder, Records
 
@@ -32,13 +32,15 @@ _KEY_OF_OBJECTS = r'(?i)"([^"]*+)"\s*+:[\s\[]*+\{(?:[^{}]|\{[^{}]*+\})*?"(?:%s)"
 def read(open_stream: Opener, request: Request) -> Rows:
     """Open JSON in either form."""
     wanted = request.options.column
-    text = Utf8Text(open_stream, request)
-    start, pieces = _peek(text.pieces())
+    text = Utf8Text(open_stream(), request.detected.encoding)
+    start = text.start(_START_BYTES).rstrip().decode(errors="replace")
+    if not start:
+        raise FileError("it is empty, without even a record; export it again, or remove it")
     if re.match(r"{[ \t]*[\r\n]", start):
         _refuse_nested_records(start, wanted)
         raise FileError(f"it is one object over several lines; {_SHAPE}")
     finder = RecordFinder(text, start)
-    blocks = finder.find(pieces)
+    blocks = finder.find()
     keys = request.detected.keys
     if not keys:
         keys, blocks = _first_keys(blocks, start, wanted)
@@ -51,20 +53,6 @@ def read(open_stream: Opener, request: Request) -> Rows:
         finder.count,
         replace(request.detected, keys=keys),
     )
-
-
-def _peek(pieces: Pieces) -> tuple[str, Pieces]:
-    """Return the start of a text, without the space around it, and all of its pieces."""
-    read = b""
-    for piece in pieces:
-        read += piece
-        if len(read.lstrip()) >= _START_BYTES:
-            break
-        check_length(len(read), 1)
-    start = read.lstrip()[:_START_BYTES].rstrip()
-    if not start:
-        raise FileError("it is empty, without even a record; export it again, or remove it")
-    return start.decode(errors="replace"), chain([read], pieces)
 
 
 def _batches(blocks: Blocks, keys: tuple[str, ...], n_index: int) -> Iterator[Batch]:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -12,10 +11,8 @@ from solver.kernels import Bytes, kernel
 
 from ...arrays import Indices, Offsets
 from ...errors import FileError
-from ..csv.splitter import PLAIN, Dialect, as_array, cut, span, split
-from ..text import CR, LF, Pieces, Utf8Text, check_length, count_lines, whole_lines
-
-_PIECES_A_BLOCK = 8
+from ..csv.splitter import PLAIN, Dialect, cut, span, split
+from ..text import CR, LF, Utf8Text, as_array, check_length, count_lines
 
 _ARRAY_OPENING = re.compile(r'\[(?![^\r\n]*\][ \t]*[\r\n]+[{["\d])')
 """Matches the start of an array, but not of JSON Lines whose first record is an array."""
@@ -75,26 +72,28 @@ class RecordFinder:
         """Return how many records there are, by the text's lines or by the array's commas."""
         return self._items if self._is_array else self._text.lines - self._blank_lines
 
-    def find(self, pieces: Pieces) -> Blocks:
-        """The first piece must reach past the space that the text starts with."""
-        return self._array_items(pieces) if self._is_array else self._lines(pieces)
+    def find(self) -> Blocks:
+        return self._array_items() if self._is_array else self._lines()
 
-    def _lines(self, pieces: Pieces) -> Blocks:
+    def _lines(self) -> Blocks:
         line = 1
-        for block in whole_lines(pieces):
+        for block in self._text.blocks():
             rows = split(as_array(block), _WHOLE_LINES, range(0), len(block))
             lines = rows.lines + np.int64(line)
             self._blank_lines += rows.empty_rows
             line += rows.next_line
             yield Records(as_array(block), rows.starts, rows.stops, lines, False, rows.empty_rows)
 
-    def _array_items(self, pieces: Pieces) -> Blocks:
+    def _array_items(self) -> Blocks:
         """An editor shows all items of a one-line array in one line, so those are numbered."""
-        before, _, data = next(pieces).partition(b"[")
+        blocks = self._text.blocks(whole_lines=False)
+        start = b""
+        while b"[" not in start:
+            start += next(blocks)
+        before, _, data = start.partition(b"[")
         line = count_lines(before) + 1
         while True:
-            more = b"".join(islice(pieces, _PIECES_A_BLOCK))
-            data = (data + more).replace(b"\r\n", b"\n")
+            data = data.replace(b"\r\n", b"\n")
             (starts, stops, lines), used, is_closed = _split_items(as_array(data))
             if self._items or data[:used].strip() != b"]":
                 numbers = self._items + 1 + np.arange(len(lines))
@@ -106,9 +105,10 @@ class RecordFinder:
             if is_closed:
                 break
             check_length(len(data), line)
-            if not more:
+            if not (more := next(blocks, b"")):
                 raise FileError(f"the JSON array is cut short at line {line:,}; export it again")
-        if data.strip() or any(map(bytes.strip, pieces)):
+            data += more
+        if data.strip() or any(bytes(block).strip() for block in blocks):
             raise FileError(
                 f"more text follows the JSON array that ends in line {line:,}; split the file"
             )

@@ -12,13 +12,14 @@ where something ends, or 0 if it is not there. The copy starts with a NUL too, s
 failure fail as well.
 """
 
-from collections.abc import Sequence
-from string import ascii_letters, digits, hexdigits
+import json
+from functools import lru_cache
+from string import hexdigits
 from typing import NamedTuple
 
 import numpy as np
 
-from solver.kernels import Bytes, Int, U, inline, kernel
+from solver.kernels import Bytes, Int, U, inline, kernel, non_digits, trailing_zeros, word_at
 
 from ...arrays import Indices, Mask, Offsets, string_parts, texts
 from ..csv.splitter import MISSING, PLAIN, Spans
@@ -27,11 +28,11 @@ from .records import Records
 MAX_DEPTH = 256
 
 QUOTE, _BACKSLASH, _COLON, _COMMA, _OPEN_ARRAY, _OPEN_OBJECT, _CLOSE_OBJECT = b'"\\:,[{}'
-_ZERO, _POINT, _MINUS, _PLUS, _N, _U = b"0.-+nu"
+_ZERO, _NINE, _POINT, _MINUS, _PLUS, _N, _U, _SPACE = b"09.-+nu "
 _EXPONENTS = tuple(b"eE")
 
 _PADDING = 8
-"""The NULs at each end of the copy, so that looking ahead for an escape stays within it."""
+"""The NULs at each end of the copy, so that looking ahead by a word stays within it."""
 
 
 def _table(characters: str) -> Mask:
@@ -39,16 +40,18 @@ def _table(characters: str) -> Mask:
 
 
 _IS_SPACE = _table(" \t\r\n")
-_IS_DIGIT = _table(digits)
-_IS_LETTER = _table(ascii_letters)
-_IS_PLAIN = ~_table('"\\\0')
 
 _UNESCAPED = np.frombuffer(bytes.maketrans(b"bfnrtu", b"\b\f\n\r\t\\"), np.uint8)
 _IS_SHORT_ESCAPE = _table('"\\/bfnrt')
 _HEX_DIGITS = np.array([int(chr(b), 16) if chr(b) in hexdigits else -1 for b in range(256)])
-_WORDS = string_parts(texts(["true", "false", "null", "NaN", "Infinity", "-Infinity"]))
 
-_Names = tuple[Bytes, Offsets]
+_EACH_BYTE = U(0x0101010101010101)
+_HIGH_BITS = U(0x8080808080808080)
+_TRUE, _FALSE, _NULL, _NAN, _INFINITY = (
+    U(int.from_bytes(word, "little")) for word in (b"true", b"false", b"null", b"NaN", b"Infinity")
+)
+
+_Strings = tuple[Bytes, Offsets]
 
 
 class Values(NamedTuple):
@@ -60,76 +63,138 @@ class Values(NamedTuple):
     declined: Indices
 
 
-def scan(records: Records, keys: Sequence[str], width: int, bare_key: int) -> Values:
+def scan(records: Records, keys: tuple[str, ...], width: int, bare_key: int) -> Values:
     """Return the values under the first ``width`` keys. The others are only checked.
 
     A record that is no object is taken as a value under the key with the index ``bare_key``.
     """
-    starts = records.starts
-    first = starts.min(initial=len(records.text))
-    text = np.pad(records.text[first : records.stops.max(initial=0)], _PADDING)
+    first = records.starts.min(initial=len(records.text))
+    padding = np.zeros(_PADDING, np.uint8)
+    text = np.concatenate([padding, records.text[first : records.stops.max(initial=0)], padding])
+    starts = records.starts - first + _PADDING
     stops = records.stops - first + _PADDING
     text[stops] = 0
-    spans = np.full((width + 1, len(starts)), MISSING)
-    ends = _scan(text, starts - first + _PADDING, string_parts(texts(keys)), bare_key, spans)
+    spans = np.zeros((width + 1, len(starts)), np.int64)
+    ends = _scan(text, starts, *_names_and_labels(keys), bare_key, spans)
     declined = np.flatnonzero(ends != stops)
     spans[:, declined] = MISSING
     return Values(text, spans[:width], declined)
 
 
+@lru_cache(maxsize=2)
+def _names_and_labels(keys: tuple[str, ...]) -> tuple[_Strings, _Strings]:
+    """Return the keys, and each as a record most likely writes it. Padding follows both lists."""
+    labels = [json.dumps(key, ensure_ascii=False) + ":" for key in keys]
+    padding = " " * _PADDING
+    return string_parts(texts([*keys, padding])), string_parts(texts([*labels, padding]))
+
+
 @kernel
-def _scan(text: Bytes, starts: Offsets, keys: _Names, bare_key: int, spans: Spans) -> Offsets:
+def _scan(
+    text: Bytes, starts: Offsets, names: _Strings, labels: _Strings, bare_key: int, spans: Spans
+) -> Offsets:
     """Fill ``spans``, whose last row takes the surplus keys. Return where each record ends."""
     ends = np.empty_like(starts)
     brackets = np.empty(MAX_DEPTH - 1, np.uint8)
-    last_rows = np.full(len(keys[1]), -1)  # where each key was last seen
+    count = len(names[1]) - 2
+    slots = np.full(4 * count, -1, np.int32)  # a hash table of the keys
+    for key in range(count):
+        slots[_slot(names[0], names[1][key], names[1][key + 1], names, slots)] = key
+    # In these two, the index `count` stands for the start of a record, and for an unknown key.
+    last_rows = np.full(count + 1, -1)  # where each key was last seen
+    next_keys = np.zeros(count + 1, np.int64)  # which key followed it there
+
     for row, start in enumerate(starts):
         at = _past(text, start, _OPEN_OBJECT)
         if not at:
             at, spans[bare_key, row] = _read_value(text, start, brackets)
             ends[row] = _past_spaces(text, at)
             continue
-        key = -1
-        while at and not _past(text, at, _CLOSE_OBJECT):
-            name = _past(text, at if key < 0 else _past(text, at, _COMMA), QUOTE)
-            at, name_stop = _read_string(text, name)
-            key = _find(text, name, name_stop, keys, key)
-            if key < 0 or last_rows[key] == row:
+        key = count
+        at = _past_spaces(text, at)
+        has_more = text[U(at)] != _CLOSE_OBJECT
+        while has_more:
+            previous = key
+            key = next_keys[U(previous)]
+            after_label = _past_literal(text, _past_spaces(text, at), labels, key)
+            if after_label:
+                at = after_label
+            else:
+                name = _past(text, at, QUOTE)
+                at, name_stop = _read_string(text, name)
+                key = int(slots[_slot(text, name, name_stop, names, slots)]) if at else -1
+                if key < 0:
+                    at = 0
+                    break
+                next_keys[previous] = key
+                at = _past(text, at, _COLON)
+            if last_rows[U(key)] == row:
                 at = 0
-            last_rows[key] = row
-            at, cell = _read_value(text, _past(text, at, _COLON), brackets)
-            spans[min(key, len(spans) - 1), row] = cell
+                break
+            last_rows[U(key)] = row
+            at, cell = _read_value(text, at, brackets)
+            spans[U(min(key, len(spans) - 1)), U(row)] = cell
+            at = _past_spaces(text, at)
+            if text[U(at)] != _COMMA:
+                break
+            at += 1
         ends[row] = _past_spaces(text, _past(text, at, _CLOSE_OBJECT))
     return ends
 
 
 @inline
-def _find(text: Bytes, start: Int, stop: Int, names: _Names, index: Int) -> Int:
-    """Return the index of a name, or -1. The search starts after ``index``, and goes round."""
-    letters, bounds = names
-    count = len(bounds) - 1
-    for _ in range(count):
-        index = index + 1 if index + 1 < count else 0
-        shift = bounds[index] - start
-        if stop + shift == bounds[index + 1]:
-            at = start
-            while at < stop and text[U(at)] == letters[U(at + shift)]:
-                at += 1
-            if at == stop:
-                return index
-    return -1
+def _slot(text: Bytes, start: Int, stop: Int, names: _Strings, slots: Offsets) -> Int:
+    """Return the slot of a name in the hash table, or else the empty one where it belongs."""
+    mixed = U(stop - start)
+    for at in range(start, stop, 8):
+        mixed = (mixed ^ _first_bytes(word_at(text, at), stop - at)) * U(0x9E3779B97F4A7C15)
+        mixed ^= mixed >> U(29)
+    slot: Int = np.int64((mixed * U(0x9E3779B97F4A7C15) >> U(32)) * U(len(slots)) >> U(32))
+    bounds = names[1]
+    while slots[slot] >= 0:
+        key = slots[slot]
+        is_as_long = bounds[key + 1] - bounds[key] == stop - start
+        if is_as_long and _past_literal(text, start, names, key) == stop:
+            break
+        slot = slot + 1 if slot + 1 < len(slots) else 0
+    return slot
+
+
+@inline
+def _past_literal(text: Bytes, at: Int, strings: _Strings, index: Int) -> Int:
+    """Pass one of some strings."""
+    letters, bounds = strings
+    start = np.int64(bounds[U(index)])
+    left = bounds[U(index + 1)] - start
+    while left > 8:
+        if word_at(text, at) != word_at(letters, start):
+            return 0
+        at += 8
+        start += 8
+        left -= 8
+    if left and _first_bytes(word_at(text, at) ^ word_at(letters, start), left):
+        return 0
+    return at + left
+
+
+@inline
+def _first_bytes(word: Int, count: Int) -> Int:
+    """Clear all but the first bytes of a word, of which at least one stays."""
+    return word & ~U(0) >> U(64 - 8 * min(count, 8))
 
 
 @inline
 def _read_value(text: Bytes, at: Int, brackets: Bytes) -> tuple[Int, Int]:
     """Return where a value ends, and its cell, which is packed as `span` packs it."""
     start = _past_spaces(text, at)
-    first_byte = text[start]
+    first_byte = text[U(start)]
     if first_byte == QUOTE:
         start += 1
         end, stop = _read_string(text, start)
-    else:
+    elif first_byte in (_OPEN_ARRAY, _OPEN_OBJECT):
         end = stop = _past_value(text, start, brackets)
+    else:
+        end = stop = _past_number_or_word(text, start)
     return end, MISSING if first_byte == _N else start << 32 | (stop - start) << 2 | PLAIN
 
 
@@ -217,8 +282,8 @@ def _past_string(text: Bytes, at: Int) -> tuple[Int, bool]:
     """Start after the opening quote. Return also whether the string has escapes."""
     has_escapes = False
     while True:
-        at = _past_all(text, at, _IS_PLAIN)
-        if text[at] == QUOTE:
+        at = _past_plain_text(text, at)
+        if text[U(at)] == QUOTE:
             return at + 1, has_escapes
         is_escape = _IS_SHORT_ESCAPE[text[at + 1]] or _code_unit(text, at) >= 0
         if not (text[at] and is_escape):
@@ -228,23 +293,64 @@ def _past_string(text: Bytes, at: Int) -> tuple[Int, bool]:
 
 
 @inline
+def _past_plain_text(text: Bytes, at: Int) -> Int:
+    """Go to the next quote, backslash or NUL, eight bytes at a time."""
+    while True:
+        word = word_at(text, at)
+        quotes = _zero_bytes(word ^ _EACH_BYTE * U(QUOTE))
+        found = quotes | _zero_bytes(word ^ _EACH_BYTE * U(_BACKSLASH)) | _zero_bytes(word)
+        if found:
+            return at + _first_marked(found)
+        at += 8
+
+
+@inline
+def _zero_bytes(word: Int) -> Int:
+    """Mark the first byte that is 0 by its high bit. Later bytes may be marked too."""
+    return (word - _EACH_BYTE) & ~word & _HIGH_BITS
+
+
+@inline
+def _first_marked(word: Int) -> Int:
+    return np.int64(trailing_zeros(word) >> U(3))
+
+
+@inline
 def _past_number_or_word(text: Bytes, start: Int) -> Int:
-    at = start + (text[start] == _MINUS)
-    if _IS_LETTER[text[at]]:
-        at = _past_all(text, at, _IS_LETTER)
-        return at if _find(text, start, at, _WORDS, -1) >= 0 else 0
-    at = at + 1 if text[at] == _ZERO else _past_digits(text, at)
-    if text[at] == _POINT:
-        at = _past_digits(text, at + 1)
-    if text[at] in _EXPONENTS:
+    if text[U(start)] > _NINE:
+        return _past_word(text, start)
+    at = start
+    if text[U(at)] == _MINUS:
         at += 1
-        at = _past_digits(text, at + (text[at] in (_MINUS, _PLUS)))
-    return at
+        if word_at(text, at) == _INFINITY:
+            return at + 8
+    end = _past_digits(text, at)
+    if (text[U(at)] == _ZERO) & (end > at + 1):
+        return 0
+    if text[U(end)] == _POINT:
+        end = _past_digits(text, end + 1)
+    if text[U(end)] in _EXPONENTS:
+        end += 1
+        end = _past_digits(text, end + (text[end] in (_MINUS, _PLUS)))
+    return end
+
+
+@inline
+def _past_word(text: Bytes, at: Int) -> Int:
+    """This adds up and does not branch, as no processor can predict true or false."""
+    word = word_at(text, at)
+    four = _first_bytes(word, 4)
+    length = 4 * ((four == _TRUE) | (four == _NULL)) + 5 * (_first_bytes(word, 5) == _FALSE)
+    length += 3 * (_first_bytes(word, 3) == _NAN) + 8 * (word == _INFINITY)
+    return at + length if length else 0
 
 
 @inline
 def _past_digits(text: Bytes, start: Int) -> Int:
-    at = _past_all(text, start, _IS_DIGIT)
+    at = start
+    while not non_digits(word_at(text, at)):
+        at += 8
+    at += _first_marked(non_digits(word_at(text, at)))
     return at if at > start else 0
 
 
@@ -257,11 +363,6 @@ def _past(text: Bytes, at: Int, byte: Int) -> Int:
 
 @inline
 def _past_spaces(text: Bytes, at: Int) -> Int:
-    return _past_all(text, at, _IS_SPACE)
-
-
-@inline
-def _past_all(text: Bytes, at: Int, is_passed: Mask) -> Int:
-    while is_passed[text[U(at)]]:
+    while text[U(at)] <= _SPACE and _IS_SPACE[text[U(at)]]:
         at += 1
     return at

@@ -13,10 +13,11 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from solver.kernels import Bytes, Int, U, Words, inline, kernel
+from solver.kernels import Bytes, Int, U, Words, inline, kernel, non_digits, word_at
 from solver.rules import MAX_N, Positions
 
 from ...arrays import Indices, Mask, Offsets, string_parts, strings, take, texts, to_numpy
+from ...parquet.spans import TextSpans, spans_of
 from ..rows import Notation, Reason
 from .decimal_marks import OTHER_MARK, Clue, Clues
 
@@ -41,6 +42,7 @@ _NUMBER = re.compile(
 _EITHER_WAY = re.compile(r"9{1,3}[.,]999")
 _FLOAT_WORD = re.compile(rf"(?i){_PADDING}[-+]?(?a:nan|inf|infinity){_PADDING}")
 _ZERO, _NINE = b"09"
+_ZEROS = U(0x3030303030303030)
 _ASCII_FORMS = {"\u2212": "-"} | {chr(ord(plain) + 0xFEE0): plain for plain in "0123456789+-.,"}
 """The plain form of the minus sign, and of each full-width character."""
 
@@ -179,7 +181,8 @@ def read_numerals(
     text: pa.Array, numeric: Mask | None, notation: Notation
 ) -> tuple[Positions, NDArray[np.uint8], Clues]:
     """Return each string's value and reason, and the clues to the decimal mark."""
-    values, is_unread = _read_plain(*string_parts(text))
+    cells = spans_of(text)
+    values, is_unread = _read_plain(cells.data, cells.spans)
     reasons = np.zeros(len(values), np.uint8)
     if numeric is not None and notation.is_sheet:
         is_unread |= numeric & (values >= notation.floats_exact_below)
@@ -189,6 +192,12 @@ def read_numerals(
     shapes = judge_shapes(as_shown(take(text, rows), numeric, notation), numeric, notation)
     values[rows], reasons[rows] = _positions(shapes)
     return values, reasons, shapes.clues
+
+
+def read_if_plain(cells: TextSpans) -> Positions | None:
+    """Return the values of cells that all hold plain digits, as nearly all columns of N do."""
+    values, is_unread = _read_plain(cells.data, cells.spans)
+    return None if is_unread.any() else values
 
 
 def _positions(shapes: Shapes) -> tuple[Positions, NDArray[np.uint8]]:
@@ -218,21 +227,44 @@ def _is_digit(byte: Int) -> Int:
 
 
 @kernel
-def _read_plain(data: Bytes, offsets: Offsets) -> tuple[Positions, Mask]:
-    """Read plain digits, and return which strings are anything else."""
-    values = np.empty(len(offsets) - 1, np.int64)
-    is_unread = np.empty(len(values), np.bool_)
-    for row in range(len(values)):
-        start = U(offsets[row])
-        stop = U(offsets[row + 1])
+def _read_plain(data: Bytes, spans: Indices) -> tuple[Positions, Mask]:
+    """Read plain digits, and return which cells are anything else."""
+    values = np.empty(len(spans), np.int64)
+    is_unread = np.empty(len(spans), np.bool_)
+    for row in range(len(spans)):
+        start = spans[row] >> 32
+        length = (spans[row] & 0xFFFFFFFF) >> 2
+        stop = start + length
         value = U(0)
-        at = start
-        while at < stop and _is_digit(data[at]):
-            value = U(10) * value + U(data[at]) - U(_ZERO)
-            at += U(1)
+        others = U(not 0 < length <= INT_DIGITS)
+        if not others and start >= 8:
+            # Take the odd digits first, with zeros for what lies before them, and then eights.
+            at = stop - (length - 1) // 8 * 8
+            before = U(64 - 8 * (at - start))
+            word = (word_at(data, at - 8) ^ _ZEROS) >> before << before ^ _ZEROS
+            while True:
+                others |= non_digits(word)
+                value = U(10**8) * value + _eight_digits(word)
+                if at == stop:
+                    break
+                word = word_at(data, at)
+                at += 8
+        elif not others:
+            for at in range(start, stop):
+                others |= U(not _is_digit(data[at]))
+                value = U(10) * value + U(data[at]) - U(_ZERO)
         values[row] = value
-        is_unread[row] = at < stop or not U(0) < stop - start <= U(19) or value > U(MAX_N)
+        is_unread[row] = (others != 0) | (value > U(MAX_N))
     return values, is_unread
+
+
+@inline
+def _eight_digits(word: Int) -> Int:
+    """Return the number in a word, by joining its digits into pairs, fours and then all eight."""
+    digits = word ^ _ZEROS
+    pairs = (U(10) * digits + (digits >> U(8))) & U(0x00FF00FF00FF00FF)
+    fours = (U(100) * pairs + (pairs >> U(16))) & U(0x0000FFFF0000FFFF)
+    return (U(10_000) * fours + (fours >> U(32))) & U(0xFFFFFFFF)
 
 
 @kernel

@@ -69,6 +69,11 @@ def test_the_message_adds_a_word_that_tells_similar_code_pages_apart(site):
     assert "If it holds 'José' and '£ódŸ'" in error
 
 
+def test_a_stray_byte_in_utf8_gets_no_advice_that_would_garble_the_rest(site):
+    error = site.solve("a.csv", listing(["Jürgen"], "utf-8") + b"6,caf\xe9\n").error
+    assert error.startswith("line 3 is not UTF-8. Letters above it are, so correct that line")
+
+
 def test_one_setting_serves_a_folder_of_several_encodings(site):
     for encoding in ("cp1252", "utf-8", "utf-8-sig", "utf-16", "utf-32"):
         site.put(f"{encoding}.csv", listing(["José"], encoding))
@@ -117,7 +122,7 @@ def test_a_byte_that_the_given_code_page_lacks_fails(site):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-@pytest.mark.parametrize("piece_bytes", [16, 18, 20, 22, 1 << 20])
+@pytest.mark.parametrize("block_bytes", [4, 16, 18, 20, 22, 1 << 20])
 @pytest.mark.parametrize(
     ("name", "parts"),
     [
@@ -126,8 +131,8 @@ def test_a_byte_that_the_given_code_page_lacks_fails(site):
     ],
 )
 def test_files_joined_with_their_byte_order_marks(
-    site, monkeypatch, name, parts, encoding, piece_bytes
+    site, monkeypatch, name, parts, encoding, block_bytes
 ):
-    monkeypatch.setattr(text, "_PIECE_BYTES", piece_bytes)
+    monkeypatch.setattr(text, "BLOCK_BYTES", block_bytes)
     site.solve(name, b"".join(part.encode(encoding) for part in parts))
     assert site.column("id") == ["a\ufeff", "b", "c"]

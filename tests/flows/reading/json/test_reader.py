@@ -225,9 +225,8 @@ def test_a_lost_batch_fails_the_file(site, monkeypatch, content):
 
 
 def test_lines_that_the_record_finder_loses_fail_the_file(site, monkeypatch):
-    monkeypatch.setattr(
-        "divsub.reading.json.records.whole_lines", lambda pieces: [b"".join(pieces)[2:]]
-    )
+    blocks = text.Utf8Text.blocks
+    monkeypatch.setattr(text.Utf8Text, "blocks", lambda self: (b[2:] for b in blocks(self)))
     assert site.solve("a.jsonl", "6\n7\n8\n").status == "failed"
 
 

@@ -6,9 +6,10 @@ import random
 import numpy as np
 import pytest
 
-from divsub.reading.csv.splitter import as_array, cut_columns
+from divsub.reading.csv.splitter import cut_columns
 from divsub.reading.json.records import Records
 from divsub.reading.json.scanner import MAX_DEPTH, scan
+from divsub.reading.text import as_array
 
 KEYS = ("n", "a", "ab", "", "é", 'q"', "😀", "a key of more than sixteen bytes")
 SPACES = ["", "", "", " ", "\t", " \r\n "]
