@@ -39,7 +39,7 @@ def divsub_flow(**parameters: Any) -> Any:
 
     The run ends as Completed, as CompletedWithRejects, or as Failed with `FilesFailed` raised.
     """
-    caller = tracking.CALLER.get()  # imported as a module, because this function gets pickled
+    caller = tracking.current_caller()
     with tracking.logged_to_run():
         try:
             summary = _solve(settings_from(parameters), caller.display)
@@ -59,7 +59,7 @@ def divsub_flow(**parameters: Any) -> Any:
 
 
 def _solve(settings: Settings, display: Display) -> Summary:
-    tracking.outlive_lease()
+    tracking.continue_if_lease_is_lost()
     if not settings.dask:
         return run_pipeline(settings, TaskExecutor(display))
     from .tracking.cluster import cluster_executor

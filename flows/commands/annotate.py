@@ -29,19 +29,20 @@ from ..reports.text import listed
 from ..storage.local import DraftFile
 from .one_file import OneFile, one_file, reading_options
 
+_STANDARD_INPUT = 0
+_STANDARD_OUTPUT = 1
+
 
 def annotate(input: str, output: str | None, given: dict[str, Any], moves: bool | None) -> int:
     """Write every row with its winner or its reason, and return the exit status."""
     options = reading_options(input, given)
     moves = bool(moves)
     output = None if output == "-" else output
-    suffix = os.path.splitext(output or "a.csv")[1].lower()
+    suffix = os.path.splitext(output)[1].lower() if output else ".csv"
     if suffix not in EXPORTS or "://" in (output or ""):
         raise UsageError(f"--output must be a local file that ends in {', '.join(EXPORTS)}")
-    with suppress(OSError):
-        is_input = os.path.samefile(0 if input == "-" else input, output or 1)
-        if is_input and os.path.isfile(output or 1):
-            raise UsageError("the output is the input itself; choose another name")
+    if _would_overwrite_input(input, output):
+        raise UsageError("the output is the input itself; choose another name")
     display = TerminalDisplay()
     written = 0
     with ExitStack() as stack:
@@ -53,9 +54,9 @@ def annotate(input: str, output: str | None, given: dict[str, Any], moves: bool 
         validator = Validator(rows, options)
         layout = _layout(opened, validator, moves, typed=suffix != ".csv", is_printed=not output)
         export = stack.enter_context(EXPORTS[suffix](file, layout))
-        # A progress bar would be mixed into the rows.
-        beside_rows = Display() if file.isatty() else display
-        progress = stack.enter_context(beside_rows.bar("annotate", detection.spread.count))
+        # If the rows go to the terminal, a progress bar would be mixed into them.
+        bar_display = Display() if file.isatty() else display
+        progress = stack.enter_context(bar_display.bar("annotate", detection.spread.count))
 
         def annotated(batch: Batch) -> tuple[object, int]:
             validated = validator.validate(batch)
@@ -80,6 +81,16 @@ def annotate(input: str, output: str | None, given: dict[str, Any], moves: bool 
     return 3
 
 
+def _would_overwrite_input(input: str, output: str | None) -> bool:
+    """Return whether both are one regular file, by name or through a shell's redirection."""
+    source = _STANDARD_INPUT if input == "-" else input
+    target = output or _STANDARD_OUTPUT
+    try:
+        return os.path.samefile(source, target) and os.path.isfile(target)
+    except OSError:  # one of them is no local file, or does not exist yet
+        return False
+
+
 def _layout(
     opened: OneFile, validator: Validator, moves: bool, *, typed: bool, is_printed: bool
 ) -> ExportLayout:
@@ -91,7 +102,9 @@ def _layout(
     schema = pa.schema([*map(pa.Field.with_name, fields, names), *added])
     delimiter = rows.detected.character("delimiter") or ","
     count = opened.detection.rows + len(opened.detection.counts.total_lines)
-    return ExportLayout(schema, rows, count, delimiter if is_printed or delimiter == ";" else ",")
+    if not is_printed and delimiter != ";":  # a .csv file has commas or semicolons
+        delimiter = ","
+    return ExportLayout(schema, input=rows, rows=count, delimiter=delimiter)
 
 
 def _cells(validated: ValidatedBatch, rows: Rows, layout: ExportLayout) -> list[pa.Array]:
@@ -118,10 +131,11 @@ def _cells(validated: ValidatedBatch, rows: Rows, layout: ExportLayout) -> list[
 def _answers(
     validated: ValidatedBatch, solver: Solver, moves: bool, progress: Progress
 ) -> list[pa.Array]:
+    """Return the added columns for all rows. A bad row has nulls for answers, and a reason."""
     _, answers = answer_columns(solver, validated.positions, moves, progress)
     is_good = validated.reasons == 0
-    spread_out = to_arrow(np.cumsum(is_good) - 1, is_good)
-    answers = [column.take(spread_out) for column in answers]
+    answer_of_row = to_arrow(np.cumsum(is_good) - 1, is_good)
+    answers = [column.take(answer_of_row) for column in answers]
     return [*answers, validated.reason_texts(np.arange(len(is_good)))]
 
 
@@ -135,10 +149,10 @@ def _output_file(path: str | None) -> Iterator[BinaryIO]:
                 yield file
             return
         target = os.path.realpath(path)
-        aside = os.path.join(os.path.dirname(target), f".{uuid.uuid4().hex}.draft")
-        with DraftFile(aside, target) as draft:
+        draft_path = os.path.join(os.path.dirname(target), f".{uuid.uuid4().hex}.draft")
+        with DraftFile(draft_path, target) as draft:
             with suppress(FileNotFoundError):
-                shutil.copymode(target, aside)
+                shutil.copymode(target, draft_path)
             yield draft.file
             draft.publish()
     except BrokenPipeError:

@@ -17,12 +17,17 @@ def explain(number: str, play: bool) -> None:
     elif play:
         turns = solver.play(n)
         print(
-            *columns([["", player, str(move), f"leaves {left}"] for player, move, left in turns]),
+            *columns(
+                [["", turn.player, str(turn.move), f"leaves {turn.next_n}"] for turn in turns]
+            ),
             sep="\n",
         )
         loser = next(player for player in solver.PLAYERS if player != winner)
         print(f"  {loser} {'made 1' if turns[-1].next_n else 'faces 0'}, and loses.")
     else:
-        for move, left, who in outcomes:
-            outcome = "makes 1: loses at once" if left == 1 else f"leaves {left}: {who} wins"
-            print(f"  {move!s:<10}  {outcome}")
+        for outcome in outcomes:
+            if outcome.next_n == 1:
+                effect = "makes 1: loses at once"
+            else:
+                effect = f"leaves {outcome.next_n}: {outcome.winner} wins"
+            print(f"  {outcome.move!s:<10}  {effect}")

@@ -48,23 +48,24 @@ def _choices(readings: dict[str, list[str]]) -> str:
 def _facts(input: str, given: dict[str, Any]) -> dict[str, Any]:
     options = reading_options(input, given)
     with one_file(input, options) as opened:
-        _, content, kind, detection, rows = opened
+        detection = opened.detection
+        rows = opened.rows
         validator = Validator(rows, options)
         suggestions = TypeSuggestions(rows)
         counts = detection.counts
         first: list[dict[str, Any]] = []
 
-        def look_at(batch: Batch) -> ValidatedBatch:
+        def validate_and_narrow_types(batch: Batch) -> ValidatedBatch:
             validated = validator.validate(batch)
             suggestions.narrow(validated)
             return validated
 
-        for validated in opened.map(look_at):
+        for validated in opened.map(validate_and_narrow_types):
             first += _first_rows(validated, len(rows.schema), _FIRST_ROWS - len(first))
         detected = detection.format
         return {
-            "format": kind.name,
-            "packed": bool(content.decompressor),
+            "format": opened.kind.name,
+            "packed": bool(opened.content.decompressor),
             "encoding": detected.encoding,
             **_layout(detected),
             "decimal_mark": detected.marks.decimal
@@ -94,7 +95,9 @@ def _layout(detected: DetectedFormat) -> dict[str, Any]:
 
 
 def _first_rows(validated: ValidatedBatch, width: int, most: int) -> list[dict[str, Any]]:
-    if not len(rows := np.arange(min(most, len(validated.reasons)))):
+    """Return up to ``most`` rows of a batch as text, each with its winner or its reason."""
+    rows = np.arange(min(most, len(validated.reasons)))
+    if not len(rows):
         return []
     cells = [as_text(take(c, rows)).to_pylist() for c in validated.batch.columns(range(width))]
     return [

@@ -34,7 +34,7 @@ class OneFile(NamedTuple):
 
     def map(self, work: Callable[[Batch], _T]) -> Generator[_T]:
         """Yield ``work`` of each batch in order. An error names the input."""
-        with _blaming(self.name):
+        with _naming_in_errors(self.name):
             yield from self.rows.map(work)
 
 
@@ -49,7 +49,8 @@ def reading_options(name: str, given: dict[str, Any]) -> ReadingOptions:
 @contextmanager
 def one_file(name: str, options: ReadingOptions) -> Iterator[OneFile]:
     """Open an input. A pipe is first copied to a temporary file, as it is read twice."""
-    storage = storage_for(name := location(name))
+    name = location(name)
+    storage = storage_for(name)
     path = storage.absolute(name)
     kind = "file" if name == "-" else storage.kind(path)
     if kind != "file":
@@ -63,7 +64,7 @@ def one_file(name: str, options: ReadingOptions) -> Iterator[OneFile]:
             copy.flush()
             path = copy.name
             is_pipe = True
-        with _blaming(name):
+        with _naming_in_errors(name):
             stamp = storage.stamp(path)
             content = stack.enter_context(Content(path, name, stamp.size))
             file_format = choose_format(content, options.format, guess=is_pipe)
@@ -71,13 +72,14 @@ def one_file(name: str, options: ReadingOptions) -> Iterator[OneFile]:
             request = Request(options, detection.format)
             rows = stack.enter_context(open_rows(content, file_format, request))
         yield OneFile(name, content, file_format, detection, rows)
-        with _blaming(name):
+        with _naming_in_errors(name):
             if storage.stamp(path) != stamp:
                 raise FileError("it changed while it was being read; try again when it is complete")
 
 
 @contextmanager
-def _blaming(name: str) -> Iterator[None]:
+def _naming_in_errors(name: str) -> Iterator[None]:
+    """Turn an error in reading into a `FileError` that starts with the input's name."""
     try:
         yield
     except (RunError, SystemError):

@@ -61,8 +61,10 @@ def serve(given: dict[str, Any], cron: str | None, timezone: str | None) -> None
             lock = own.password_file.with_name(f"divsub-{key_of(output)}.lock")
             on_wait = partial(say, "another `serve` has this output; taking over when it stops")
             held.enter_context(locked(lock, on_wait))
-            history.bury_dead_runs(deployment)
-            threading.Thread(target=history.keep_short, args=[deployment], daemon=True).start()
+            history.mark_dead_runs_crashed(deployment)
+            threading.Thread(
+                target=history.keep_deleting_old_runs, args=[deployment], daemon=True
+            ).start()
         history.drop_late_runs(deployment)
         divsub_flow.serve(
             name=name,

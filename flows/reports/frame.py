@@ -1,6 +1,7 @@
 """All results, or all rejects, as one Polars frame."""
 
 import os
+from typing import NamedTuple
 from urllib.parse import unquote
 
 import polars as pl
@@ -21,6 +22,13 @@ _NO_REJECTS = pl.Schema(
         "reason": pl.String,
     }
 )
+
+
+class _Scan(NamedTuple):
+    """One file, with a column for each key of its folders."""
+
+    frame: pl.LazyFrame
+    schema: dict[str, pl.DataType]
 
 
 def scan_results(output: str | os.PathLike[str]) -> pl.LazyFrame:
@@ -46,7 +54,7 @@ def _scan_all(folder: str, part: str, schema_if_empty: pl.Schema) -> pl.LazyFram
     if not (paths := our_paths(f"{folder}/{part}")):
         return pl.LazyFrame(schema=schema_if_empty)
 
-    def scan(path: str) -> tuple[pl.LazyFrame, dict[str, pl.DataType]]:
+    def scan(path: str) -> _Scan:
         frame = pl.scan_parquet(path, glob=False, hive_partitioning=False)
         schema = dict(frame.collect_schema())
         keys = dict(name.split("=", 1) for name in hive_folders(path.removeprefix(folder)))
@@ -55,21 +63,21 @@ def _scan_all(folder: str, part: str, schema_if_empty: pl.Schema) -> pl.LazyFram
                 schema[name] = pl.String()
                 text = None if value == _NULL_KEY else unquote(value, errors="backslashreplace")
                 frame = frame.with_columns(pl.lit(text, pl.String).alias(name))
-        return frame, schema
+        return _Scan(frame, schema)
 
     scans = map_concurrently_if_remote(scan, paths, folder)
     types: dict[str, set[pl.DataType]] = {}
-    for _, schema in scans:
-        for name, kind in schema.items():
+    for each in scans:
+        for name, kind in each.schema.items():
             types.setdefault(name, set()).add(kind)
     common = {name: _common_type(kinds) for name, kinds in types.items()}
     frames = [
-        frame.with_columns(
-            _as(pl.nth(at), kind, common[name])
-            for at, (name, kind) in enumerate(schema.items())
+        each.frame.with_columns(
+            _cast(pl.nth(at), kind, common[name])
+            for at, (name, kind) in enumerate(each.schema.items())
             if kind != common[name]
         )
-        for frame, schema in scans
+        for each in scans
     ]
     return pl.concat(frames, how="diagonal")
 
@@ -95,8 +103,8 @@ def _common_type(kinds: set[pl.DataType]) -> pl.DataType:
     return pl.String()
 
 
-def _as(column: pl.Expr, kind: pl.DataType, common: pl.DataType) -> pl.Expr:
-    """Return a column in the common type. Only text is ever asked of the special cases."""
+def _cast(column: pl.Expr, kind: pl.DataType, common: pl.DataType) -> pl.Expr:
+    """Return a column in the common type. For the types named here, that is always text."""
     if kind == pl.Time:  # a cast would drop the fraction of a second
         return column.dt.to_string("%T%.f")
     has_no_cast = kind.is_nested() or kind.is_extension() or kind in (pl.Binary, pl.Duration)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from solver import PLAYERS
 
 from ..errors import printable
-from .counts import Summary
+from .counts import FileReport, Summary
 from .text import counted, headline, outcome, remarks, short
 
 _SHOWN_IN_MARKDOWN = 200
@@ -38,46 +38,43 @@ def _plan(summary: Summary) -> str:
     )
 
 
-def summary_markdown(summary: Summary) -> str:
-    """Return the report artifact. Files that need attention come first."""
+def _files(summary: Summary) -> str:
+    """Return the table of files: first the failed ones, then those with rejects."""
     files = sorted(
         summary.files,
         key=lambda file: (not file.error, not file.rejects_outstanding, file.status == "skipped"),
     )
     shown = files[:_SHOWN_IN_MARKDOWN]
-    return "".join(
-        [
-            *(f"- {line}\n" for line in headline(summary)),
-            _plan(summary),
-            *([f"- Settings: {_code(summary.config)}\n"] if summary.config else []),
-            *(f"- {_code(note)}\n" for note in summary.notes),
-            _table(
-                "Files" if shown == files else f"Files ({len(shown)} of {len(files):,})",
-                ["File", "Status", "Solved", "Rejects", "Remarks"],
-                (
-                    [
-                        _code(short(f.source)),
-                        f.status,
-                        f.rows_solved,
-                        f.rejects_outstanding,
-                        _code("; ".join(filter(None, [outcome(f), *remarks(f)]))),
-                    ]
-                    for f in shown
-                ),
-            ),
-            _table("Rejects by reason", ["Reason", "Rows"], summary.reasons.items()),
-            _table(
-                "Who wins, by size of N",
-                ["N", _JON, _ARYA, f"{_ARYA}'s share"],
-                (
-                    [size, wins[_JON], wins[_ARYA], f"{wins[_ARYA] / sum(wins.values()):.1%}"]
-                    for size, wins in summary.winners_by_size.items()
-                ),
-            ),
-            _table(
-                "Timings",
-                ["Stage", "Seconds"],
-                ([stage, f"{seconds:.2f}"] for stage, seconds in summary.seconds.items()),
-            ),
-        ]
-    )
+    title = "Files" if len(shown) == len(files) else f"Files ({len(shown)} of {len(files):,})"
+    return _table(title, ["File", "Status", "Solved", "Rejects", "Remarks"], map(_file_row, shown))
+
+
+def _file_row(file: FileReport) -> list[str | int]:
+    source = _code(short(file.source))
+    comments = _code("; ".join(filter(None, [outcome(file), *remarks(file)])))
+    return [source, file.status, file.rows_solved, file.rejects_outstanding, comments]
+
+
+def _winners(summary: Summary) -> str:
+    rows: list[list[str | int]] = [
+        [size, wins[_JON], wins[_ARYA], f"{wins[_ARYA] / sum(wins.values()):.1%}"]
+        for size, wins in summary.winners_by_size.items()
+    ]
+    return _table("Who wins, by size of N", ["N", _JON, _ARYA, f"{_ARYA}'s share"], rows)
+
+
+def summary_markdown(summary: Summary) -> str:
+    """Return the report artifact."""
+    parts = [f"- {line}\n" for line in headline(summary)]
+    parts.append(_plan(summary))
+    if summary.config:
+        parts.append(f"- Settings: {_code(summary.config)}\n")
+    parts += [f"- {_code(note)}\n" for note in summary.notes]
+    timings = [[stage, f"{seconds:.2f}"] for stage, seconds in summary.seconds.items()]
+    parts += [
+        _files(summary),
+        _table("Rejects by reason", ["Reason", "Rows"], summary.reasons.items()),
+        _winners(summary),
+        _table("Timings", ["Stage", "Seconds"], timings),
+    ]
+    return "".join(parts)

@@ -94,8 +94,8 @@ def _check_table(table: dict[str, Any], known: set[str]) -> None:
             kind = parameter_type(OPTIONS[key]) if key in OPTIONS else _COMMAND_KEYS.get(key, str)
             TypeAdapter(kind).validate_python(value, strict=True)
             if key in OPTIONS:
-                alone: dict[str, Any] = {"inputs": "in", "output": "out", key: value}
-                Settings(**alone)
+                only_this_key: dict[str, Any] = {"inputs": "in", "output": "out", key: value}
+                Settings(**only_this_key)  # raises if the value is bad
         except ValidationError as error:
             raise UsageError(f"bad value for {key}: {error.errors()[-1]['msg']}") from None
         except UsageError as error:
@@ -103,6 +103,7 @@ def _check_table(table: dict[str, Any], known: set[str]) -> None:
 
 
 def _relative_to(folder: str, path: str, *, may_be_glob: bool = True) -> str:
+    """Join a path to a folder. If the path is a glob, the folder's name still matches literally."""
     if "://" in path or path.startswith("~"):
         return path
     joined = os.path.join(folder, path)

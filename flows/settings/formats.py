@@ -15,8 +15,8 @@ class Format(NamedTuple):
 
 
 FORMATS = (
-    Format("csv", ("csv", "tsv", "tab", "psv", "txt"), "csv.reader", True),
-    Format("json", ("json", "jsonl", "ndjson"), "json.reader", True),
+    Format("csv", ("csv", "tsv", "tab", "psv", "txt"), "csv.reader", is_text=True),
+    Format("json", ("json", "jsonl", "ndjson"), "json.reader", is_text=True),
     Format("parquet", ("parquet", "pq", "parq"), "typed.parquet"),
     Format("arrow", ("arrow", "arrows", "feather", "ipc"), "typed.arrow"),
     Format("xlsx", ("xlsx", "xlsm"), "workbook.reader"),
@@ -25,7 +25,7 @@ FORMATS = (
 
 _COMPRESSION = re.compile(r"(?i)\.(gz|gzip|zst|zstd|bz2|xz|zip)$")
 
-_NO_DELIVERY = {
+_NOT_DATA = {
     "documents": r"\.(pdf|docx?|pptx?|odt|odp|rtf|md|rst|html?|eml|msg|ipynb)"
     r"|^(readme|license|licence|changelog|notice|makefile)",
     "images": r"\.(png|jpe?g|gif|svg|bmp|tiff?|webp|heic|ico)",
@@ -62,8 +62,10 @@ def is_delivery(name: str, given_format: str | None = None) -> bool:
     if format_of(name):
         return True
     name = without_compression(name)
-    kinds = [kind for kind, end in _NO_DELIVERY.items() if re.search(f"(?i)({end})$", name)]
-    return not kinds or (kinds == ["logs"] and bool(given_format))
+    kinds = [kind for kind, end in _NOT_DATA.items() if re.search(f"(?i)({end})$", name)]
+    if kinds == ["logs"]:  # a log may hold data, but only if --format says how to read it
+        return bool(given_format)
+    return not kinds
 
 
 def stem(name: str) -> str:

@@ -28,7 +28,7 @@ def _option(about: str, value: str | None = None, default: Any = None, **metadat
     return field(default=default if value else False, metadata=metadata)
 
 
-def _reading(about: str, value: str, default: Any = None) -> Any:
+def _reading_option(about: str, value: str, default: Any = None) -> Any:
     return _option(about, value, default, shapes_result=True)
 
 
@@ -36,27 +36,27 @@ def _reading(about: str, value: str, default: Any = None) -> Any:
 class ReadingOptions:
     """How to read an input, where the file itself does not say."""
 
-    column: tuple[str, ...] = _reading(
+    column: tuple[str, ...] = _reading_option(
         "the column that holds N; repeat it to try several names in order "
         "(default: n, or the only column)",
         "NAME",
         (),
     )
-    sheet: str | None = _reading("the sheet to read in workbooks", "NAME")
-    encoding: str | None = _reading(
+    sheet: str | None = _reading_option("the sheet to read in workbooks", "NAME")
+    encoding: str | None = _reading_option(
         "the encoding of text files that are not UTF-8 and have no byte order mark", "NAME"
     )
-    format: str | None = _reading(
+    format: str | None = _reading_option(
         f"read every file as one of {FORMAT_NAMES}, whatever its extension", "NAME"
     )
-    delimiter: str | None = _reading("the character that separates fields, or tab", "CHAR")
-    quote: str | None = _reading(
+    delimiter: str | None = _reading_option("the character that separates fields, or tab", "CHAR")
+    quote: str | None = _reading_option(
         'the character that encloses a field, or none (default: ")', "CHAR"
     )
-    escape: str | None = _reading(
+    escape: str | None = _reading_option(
         "the character that escapes the next one, such as a backslash, or none", "CHAR"
     )
-    header_line: int | None = _reading(
+    header_line: int | None = _reading_option(
         "the line number of the header, or 0 if there is none", "NUMBER"
     )
     pad_short_lines: bool = _option(
@@ -65,10 +65,10 @@ class ReadingOptions:
         shapes_result=True,
     )
     keep_totals: bool = _option("solve rows that look like totals too", shapes_result=True)
-    decimal_mark: str | None = _reading(
+    decimal_mark: str | None = _reading_option(
         "the decimal mark, . or , which decides whether 1,200 and 1.200 are thousands", "MARK"
     )
-    types: str | None = _reading(
+    types: str | None = _reading_option(
         "the types of other columns: text, int, float, decimal(P,S), bool, date or timestamp; "
         "a date or timestamp may add a format, as in day=date:%d/%m/%Y",
         "NAME=TYPE,...",
@@ -76,15 +76,15 @@ class ReadingOptions:
 
     def __post_init__(self) -> None:
         if isinstance(self.types, Mapping):
-            self._put("types", types_as_text(self.types))
+            self._set("types", types_as_text(self.types))
         for name in READING_OPTIONS:
             if getattr(self, name) == "":  # an empty value turns an option off
-                self._put(name, None)
-        self._put("column", tuple(filter(None, _several(self.column))))
+                self._set(name, None)
+        self._set("column", tuple(filter(None, _as_tuple(self.column))))
         if self.encoding is not None:
             try:
                 "n".encode(self.encoding)
-                self._put("encoding", codecs.lookup(self.encoding).name)
+                self._set("encoding", codecs.lookup(self.encoding).name)
             except LookupError:
                 raise UsageError(
                     f"unknown encoding {self.encoding!r}; give a name such as utf-8 or cp1252"
@@ -93,9 +93,9 @@ class ReadingOptions:
             kind = format_of(f".{self.format}")  # any of its extensions names a format
             if not kind:
                 raise UsageError(f"--format must be one of {FORMAT_NAMES}")
-            self._put("format", kind.name)
+            self._set("format", kind.name)
         if self.delimiter in ("tab", r"\t"):
-            self._put("delimiter", "\t")
+            self._set("delimiter", "\t")
         for name in ("delimiter", "quote", "escape"):
             value = getattr(self, name)
             if value is not None and not re.fullmatch(r"(?a)none|(?![\r\n])[\W_]", value):
@@ -110,7 +110,8 @@ class ReadingOptions:
             raise UsageError("--decimal-mark must be . or ,")
         parse_types(self.types)
 
-    def _put(self, name: str, value: Any) -> None:
+    def _set(self, name: str, value: Any) -> None:
+        """Store the normal form of a value, although the dataclass is frozen."""
         object.__setattr__(self, name, value)
 
 
@@ -166,9 +167,9 @@ class Settings(ReadingOptions):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._put("inputs", tuple(map(location, _several(self.inputs))))
-        self._put("output", location(self.output))
-        self._put("exclude", _several(self.exclude))
+        self._set("inputs", tuple(map(location, _as_tuple(self.inputs))))
+        self._set("output", location(self.output))
+        self._set("exclude", _as_tuple(self.exclude))
         if not self.inputs:
             raise UsageError("give at least one input")
         looks_like_a_file = re.search(r"(?i)^-$|\.(csv|tsv|txt|xlsx|jsonl?)$", self.output)
@@ -189,7 +190,7 @@ class Settings(ReadingOptions):
             parse_size(self.memory)
 
     def section_for(self, *paths: str) -> int | None:
-        """Return the first of `files` that matches one of an input's paths, or a folder above."""
+        """Return the index of the first section that matches an input's path or its folders."""
         for index, section in enumerate(self.files):
             for path in paths:
                 if not section.only_watches and matches_end(path, section.match, or_folder=True):
@@ -209,7 +210,7 @@ class Settings(ReadingOptions):
         ]
 
     def result_options(self) -> dict[str, Any]:
-        """Return the options that shape a result, as JSON would give them back.
+        """Return the options that shape a result, with lists for tuples, as a footer has them.
 
         Options at their default are omitted. A release that adds an option then does not cause
         every file to be solved again.
@@ -242,11 +243,11 @@ def matches_end(path: str, pattern: str, or_folder: bool = False) -> bool:
     >>> matches_end("/data/old/a.csv", "old/*"), matches_end("/data/bold/a.csv", "old/*")
     (True, False)
     """
-    return bool(_compiled(pattern, or_folder).match(path))
+    return bool(_compiled_pattern(pattern, or_folder).match(path))
 
 
 @lru_cache(maxsize=1024)
-def _compiled(pattern: str, or_folder: bool) -> re.Pattern[str]:
+def _compiled_pattern(pattern: str, or_folder: bool) -> re.Pattern[str]:
     pattern = re.sub(r"^(\./|\*\*/)+|/$", "", pattern)
     globs = [pattern, f"*/{pattern}"]
     if or_folder:
@@ -254,7 +255,7 @@ def _compiled(pattern: str, or_folder: bool) -> re.Pattern[str]:
     return re.compile("|".join(map(fnmatch.translate, globs)))
 
 
-def _several(given: Any) -> tuple[Any, ...]:
+def _as_tuple(given: Any) -> tuple[Any, ...]:
     return (given,) if isinstance(given, str | os.PathLike) else tuple(given or ())
 
 

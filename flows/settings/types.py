@@ -79,6 +79,8 @@ def types_as_text(types: Mapping[str, str]) -> str:
 
 
 def _check_time_format(form: str) -> None:
+    """Refuse a ``strftime`` format that cannot give an exact time."""
+
     def has(letters: str) -> bool:
         return bool(re.search(f"%[-_0]?[{letters}]", form))
 
@@ -88,5 +90,6 @@ def _check_time_format(form: str) -> None:
         "hours from 1 to 12 without %p": has("Il") != has("pP"),
         "a zone's name, which can mean several offsets; %z reads an offset": has("Z"),
     }
-    for fault in filter(faults.get, faults):
-        raise UsageError(f"the format {form!r} has {fault}")
+    for fault, is_present in faults.items():
+        if is_present:
+            raise UsageError(f"the format {form!r} has {fault}")

@@ -1,4 +1,4 @@
-"""An `Executor` that sends the files to a Dask cluster. Only paths and counts travel."""
+"""An `Executor` that sends the files to a Dask cluster. Paths and counts are sent, never rows."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -20,7 +20,7 @@ from ..execution.progress import Display
 from ..execution.steps import Failure, Group, Step, run_group
 from ..execution.table import SharedTable
 from .reporting import logged_to_run, server_fault
-from .tasks import TaskExecutor, outcomes_of, state_of, task_for
+from .tasks import TaskExecutor, outcomes_in_state, outcomes_or_failed_state, task_for
 
 try:
     from distributed import KilledWorker, as_completed, get_worker
@@ -30,7 +30,7 @@ except ImportError:
 
 CONNECT_SECONDS = 10
 WORKER_SECONDS = 60
-_KILLER = "each Dask worker that took it has died; try workers with more memory"
+_WORKERS_DIED = "each Dask worker that took it has died; try workers with more memory"
 
 
 class _ClusterExecutor(TaskExecutor):
@@ -44,31 +44,34 @@ class _ClusterExecutor(TaskExecutor):
     def table_memory(self) -> int:
         client = self._dask.client
         limits = client.run(lambda dask_worker: dask_worker.memory_manager.memory_limit).values()
-        return int(min(*client.run(default_memory).values(), *(x // 2 for x in limits if x), 2**62))
+        half_limits = [limit // 2 for limit in limits if limit]
+        return int(min(*client.run(default_memory).values(), *half_limits, 2**62))
 
     def _run_groups(self, stage: str, groups: list[Group], progress: Progress) -> list[list[Any]]:
-        # Dask blames each task that a dead worker held, so those files go again, one at a time.
+        # When a worker dies, Dask fails every task that it held. Those files are sent again one at
+        # a time, so that only the file that caused it fails.
         return [
-            outcomes or [self._alone(stage, step, progress) for step in group]
+            outcomes or [self._retry_alone(stage, step, progress) for step in group]
             for group, outcomes in zip(groups, self._send(stage, groups, progress), strict=True)
         ]
 
-    def _alone(self, stage: str, step: Step[Any], progress: Progress) -> Any:
+    def _retry_alone(self, stage: str, step: Step[Any], progress: Progress) -> Any:
         (outcomes,) = self._send(stage, [[step]], progress)
-        if not outcomes:  # a dead worker cannot turn its own task red
-            outcomes = self._task(stage, [step], lambda: [Failure(_KILLER)])
+        if not outcomes:  # a dead worker cannot mark its task as failed, so that is done here
+            outcomes = self._task(stage, [step], lambda: [Failure(_WORKERS_DIED)])
         return outcomes[0]
 
     def _send(self, stage: str, groups: list[Group], progress: Progress) -> list[list[Any]]:
-        """Return each group's outcomes, or none if Dask gave it up for killing workers."""
+        """Return each group's outcomes, or an empty list if its workers kept dying."""
         sent = {}
         for group in groups:
-            work = partial(state_of, group, partial(_run_on_worker, group))
-            sent[self._dask.submit(task_for(stage, group), {"work": work}).wrapped_future] = group
+            work = partial(outcomes_or_failed_state, group, partial(_run_on_worker, group))
+            submitted = self._dask.submit(task_for(stage, group), {"work": work})
+            sent[submitted.wrapped_future] = group
         done = {}
         for future in as_completed(sent, loop=self._dask.client.loop):
             with suppress(KilledWorker):
-                done[future] = outcomes_of(future.result())
+                done[future] = outcomes_in_state(future.result())
                 progress(sum(step.units for step in sent[future]))
         return [done.get(future, []) for future in sent]
 
@@ -86,7 +89,7 @@ def _run_on_worker(group: Group) -> list[Any]:
         return run_group(group, unless_cancelled)
 
 
-def _fault_with(settings: dict[str, Any]) -> str | None:
+def _server_fault_on_worker(settings: dict[str, Any]) -> str | None:
     """Return why this process cannot reach the Prefect server under the driver's settings."""
     with SettingsContext(**settings):
         return server_fault()
@@ -104,9 +107,8 @@ def cluster_executor(address: str, terminal: Display) -> Iterator[TaskExecutor]:
             dask.client.wait_for_workers(1, timeout=WORKER_SECONDS)
         except (OSError, ValueError) as error:
             raise RunError(f"cannot use the Dask cluster at {address}: {describe(error)}") from None
-        for worker, fault in dask.client.run(
-            _fault_with, get_settings_context().serialize()
-        ).items():
+        faults = dask.client.run(_server_fault_on_worker, get_settings_context().serialize())
+        for worker, fault in faults.items():
             if fault:
                 raise RunError(f"the worker {worker} cannot reach {api_url} ({fault}); {advice}")
         # Otherwise a worker's first task would fail if the server had stopped by then.

@@ -23,7 +23,7 @@ def choose_database(home: Path) -> Path | None:
     own = home / "divsub.db"
     if own.exists():  # it has the earlier runs and the automations
         return own
-    with temporary_database_interface():  # otherwise Prefect would keep to the usual database
+    with temporary_database_interface():  # otherwise Prefect would cache this choice of database
         usual = provide_database_interface()
     try:
         revision = asyncio.run(_revision(usual))
@@ -34,8 +34,8 @@ def choose_database(home: Path) -> Path | None:
         ) from error
     versions = usual.orm.versions_dir
     latest = ScriptDirectory(versions, version_locations=[versions]).get_current_head()
+    # This file records the schema revision of a database that divsub created.
     created = home / "divsub-created-database"
-    """The file that records the schema revision of a database that divsub created."""
     if revision is None or (created.exists() and created.read_text() == revision):
         created.write_text(str(latest))
         return None

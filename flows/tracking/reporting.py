@@ -23,13 +23,19 @@ _log = logging.getLogger("divsub")
 
 
 class Caller(NamedTuple):
-    """A caller's display, and its callback for the outcome, called before the server is told."""
+    """How the flow reports to ``divsub run``, when that command has called it."""
 
-    display: Display = Display()
-    ended: Callable[[Summary | BaseException], None] = lambda outcome: None
+    display: Display
+    ended: Callable[[Summary | BaseException], None]
+    """Called with the outcome before the server is told, since the server may not answer."""
 
 
-CALLER = ContextVar("caller", default=Caller())  # noqa: B039
+CALLER: ContextVar[Caller] = ContextVar("caller")
+
+
+def current_caller() -> Caller:
+    """Return the command that called the flow, or a stand-in that does nothing."""
+    return CALLER.get(Caller(Display(), ended=lambda outcome: None))
 
 
 class TrackedDisplay(Display):
@@ -60,16 +66,17 @@ def _publish(meter: Meter, ended: threading.Event) -> None:
 
 @contextmanager
 def logged_to_run() -> Iterator[None]:
-    """Copy the log "divsub" to the run's log, also from threads that know of no run."""
+    """Copy the log "divsub" to the run's log, also from threads that have no run context."""
     this_run = flow_run.id
     handler = APILogHandler()
 
-    def claim(record: logging.LogRecord) -> bool:
-        unclaimed = not hasattr(record, "flow_run_id")  # by another run or task in this process
+    def assign_to_run(record: logging.LogRecord) -> bool:
+        """Return False if the handler of another run or task in this process has sent it."""
+        is_unsent = not hasattr(record, "flow_run_id")
         record.flow_run_id = flow_run.id or this_run
-        return unclaimed
+        return is_unsent
 
-    handler.addFilter(claim)
+    handler.addFilter(assign_to_run)
     _log.addHandler(handler)
     try:
         yield
@@ -86,7 +93,7 @@ def or_warn(attempt: str) -> Iterator[None]:
         _log.warning("cannot %s: %s", attempt, printable(describe(error), 300))
 
 
-def outlive_lease() -> None:
+def continue_if_lease_is_lost() -> None:
     """Go on if the deployment's slot cannot be renewed, where Prefect would end the run.
 
     A server forgets its leases when it restarts, and the lock on the output keeps runs apart.

@@ -22,7 +22,7 @@ from ..storage.local import locked
 
 _NO_USAGE_REPORTS = {"DO_NOT_TRACK": "1", "PREFECT_SERVER_ANALYTICS_ENABLED": "false"}
 
-_SHORT_LIVED = {
+_SETTINGS_FOR_ONE_RUN = {
     # Write to the database in few, large batches. The last batch is written at exit.
     "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "500",
     "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_BATCH_SIZE": "500",
@@ -69,7 +69,7 @@ def prefect_server(*, lasting: bool) -> Iterator[OwnServer | None]:
     with ExitStack() as running:
         # Without the lock, two first starts would both create the database and the password.
         with locked(settings.home / "divsub.lock"):
-            secret = _kept_secret(own.password_file) if lasting else _new_secret()
+            secret = _secret_in_file(own.password_file) if lasting else _new_secret()
             os.environ.update(
                 PREFECT_API_URL=f"{own.url}/api",
                 PREFECT_SERVER_UI_API_URL=f"{own.url}/api",
@@ -77,7 +77,7 @@ def prefect_server(*, lasting: bool) -> Iterator[OwnServer | None]:
                 PREFECT_SERVER_API_AUTH_STRING=secret,
                 PREFECT_API_KEY="",
                 no_proxy=",".join(filter(None, [getproxies().get("no"), "127.0.0.1"])),
-                **({} if lasting else _SHORT_LIVED),
+                **({} if lasting else _SETTINGS_FOR_ONE_RUN),
             )
             refresh_global_settings_context()
             if database := choose_database(settings.home):
@@ -95,8 +95,8 @@ def prefect_server(*, lasting: bool) -> Iterator[OwnServer | None]:
 
 def _listen(port: int) -> socket.socket:
     """Listen on loopback: on ``port`` if it is free, else on any."""
-    # asyncio turns off Nagle's algorithm, a 40 ms wait on each answer, only if the protocol is
-    # named.
+    # Nagle's algorithm would delay each answer by 40 ms. asyncio turns it off only on a socket that
+    # was created with IPPROTO_TCP.
     listener = socket.socket(socket.AF_INET, socket.SOCK_STREAM, socket.IPPROTO_TCP)
     listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
     try:
@@ -111,7 +111,7 @@ def _new_secret() -> str:
     return f"divsub:{secrets.token_urlsafe(24)}"
 
 
-def _kept_secret(path: Path) -> str:
+def _secret_in_file(path: Path) -> str:
     path.touch(0o600)
     path.chmod(0o600)
     if not path.read_text().strip():

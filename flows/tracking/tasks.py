@@ -27,7 +27,9 @@ class TaskExecutor(Executor):
 
     def _task(self, stage: str, group: Group, work: Callable[[], list[Any]]) -> list[Any]:
         task = task_for(stage, group)
-        return outcomes_of(task(partial(state_of, group, work), return_state=True))
+        return outcomes_in_state(
+            task(partial(outcomes_or_failed_state, group, work), return_state=True)
+        )
 
 
 def failed_with(error: Exception) -> State[Any]:
@@ -35,21 +37,21 @@ def failed_with(error: Exception) -> State[Any]:
     return Failed(message=printable(describe(error), 5000), data=error)
 
 
-def _perform(work: Callable[[], Any]) -> Any:
+def _call_work(work: Callable[[], Any]) -> Any:
     """Run a task's work. Its arguments are bound already, so Prefect does not inspect them all."""
     return work()
 
 
 def _is_worth_logging(record: logging.LogRecord) -> bool:
-    """Drop Prefect's dump of our failed states, with its empty traceback. Their message follows."""
+    """Return False for the empty traceback that Prefect logs before a failed state's message."""
     context = TaskRunContext.get()
-    return not (context and context.task.fn is _perform and record.exc_info == (None, None, None))
+    return not (context and context.task.fn is _call_work and record.exc_info == (None, None, None))
 
 
 logging.getLogger("prefect.task_runs").addFilter(_is_worth_logging)
 
 
-def state_of(group: Group, work: Callable[[], list[Any]]) -> Any:
+def outcomes_or_failed_state(group: Group, work: Callable[[], list[Any]]) -> Any:
     """Return the outcomes of ``work``, within a failed state if any step has failed."""
     try:
         outcomes = work()
@@ -69,11 +71,11 @@ def task_for(stage: str, group: Group) -> Task[..., Any]:
     name = f"{stage} {first_few([step.name for step in group], 1, 150)}".strip()
     template = name.replace("{", "{{").replace("}", "}}")
     return Task(
-        _perform, name=stage, task_run_name=template, cache_policy=NO_CACHE, persist_result=False
+        _call_work, name=stage, task_run_name=template, cache_policy=NO_CACHE, persist_result=False
     )
 
 
-def outcomes_of(state: State[Any]) -> list[Any]:
+def outcomes_in_state(state: State[Any]) -> list[Any]:
     """Return what a task gave for each of its files, failed or not, or raise what stopped it."""
     result = state.result(raise_on_failure=False)
     if isinstance(result, BaseException):

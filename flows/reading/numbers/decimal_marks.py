@@ -26,7 +26,7 @@ Clues = frozenset[Clue]
 
 
 class Marks(NamedTuple):
-    """A file's decimal and thousands marks. Any other mark before three digits is ambiguous."""
+    """A file's decimal and thousands marks. None means that the file does not show it."""
 
     decimal: str | None = None
     thousands: str | None = None

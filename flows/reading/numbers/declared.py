@@ -35,6 +35,7 @@ class Converted(NamedTuple):
 
     values: pa.Array
     misfits: Mask
+    """Where a cell has a value that the type cannot hold exactly."""
     clues: Clues = frozenset()
 
 
@@ -62,17 +63,18 @@ def convert(
         return _convert_numbers(written, declared, numeric, notation)
     if not declared.format:  # text, and any column that holds only standard forms, takes one call
         with suppress(pa.ArrowInvalid):
-            written[:1].cast(kind)  # a cast that fails goes on to the end, and slowly
+            written[:1].cast(kind)  # try one cell first, as a failing cast of all is slow
             return Converted(written.cast(kind), no_misfits)
 
-    # Such columns repeat their values, so each distinct text is read once.
+    # Dates, times and Booleans repeat their values, so each distinct text is read once.
     cells = written.dictionary_encode(null_encoding="encode")
     text = pc.utf8_trim_whitespace(cells.dictionary)
     if declared.kind == "bool":
         values = _TRUTHS.take(pc.index_in(pc.utf8_lower(text), _TRUTH_WORDS))
     else:
         values = read_times(text, kind, declared.format)
-    is_filled = np.diff(string_parts(text)[1]) > 0
+    _, offsets = string_parts(text)
+    is_filled = np.diff(offsets) > 0
     misfits = is_filled & to_mask(values.is_null())
     return Converted(values.take(cells.indices), misfits.take(to_numpy(cells.indices)))
 

@@ -11,18 +11,22 @@ from solver.kernels import Bytes, U, kernel
 from ...arrays import Indices, Mask, Offsets, string_parts, strings, take, to_mask
 from .numerals import Shapes
 
-_IS_KEPT = np.array([bytes([byte]).isalnum() or byte in b"+-" for byte in range(256)])
+_IS_ALPHANUMERIC_OR_SIGN = np.array(
+    [bytes([byte]).isalnum() or byte in b"+-" for byte in range(256)]
+)
 
 
 def read_floats(shapes: Shapes) -> tuple[pa.Array, Mask]:
     """Return the floats, and where they fit."""
-    surely_fits = shapes.per_row("fits_float").astype(bool)
-    fits = surely_fits | (shapes.per_row("reason") == 0)
-    text = strings(*_plain_forms(*string_parts(shapes.text), shapes.per_row("mark")), fits)
+    fits_by_shape = shapes.per_row("fits_float").astype(bool)
+    fits = fits_by_shape | (shapes.per_row("reason") == 0)
+    data, offsets = _plain_forms(*string_parts(shapes.text), shapes.per_row("mark"))
+    text = strings(data, offsets, fits)
     values = text.cast(pa.float64())
 
-    # A long number usually comes from a float, and so prints back the same.
-    rows = np.flatnonzero(fits & ~surely_fits)
+    # A long number was usually printed from a float, and then its float prints as the same text.
+    # Only the others need the slow check.
+    rows = np.flatnonzero(fits & ~fits_by_shape)
     rows = rows[to_mask(pc.not_equal(take(values, rows).cast(pa.string()), take(text, rows)))]
     fits[rows] = list(map(_survives_as_float, take(text, rows).to_pylist()))
     return values, fits
@@ -38,7 +42,7 @@ def _plain_forms(data: Bytes, offsets: Offsets, marks: Indices) -> tuple[Bytes, 
         for at in range(U(offsets[row]), U(offsets[row + 1])):
             is_mark = data[at] == mark
             plain[size] = ord(".") if is_mark else data[at]
-            size += U(is_mark or _IS_KEPT[data[at]])
+            size += U(is_mark or _IS_ALPHANUMERIC_OR_SIGN[data[at]])
         ends[row + 1] = size
     return plain, ends
 

@@ -59,7 +59,10 @@ def _readings(text: pa.Array, form: str | None) -> Iterator[pa.Array]:
 
 
 def _cast_or_null(text: pa.Array, kind: pa.DataType) -> pa.Array:
-    """Cast, with null for the likes of 30 February. PyArrow only says that there is one."""
+    """Cast, with null for a date such as 30 February.
+
+    PyArrow fails the whole cast and does not say where, so the array is halved until that is found.
+    """
     try:
         return text.cast(kind)
     except pa.ArrowInvalid:
