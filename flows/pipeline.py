@@ -1,18 +1,22 @@
 """The whole job, with or without Prefect."""
 
+from functools import partial
+
 from solver.plan import Spread, plan_table
 from solver.table import table_bytes
 
+from .deliveries import operations
 from .deliveries.actions import Plan
 from .deliveries.apply import supersede
-from .deliveries.writes import Copy, Write
+from .deliveries.operations import Operation
+from .deliveries.writes import Write
 from .execution.executor import Executor
 from .execution.steps import Step
 from .execution.table import SharedTable, TablePlan
 from .reports.counts import Summary
 from .reports.dry_run import Intention, intentions
 from .settings.options import Settings, parse_size
-from .stages.copy import copy_file
+from .stages.copy import copy_steps
 from .stages.discover import discover
 from .stages.file_reports import Outcomes, Written, file_reports
 from .stages.planning import make_plan
@@ -20,6 +24,8 @@ from .stages.run import Run, start_run
 from .stages.solve import solve_file
 from .stages.summarise import summarise
 from .stages.survey import Survey
+from .stages.undo import finish_killed_undo
+from .storage.retry import with_retries
 
 
 def run_pipeline(settings: Settings, executor: Executor) -> Summary:
@@ -28,9 +34,11 @@ def run_pipeline(settings: Settings, executor: Executor) -> Summary:
     with start_run(settings, executor) as run:
         if run.has_waited:  # files may have come and gone meanwhile
             files = executor.run("discover files", discover, settings)
+        finish_killed_undo(run)
         planned = make_plan(run, files)
         table = executor.run("find largest N", choose_table, run, planned.plan, planned.surveys)
-        outcomes = carry_out(run, planned.plan, planned.surveys, table)
+        steps = solve_steps(run, planned.plan, planned.surveys, table)
+        outcomes = carry_out(run, "run", planned.plan, copy_steps(run, planned.plan) | steps)
         return executor.run("summarise", summarise, run, planned, table, outcomes)
 
 
@@ -55,24 +63,35 @@ def choose_table(run: Run, plan: Plan, surveys: dict[str, Survey]) -> TablePlan:
     return TablePlan(limit, table_bytes(limit), memory, spread.count_beyond(limit))
 
 
-def carry_out(run: Run, plan: Plan, surveys: dict[str, Survey], table_plan: TablePlan) -> Outcomes:
-    """Build the table once, write each result, and supersede those that are no longer wanted."""
+def solve_steps(
+    run: Run, plan: Plan, surveys: dict[str, Survey], table_plan: TablePlan
+) -> dict[Write, Step[Written]]:
+    """Build the table once, and return a step for each file that is solved with it."""
     table = SharedTable(table_plan.table_limit)
     if plan.solves():
         run.executor.build(table)
-
     steps: dict[Write, Step[Written]] = {}
-    for copy in plan.only(Copy):
-        steps[copy] = run.step(copy, copy.provenance.rows_solved, copy_file, run.claim)
     for write in plan.solves():
         survey = surveys[write.survey_key]
         arguments = survey, write.settings(run.settings), table, run.claim
         steps[write] = run.step(write, survey.detection.spread.count, solve_file, *arguments)
-    plan, written = run.map("solve", plan, steps)
+    return steps
 
-    held_back = plan.held_back()
-    due = [action.result for action in plan.supersedes if action not in held_back]
-    published = [write.target.result for write in written]
-    if published or due:
-        run.executor.run("supersede", supersede, due, published, run.claim.output)
-    return Outcomes(plan, written, due)
+
+def carry_out(run: Run, command: str, plan: Plan, steps: dict[Write, Step[Written]]) -> Outcomes:
+    """Write each result, supersede those that are no longer wanted, and record both."""
+    if not (steps or plan.due()):
+        return Outcomes(plan, {}, [])
+    claim = run.claim
+    intention = operations.intended(plan, claim, command)
+    operation = with_retries(partial(operations.begin, intention, claim))
+    plan, written = run.map("solve", plan, steps)
+    due = plan.due()
+
+    def finish() -> Operation:
+        supersede(due, [write.target.result for write in written], claim.output)
+        committed = {claim.write_id(w.target.result): done.committed for w, done in written.items()}
+        return operations.finish(operation, committed, due, claim)
+
+    done = run.executor.run("supersede", finish)
+    return Outcomes(plan, written, due, None if done.is_empty else done.id)

@@ -73,6 +73,8 @@ def _parser() -> ArgumentParser:
     _run(commands)
     _serve(commands)
     _status(commands)
+    _history(commands)
+    _undo(commands)
     _forget(commands)
     _restore(commands)
     _rewrite(commands)
@@ -140,6 +142,31 @@ def _status(commands: _Subparsers) -> None:
     _add_switch(parser, "--all", "list every result and its path, also in superseded/")
 
 
+def _history(commands: _Subparsers) -> None:
+    parser = _add_command(
+        commands, "history", "list the operations that changed the results, newest first", "out"
+    )
+    _add_output_folder(parser)
+    _add_config(parser)
+    _add_json(parser)
+    _add_switch(parser, "--all", "list every operation, and not only the latest 20")
+
+
+def _undo(commands: _Subparsers) -> None:
+    parser = _add_command(
+        commands, "undo", "reverse a run, forget, restore, rewrite or undo", "out", "out 17"
+    )
+    _add_output_folder(parser)
+    parser.add_argument(
+        "id",
+        nargs="?",
+        metavar="ID",
+        help="an id from `divsub history` (default: the latest that is neither an undo nor undone)",
+    )
+    _add_config(parser)
+    _add_dry_run(parser)
+
+
 def _forget(commands: _Subparsers) -> None:
     parser = _add_command(
         commands,
@@ -161,13 +188,17 @@ def _restore(commands: _Subparsers) -> None:
         "restore",
         "bring results back from superseded/",
         "out out/superseded/results/a.csv.0123456789abcdef.parquet",
+        "out landing/daily.csv --append",
     )
     _add_output_folder(parser)
     parser.add_argument(
-        "names", nargs="*", metavar="RESULT", help="a path in DIR/superseded/results"
+        "names",
+        nargs="*",
+        metavar="RESULT",
+        help="a file in DIR/superseded/results; with --append, also the path of an input",
     )
     _add_config(parser)
-    _add_switch(parser, "--append", "keep later deliveries to the same path")
+    _add_switch(parser, "--append", "put the results beside the other deliveries to their path")
 
 
 def _rewrite(commands: _Subparsers) -> None:

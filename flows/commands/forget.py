@@ -2,12 +2,13 @@
 
 from itertools import compress
 
-from ..deliveries.apply import supersede
+from ..deliveries.actions import Plan, Supersede
 from ..deliveries.contents import input_is_present, input_still_holds
 from ..deliveries.facts import StoredFile, StoredResult
-from ..deliveries.history import History
+from ..deliveries.history import Sequences
 from ..deliveries.paths import SUPERSEDED
 from ..errors import UsageError
+from ..pipeline import carry_out
 from ..reports.text import counted, short
 from ..storage import map_concurrently_if_remote
 from .results import files_named, opened_output, output_and_names, print_how_to_undo
@@ -24,10 +25,10 @@ def forget(
     output, names = output_and_names(output, names, config)
     if not (names or gone):
         raise UsageError("name the inputs or the results to forget, or give --gone")
-    with opened_output(output, is_dry=dry_run) as (_, stored):
+    with opened_output(output, is_dry=dry_run) as (run, stored):
         files = [*stored.results, *stored.damaged]
         named = set(files_named(names, files, output))
-        history = History(stored.results)
+        sequences = Sequences(stored.results)
 
         def describe(file: StoredFile) -> str | None:
             """Return a line on a result, or None if it stays."""
@@ -37,14 +38,14 @@ def forget(
             if file not in named and (not gone or input_is_present(provenance, output)):
                 return None
             line = f"{short(provenance.source)}: {counted(provenance.rows_solved, 'row')}"
-            if history.is_latest(file) and input_still_holds(provenance, output):
+            if sequences.is_latest(file) and input_still_holds(provenance, output):
                 return f"{line}; the input is still there, so the next run will load it again"
-            return f"{line}; no run will load them again from that path"
+            return line
 
         lines = map_concurrently_if_remote(describe, files, output)
         chosen = list(compress(files, lines))
-        if not dry_run:
-            supersede(chosen, [], output)
+        plan = Plan([], list(map(Supersede, chosen)))
+        outcomes = None if dry_run else carry_out(run, "forget", plan, {})
 
     verb = "Would withdraw" if dry_run else "Withdrew"
     print(
@@ -52,5 +53,5 @@ def forget(
         f"{verb} {counted(len(chosen), 'result')} into {SUPERSEDED}/",
         sep="\n",
     )
-    if not dry_run:
-        print_how_to_undo([r.superseded_path(output) for r in chosen if r.provenance], output)
+    if outcomes:
+        print_how_to_undo(outcomes, output)

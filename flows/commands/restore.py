@@ -1,20 +1,27 @@
-"""``divsub restore``: bring results back from ``superseded/``."""
+"""``divsub restore``: bring one version of a result back from ``superseded/``."""
 
-from dataclasses import replace
+import re
+from collections import defaultdict
+from posixpath import dirname
 
-from ..deliveries.apply import supersede
 from ..deliveries.contents import input_is_present, input_still_holds
-from ..deliveries.facts import StoredResult
+from ..deliveries.facts import Stored, StoredResult
+from ..deliveries.history import in_load_order
+from ..deliveries.operations import departures
 from ..deliveries.options import as_arguments
 from ..deliveries.paths import RESULTS, SUPERSEDED
-from ..deliveries.requests import following_moves, places_of, plan_restore
+from ..deliveries.provenance import Provenance
+from ..deliveries.restore_plan import Deliveries, deliveries_to_bring_back, plan_restore
+from ..deliveries.seen import Seen
 from ..deliveries.stored import read_superseded
 from ..deliveries.writes import Copy
-from ..errors import UsageError, printable
-from ..pipeline import carry_out, choose_table
+from ..errors import RunError, UsageError, first_few, printable
+from ..pipeline import carry_out
 from ..reports.text import counted, short
-from ..storage import map_concurrently_if_remote, storage_for
-from .results import files_named, opened_output, output_and_names, report_failures
+from ..stages.copy import copy_steps
+from ..stages.walk import Glob
+from ..storage import as_typed, location, storage_for
+from .results import opened_output, output_and_names, print_how_to_undo, report_failures
 
 
 def restore(
@@ -24,55 +31,123 @@ def restore(
     output, names = output_and_names(output, names, config)
     if not names:
         raise UsageError("name the results to restore; `divsub status --all` lists them")
-
-    def with_input_checked(result: StoredResult) -> StoredResult:
-        return replace(result, content_is_gone=not input_still_holds(result.provenance, output))
-
+    inputs = _Inputs(output)
     with opened_output(output) as (run, stored):
-        superseded = read_superseded(output, stored)
-        by_short_path = {
-            r.path.removeprefix(f"{output}/{SUPERSEDED}/{RESULTS}/"): r.path for r in superseded
-        }
-        named = files_named([by_short_path.get(name, name) for name in names], superseded, output)
-        chosen = map_concurrently_if_remote(with_input_checked, named, output)
-        places = places_of(chosen, list({*superseded} - {*named}), stored, append)
-        if append:
-            chosen = [result.with_provenance(append=True) for result in chosen]
-        moved = following_moves(chosen, places, stored.results)
-        chosen = map_concurrently_if_remote(with_input_checked, moved, output)
-        plan, in_the_way = plan_restore(chosen, places, stored, output)
-        supersede(in_the_way, [], output)
-        for result in in_the_way:
-            print(
-                f"{short(result.provenance.source)}: now in {short(result.superseded_path(output))}"
-            )
-        plan, written, _ = carry_out(run, plan, {}, choose_table(run, plan, {}))
+        # After a kill, a result can be in both folders.
+        current = {result.write_id for result in stored.results}
+        superseded = [r for r in read_superseded(output, stored) if r.write_id not in current]
+        left_in = {write_id: each.id for write_id, each in departures(output, stored).items()}
+        deliveries = Deliveries(superseded + stored.results, left_in)
+        chosen = _choose(names, append, superseded, deliveries, stored, output)
+        plan = plan_restore(chosen, deliveries, stored, append, inputs.still_hold, output)
+        outcomes = carry_out(run, "restore", plan, copy_steps(run, plan))
 
-        for copy in plan.only(Copy):
-            for file in copy.stored.with_rejects:
-                storage_for(output).remove(file.path)
-            print(f"{short(copy.input.path)}: {counted(copy.provenance.rows_solved, 'row')}")
-            if superseded_path := written[copy].superseded:
-                print(f"  the result in its place is now {short(superseded_path)}")
-            if warning := _what_would_undo(copy, output):
-                print(f"  {warning}")
-    print(f"Restored {counted(len(written), 'result')}")
-    return report_failures(plan)
-
-
-def _what_would_undo(copy: Copy, output: str) -> str | None:
-    """Return which later run would take a restored result out of ``results/`` again, if any."""
-    provenance = copy.provenance
-    displaced = copy.target.old and copy.target.old.provenance
-    if not copy.stored.content_is_gone:
-        if not displaced or displaced.options == provenance.options:
-            return None
-        return (
-            "a run with the newer options will solve it again; it was made with "
-            f"{printable(as_arguments(provenance.options)) or 'none'}"
+    restored = [copy for copy in outcomes.plan.only(Copy) if copy.keeps_old]
+    for copy in restored:
+        print(f"{short(copy.input.path)}: {counted(copy.provenance.rows_solved, 'row')}")
+        if superseded_path := outcomes.written[copy].committed.superseded:
+            print(f"  the result in its place is now {short(superseded_path)}")
+        if warning := inputs.what_would_replace(copy):
+            print(f"  {warning}")
+    print(f"Restored {counted(len(restored), 'result')}")
+    replaceable = [copy.provenance for copy in restored if not copy.provenance.append]
+    if gone := sum(not input_is_present(footer, output) for footer in replaceable):
+        print(
+            f"The input of {gone:,} of them is gone. A run supersedes such a result if it has "
+            "--mirror, or finds new files in the same folder as a _SUCCESS"
         )
-    if provenance.append or max(provenance.sequence.values()) < 0:  # a later delivery stays
-        return None
-    if input_is_present(provenance, output):
+    print_how_to_undo(outcomes, output)
+    return report_failures(outcomes.plan)
+
+
+def _choose(
+    names: list[str],
+    append: bool,
+    superseded: list[StoredResult],
+    deliveries: Deliveries,
+    stored: Stored,
+    output: str,
+) -> list[StoredResult]:
+    """Return the results that are named by their paths or, under ``--append``, by their input's."""
+    folder = f"{output}/{SUPERSEDED}/{RESULTS}"
+    by_path = {result.path: result for result in superseded}
+    by_input = defaultdict(list)
+    for result in superseded:
+        for path in {result.provenance.link, *result.provenance.input_paths(output)}:
+            by_input[path].append(result)
+
+    chosen = []
+    for name in map(location, names):
+        path = storage_for(name).resolve(name)
+        if named := by_path.get(path) or by_path.get(f"{folder}/{name}"):
+            chosen.append(named)
+        elif of_input := by_input.get(path) or by_input.get(as_typed(name)):
+            if not append:
+                raise UsageError(
+                    f"{name} is an input. To bring back all its deliveries side by side, give "
+                    f"--append. Otherwise name one of its results: {_listed(of_input)}"
+                )
+            chosen += deliveries_to_bring_back(of_input, deliveries, stored)
+        elif matching := _matching(path, by_path):
+            chosen += matching
+        elif below := _below(path, by_path, by_input):
+            raise UsageError(
+                f"{name} is a folder. Reverse a command with `divsub undo`, or name the results to "
+                f"restore: {_listed(below)}"
+            )
+        else:
+            raise RunError(f"{name} names no such result; `divsub status --all` lists them")
+    return in_load_order(set(chosen))
+
+
+def _matching(pattern: str, by_path: dict[str, StoredResult]) -> list[StoredResult]:
+    """Return the results whose own path a glob matches, and not only a folder above it."""
+    if not re.search(r"[*?[]", pattern):
+        return []
+    glob = Glob(pattern)
+    return [
+        result
+        for path, result in by_path.items()
+        if glob.matches(path) and (pattern.endswith("parquet") or not glob.matches(dirname(path)))
+    ]
+
+
+def _below(
+    folder: str, by_path: dict[str, StoredResult], by_input: dict[str | None, list[StoredResult]]
+) -> list[StoredResult]:
+    glob = Glob(folder)
+    below = {result for path, result in by_path.items() if glob.matches(path)}
+    for path, results in by_input.items():
+        if path and glob.matches(path):
+            below.update(results)
+    return in_load_order(below)
+
+
+def _listed(results: list[StoredResult]) -> str:
+    return first_few([short(result.path) for result in reversed(results)], 10, 1000)
+
+
+class _Inputs:
+    """What has become of the inputs. Each is read at most once for each content."""
+
+    def __init__(self, output: str) -> None:
+        self._output = output
+        self._seen = Seen({})
+
+    def still_hold(self, footer: Provenance) -> bool:
+        return input_still_holds(footer, self._output, self._seen)
+
+    def what_would_replace(self, copy: Copy) -> str | None:
+        """Return which later run would take a restored result out of ``results/`` again, if any."""
+        footer = copy.provenance
+        displaced = copy.target.old and copy.target.old.provenance
+        if footer.append and not displaced:
+            return None
+        if self.still_hold(footer):
+            if not displaced or displaced.options == footer.options:
+                return None
+            options = printable(as_arguments(footer.options)) or "no options"
+            return f"it will be solved again, unless the next run has {options}"
+        if footer.append or not input_is_present(footer, self._output):
+            return None
         return "its input has changed, so the next run will supersede it again; remove that file"
-    return "its input is gone, so --mirror or a rewrite of its dataset would supersede it again"

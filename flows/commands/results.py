@@ -1,10 +1,9 @@
 """What the commands on stored results share: finding the output, and the results that are named."""
 
 import re
-import shlex
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import TypeVar
 
 from ..deliveries.actions import Plan
@@ -15,10 +14,12 @@ from ..deliveries.stored import existing_output, is_output
 from ..errors import RunError, UsageError, printable
 from ..execution.executor import Executor
 from ..execution.progress import TerminalDisplay
-from ..reports.text import short
+from ..reports.text import short, undo_command
 from ..settings.file import DEFAULT_FILE, output_in_file, read_config
 from ..settings.options import Settings
+from ..stages.file_reports import Outcomes
 from ..stages.run import Run, start_run
+from ..stages.undo import finish_killed_undo
 from ..stages.walk import Glob
 from ..storage import as_typed, location, storage_for
 
@@ -45,11 +46,18 @@ def output_and_names(
     return output_folder(first, config), others
 
 
+def locked_output(output: str, *, is_dry: bool = False) -> AbstractContextManager[Run]:
+    """Lock an output as a run does."""
+    settings = Settings(inputs=(output,), output=output)
+    return start_run(settings, Executor(TerminalDisplay()), is_dry=is_dry)
+
+
 @contextmanager
 def opened_output(output: str, *, is_dry: bool = False) -> Iterator[tuple[Run, Stored]]:
-    """Lock an output as a run does, and yield what it holds."""
-    settings = Settings(inputs=(output,), output=output)
-    with start_run(settings, Executor(TerminalDisplay()), is_dry=is_dry) as run:
+    """Lock an output, finish what a killed command began, and yield what the output holds."""
+    with locked_output(output, is_dry=is_dry) as run:
+        if not is_dry:
+            finish_killed_undo(run)
         yield run, repair(run.claim)
 
 
@@ -66,10 +74,10 @@ def report_failures(plan: Plan) -> int:
     return status
 
 
-def print_how_to_undo(superseded: list[str], output: str) -> None:
-    """Print the command that restores some results."""
-    if superseded:
-        print("To undo this: divsub restore", shlex.join(map(short, [output, *superseded])))
+def print_how_to_undo(outcomes: Outcomes, output: str) -> None:
+    """Print the command that reverses an operation, if that has changed anything."""
+    if outcomes.operation_id:
+        print(f"To undo this: {undo_command(output, outcomes.operation_id)}")
 
 
 def files_named(names: list[str], files: list[_File], output: str) -> list[_File]:

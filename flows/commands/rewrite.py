@@ -6,7 +6,7 @@ from ..deliveries.facts import StoredResult
 from ..deliveries.paths import SUPERSEDED
 from ..deliveries.requests import plan_rewrite
 from ..deliveries.writes import Rewrite
-from ..pipeline import carry_out, choose_table
+from ..pipeline import carry_out, choose_table, solve_steps
 from ..reports.text import counted, listed, short
 from ..settings.file import load_settings
 from ..settings.options import Settings
@@ -41,23 +41,25 @@ def rewrite(output: str | None, names: list[str], given: dict[str, Any]) -> int:
         options = {r: _options_for(r, settings) for r in chosen if isinstance(r, StoredResult)}
         plan = plan_rewrite(options, stored, output)
         plan, surveys = survey_files(run, plan, plan.only(Rewrite))
-        plan, written, _ = carry_out(run, plan, surveys, choose_table(run, plan, surveys))
+        steps = solve_steps(run, plan, surveys, choose_table(run, plan, surveys))
+        outcomes = carry_out(run, "rewrite", plan, steps)
+    plan = outcomes.plan
+    written = outcomes.written
 
     for action, outcome in written.items():
         for note in outcome.notes:
             print(f"{short(action.input.path)}: {note}")
         if outcome.counts.reasons:
             print(f"{short(action.input.path)}: now rejected: {listed(outcome.counts.reasons)}")
-    had_more_rows = [str(done.superseded) for done in written.values() if done.counts.reasons]
-    print_how_to_undo(had_more_rows, output)
-    status = 3 if had_more_rows else 0
+    status = 3 if any(done.counts.reasons for done in written.values()) else 0
     for file in chosen:
         if not file.provenance:
             run.executor.display.say(f"{short(file.path)} is left as it was: it is damaged")
             status = 1
     print(f"Rewrote {counted(len(written), 'result')}")
-    if kept := sum(bool(outcome.superseded) for outcome in written.values()):
+    if kept := sum(bool(outcome.committed.superseded) for outcome in written.values()):
         print(f"Superseded: {counted(kept, 'earlier result')}, kept in {SUPERSEDED}/")
+    print_how_to_undo(outcomes, output)
     return report_failures(plan) or status
 
 

@@ -12,6 +12,7 @@ from rich.filesize import decimal
 
 from ..deliveries.facts import StoredResult
 from ..deliveries.history import first_with_content
+from ..deliveries.operations import Operation, departures
 from ..deliveries.options import as_arguments
 from ..deliveries.paths import SUPERSEDED, home_folder
 from ..deliveries.stored import read_stored, read_superseded, total_bytes
@@ -88,7 +89,11 @@ def read_status(
     superseded = None
     superseded_bytes = None
     if with_superseded:
-        superseded = list(map(_entry, read_superseded(output, stored)))
+        left_in = departures(output, stored)
+        superseded = [
+            _entry(result) | _departure(left_in.get(result.write_id))
+            for result in read_superseded(output, stored)
+        ]
         superseded_bytes = total_bytes(f"{output}/{SUPERSEDED}")
     damaged = [file for file in stored.damaged + stored.stray_rejects if not file.provenance]
     last_run, failed_last = read_last_run(output)
@@ -114,6 +119,15 @@ def _entry(result: StoredResult) -> dict[str, Any]:
     names = ("source", "rows_solved", "rows_rejected", "reasons", "loaded_at", "run_id")
     entry = {name: getattr(result.provenance, name) for name in names}
     return entry | {"result": result.path, "options": result.provenance.all_options}
+
+
+def _departure(operation: Operation | None) -> dict[str, Any]:
+    """Say when and by what a result was superseded. The history may not reach back that far."""
+    return {
+        "superseded_at": operation and operation.started,
+        "superseded_by": operation and operation.command,
+        "operation_id": operation and str(operation.id),
+    }
 
 
 def _time(timestamp: str) -> str:
@@ -160,6 +174,9 @@ def _each_result(held: dict[str, Any]) -> list[str]:
         source = short(file["source"])
         if file.get("supersedes"):
             source += f" (superseded {counted(len(file['supersedes']), 'result')})"
+        if file.get("superseded_at"):
+            by = f"{file['superseded_by']} {file['operation_id']}"
+            source += f" (superseded {_time(file['superseded_at'])} by {by})"
         counts = file["rows_solved"], file["rows_rejected"]
         places = file.get("input", "-"), source, short(file["result"])
         rows.append([_time(file["loaded_at"]), *counts, *places, _options(file)])

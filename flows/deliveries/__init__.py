@@ -1,5 +1,6 @@
 """Keep each delivery in ``results/`` exactly once, whatever happens to the inputs.
 
-`observe` gathers the facts, `plan` and `requests` turn them into actions without any I/O, and
-`apply` puts files in place. Nothing else changes the output.
+`observe` gathers the facts, and `plan` turns them into the actions of a run. `restore_plan`,
+`rewrite_plan` and `undo_plan` do that for their commands. `apply` puts results in place, and
+`operations` records what was done.
 """

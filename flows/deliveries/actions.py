@@ -5,7 +5,6 @@ from functools import cache
 from typing import NamedTuple, TypeVar
 
 from .facts import Input, StoredFile, StoredResult
-from .writes import Copy as Copy
 from .writes import Load, Solve, Write
 
 
@@ -37,7 +36,7 @@ class Supersede(NamedTuple):
     after: frozenset[str] = frozenset()
     """The inputs that replace it. If one of them waits or fails, it stays."""
     held_because: str | None = None
-    """Why it stays in any case."""
+    """Why it must stay for now, whatever becomes of those inputs."""
 
 
 Action = Skip | SkipDuplicate | Leave | Write
@@ -74,6 +73,11 @@ class Plan(NamedTuple):
             for action in self.supersedes
             if action.held_because or not is_due(action.after)
         }
+
+    def due(self) -> list[StoredFile]:
+        """Return the results that are superseded after the writes."""
+        held_back = self.held_back()
+        return [action.result for action in self.supersedes if action not in held_back]
 
     def only(self, kind: type[_Kind]) -> list[_Kind]:
         return [action for action in self.actions if isinstance(action, kind)]

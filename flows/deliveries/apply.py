@@ -5,24 +5,22 @@ them is safe to start over.
 """
 
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from posixpath import dirname
 from typing import Any, NamedTuple
 
-import pyarrow as pa
-
 from ..errors import OUR_FAULT, FileError
 from ..output.columns import column_types
 from ..parquet.writer import FilePlan, FileWriter
-from ..storage import storage_for
+from ..storage import map_concurrently_if_remote, storage_for
 from ..storage.base import Draft
-from .facts import Stored, StoredFile
+from .facts import Stored, StoredFile, StoredResult
 from .footer_cache import note_published
-from .paths import is_pending, key_of, pending_path, rejects_path_of
+from .paths import is_pending, key_in, key_of, pending_path, rejects_path_of
 from .provenance import FOOTER_KEY, Provenance
-from .stored import read_columns, read_stored
-from .writes import Write
+from .stored import read_columns, read_file, read_stored
+from .writes import Target, Write
 
 
 class Claim(NamedTuple):
@@ -34,6 +32,27 @@ class Claim(NamedTuple):
     run_id: str
     started: str
 
+    def write_id(self, path: str) -> str:
+        """Return the id of the result that this run writes at a path."""
+        return key_of(f"{self.run_id} {self.started} {path}")  # a retried flow run keeps its id
+
+
+class Committed(NamedTuple):
+    """What has become of one write."""
+
+    rows: int
+    reasons: dict[str, int]
+    has_rejects: bool
+    superseded: str | None
+    """Where the old result went, if it was kept."""
+
+    @classmethod
+    def of(cls, result: StoredResult, old_id: str | None, output: str) -> "Committed":
+        """Read it from the footer of the new result. ``old_id`` names the one that it replaced."""
+        footer = result.provenance
+        kept = (f"{output}/{path}" for path in footer.supersedes if key_in(path) == old_id)
+        return cls(footer.rows_solved, footer.reasons, bool(result.rejects), next(kept, None))
+
 
 def repair(claim: Claim) -> Stored:
     """Finish or undo what a killed run began, and return what the output then holds."""
@@ -44,8 +63,7 @@ def repair(claim: Claim) -> Stored:
     for path in stored.leftovers:
         storage_for(path).remove(path)
     supersede(stored.stray_rejects, [], claim.output)
-    for path in pending:
-        _move_if_there(path, rejects_path_of(path))
+    _move_all({path: rejects_path_of(path) for path in pending}, claim.output)
     return read_stored(claim.output)
 
 
@@ -53,16 +71,67 @@ def supersede(results: Sequence[StoredFile], published: list[str], output: str) 
     """Move results and their rejects to ``superseded/``, once the ``published`` ones are safe."""
     for folder in set(map(dirname, published)):
         storage_for(output).sync(folder)
-    for result in results:
-        for file in result.with_rejects:  # after a kill in between, `repair` moves the rejects
-            _move_if_there(file.path, file.superseded_path(output))
+    rejects = [result.rejects for result in results if result.rejects]
+    for files in (results, rejects):  # after a kill in between, `repair` moves the rejects
+        _move_all({file.path: file.superseded_path(output) for file in files}, output)
 
 
-def _move_if_there(path: str, target: str) -> None:
-    storage = storage_for(path)
-    if storage.kind(path):  # an earlier try may have got this far
-        storage.move(path, target)
-        storage.sync(dirname(target))
+def move_back(moves: Sequence[tuple[StoredFile, StoredFile]], output: str) -> None:
+    """Rename results and their rejects, each from ``superseded/`` to the paths of its partner."""
+    # After a kill in between, `repair` returns the rejects to `superseded/`.
+    rejects = {
+        old.rejects.path: new.rejects.path for old, new in moves if old.rejects and new.rejects
+    }
+    _move_all(rejects, output)
+    _move_all({old.path: new.path for old, new in moves}, output)
+
+
+def remove_from_superseded(results: Sequence[StoredFile], output: str) -> None:
+    """Remove the copies of results whose rows are safely back in ``results/``."""
+    rejects = [result.rejects for result in results if result.rejects]
+    for files in (results, rejects):
+        paths = [file.superseded_path(output) for file in files]
+        map_concurrently_if_remote(storage_for(output).remove, paths, output)
+
+
+def _move_all(targets: dict[str, str], output: str) -> None:
+    storage = storage_for(output)
+
+    def move(path: str) -> None:
+        if storage.kind(path):  # an earlier try may have got this far
+            storage.move(path, targets[path])
+
+    map_concurrently_if_remote(move, targets, output)
+    for folder in set(map(dirname, targets.values())):
+        with suppress(FileNotFoundError):  # nothing was there to move
+            storage.sync(folder)
+
+
+def recover_source(write: Write, claim: Claim) -> Committed | None:
+    """Make sure that a write which replaces its own source reads what its first try did.
+
+    If an earlier try has renamed the source, it is renamed back. If that try got as far as the
+    commit, the source is gone, and this returns what was committed.
+    """
+    output = claim.output
+    storage = storage_for(output)
+    target = write.target
+    source = write.stored_source
+    if not (source and target.old and source.path == target.old.path):
+        return None
+    if source.path != target.result and not storage.kind(target.result):
+        return None
+    file = read_file(target.result)
+    if file.provenance and file.write_id == claim.write_id(target.result):
+        places = (pending_path(target.rejects, output), target.rejects)
+        found = (read_file(path) for path in places if storage.kind(path))
+        rejects = next((each for each in found if each.write_id == file.write_id), None)
+        result = StoredResult(file.path, file.provenance, file.write_id, rejects)
+        return Committed.of(result, source.write_id, output)
+    if source.path != target.result:
+        storage.confirm_claim(output, claim.token)
+        storage.move(target.result, source.path)
+    return None
 
 
 @dataclass
@@ -90,8 +159,7 @@ class Commit:
     claim: Claim
     most_bytes: int
     drafts: ExitStack
-    superseded: str | None = None
-    """Where the old result goes, if `finish` finds that it must be kept."""
+    _keeps_old: bool = False
     _rejects: _DraftedFile | None = None
 
     def start_result(self, plan: FilePlan) -> FileWriter:
@@ -113,7 +181,7 @@ class Commit:
         draft = self.drafts.enter_context(starting)
         return _DraftedFile(FileWriter(draft.write, plan), draft)
 
-    def finish(self, rows: int, **fields: Any) -> None:
+    def finish(self, rows: int, **fields: Any) -> Committed:
         """Write the footers, with these further fields of `Provenance`. Nothing is visible yet.
 
         ``rows`` is the source's own count. The values in the written chunks must add up to it.
@@ -125,58 +193,74 @@ class Commit:
                 f"it has {rows:,} rows, but {solved:,} were solved and {rejected:,} rejected. "
                 f"{OUR_FAULT}"
             )
-        output, _, run_id, started = self.claim
-        path, _, old = self.write.target
+        claim = self.claim
+        old = self.write.target.old
         planned = self.write.provenance
         files = list(filter(None, [self._result, self._rejects]))
         hashes = [file.writer.data_hash.hexdigest() for file in files]
-        if old and self.write.keeps_old and not _has_data(old, hashes, self._schema):
-            self.superseded = old.superseded_path(output)
-            fields["supersedes"] = [self.superseded.removeprefix(f"{output}/"), *planned.supersedes]
+        superseded = None
+        if old and self.write.keeps_old and not self._has_rows_of(old, hashes):
+            self._keeps_old = True
+            superseded = old.superseded_path(claim.output)
+            fields["supersedes"] = [
+                superseded.removeprefix(f"{claim.output}/"),
+                *planned.supersedes,
+            ]
         for file, data_hash in zip(files, hashes, strict=True):
             provenance = replace(
                 planned,
                 rows_solved=solved,
-                loaded_at=planned.loaded_at or started,
-                written_at=started,
-                run_id=run_id,
-                write_id=key_of(f"{run_id} {started} {path}"),  # a retried flow run keeps its id
+                loaded_at=planned.loaded_at or claim.started,
+                written_at=claim.started,
+                run_id=claim.run_id,
+                write_id=claim.write_id(self.write.target.result),
                 data_bytes=file.writer.data_bytes,
                 data_hash=data_hash,
                 **fields,
             )
             file.finish(provenance)
+        return Committed(solved, provenance.reasons, bool(self._rejects), superseded)
+
+    def _has_rows_of(self, old: StoredFile, hashes: list[str]) -> bool:
+        """Return whether the new files have the data and the columns of the old ones."""
+        old_hashes = [file.provenance and file.provenance.data_hash for file in old.with_rejects]
+        if old is not self.write.may_have_rows_of or hashes != old_hashes:
+            return False
+        # An earlier try may have copied the old result, renamed it, or replaced it with its equal.
+        places = (old.superseded_path(self.claim.output), old.path, self.write.target.result)
+        path = next(filter(storage_for(old.path).kind, places), old.path)
+        return list(read_columns(path).items()) == list(column_types(self._schema).items())
 
     def publish(self) -> None:
         """Put both files in place. Up to the result's rename, the old pair stays as it was."""
         output = self.claim.output
         storage = storage_for(output)
-        result, rejects, old = self.write.target
-        old_rejects = old and old.rejects
+        target = self.write.target
+        old = target.old
         storage.confirm_claim(output, self.claim.token)
         if self._rejects:
-            self._rejects.publish(rejects, output)  # in the work folder, where no reader looks
+            self._rejects.publish(target.rejects, output)  # where no reader looks yet
             storage.sync(dirname(self._pending))
-        if old and self.superseded:
+        if old and self._keeps_old:
             for file in reversed(old.with_rejects):
                 copy = file.superseded_path(output)
                 # An earlier try may have made the copy, and then replaced the original.
                 if not storage.kind(copy):
                     storage.copy(file.path, copy, output)
-        if old and old.path != result:
-            _move_if_there(old.path, result)  # so that there are never two
+        if old and old.path != target.result:
+            _move_all({old.path: target.result}, output)  # so that there are never two
 
-        self._result.publish(result, output)  # the commit: after a kill, `repair` does the rest
-        if self._rejects or old_rejects:  # otherwise `supersede` does it for many files
-            storage.sync(dirname(result))
-        if self._rejects:
-            _move_if_there(self._pending, rejects)
-        if old_rejects and not (self._rejects and old_rejects.path == rejects):
-            storage.remove(old_rejects.path)
+        self._result.publish(target.result, output)  # the commit; `repair` can do the rest
+        place_rejects(target, bool(self._rejects), output)
 
 
-def _has_data(result: StoredFile, hashes: list[str], schema: pa.Schema) -> bool:
-    """Return whether a result and its rejects have these hashes, which leave out the columns."""
-    if hashes != [file.provenance and file.provenance.data_hash for file in result.with_rejects]:
-        return False
-    return list(read_columns(result.path).items()) == list(column_types(schema).items())
+def place_rejects(target: Target, has_rejects: bool, output: str) -> None:
+    """Follow a result's commit: move its rejects into place, and remove those of the old one."""
+    storage = storage_for(output)
+    old_rejects = target.old and target.old.rejects
+    if has_rejects or old_rejects:  # otherwise `supersede` syncs once for many files
+        storage.sync(dirname(target.result))
+    if has_rejects:
+        _move_all({pending_path(target.rejects, output): target.rejects}, output)
+    if old_rejects and not (has_rejects and old_rejects.path == target.rejects):
+        storage.remove(old_rejects.path)

@@ -73,9 +73,10 @@ def still_holds(path: str, provenance: Provenance, seen: Seen) -> bool:
     return fingerprint == provenance.fingerprint
 
 
-def input_still_holds(provenance: Provenance, output: str) -> bool:
+def input_still_holds(provenance: Provenance, output: str, seen: Seen | None = None) -> bool:
     """Return whether a result's input is where it was, with the same content."""
-    return any(still_holds(path, provenance, Seen({})) for path in provenance.input_paths(output))
+    paths = provenance.input_paths(output)
+    return any(still_holds(path, provenance, seen or Seen({})) for path in paths)
 
 
 def input_is_present(provenance: Provenance, output: str) -> bool:

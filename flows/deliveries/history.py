@@ -12,18 +12,31 @@ from operator import attrgetter
 from ..settings.formats import without_compression
 from .facts import Input, StoredResult
 from .paths import key_of
+from .provenance import NEVER_LATEST, Provenance
 
 
-class History:
+class Sequences:
     """The sequence numbers of all stored results."""
 
     def __init__(self, results: list[StoredResult]) -> None:
-        self._results = results
+        self._results: list[StoredResult] = []
         self.highest: Counter[str] = Counter()
         """The highest number at each path, by its key."""
         for result in results:
-            for path_key, number in result.provenance.sequence.items():
-                self.highest[path_key] = max(self.highest[path_key], number)
+            self.add(result)
+
+    def add(self, result: StoredResult) -> None:
+        self._results.append(result)
+        self.raise_to(result.provenance.sequence)
+
+    def raise_to(self, sequence: dict[str, int]) -> None:
+        for path_key, number in sequence.items():
+            self.highest[path_key] = max(self.highest[path_key], number)
+
+    def below_latest(self, footer: Provenance) -> dict[str, int]:
+        """Return numbers for a result that comes back, with which it is the latest of no path."""
+        own = dict.fromkeys(footer.path_keys, 0) | footer.sequence
+        return {key: n if n < self.highest[key] else NEVER_LATEST for key, n in own.items()}
 
     def is_latest(self, result: StoredResult) -> bool:
         """Return whether no later delivery has come to the path of this result's input."""

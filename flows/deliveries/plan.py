@@ -13,11 +13,11 @@ from typing import Any, NamedTuple
 from ..settings.formats import without_compression
 from .actions import Action, Leave, Plan, Skip, SkipDuplicate, Supersede
 from .facts import Facts, Input, StoredFile, StoredResult
-from .history import History, first_with_content
+from .history import Sequences, first_with_content
 from .moves import find_moves
 from .options import refuse_omitted_options
 from .paths import relative_place
-from .provenance import FORMAT_VERSION, Provenance
+from .provenance import Provenance
 from .targets import Targets
 from .withdrawals import record_withdrawals, replaced_results, with_mirror
 from .writes import Copy, Load
@@ -40,15 +40,15 @@ def plan_run(facts: Facts) -> Plan:
 
     An input whose content is not known yet is planned as new. Plan again once it is known.
     """
-    history = History(facts.results)
-    matches = _match(facts, history)
+    sequences = Sequences(facts.results)
+    matches = _match(facts, sequences)
     claimed = {result for match in matches for result in (match.same, match.replaced)}
     claimed |= {match.at_path for match in matches if not match.input.is_ready}
     unclaimed = [result for result in facts.results if result not in claimed]
 
     ready = [match for match in matches if match.input.is_ready]
     arrivals = [match.input for match in ready if _is_new_to_its_dataset(match)]
-    replaced = replaced_results(arrivals, unclaimed, history, facts)
+    replaced = replaced_results(arrivals, unclaimed, sequences, facts)
     withdrawn = replaced
     if facts.settings.mirror:
         has_new_rows = not all(match.same for match in ready)
@@ -60,10 +60,12 @@ def plan_run(facts: Facts) -> Plan:
     duplicates = _find_duplicates(ready, [r for r in facts.results if r not in leaving])
     targets = Targets(facts.results, facts.damaged, facts.output)
     actions = [
-        _action(match, duplicates.get(match.input), history, targets, facts) for match in matches
+        _action(match, duplicates.get(match.input), sequences, targets, facts) for match in matches
     ]
     moved_over = [
-        Supersede(old, frozenset([file.path])) for file, _, same, old in ready if same and old
+        Supersede(match.replaced, frozenset([match.input.path]))
+        for match in ready
+        if match.same and match.replaced
     ]
     staying = [result for result in unclaimed if result not in withdrawn]
     return Plan(
@@ -74,8 +76,8 @@ def plan_run(facts: Facts) -> Plan:
     )
 
 
-def _match(facts: Facts, history: History) -> list[Match]:
-    at_path = history.latest_at_paths(facts.inputs)
+def _match(facts: Facts, sequences: Sequences) -> list[Match]:
+    at_path = sequences.latest_at_paths(facts.inputs)
     same = {
         file: result
         for file, result in at_path.items()
@@ -105,12 +107,13 @@ def _option_pairs(
     """Return each input with the results whose options it must repeat."""
     moved = {match.same for match in matches}
     pairs = []
-    for file, at_path, same, _ in matches:
-        if same:
-            pairs.append((file, same))
+    for match in matches:
+        file = match.input
+        if match.same:
+            pairs.append((file, match.same))
         is_decided = file.fingerprint or not file.is_ready
-        if at_path and is_decided and at_path not in moved:
-            pairs.append((file, at_path))
+        if match.at_path and is_decided and match.at_path not in moved:
+            pairs.append((file, match.at_path))
     by_path = {match.input.path: match.input for match in matches}
     for result, action in replaced.items():
         pairs += [(by_path[path], result) for path in islice(action.after, 1)]
@@ -126,9 +129,10 @@ def _find_duplicates(matches: list[Match], kept: list[StoredResult]) -> dict[Inp
     }
     twins: dict[tuple[str, str | None], str] = {}
     duplicates = {}
-    for file, _, same, _ in sorted(matches, key=lambda match: not match.same):
+    for match in sorted(matches, key=lambda match: not match.same):
+        file = match.input
         twin = twins.setdefault((without_compression(file.path), file.fingerprint), file.path)
-        if same or not file.fingerprint:
+        if match.same or not file.fingerprint:
             continue
         original = twin if twin != file.path else first.get(file.fingerprint)
         if original:
@@ -139,24 +143,26 @@ def _find_duplicates(matches: list[Match], kept: list[StoredResult]) -> dict[Inp
 
 
 def _action(
-    match: Match, original: str | None, history: History, targets: Targets, facts: Facts
+    match: Match, original: str | None, sequences: Sequences, targets: Targets, facts: Facts
 ) -> Action:
-    file, at_path, same, replaced = match
+    file = match.input
+    same = match.same
     if not file.is_ready:
-        return Leave(file, at_path)
+        return Leave(file, match.at_path)
     usable = same if same and not facts.settings.force and _is_usable(same, file) else None
     if usable and usable.provenance.source == file.path:
         return Skip(file, usable)
     # A changed file is never skipped as a duplicate, because its outdated result would then stay.
-    if original and not replaced:
+    if original and not match.replaced:
         is_compressed_copy = original != file.path and (
             without_compression(original) == without_compression(file.path)
         )
         if facts.settings.skip_duplicates or is_compressed_copy:
             return SkipDuplicate(file, original)
 
-    target = targets.place(file, same or replaced or targets.take_damaged(file))
-    provenance = _provenance(file, same, history.next_sequence(file, at_path, same), facts.output)
+    target = targets.place(file, same or match.replaced or targets.take_damaged(file))
+    sequence = sequences.next_sequence(file, match.at_path, same)
+    provenance = _provenance(file, same, sequence, facts.output)
     if usable:
         return Copy(file, target, provenance, keeps_old=False, stored=usable)
     if same and not same.is_intact:  # its footer's hash says nothing of its data
@@ -173,8 +179,9 @@ def _is_usable(result: StoredResult, file: Input) -> bool:
 def _provenance(
     file: Input, same: StoredResult | None, sequence: dict[str, int], output: str
 ) -> Provenance:
-    """Return the record of an input. A delivery that is loaded already keeps its history."""
-    resolved, as_found, *_ = file.source
+    """Return the record of an input. A delivery that is loaded already keeps its load time."""
+    resolved = file.source.path
+    as_found = file.source.as_given
     of_input: dict[str, Any] = {
         "source": resolved,
         "link": as_found if as_found != resolved else None,
@@ -186,6 +193,5 @@ def _provenance(
         "append": file.append,
         "marker": file.marker,
         "sequence": sequence,
-        "read_as_format": FORMAT_VERSION,
     }
     return replace(same.provenance, **of_input) if same else Provenance(**of_input)

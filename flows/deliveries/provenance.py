@@ -5,16 +5,20 @@ One rename then commits the rows and the record of them together.
 
 import json
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from posixpath import basename, dirname
 from typing import Any
 
 from ..errors import RunError
+from ..settings.formats import without_compression
 from ..storage import Stamp
-from .paths import key_of, resolve_place
+from .paths import is_hive_folder, key_of, resolve_place
 
 FORMAT_VERSION = 4
 FOOTER_KEY = b"divsub"
+NEVER_LATEST = -1
+"""The sequence number of a result that is not the latest of a path, whatever else is there."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,11 @@ class Provenance:
     read_as_format: int = FORMAT_VERSION
     format_version: int = FORMAT_VERSION
 
+    @classmethod
+    def from_fields(cls, record: dict[str, Any]) -> "Provenance":
+        known = record.keys() & cls.__annotations__  # a later release may have added fields
+        return cls(**{name: record[name] for name in known})
+
     @property
     def rows_rejected(self) -> int:
         return sum(self.reasons.values())
@@ -63,6 +72,16 @@ class Provenance:
     def root(self) -> str:
         """The folder that the input's argument named."""
         return self.source.removesuffix(self.name).removesuffix("/")
+
+    @property
+    def dataset(self) -> str | None:
+        """The folder of the ``_SUCCESS`` that the input had, if it had one."""
+        if self.marker is None:
+            return None
+        folder = dirname(self.source)
+        while is_hive_folder(basename(folder)):
+            folder = dirname(folder)
+        return folder
 
     @property
     def path_keys(self) -> set[str]:
@@ -83,10 +102,33 @@ class Provenance:
         """Return where the input was, and then where it is if it has moved with the output."""
         return [self.source, resolve_place(self.place, output)] if self.place else [self.source]
 
+    def path_keys_in(self, output: str) -> set[str]:
+        """Return `path_keys`, and the keys of the paths that a run takes for the input's own."""
+        return self.path_keys | {
+            key_of(without_compression(path)) for path in self.input_paths(output)
+        }
+
+    def in_place_of(self, other: "Provenance") -> "Provenance":
+        """Return this record with the path of another, and its place among the deliveries there."""
+        stamp = other.stamp if other.fingerprint == self.fingerprint else self.stamp
+        return replace(
+            self,
+            source=other.source,
+            name=other.name,
+            place=other.place,
+            link=other.link,
+            marker=other.marker,
+            sequence=dict.fromkeys(self.path_keys - other.path_keys, NEVER_LATEST) | other.sequence,
+            size=stamp.size,
+            modified=stamp.modified,
+            version=stamp.version or None,
+        )
+
     def was_made_with(self, options: dict[str, Any]) -> bool:
         """Return whether solving the input with these options would give this result."""
         if self.read_as_format < 3:  # short lines were padded without being asked
-            options = {name: value for name, value in options.items() if name != "pad_short_lines"}
+            padded = {"pad_short_lines": True}
+            return options | padded == self.options | padded
         return options == self.options
 
     def footer_entry(self) -> dict[bytes, bytes]:

@@ -104,8 +104,7 @@ def _parsed(path: str, stamp: Stamp, text: str, last_output: str | None = None) 
         if "exact" in record:
             record = json.loads(record["exact"])
         record = older_formats.upgraded(record, path, last_output)
-        known = record.keys() & Provenance.__annotations__  # a later release may have added fields
-        provenance = Provenance(**{name: record[name] for name in known})
+        provenance = Provenance.from_fields(record)
     except (LookupError, TypeError, ValueError):
         return StoredFile(path, None, key_of(f"{path} {stamp}"))
     return StoredFile(path, provenance, provenance.write_id)

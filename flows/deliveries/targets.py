@@ -1,6 +1,7 @@
 """Give each new result a path that no other file has."""
 
 from collections import Counter
+from collections.abc import Iterable
 from itertools import islice
 
 from ..output.columns import REJECTS_SCHEMA, reserved_names
@@ -20,6 +21,13 @@ class Targets:
         self._taken = {key_in(file.path) for r in [*results, *damaged] for file in r.with_rejects}
         self.damaged = {key_in(file.path): file for file in damaged}
         self._results_by_path = Counter(result.provenance.source for result in results)
+
+    def is_free(self, path: str) -> bool:
+        """Return whether no result has the key that this path has."""
+        return key_in(path) not in self._taken
+
+    def reserve(self, paths: Iterable[str]) -> None:
+        self._taken.update(map(key_in, paths))
 
     def take_damaged(self, file: Input) -> StoredFile | None:
         """Return the last damaged result of an input's path, and remove it from `damaged`."""

@@ -12,7 +12,7 @@ from posixpath import basename, dirname
 
 from .actions import Action, Supersede
 from .facts import Facts, Input, StoredResult
-from .history import History
+from .history import Sequences
 from .paths import is_hive_folder, key_in
 from .provenance import timestamp
 from .writes import Write
@@ -58,7 +58,7 @@ def recorded_as_superseded(results: list[StoredResult]) -> set[str]:
 
 
 def replaced_results(
-    arrivals: list[Input], unclaimed: list[StoredResult], history: History, facts: Facts
+    arrivals: list[Input], unclaimed: list[StoredResult], sequences: Sequences, facts: Facts
 ) -> dict[StoredResult, Supersede]:
     """Supersede the old parts of rewritten datasets, and what a killed run had yet to move."""
     parts = defaultdict(list)
@@ -87,7 +87,7 @@ def replaced_results(
     withdrawals = {}
     for result in unclaimed:
         dataset = _dataset_of(result.input_path, markers)
-        if result.write_id in recorded and not history.is_latest(result):
+        if result.write_id in recorded and not sequences.is_latest(result):
             withdrawals[result] = Supersede(result)
         elif result.input_is_missing and dataset in successors and is_rewritten(dataset, result):
             withdrawals[result] = Supersede(result, successors[dataset])

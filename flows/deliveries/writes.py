@@ -17,7 +17,7 @@ from ..settings.options import Settings
 from ..storage import storage_for
 from .contents import check_intact
 from .facts import Input, StoredFile, StoredResult
-from .provenance import Provenance
+from .provenance import FORMAT_VERSION, Provenance
 from .sources import FileToRead, OpenSource, as_input_rows, open_file
 
 
@@ -59,6 +59,11 @@ class Write(ABC):
     def stored_source(self) -> StoredResult | None:
         """The stored result that it is made from, and whose rejects the new ones start with."""
         return None
+
+    @property
+    def may_have_rows_of(self) -> StoredFile | None:
+        """The result that is dropped, and not superseded, if the new one has the same rows."""
+        return self.target.old
 
 
 class Solve(Write):
@@ -124,6 +129,7 @@ class Load(Solve):
             "column": f"{sheet}!{detection.column}" if sheet else detection.column,
             "missing_columns": detection.missing_columns,
             "delimiter": detection.format.character("delimiter"),
+            "read_as_format": FORMAT_VERSION,
         }
 
 
@@ -144,6 +150,10 @@ class FromStored(Write):
 
 class Copy(FromStored):
     """Copy a stored result, whose input has moved or which is restored. No row changes."""
+
+    @property
+    def may_have_rows_of(self) -> StoredFile | None:
+        return self.stored
 
 
 class Rewrite(FromStored, Solve):

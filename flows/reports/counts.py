@@ -43,6 +43,7 @@ class Summary:
     format_version: int
     output: str
     run_id: str
+    operation_id: str | None
     finished: str
     config: str | None
     notes: list[str]

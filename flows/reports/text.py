@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
@@ -38,6 +39,14 @@ def short(path: str) -> str:
     if folder == "/":
         return printable(path)
     return "." if path == folder else printable(path.removeprefix(f"{folder}/"))
+
+
+def undo_command(output: str, operation_id: int | str) -> str:
+    """Return the command that reverses an operation, as it is typed in a shell."""
+    path = short(output)
+    return shlex.join(
+        ["divsub", "undo", f"./{path}" if path[0] == "-" else path, str(operation_id)]
+    )
 
 
 def listed(counts: Mapping[str, int]) -> str:
@@ -170,6 +179,8 @@ def summary_text(summary: Summary, *, for_log: bool = False) -> str:
         lines += at_most([f"  {short(path)}" for path in summary.ignored], _SHOWN, _MORE)
     failures = [f"Failed: {short(file.source)}: {outcome(file)}" for file in files if file.error]
     lines += at_most(failures, 2 * _SHOWN, _MORE)
+    if summary.superseded and summary.operation_id:
+        lines.append(f"To undo this: {undo_command(summary.output, summary.operation_id)}")
     output = short(summary.output)
     rejects = f", and all bad rows in {output}/{REJECTS}/" if summary.rejects_outstanding else ""
     lines.append(f"Output: all results are in {output}/{RESULTS}/ as Parquet{rejects}")

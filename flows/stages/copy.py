@@ -1,6 +1,7 @@
 """Copy a stored result to a new place. Only its provenance and its ``source`` columns change."""
 
 from contextlib import ExitStack
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -9,12 +10,13 @@ import pyarrow.parquet as pq
 from solver.progress import Progress
 
 from ..arrays import dictionary_array, texts, to_arrow
-from ..deliveries.actions import Copy
-from ..deliveries.apply import Claim, Commit
+from ..deliveries.actions import Plan
+from ..deliveries.apply import Claim, Commit, place_rejects, recover_source
 from ..deliveries.contents import check_intact
 from ..deliveries.facts import StoredResult
 from ..deliveries.provenance import FOOTER_KEY
-from ..execution.steps import Uncommitted
+from ..deliveries.writes import Copy, Write
+from ..execution.steps import Step, Uncommitted
 from ..output.batch_encoder import rejects_plan
 from ..parquet.chunks import Chunk, byte_range
 from ..parquet.column_plan import ColumnPlan
@@ -22,18 +24,38 @@ from ..parquet.metadata import ChunkMetadata, footer_bytes, read_footer
 from ..parquet.writer import FilePlan
 from ..storage import storage_for
 from .file_reports import Written
+from .run import Run
+
+
+def copy_steps(run: Run, plan: Plan) -> dict[Write, Step[Written]]:
+    """Return a step for each copy in a plan."""
+    return {
+        copy: run.step(copy, copy.provenance.rows_solved, copy_file, run.claim)
+        for copy in plan.only(Copy)
+    }
 
 
 def copy_file(copy: Copy, claim: Claim, progress: Progress) -> Uncommitted[Written]:
     """Write the drafts. Unless all goes well, they are removed."""
+    if rest := rest_of_earlier_try(copy, claim):
+        return rest
     stored = copy.stored
     check_intact(stored)
     with ExitStack() as drafts:
         commit = Commit(copy, claim, 2 * stored.provenance.data_bytes, drafts)
         _copy_result(stored, commit, progress)
-        copy_rejects(stored, commit)
-        commit.finish(stored.rows)
-        return Uncommitted(Written(commit.superseded), commit.publish, drafts.pop_all())
+        rejected = copy_rejects(stored, commit)
+        committed = commit.finish(stored.provenance.rows_solved + rejected)
+        return Uncommitted(Written(committed), commit.publish, drafts.pop_all())
+
+
+def rest_of_earlier_try(write: Write, claim: Claim) -> Uncommitted[Written] | None:
+    """Return what is left to do if an earlier try has replaced the source, which is a result."""
+    committed = recover_source(write, claim)
+    if not committed:
+        return None
+    rest = partial(place_rejects, write.target, committed.has_rejects, claim.output)
+    return Uncommitted(Written(committed), rest, ExitStack())
 
 
 def _copy_result(stored: StoredResult, commit: Commit, progress: Progress) -> None:
@@ -64,15 +86,17 @@ def _copy_result(stored: StoredResult, commit: Commit, progress: Progress) -> No
             progress(group.rows)
 
 
-def copy_rejects(stored: StoredResult, commit: Commit) -> None:
-    """Start the new rejects with the stored ones."""
-    if not stored.rejects:
-        return
+def copy_rejects(stored: StoredResult | None, commit: Commit) -> int:
+    """Start the new rejects with those of a stored result. Return how many their footer counts."""
+    if not (stored and stored.rejects):
+        return 0
     plan = rejects_plan()
     with storage_for(stored.path).open(stored.rejects.path) as file:
-        for batch in pq.ParquetFile(file).iter_batches():
+        rejects = pq.ParquetFile(file)
+        for batch in rejects.iter_batches():
             columns = [_source_column(commit, len(batch)), *batch.columns[1:]]
             commit.rejects(plan).add(plan.row_group(columns))
+        return int(rejects.metadata.num_rows)
 
 
 def _source_column(commit: Commit, rows: int) -> pa.Array:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from ..deliveries.actions import Action, Leave, Plan, Skip, SkipDuplicate
+from ..deliveries.apply import Committed
 from ..deliveries.facts import Facts, Input, StoredFile
 from ..deliveries.paths import SUPERSEDED
 from ..deliveries.provenance import Provenance
@@ -26,7 +27,7 @@ _DAMAGED = (
 class Written:
     """The outcome of a `Write`. A copy has solved no rows."""
 
-    superseded: str | None
+    committed: Committed
     counts: RowCounts = field(default_factory=RowCounts)
     wins: WinCounts = field(default_factory=WinCounts)
     columns: dict[str, str] = field(default_factory=dict)
@@ -41,6 +42,8 @@ class Outcomes(NamedTuple):
     written: dict[Write, Written]
     withdrawn: list[StoredFile]
     """The results that were moved to ``superseded/`` after the writes."""
+    operation_id: int | None = None
+    """The id in the history, if anything has changed."""
 
 
 def file_reports(outcomes: Outcomes, facts: Facts) -> dict[str, FileReport]:
@@ -53,7 +56,7 @@ def file_reports(outcomes: Outcomes, facts: Facts) -> dict[str, FileReport]:
         if isinstance(write, Load):
             report = reports[write.input.path] = _with_counts(report, write, written)
         report.rejects = write.target.rejects if report.reasons else None
-        if write.target.old and written.superseded:
+        if write.target.old and written.committed.superseded:
             _note_superseded(report, write.target.old, facts.output)
     for result in outcomes.withdrawn:
         if result.provenance and result.provenance.source in reports:  # a file was moved over it

@@ -19,7 +19,7 @@ from ..parquet.writer import FilePlan
 from ..reading.rows import Batch, Request
 from ..reading.validation import RowCounts, Validator
 from ..settings.options import Settings
-from .copy import copy_rejects
+from .copy import copy_rejects, rest_of_earlier_try
 from .file_reports import Written
 from .staging import StagedValue
 from .survey import Survey, check_strict
@@ -34,6 +34,8 @@ def solve_file(
     progress: Progress,
 ) -> Uncommitted[Written]:
     """Write the drafts. Unless all goes well, they are removed."""
+    if rest := rest_of_earlier_try(write, claim):
+        return rest
     counts = RowCounts()
     wins = WinCounts()
     loaded_at = write.provenance.loaded_at or claim.started
@@ -41,10 +43,7 @@ def solve_file(
     most_bytes = 4 * survey.content_bytes + 64 * survey.detection.spread.count
     with ExitStack() as drafts, ExitStack() as reading:
         commit = Commit(write, claim, most_bytes, drafts)
-        earlier_rejects = 0
-        if stored := write.stored_source:
-            copy_rejects(stored, commit)
-            earlier_rejects = stored.rows - stored.provenance.rows_solved
+        earlier_rejects = copy_rejects(write.stored_source, commit)
         plan, batches = _solved_batches(write, survey, winners, reading)
         result = commit.start_result(plan)
         for batch in reading.enter_context(closing(batches)):
@@ -57,10 +56,10 @@ def solve_file(
         detection = survey.detection
         columns = _column_types(plan)
         solved = Solved(survey.fingerprint, survey.format_name, detection, counts, list(columns))
-        commit.finish(earlier_rejects + detection.rows, **write.footer_fields(solved))
+        committed = commit.finish(earlier_rejects + detection.rows, **write.footer_fields(solved))
         if survey.staged:
             survey.staged.remove()
-        written = Written(commit.superseded, counts, wins, columns, detection.notes)
+        written = Written(committed, counts, wins, columns, detection.notes)
         return Uncommitted(written, commit.publish, drafts.pop_all())
 
 

@@ -56,6 +56,7 @@ def summarise(run: Run, planned: Planned, table: TablePlan, outcomes: Outcomes) 
         format_version=FORMAT_VERSION,
         output=facts.output,
         run_id=run.claim.run_id,
+        operation_id=str(outcomes.operation_id) if outcomes.operation_id else None,
         finished=timestamp(time.time()),
         config=run.settings.config,
         notes=_unmatched_sections(facts),

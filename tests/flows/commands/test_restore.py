@@ -2,6 +2,8 @@ import gzip
 import os
 import shlex
 import shutil
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
@@ -39,14 +41,10 @@ def test_forget_promises_only_the_last_appended_day(site, capsys):
     assert ["the next run will load it" in line for line in days] == [False, False, True]
 
 
-@pytest.mark.parametrize("meanwhile", ["nothing", "run", "touch and run", "move and run"])
+@pytest.mark.parametrize("meanwhile", ["nothing", "run"])
 def test_restoring_appended_days_doubles_none(site, meanwhile):
     three_days(site)
     days = [file["result"] for file in site.status()["superseded"]]
-    if "touch" in meanwhile:
-        os.utime(site.landing / "daily.csv", (5, 5))
-    if "move" in meanwhile:
-        (site.landing / "daily.csv").rename(site.landing / "other.csv")
     if "run" in meanwhile:
         site.run(append=True)
     assert bring_back(site, *days) == 0
@@ -90,7 +88,7 @@ def test_an_earlier_version_takes_the_place_of_its_delivery_after_a_move(site):
 def test_two_results_for_one_place_are_refused(site):
     for n in (3, 4, 5):
         site.solve("a.csv", f"n\n{n}\n")
-    with pytest.raises(UsageError, match="restore only one"):
+    with pytest.raises(UsageError, match="Restore only one"):
         bring_back(site)
     assert site.column() == [5]
 
@@ -135,16 +133,16 @@ def test_equal_deliveries_that_came_to_one_path_in_turn_are_both_restored(site, 
     assert site.column() == [3, 3]
 
 
-def test_the_last_correction_is_superseded_after_it_has_moved(site, capsys):
+def test_a_later_correction_that_has_moved_is_named_and_not_guessed(site):
     site.solve("a.csv.gz", gzip.compress(b"n\n3\n"))
     (site.landing / "a.csv.gz").unlink()
     first = site.solve("a.csv", "n\n4\n").superseded
     site.solve("a.csv", "n\n5\n")
     (site.landing / "a.csv").rename(site.landing / "done.csv")
     site.run()
-    bring_back(site, first)
-    assert site.column() == [3]
-    assert "supersede it again; remove that file" in capsys.readouterr().out
+    with pytest.raises(UsageError, match=r"unclear.*results/done\.csv"):
+        bring_back(site, first)
+    assert site.column() == [5]
 
 
 def test_a_correction_is_superseded_in_a_project_that_has_moved(site, tmp_path_factory):
@@ -210,14 +208,16 @@ def test_a_restored_version_takes_the_path_that_its_correction_has_moved_to(site
 
 
 @pytest.mark.parametrize("append", [False, True])
-def test_a_file_that_was_forgotten_moved_and_loaded_again_is_not_called_a_threat(
-    site, capsys, append
-):
-    site.solve("a.csv", "n\n1\n", append=append)
+@pytest.mark.parametrize("meanwhile", ["moved", "touched"])
+def test_a_file_that_may_have_been_loaded_again_is_not_doubled(site, append, meanwhile):
+    path = Path(site.solve("a.csv", "n\n1\n", append=append).source)
     forget(str(site.output), [str(site.landing)], gone=False)
-    moved = site.landing.rename(site.root / "moved")
-    site.run(moved, append=append)
-    bring_back(site)
-    assert "remove that file" not in capsys.readouterr().out
-    assert site.run(moved, append=append).files_skipped == 1
+    if meanwhile == "moved":
+        path.rename(path.with_stem("done"))
+    else:
+        os.utime(path, (5, 5))
+    site.run(append=append)
+    with suppress(UsageError):
+        bring_back(site)
+    assert site.run(append=append).files_skipped == 1
     assert site.column() == [1]

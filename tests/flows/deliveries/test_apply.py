@@ -60,7 +60,7 @@ def test_if_publishing_fails_the_old_result_keeps_its_rejects(site, monkeypatch,
 
 def test_rejects_arrive_after_a_kill_even_if_the_input_has_gone(site):
     path = site.put("a.csv", "n\n3\nx\n")
-    with killed_after(2):
+    with killed_after(4):  # the two files of the history, the rejects, and the result
         site.run()
     assert (site.column(), tables(site.output / "rejects")) == ([3], {})
     path.unlink()

@@ -122,7 +122,7 @@ def append_a_day(site, stored):
 def test_days_that_format_2_appended_are_restored_side_by_side(site, stored, forgets_all):
     tuesday = append_a_day(site, stored)
     forget(str(site.output), [str(stored if forgets_all else tuesday)], gone=False)
-    assert restore(str(site.output), [str(site.output / "superseded")]) == 0
+    assert restore(str(site.output), [str(site.output / "superseded/results/*")]) == 0
     assert site.rows() == ROWS * 2
 
 
@@ -137,6 +137,6 @@ def test_days_that_format_2_appended_stop_a_run_that_omits_append(site, stored):
 def test_a_stored_output_is_rewritten_and_restored_whole(site, stored):
     assert rewrite(str(site.output), [], {"types": "id=int"}) == 0
     assert site.column("id") == [7, 9]
-    assert restore(str(site.output), [str(site.output / "superseded")]) == 0
+    assert restore(str(site.output), [str(site.output / "superseded/results/*")]) == 0
     assert site.rows() == ROWS
     assert site.rejects("line") == [(3,)]

@@ -1,0 +1,94 @@
+"""``divsub undo``: reverse one operation, exactly."""
+
+from collections.abc import Iterator
+
+from ..deliveries.apply import repair
+from ..deliveries.contents import input_still_holds
+from ..deliveries.facts import StoredFile
+from ..deliveries.options import as_arguments
+from ..deliveries.provenance import Provenance
+from ..deliveries.undo_plan import InTheWayError, UndoPlan
+from ..errors import RunError, UsageError, at_most, printable
+from ..reports.text import counted, short, undo_command
+from ..stages.undo import Undo, carry_out_undo, finish_killed_undo, killed_undo, prepare_undo
+from ..storage import map_concurrently_if_remote
+from .results import locked_output, output_and_names
+
+_SHOWN = 10
+
+
+def undo(
+    output: str | None, id: str | None, dry_run: bool = False, config: str | None = None
+) -> None:
+    """Undo an operation. Without ``id``, it is the latest that is neither an undo nor undone."""
+    output, names = output_and_names(output, [id] if id else [], config)
+    if len(names) > 1 or not all(name.isascii() and name.isdigit() and int(name) for name in names):
+        raise UsageError("ID is the number of one operation; `divsub history` lists them")
+    operation_id = int(names[0]) if names else None
+
+    with locked_output(output, is_dry=dry_run) as run:
+        killed_id = killed_undo(output)
+        operation_id = operation_id or killed_id
+        finished = None if dry_run else finish_killed_undo(run)
+        if killed_id and killed_id == operation_id and not dry_run:
+            if finished:
+                print(*_lines(finished, output, dry_run), sep="\n")
+            print(f"Undid operation {killed_id}")
+            return
+        try:
+            prepared = prepare_undo(operation_id, repair(run.claim), output)
+        except InTheWayError as error:
+            raise RunError(
+                f"nothing was changed: {error}. Reverse that first with "
+                f"`{undo_command(output, error.operation.id)}`, or bring single results back with "
+                "`divsub restore`"
+            ) from None
+        done = None if dry_run else carry_out_undo(run, prepared)
+
+    operation = prepared.operation
+    print(*_lines(prepared, output, dry_run), sep="\n")
+    verb = "Would undo" if dry_run else "Undid"
+    print(f"{verb} operation {operation.id}: {operation.command} at {operation.time} UTC")
+    if done:
+        print(f"To do it again: {undo_command(output, done.id)}")
+
+
+def _lines(undo: Undo, output: str, is_dry: bool) -> Iterator[str]:
+    plan = undo.plan
+    returning = [move.result for move in plan.moves_back]
+    returning += [copy.stored for copy in plan.copies if not copy.target.old]
+    yield from _of_one_kind("Would supersede" if is_dry else "Superseded", plan.supersedes)
+    yield from _of_one_kind("Would bring back" if is_dry else "Brought back", returning)
+    if relinked := sum(bool(copy.target.old) for copy in plan.copies):
+        verb = "Would give" if is_dry else "Gave"
+        yield f"{verb} the earlier path and options to {counted(relinked, 'result')}"
+    yield from at_most(_what_the_next_run_does(plan, output), _SHOWN, "... and {:,} more inputs")
+
+
+def _of_one_kind(verb: str, results: list[StoredFile]) -> Iterator[str]:
+    footers = [result.provenance for result in results if result.provenance]
+    if results:
+        rows = counted(sum(footer.rows_solved for footer in footers), "row")
+        yield f"{verb} {counted(len(results), 'result')}, {rows}:"
+        lines = [f"  {short(f.source)}: {counted(f.rows_solved, 'row')}" for f in footers]
+        yield from at_most(lines, _SHOWN, "  ... and {:,} more")
+
+
+def _what_the_next_run_does(plan: UndoPlan, output: str) -> list[str]:
+    """Return a line for each input that is still there, and whose result leaves."""
+    returning = [move.result.provenance for move in plan.moves_back]
+    returning += [copy.provenance for copy in plan.copies]
+    by_input = {(footer.source, footer.fingerprint): footer for footer in filter(None, returning)}
+
+    def line(leaving: Provenance) -> str | None:
+        earlier = by_input.get((leaving.source, leaving.fingerprint))
+        is_same = earlier and earlier.options == leaving.options
+        if is_same or not input_still_holds(leaving, output):
+            return None
+        if not earlier:
+            return f"{short(leaving.source)} is still there, so the next run will load it again"
+        options = printable(as_arguments(earlier.options)) or "no options"
+        return f"{short(leaving.source)} will be solved again, unless the next run has {options}"
+
+    footers = [file.provenance for file in plan.supersedes if file.provenance]
+    return list(dict.fromkeys(filter(None, map_concurrently_if_remote(line, footers, output))))

@@ -1,0 +1,313 @@
+"""Plan the reversal of one operation: its record, read backwards.
+
+What it wrote goes to ``superseded/``, and what it superseded comes back. A result that it only
+moved gets its old path and footer again. The later records say where each of them is now.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+from ..errors import RunError
+from .facts import Input, Stored, StoredFile, StoredResult
+from .history import Sequences
+from .operations import Operation, Version, with_undoers
+from .paths import REJECTS, RESULTS, key_in
+from .provenance import Provenance
+from .targets import Targets
+from .writes import Copy, Target
+
+
+class InTheWayError(RunError):
+    """A later operation has changed a result that the undo needs."""
+
+    def __init__(self, operation: Operation, deed: str, source: str) -> None:
+        super().__init__(f"operation {operation.id} is in the way, as it {deed} {source}")
+        self.operation = operation
+
+
+class MoveBack(NamedTuple):
+    """Rename a result and its rejects from ``superseded/`` to where they were."""
+
+    result: StoredFile
+    """The result in ``superseded/``."""
+    version: Version
+
+
+class UndoPlan(NamedTuple):
+    """The steps of an undo, in their order."""
+
+    supersedes: list[StoredFile]
+    moves_back: list[MoveBack]
+    copies: list[Copy]
+    """The results that need another footer than the one that they have now."""
+
+
+@dataclass
+class _Whereabouts:
+    """What the later operations have done with one result."""
+
+    version: Version
+    """The file that has its rows now."""
+    footer: dict[str, Any] | None = None
+    """Its own footer, if it has been written again with another one."""
+    last_moved_by: Operation | None = None
+    """The last operation that superseded it, or brought it back."""
+    linked_by: list[Operation] = field(default_factory=list)
+
+
+def plan_undo(
+    operation: Operation,
+    later: list[Operation],
+    stored: Stored,
+    read_superseded: Callable[[list[Version]], list[StoredFile]],
+    output: str,
+) -> UndoPlan:
+    """Return the steps that reverse an operation, or raise `RunError`. ``later`` is oldest first.
+
+    What an interrupted undo of the same operation has done already is left out.
+    """
+    return _Reversal(operation, later, stored, output).plan(read_superseded)
+
+
+class _Reversal:
+    def __init__(
+        self, operation: Operation, later: list[Operation], stored: Stored, output: str
+    ) -> None:
+        self._operation = operation
+        self._output = output
+        self._results = {result.write_id: result for result in stored.results}
+        self._files: dict[str, StoredFile] = {file.write_id: file for file in stored.damaged}
+        self._files |= self._results
+        self._now = _follow(operation, later)
+        self._in_force = _in_force(later)
+        self._newcomers = _Newcomers(output)
+        for each in self._in_force.values():
+            if each.undoes != operation.id:
+                for version in _arrivals(each):
+                    self._add_newcomer(self._now[version.write_id], each)
+
+    def _add_newcomer(self, now: _Whereabouts, operation: Operation) -> None:
+        if result := self._results.get(now.version.write_id):
+            self._newcomers.add(result, operation)
+
+    def plan(self, read_superseded: Callable[[list[Version]], list[StoredFile]]) -> UndoPlan:
+        leaving = self._leaving()
+        self._newcomers.remove(leaving)
+        relinks = list(self._relinks())
+        self._newcomers.remove(copy.stored for copy in relinks)
+        returning = list(self._returning())
+        files = read_superseded([self._now[version.write_id].version for version in returning])
+
+        staying = [file for file in self._files.values() if file not in leaving]
+        targets = Targets([], staying, self._output)
+        targets.reserve(copy.target.result for copy in relinks)
+        moved_on = self._moved_on(leaving)
+        moves = []
+        changed = []
+        for version, file in zip(returning, files, strict=True):
+            now = self._now[version.write_id]
+            footer = Provenance.from_fields(now.footer) if now.footer else file.provenance
+            wanted = footer and self._footer_on_return(footer, moved_on)
+            if wanted == file.provenance and targets.is_free(now.version.path):
+                targets.reserve([now.version.path])
+                moves.append(MoveBack(file, now.version))
+            elif wanted and file.provenance:
+                changed.append((version, wanted, StoredResult(**vars(file))))
+            else:
+                raise RunError(f"{file.path} is damaged, and cannot be brought back")
+        copies = [self._copy_back(*each, targets) for each in changed]
+        return UndoPlan(list(leaving), moves, relinks + copies)
+
+    def _leaving(self) -> dict[StoredFile, Version]:
+        """Return what the operation wrote: each file as it is now, and its version at that time."""
+        leaving = {}
+        for version in self._operation.written:
+            if file := self._still_in_results(version):
+                leaving[file] = version
+        return leaving
+
+    def _still_in_results(self, version: Version) -> StoredFile | None:
+        """Return the file that has a result's rows, or None if this undo has superseded it."""
+        now = self._now[version.write_id]
+        if file := self._files.get(now.version.write_id):
+            return file
+        if not now.last_moved_by:
+            raise RunError(
+                f"{self._output}/{now.version.path} has been deleted or damaged since, and not by "
+                "divsub; use `divsub forget` and `divsub restore` in place of this undo"
+            )
+        if now.last_moved_by.undoes != self._operation.id or self._is_reversed(now.last_moved_by):
+            raise InTheWayError(now.last_moved_by, "superseded the result of", version.source)
+        return None
+
+    def _is_reversed(self, operation: Operation) -> bool:
+        return operation.id not in self._in_force
+
+    def _returning(self) -> Iterator[Version]:
+        """Yield what the operation superseded, unless this undo has brought it back already."""
+        for version in self._operation.superseded:
+            now = self._now[version.write_id]
+            if now.version.write_id not in self._files:
+                yield version
+            elif now.last_moved_by and now.last_moved_by.undoes != self._operation.id:
+                raise InTheWayError(now.last_moved_by, "brought back", version.source)
+
+    def _relinks(self) -> Iterator[Copy]:
+        """Yield a copy for each result that the operation only moved, or gave another footer.
+
+        No row depends on it, so a result stays as it is if a later operation has moved it again, or
+        has taken its old place.
+        """
+        written = {version.write_id for version in self._operation.written}
+        leaving = {self._now[write_id].version.write_id for write_id in written}
+        keys = {key_in(file.path): write_id for write_id, file in self._files.items()}
+        for link in self._operation.links:
+            if link.new.write_id in written:
+                continue
+            self._still_in_results(link.new)
+            now = self._now[link.new.write_id]
+            result = self._results.get(now.version.write_id)
+            if not result or not all(map(self._is_reversed, now.linked_by)):
+                continue
+            footer = Provenance.from_fields(link.old_footer)
+            holder = keys.get(key_in(link.old.path), result.write_id)
+            rival = self._newcomers.at_path_of(footer)
+            if rival and footer.source != result.provenance.source:
+                self._newcomers.add(result, rival.operation)
+            elif holder == result.write_id or holder in leaving:
+                target = self._target(link.old, result)
+                yield Copy(Input.as_loaded(footer), target, footer, keeps_old=False, stored=result)
+
+    def _moved_on(self, leaving: dict[StoredFile, Version]) -> dict[Hashable, Provenance | None]:
+        """Return the deliveries that are leaving. Each has its footer if it has moved since."""
+        return {
+            key: file.provenance if file.provenance.source != version.source else None
+            for file, version in leaving.items()
+            if file.provenance
+            for key in file.provenance.identity_keys
+        }
+
+    def _footer_on_return(
+        self, footer: Provenance, moved_on: dict[Hashable, Provenance | None]
+    ) -> Provenance:
+        """Return the footer that a result needs now. Refuse if its rows might be there twice."""
+        for key in footer.identity_keys & moved_on.keys():  # it replaces another version of itself
+            moved = moved_on[key]
+            return footer.in_place_of(moved) if moved else footer
+        self._newcomers.refuse_rivals(footer)
+        if self._newcomers.at_path_of(
+            footer
+        ):  # a later delivery was appended, and stays the latest
+            return replace(footer, sequence=self._newcomers.sequences.below_latest(footer))
+        return footer
+
+    def _copy_back(
+        self, version: Version, footer: Provenance, file: StoredResult, targets: Targets
+    ) -> Copy:
+        input_then = Input.as_loaded(footer)
+        if footer.source == version.source and targets.is_free(version.path):
+            targets.reserve([version.path])
+            target = self._target(version, None)
+        else:
+            target = targets.place(input_then, None)
+        return Copy(input_then, target, footer, keeps_old=False, stored=file)
+
+    def _target(self, version: Version, old: StoredFile | None) -> Target:
+        rejects = version.rejects or REJECTS + version.path.removeprefix(RESULTS)
+        return Target(f"{self._output}/{version.path}", f"{self._output}/{rejects}", old)
+
+
+class _Newcomer(NamedTuple):
+    result: StoredResult
+    operation: Operation
+
+
+class _Newcomers:
+    """The results that later operations wrote, and that would stay beside those that come back."""
+
+    def __init__(self, output: str) -> None:
+        self._output = output
+        self._index: dict[Hashable, dict[StoredFile, _Newcomer]] = defaultdict(dict)
+        self.sequences = Sequences([])
+
+    def add(self, result: StoredResult, operation: Operation) -> None:
+        self.sequences.add(result)
+        for key in self._keys(result.provenance):
+            self._index[key][result] = _Newcomer(result, operation)
+
+    def remove(self, files: Iterable[StoredFile]) -> None:
+        for file in files:
+            for key in self._keys(file.provenance) if file.provenance else []:
+                self._index[key].pop(file, None)
+
+    def _keys(self, footer: Provenance) -> Iterator[Hashable]:
+        paths = footer.path_keys_in(self._output)
+        yield from (("path", key) for key in paths)
+        if not footer.append:
+            yield from (("replacing", key) for key in paths)
+            yield "dataset", footer.dataset
+        yield "content", footer.fingerprint
+
+    def _under(self, key: Hashable) -> Iterable[_Newcomer]:
+        return reversed(self._index.get(key, {}).values())
+
+    def at_path_of(self, footer: Provenance, kind: str = "path") -> _Newcomer | None:
+        keys = footer.path_keys_in(self._output)
+        return next((each for key in keys for each in self._under((kind, key))), None)
+
+    def refuse_rivals(self, footer: Provenance) -> None:
+        """Refuse a result whose input was loaded again, corrected or overwritten in its absence."""
+        rivals = [self.at_path_of(footer, "replacing" if footer.append else "path")]
+        if footer.rows_solved or footer.reasons:
+            rivals.append(next(iter(self._under(("content", footer.fingerprint))), None))
+        if footer.dataset and not footer.append:
+            parts = self._under(("dataset", footer.dataset))
+            rivals.append(
+                next((p for p in parts if p.result.provenance.marker != footer.marker), None)
+            )
+        for rival in filter(None, rivals):
+            raise InTheWayError(
+                rival.operation, "wrote a result of", rival.result.provenance.source
+            )
+
+
+def _arrivals(operation: Operation) -> list[Version]:
+    return [*operation.written, *(link.new for link in operation.links)]
+
+
+def _follow(operation: Operation, later: list[Operation]) -> dict[str, _Whereabouts]:
+    """Return where each result that these operations name is now, by its ``write_id`` then."""
+    whereabouts: dict[str, _Whereabouts] = {}
+    by_present_id: dict[str, list[_Whereabouts]] = defaultdict(list)
+
+    def start_following(versions: list[Version]) -> None:
+        for version in versions:
+            if version.write_id not in whereabouts:
+                whereabouts[version.write_id] = _Whereabouts(version)
+                by_present_id[version.write_id].append(whereabouts[version.write_id])
+
+    start_following(operation.superseded + _arrivals(operation))
+    for each in later:
+        for link in each.links:
+            for now in by_present_id.pop(link.old.write_id, []):
+                now.version = link.new
+                now.footer = now.footer or link.old_footer
+                now.linked_by.append(each)
+                by_present_id[link.new.write_id].append(now)
+        for version in each.superseded + each.written:
+            for now in by_present_id.get(version.write_id, []):
+                now.version = version
+                now.last_moved_by = each
+        start_following(_arrivals(each))
+    return whereabouts
+
+
+def _in_force(later: list[Operation]) -> dict[int, Operation]:
+    """Return the operations by id, without each pair of an operation and its undo."""
+    cancelled = set()
+    for operation, undoer in with_undoers(reversed(later)):
+        if undoer:
+            cancelled |= {operation.id, undoer}
+    return {operation.id: operation for operation in later if operation.id not in cancelled}

@@ -1,0 +1,161 @@
+"""Reverse one operation, or finish an undo that was killed."""
+
+import uuid
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
+
+from ..deliveries import operations
+from ..deliveries.actions import Plan
+from ..deliveries.apply import move_back, remove_from_superseded, repair, supersede
+from ..deliveries.contents import check_intact
+from ..deliveries.facts import Stored, StoredFile
+from ..deliveries.operations import HISTORY, Operation, Version
+from ..deliveries.stored import read_file, read_stored
+from ..deliveries.undo_plan import UndoPlan, plan_undo
+from ..errors import FileError, RunError
+from ..storage import map_concurrently_if_remote, storage_for, write_file
+from ..storage.retry import with_retries
+from .copy import copy_steps
+from .run import Run
+
+_UNDER_WAY = f"{HISTORY}/undoing"
+"""Holds the id of the operation that is being undone. Whoever finds it finishes that undo."""
+
+
+class Undo(NamedTuple):
+    """An undo that has been checked, and has not changed anything yet."""
+
+    operation: Operation
+    plan: UndoPlan
+    interrupted: Operation | None
+    """An undo of the same operation that was cut short, and that this one continues."""
+
+
+def killed_undo(output: str) -> int | None:
+    """Return the id of the operation whose undo was killed, if there is one."""
+    with suppress(FileNotFoundError, NotADirectoryError, ValueError):
+        return int(storage_for(output).read(f"{output}/{_UNDER_WAY}"))
+    return None
+
+
+def finish_killed_undo(run: Run) -> Undo | None:
+    """Finish an undo that was killed, since results may be missing until then."""
+    output = run.claim.output
+    operation_id = with_retries(lambda: killed_undo(output))
+    if operation_id is None:
+        return None
+    stored = repair(run.claim)
+    latest = next(operations.newest_first(output, stored), None)
+    if not latest or (latest.undoes == operation_id and latest.state == "done"):
+        storage_for(output).remove(f"{output}/{_UNDER_WAY}")
+        return None
+    run.executor.display.say(f"finishing the undo of operation {operation_id}, which was cut short")
+    try:
+        undo = prepare_undo(operation_id, stored, output)
+    except RunError as error:  # one run fails for it, and not every run from now on
+        storage_for(output).remove(f"{output}/{_UNDER_WAY}")
+        raise RunError(f"the undo of operation {operation_id} stays half done: {error}") from error
+    # With an id of its own, what it writes differs in `write_id` from what this run writes next.
+    carry_out_undo(run._replace(claim=run.claim._replace(run_id=str(uuid.uuid4()))), undo)
+    return undo
+
+
+def prepare_undo(operation_id: int | None, stored: Stored, output: str) -> Undo:
+    """Plan the undo of an operation, or else of the latest that is neither an undo nor undone."""
+    later: list[Operation] = []
+    for operation, undoer in operations.with_undoers(operations.newest_first(output, stored)):
+        if operation.id == operation_id and undoer:
+            raise RunError(
+                f"operation {operation_id} has been undone already, by operation {undoer}"
+            )
+        if operation.id == operation_id or not (operation_id or operation.undoes or undoer):
+            break
+        later.append(operation)
+    else:
+        missing = f"operation {operation_id}" if operation_id else "operation that can be undone"
+        raise RunError(f"the history has no {missing}; `divsub history` lists them")
+
+    def read_superseded(versions: list[Version]) -> list[StoredFile]:
+        return map_concurrently_if_remote(lambda each: _superseded(each, output), versions, output)
+
+    plan = plan_undo(operation, later[::-1], stored, read_superseded, output)
+    for copy in plan.copies:
+        try:
+            check_intact(copy.stored)
+        except FileError as error:
+            raise RunError(str(error)) from None
+    is_continued = later and later[0].undoes == operation.id and later[0].state != "done"
+    return Undo(operation, plan, later[0] if is_continued else None)
+
+
+def _superseded(version: Version, output: str) -> StoredFile:
+    """Return a result in ``superseded/``, with its rejects unless they have been deleted."""
+    place = version.as_file(output)
+    path = place.superseded_path(output)
+    try:
+        result = replace(read_file(path), write_id=version.write_id)
+    except FileNotFoundError:
+        raise RunError(f"{path} has been deleted, so it cannot be brought back") from None
+    if place.rejects:
+        with suppress(FileNotFoundError):
+            return replace(result, rejects=read_file(place.rejects.superseded_path(output)))
+    return result
+
+
+def carry_out_undo(run: Run, undo: Undo) -> Operation:
+    """Make the changes, and return their record. No row is in ``results/`` twice at any point."""
+    claim = run.claim
+    output = claim.output
+    storage = storage_for(output)
+    copies = Plan(list(undo.plan.copies))
+    record = _record(undo, copies, run)
+    with_retries(lambda: write_file(f"{output}/{_UNDER_WAY}", str(undo.operation.id), output))
+    if record.id:
+        with_retries(lambda: operations.save(record, claim))
+    else:
+        record = with_retries(lambda: operations.begin(record, claim))
+
+    run.executor.run("supersede", supersede, undo.plan.supersedes, [], output)
+    moves = [(move.result, move.version.as_file(output)) for move in undo.plan.moves_back]
+    run.executor.run("move back", move_back, moves, output)
+    copies, written = run.map("copy", copies, copy_steps(run, copies))
+
+    def finish() -> Operation:
+        supersede([], [copy.target.result for copy in written], output)
+        done = operations.settled(record, read_stored(output), output)
+        remove_from_superseded(done.brought_back(output), output)
+        if undo.interrupted:  # on S3, a move is a copy and then a removal
+            moved = [version.as_file(output) for version in undo.interrupted.written]
+            remove_from_superseded(moved, output)
+        if len(written) == len(undo.plan.copies):
+            done = replace(done, state="done")
+            operations.save(done, claim)
+            storage.remove(f"{output}/{_UNDER_WAY}")
+        return done
+
+    done = run.executor.run("supersede", finish)
+    for action in copies.actions:
+        if failure := action.input.failure:
+            raise RunError(
+                f"the undo is half done, as the result of {action.input.path} failed: "
+                f"{failure.cause}. The next run or undo will try to finish it"
+            )
+    return done
+
+
+def _record(undo: Undo, copies: Plan, run: Run) -> Operation:
+    """Return what is meant to happen. An interrupted undo keeps its id and what it has done."""
+    output = run.claim.output
+    record = operations.intended(copies, run.claim, "undo")
+    before = undo.interrupted or replace(record, written=[], links=[])
+    moved_back = [move.version for move in undo.plan.moves_back]
+    leaving = [Version.of(file, output) for file in undo.plan.supersedes]
+    return replace(
+        before,
+        state="open",
+        undoes=undo.operation.id,
+        written=before.written + moved_back + record.written,
+        superseded=before.superseded + leaving,
+        links=before.links + record.links,
+    )
