@@ -6,13 +6,13 @@ from posixpath import dirname
 
 from ..deliveries.contents import input_is_present, input_still_holds
 from ..deliveries.facts import Stored, StoredResult
-from ..deliveries.history import in_load_order
 from ..deliveries.operations import departures
 from ..deliveries.options import as_arguments
 from ..deliveries.paths import RESULTS, SUPERSEDED
 from ..deliveries.provenance import Provenance
 from ..deliveries.restore_plan import Deliveries, deliveries_to_bring_back, plan_restore
 from ..deliveries.seen import Seen
+from ..deliveries.sequence import in_load_order
 from ..deliveries.stored import read_superseded
 from ..deliveries.writes import Copy
 from ..errors import RunError, UsageError, first_few, printable

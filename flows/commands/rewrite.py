@@ -4,7 +4,7 @@ from typing import Any
 
 from ..deliveries.facts import StoredResult
 from ..deliveries.paths import SUPERSEDED
-from ..deliveries.requests import plan_rewrite
+from ..deliveries.rewrite_plan import plan_rewrite
 from ..deliveries.writes import Rewrite
 from ..pipeline import carry_out, choose_table, solve_steps
 from ..reports.text import counted, listed, short

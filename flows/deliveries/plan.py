@@ -13,11 +13,11 @@ from typing import Any, NamedTuple
 from ..settings.formats import without_compression
 from .actions import Action, Leave, Plan, Skip, SkipDuplicate, Supersede
 from .facts import Facts, Input, StoredFile, StoredResult
-from .history import Sequences, first_with_content
 from .moves import find_moves
 from .options import refuse_omitted_options
 from .paths import relative_place
 from .provenance import Provenance
+from .sequence import Sequences, first_with_content
 from .targets import Targets
 from .withdrawals import record_withdrawals, replaced_results, with_mirror
 from .writes import Copy, Load

@@ -13,10 +13,10 @@ from ..errors import UsageError, first_few
 from ..settings.formats import without_compression
 from .actions import Action, Plan
 from .facts import Input, Stored, StoredResult
-from .history import Sequences, in_load_order
 from .moves import find_moves
 from .paths import key_in, key_of
 from .provenance import Provenance
+from .sequence import Sequences, in_load_order
 from .targets import Targets
 from .writes import Copy
 

@@ -16,9 +16,9 @@ from ..storage.base import WORK_FOLDER, ArchivedError, Entry
 from . import older_formats
 from .facts import Stored, StoredFile, StoredResult
 from .footer_cache import FooterCache, footer_cache
-from .history import in_load_order
 from .paths import OURS, PENDING, REJECTS, RESULTS, SUMMARY, SUPERSEDED, is_pending, key_in, key_of
 from .provenance import FOOTER_KEY, Provenance, check_version
+from .sequence import in_load_order
 
 _TAIL_BYTES = 1 << 16
 """Most footers fit in this, so that one read fetches them."""

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 
 from ..errors import RunError
 from .facts import Input, Stored, StoredFile, StoredResult
-from .history import Sequences
 from .operations import Operation, Version, with_undoers
 from .paths import REJECTS, RESULTS, key_in
 from .provenance import Provenance
+from .sequence import Sequences
 from .targets import Targets
 from .writes import Copy, Target
 

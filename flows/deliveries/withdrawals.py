@@ -12,9 +12,9 @@ from posixpath import basename, dirname
 
 from .actions import Action, Supersede
 from .facts import Facts, Input, StoredResult
-from .history import Sequences
 from .paths import is_hive_folder, key_in
 from .provenance import timestamp
+from .sequence import Sequences
 from .writes import Write
 
 MAX_FOOTERS_LISTING_REPLACED = 10
