@@ -248,8 +248,10 @@ def _solve(commands: _Subparsers) -> None:
         "solve",
         "print each N and its winner; without N, read standard input",
         "6 2^62 1e18 1,000,000",
+        "34 --moves",
     )
     parser.add_argument("numbers", nargs="*", metavar="N", help=_A_NUMBER)
+    _add_switch(parser, "--moves", _about("moves"))
 
 
 def _explain(commands: _Subparsers) -> None:
@@ -266,10 +268,11 @@ def _explain(commands: _Subparsers) -> None:
 
 def _count(commands: _Subparsers) -> None:
     parser = _add_command(
-        commands, "count", "count each player's wins from FIRST to LAST", "1 10^9"
+        commands, "count", "count each player's wins from FIRST to LAST", "1 10^9", "0 299 --map"
     )
     parser.add_argument("first", metavar="FIRST", help=_A_NUMBER)
     parser.add_argument("last", metavar="LAST", help="the last N, which is counted too")
+    _add_switch(parser, "--map", "draw who wins from each N, for up to 10,000 of them")
 
 
 def _add_command(commands: _Subparsers, name: str, purpose: str, *examples: str) -> ArgumentParser:
