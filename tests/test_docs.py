@@ -79,6 +79,7 @@ def test_the_readme_shows_what_its_commands_print_and_its_code_runs(site, monkey
     first = divsub(*shlex.split(commands[0])[1:])  # this starts the embedded server
     others = [call_main(*shlex.split(command)[1:]) for command in commands[1:]]
     assert first.stderr.endswith(blocks("README.md", "text")[0])
+    assert blocks("README.md", "text")[1] in [done.stdout for done in others]
     assert [done.returncode for done in (first, *others)] == [0] * len(commands)
     for code in blocks("README.md", "python"):
         exec(code, {})
