@@ -16,7 +16,7 @@ from .counts import FileReport, Summary
 
 _SHOWN = 10
 _MORE = f"  ... and {{:,}} more in {SUMMARY}"
-_ON_A_TITLE = re.compile(r"line \d+ taken as (a title|the header)")
+_NOTE_ON_A_TITLE_LINE = re.compile(r"line \d+ taken as (a title|the header)")
 
 
 def reject_text(reject: Mapping[str, Any]) -> str:
@@ -128,7 +128,8 @@ def remarks(file: FileReport) -> Iterator[str]:
     yield from file.notes
 
 
-def _usualness(file: FileReport) -> tuple[bool, int]:
+def _remark_order(file: FileReport) -> tuple[bool, int]:
+    """Sort duplicates and corrections first, and then the files with the most notes."""
     return not (file.duplicate_of or file.superseded), -len(file.notes)
 
 
@@ -155,12 +156,11 @@ def _first_answers(summary: Summary) -> Iterator[str]:
 def summary_text(summary: Summary, *, for_log: bool = False) -> str:
     """Return the closing summary. A log gets no first rows, and no notes on titles."""
     files = summary.files
-    unusual_first = sorted(files, key=_usualness)
     notes = [
         f"  {short(file.source)}: {note}"
-        for file in unusual_first
+        for file in sorted(files, key=_remark_order)
         for note in remarks(file)
-        if not (for_log and _ON_A_TITLE.match(note))
+        if not (for_log and _NOTE_ON_A_TITLE_LINE.match(note))
     ]
     lines = [f"Settings: {short(summary.config)}"] if summary.config else []
     lines += [f"  {note}" for note in summary.notes]

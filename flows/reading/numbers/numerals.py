@@ -39,7 +39,7 @@ _NUMBER = re.compile(
     (?: (?P<exponent>[eE][-+]?) (?P<power>9+) )? {_PADDING}""",
     re.VERBOSE,
 )
-_EITHER_WAY = re.compile(r"9{1,3}[.,]999")
+_THOUSANDS_OR_DECIMALS = re.compile(r"9{1,3}[.,]999")
 _FLOAT_WORD = re.compile(rf"(?i){_PADDING}[-+]?(?a:nan|inf|infinity){_PADDING}")
 _ZERO, _NINE = b"09"
 _ZEROS = U(0x3030303030303030)
@@ -48,7 +48,7 @@ _ASCII_FORMS = {"\u2212": "-"} | {chr(ord(plain) + 0xFEE0): plain for plain in "
 
 
 class Shape(NamedTuple):
-    """How a number is punctuated. `_evaluate` uses the first four fields."""
+    """How a number is punctuated."""
 
     reason: int = 0
     digits: int = 0
@@ -57,12 +57,13 @@ class Shape(NamedTuple):
     exponent_sign: int = 0
     negative: bool = False
     exact_to: int = MAX_N
+    """The largest value that cannot have been rounded, if it is written in this way."""
     may_be_float: bool = False
     """Whether it is text with decimals, as a program prints a float."""
     mark: int = 0
     """The byte of the decimal mark that the number holds."""
     fits_float: bool = False
-    """Whether a float keeps whatever has this shape."""
+    """Whether a float keeps every digit of any number with this shape."""
     clues: Clues = frozenset()
     """What the number shows about the file's decimal mark."""
 
@@ -82,7 +83,7 @@ def _judge(shape: str, numeric: bool, notation: Notation) -> Shape:
     clues = frozenset() if numeric else _clues(mark, decimals, group or None)
     if group == " " and not notation.spaces_group:
         return Shape(Reason.AMBIGUOUS)
-    if not numeric and not exponent and _EITHER_WAY.fullmatch(written):
+    if not numeric and not exponent and _THOUSANDS_OR_DECIMALS.fullmatch(written):
         separator = written[-4]
         clues = frozenset([Clue(separator, "needs a decision")])
         meaning = notation.marks.meaning(separator)
@@ -142,7 +143,11 @@ class Shapes(NamedTuple):
 
         The reason says where that is no whole number of up to ``precision`` digits.
         """
-        rules = np.array([shape[:4] for shape in self.judged], np.int64).reshape(-1, 4)
+        fields = [
+            (shape.reason, shape.digits, shape.decimals, shape.exponent_sign)
+            for shape in self.judged
+        ]
+        rules = np.array(fields, np.int64).reshape(-1, 4)  # a kernel takes no list of records
         return _evaluate(*string_parts(self.text), self.indices, rules, precision, scale)
 
 
@@ -169,6 +174,7 @@ def judge_shapes(text: pa.Array, numeric: Mask | None, notation: Notation) -> Sh
                 text = pc.replace_substring(text, character, plain)
     data, offsets = string_parts(text)
     shapes = strings(_shapes(data, offsets), offsets).dictionary_encode()
+    # Each shape has two entries: an even one for text, and an odd one for a stored number.
     indices = 2 * to_numpy(shapes.indices).astype(np.int64) + (0 if numeric is None else numeric)
     names = shapes.dictionary.view(pa.binary()).to_pylist()
     judged = [Shape()] * (2 * len(names))
@@ -186,7 +192,8 @@ def read_numerals(
     reasons = np.zeros(len(values), np.uint8)
     if numeric is not None and notation.is_sheet:
         is_unread |= numeric & (values >= notation.floats_exact_below)
-    if not len(rows := np.flatnonzero(is_unread)):
+    rows = np.flatnonzero(is_unread)
+    if not len(rows):
         return values, reasons, frozenset()
     numeric = None if numeric is None else numeric[rows]
     shapes = judge_shapes(as_shown(take(text, rows), numeric, notation), numeric, notation)
@@ -214,7 +221,10 @@ def _positions(shapes: Shapes) -> tuple[Positions, NDArray[np.uint8]]:
 
 
 def _shows_a_rounded_float(values: Positions) -> Mask:
-    """Return where a value is what a float from 2^53 up prints as, in full or cut short."""
+    """Return where a value of 2^53 or more may have been printed from a float.
+
+    Such a value is exactly a float, or it ends in 0 because its last digits were rounded away.
+    """
     lowest_bit = values & -values
     is_a_float = values >> 53 < lowest_bit
     is_shown: Mask = (values >= 2**53) & (is_a_float | (values % 10 == 0))
@@ -269,6 +279,7 @@ def _eight_digits(word: Int) -> Int:
 
 @kernel
 def _shapes(data: Bytes, offsets: Offsets) -> Bytes:
+    """Turn every digit but a leading zero into 9."""
     shapes = data.copy()
     for row in range(len(offsets) - 1):
         leading = True
@@ -283,7 +294,7 @@ def _shapes(data: Bytes, offsets: Offsets) -> Bytes:
 def _evaluate(
     data: Bytes, offsets: Offsets, kinds: Indices, rules: Indices, precision: int, scale: int
 ) -> tuple[Words, NDArray[np.uint8]]:
-    """Work out `Shapes.magnitudes`, each under the `Shape` in ``rules[kinds[row]]``."""
+    """Work out `Shapes.magnitudes`. ``rules[kinds[row]]`` has the fields of a row's `Shape`."""
     values = np.zeros((len(kinds), 2), np.uint64)
     reasons = np.zeros(len(kinds), np.uint8)
     for row, kind in enumerate(kinds):

@@ -55,14 +55,14 @@ def _integers(column: pa.Array) -> Values:
 
 
 def _floats(column: pa.Array) -> Values:
-    narrow = to_numpy(column)
-    floats = narrow.astype(np.float64, copy=False)
+    stored = to_numpy(column)
+    floats = stored.astype(np.float64, copy=False)
     faults = {
         Reason.NOT_A_NUMBER: ~np.isfinite(floats),
         Reason.NEGATIVE: floats < 0,
         Reason.TOO_LARGE: floats >= 2.0**63,
         # From this size the type cannot hold odd numbers: 2^53 for float64, 2^24 for float32.
-        Reason.POSSIBLY_ROUNDED: floats >= 2.0 ** (np.finfo(narrow.dtype).nmant + 1),
+        Reason.POSSIBLY_ROUNDED: floats >= 2.0 ** (np.finfo(stored.dtype).nmant + 1),
         Reason.FRACTIONAL: floats != np.floor(floats),
     }
     reasons = np.select(list(faults.values()), list(map(np.uint8, faults)), np.uint8(0))
