@@ -1,10 +1,12 @@
+import os
+import shutil
 import signal
 import tempfile
 
 import pytest
 from hypothesis import settings
 
-from divsub.storage.local import LocalStorage
+from divsub.storage.local import LocalStorage, locked
 from tests.processes import isolate, prefect_server
 from tests.site import Site
 
@@ -42,9 +44,27 @@ def site(tmp_path):
 
 
 @pytest.fixture(scope="session")
-def prefect_api(tmp_path_factory):
+def new_prefect_home(tmp_path_factory):
+    """A function that makes a Prefect home with an empty database that is set up already.
+
+    Setting one up takes five seconds, so it is done once, for all of pytest's workers.
+    """
+    shared = tmp_path_factory.getbasetemp()
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        shared = shared.parent
+    template = shared / "prefect-template"
+    with locked(shared / "prefect-template.lock"):
+        if not template.exists():
+            with prefect_server(home := tmp_path_factory.mktemp("prefect")):
+                pass
+            home.rename(template)
+    return lambda home: shutil.copytree(template, home)
+
+
+@pytest.fixture(scope="session")
+def prefect_api(tmp_path_factory, new_prefect_home):
     """A real `prefect server start`, shared by the tests that need a server of the user's."""
-    with prefect_server(tmp_path_factory.mktemp("prefect")) as api:
+    with prefect_server(new_prefect_home(tmp_path_factory.mktemp("server") / "home")) as api:
         yield api
 
 

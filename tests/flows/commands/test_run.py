@@ -42,11 +42,11 @@ def test_a_signal_stops_the_run_and_leaves_no_draft(site, prefect_api, sign, tra
 
 
 @pytest.mark.integration
-def test_a_server_that_hangs_in_mid_run_does_not_change_the_outcome(site):
+def test_a_server_that_hangs_in_mid_run_does_not_change_the_outcome(site, new_prefect_home):
     site.put("a.csv", "n\n3\nx\n")
     arguments = ["run", site.landing, "-o", site.output, "--json"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with prefect_server(site.root / "home") as api, ExitStack() as lock:
+    with prefect_server(new_prefect_home(site.root / "home")) as api, ExitStack() as lock:
         lock.enter_context(LocalStorage().claim(str(site.output), pytest.fail))
         with running("divsub", *arguments, env=api.env, **pipes) as process:
             assert b"waiting for another run" in process.stderr.readline()

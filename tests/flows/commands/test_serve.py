@@ -20,6 +20,12 @@ pytestmark = pytest.mark.integration
 YEARLY = "0 0 1 1 *"
 
 
+@pytest.fixture
+def ready_home(site, new_prefect_home):
+    """Spare ``serve`` the making of its database."""
+    new_prefect_home(site.root / "home")
+
+
 @contextmanager
 def serving(site, cron="* * * * * */10", server=None):  # the last field is seconds
     """Yield ``divsub serve``, its server and its log. Without ``server``, it has its own."""
@@ -80,6 +86,7 @@ def test_a_schedule_fires_on_a_private_server_and_stops_cleanly(site):
     assert api.auth[1] not in log.read_text()
 
 
+@pytest.mark.usefixtures("ready_home")
 def test_the_automation_in_the_docs_fires(site):
     heard = []
 
@@ -102,6 +109,7 @@ def test_the_automation_in_the_docs_fires(site):
     assert [json.loads(body) for body in heard] == [{"text": f"new rejects: 1 - {path} (1)"}]
 
 
+@pytest.mark.usefixtures("ready_home")
 def test_only_its_own_old_runs_and_late_runs_are_deleted(site):
     def add(state, **more):
         due = {"type": "SCHEDULED", "state_details": {"scheduled_time": "2020-01-01T00:00:00Z"}}
@@ -125,6 +133,7 @@ def test_only_its_own_old_runs_and_late_runs_are_deleted(site):
         assert [artifact["flow_run_id"] for artifact in api.find("artifacts")] == [other]
 
 
+@pytest.mark.usefixtures("ready_home")
 def test_runs_never_overlap_and_go_on_after_a_kill(site):
     site.put("a.csv", "n\n3\n")
     with LocalStorage().claim(str(site.output), pytest.fail), serving(site) as (_, api, _):
@@ -136,6 +145,7 @@ def test_runs_never_overlap_and_go_on_after_a_kill(site):
     assert site.column() == [3]
 
 
+@pytest.mark.usefixtures("ready_home")
 def test_a_second_serve_spares_the_live_run_and_takes_over_when_the_first_stops(site):
     site.put("a.csv", "n\n3\n")
     with serving(site, YEARLY) as (first, api, _), ExitStack() as stack:
@@ -151,6 +161,7 @@ def test_a_second_serve_spares_the_live_run_and_takes_over_when_the_first_stops(
         until(lambda: site.column() == [3, 6])
 
 
+@pytest.mark.usefixtures("ready_home")
 def test_a_second_serve_takes_over_from_one_that_is_killed_during_a_run(site):
     site.put("a.csv", "n\n3\n")
     with serving(site, YEARLY) as (first, api, _), ExitStack() as stack:
@@ -163,11 +174,12 @@ def test_a_second_serve_takes_over_from_one_that_is_killed_during_a_run(site):
         until(site.rows)
 
 
-def test_loads_go_on_after_a_rolling_restart_on_a_server_of_the_users(site):
+def test_loads_go_on_after_a_rolling_restart_on_a_server_of_the_users(site, new_prefect_home):
     def schedules():
         return [s["schedule"]["cron"] for d in api.find("deployments") for s in d["schedules"]]
 
-    with prefect_server(site.root / "server") as api, serving(site, YEARLY, api) as (first, _, _):
+    home = new_prefect_home(site.root / "server")
+    with prefect_server(home) as api, serving(site, YEARLY, api) as (first, _, _):
         state = start_run(api)
         until(lambda: state() == "Completed")
         with serving(site, server=api):

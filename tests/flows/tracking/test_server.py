@@ -29,12 +29,13 @@ def test_two_first_runs_at_once_are_both_visible_in_a_later_server(site):
 
 
 @pytest.mark.parametrize("sign", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT])
-def test_the_embedded_server_is_private_and_dies_with_the_run(site, sign):
+def test_the_embedded_server_is_private_and_dies_with_the_run(site, sign, new_prefect_home):
+    env = {"PREFECT_HOME": str(new_prefect_home(site.root / "home"))}
     site.put("a.csv", "n\n3\n")
     arguments = ["run", site.landing, "-o", site.output]
     with (
         LocalStorage().claim(str(site.output), pytest.fail),  # holds the run up
-        running("divsub", *arguments, stderr=subprocess.PIPE) as process,
+        running("divsub", *arguments, env=env, stderr=subprocess.PIPE) as process,
     ):
         assert b"waiting for another run" in process.stderr.readline()
         run = psutil.Process(process.pid)
@@ -65,19 +66,22 @@ def test_an_unreachable_server_is_named_without_its_password(site):
     assert "hunter2" not in done.stderr
 
 
-def test_a_database_that_another_prefect_made_is_not_migrated(site):
+def test_a_database_that_another_prefect_made_is_not_migrated(site, new_prefect_home):
     def revision():
         with closing(sqlite3.connect(site.root / "home/prefect.db")) as database:
             return database.execute("select * from alembic_version").fetchall()
 
-    env = {"PREFECT_HOME": str(site.root / "home")}
-    for command in ("upgrade -y", "downgrade -y -r -1"):
-        with running("prefect", "server", "database", *command.split(), env=env) as process:
-            assert process.wait(120) == 0
+    env = {"PREFECT_HOME": str(new_prefect_home(site.root / "home"))}
+    with running(
+        "prefect", "server", "database", "downgrade", "-y", "-r", "-1", env=env
+    ) as process:
+        assert process.wait(120) == 0
     before = revision()
     site.put("a.csv", "n\n3\n")
     done = site.command(env=env)
-    assert (done.returncode, "divsub.db" in done.stderr, revision()) == (0, True, before)
+    assert done.returncode == 0
+    assert "divsub.db" in done.stderr
+    assert revision() == before
 
 
 def test_an_unreachable_database_is_named_without_its_password(site):
