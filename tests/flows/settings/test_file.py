@@ -4,7 +4,7 @@ from unittest.mock import Mock
 import pytest
 
 from divsub.errors import UsageError
-from tests.site import call_main, divsub
+from tests.site import call_main
 
 CONFIG = """
 inputs = ["in"]
@@ -35,7 +35,7 @@ def partners(site):
 
 
 def test_a_run_needs_no_arguments_and_each_partner_has_its_options(partners):
-    done = divsub("run", "--no-tracking", cwd=partners.root)
+    done = call_main("run", "--no-tracking", cwd=partners.root)
     assert (done.returncode, partners.column(), "line" in partners.rows()[0]) == (0, [3, 6], True)
     assert str(partners.rows()[1]["day"]) == "2026-02-01"
     assert [file["options"].get("append") for file in partners.status()["files"]] == [True, None]
@@ -46,23 +46,22 @@ def test_a_run_needs_no_arguments_and_each_partner_has_its_options(partners):
 
 def test_the_command_line_overrides_the_top_level_but_not_a_section(partners):
     arguments = ["--config", "../divsub.toml", "--column", "m", "--no-tracking"]
-    assert divsub("run", *arguments, cwd=partners.landing).returncode == 0
+    assert call_main("run", *arguments, cwd=partners.landing).returncode == 0
     assert partners.column() == [4, 6]
 
 
 def test_inspect_and_annotate_read_a_file_as_a_run_would(partners):
     path = "in/partner_b/b.csv"
-    assert (
-        json.loads(divsub("inspect", path, "--json", cwd=partners.root).stdout)["column"] == "qty"
-    )
-    assert divsub("annotate", path, cwd=partners.root).stdout.endswith("1,6,02/01/2026,Arya,\n")
+    facts = json.loads(call_main("inspect", path, "--json", cwd=partners.root).stdout)
+    assert facts["column"] == "qty"
+    assert call_main("annotate", path, cwd=partners.root).stdout.endswith("1,6,02/01/2026,Arya,\n")
 
 
 def test_paths_are_relative_to_the_file_whatever_its_folder_is_called(site):
     (folder := site.root / "a[1]").mkdir()
     (folder / "x.csv").write_text("n\n6\n")
     (folder / "my.toml").write_text('inputs = "*.csv"\noutput = "../out"\n')
-    assert divsub("run", "--config", folder / "my.toml", "--no-tracking").returncode == 0
+    assert call_main("run", "--config", folder / "my.toml", "--no-tracking").returncode == 0
     assert site.column() == [6]
 
 
@@ -83,7 +82,7 @@ def test_paths_are_relative_to_the_file_whatever_its_folder_is_called(site):
 )
 def test_a_mistake_in_the_file_is_a_usage_error_that_names_it(site, text, named):
     (site.root / "divsub.toml").write_text(f"{text}\n")
-    done = site.command("--no-tracking", cwd=site.root)
+    done = site.call(cwd=site.root)
     assert (done.returncode, named in done.stderr, "hunter2" in done.stderr) == (2, True, False)
 
 

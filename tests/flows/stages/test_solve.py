@@ -14,10 +14,10 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from divsub.deliveries import sources
 from divsub.errors import RunError
 from divsub.parquet.writer import FilePlan, FileWriter
 from divsub.reading.rows import Rows
-from divsub.stages import sources
 from divsub.storage import retry
 from divsub.storage.local import LocalStorage
 from tests.processes import running, until
@@ -229,7 +229,9 @@ def test_nothing_is_published_once_another_run_has_taken_the_lock(site, monkeypa
 
 def test_strict_fails_a_file_whose_statistics_hide_a_bad_row(site):
     plain = {"compression": "none", "use_dictionary": False}
-    good, bad = (n.to_bytes(8, "little", signed=True) for n in (123_456, -1))
-    content = parquet(plain, n=[3, 123_456, 1_000_000]).replace(good, bad)
-    assert "not allowed with --strict: 1" in site.solve("a.parquet", content, strict=True).error
+    good, bad = (n.to_bytes(8, "little", signed=True) for n in (77, -1))
+    site.put("a.parquet", parquet(plain, n=[3, 77, 100] * 5000).replace(good, bad, 1))
+    summary = site.run(strict=True)
+    assert "build table" in summary.seconds  # so the file has passed the survey
+    assert "not allowed with --strict: 1" in summary.files[0].error
     assert site.rows() == []

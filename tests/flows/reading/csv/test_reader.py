@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from divsub.reading import text
 from divsub.reading.csv import reader
 from tests.plain import plain_winner
-from tests.site import Site, divsub, parquet, tables
+from tests.site import Site, call_main, parquet, tables
 
 TOO_FEW = "too few fields"
 CLEAN = "id,n,name\n007,6,Zoë\n008,12,José €\n"
@@ -346,9 +346,9 @@ def test_an_unnamed_last_column_is_kept_if_any_row_fills_it(site):
 )
 def test_every_command_names_the_option_that_reads_the_rejects(site, content, option, expected):
     path = site.put("a.csv", content)
-    for done in (site.command("--no-tracking"), divsub("annotate", path), divsub("inspect", path)):
+    for done in (site.call(), call_main("annotate", path), call_main("inspect", path)):
         assert option[0] in done.stdout + done.stderr
-    assert (site.command("--no-tracking", *option).returncode, site.column()) == (0, expected)
+    assert (site.call(*option).returncode, site.column()) == (0, expected)
 
 
 def test_a_quoted_header_with_a_comma_is_one_column_if_it_is_named(site):
