@@ -15,6 +15,8 @@ import numpy as np
 import xxhash
 from llvmlite import ir  # type: ignore[import-untyped]
 from numba.core import cgutils
+from numba.core.caching import FunctionCache
+from numba.core.runtime.nrt import rtsys
 from numba.cpython.unsafe import numbers
 from numba.extending import intrinsic
 from numpy.typing import NDArray
@@ -39,10 +41,35 @@ def kernel(function: _F) -> _F:
     """
     folder = Path(function.__code__.co_filename).parent
     function.__qualname__ += f"_{_hash_of_sources(function.__module__, folder)}"
-    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    compiled: Any = numba.njit(nogil=True, error_model="numpy")(function)
     with suppress(RuntimeError):  # no folder can be written, so each process compiles anew
-        compiled.enable_caching()
+        compiled._cache = _QuickCache(function)  # type: ignore[no-untyped-call]
     return cast(_F, compiled)
+
+
+class _QuickCache(FunctionCache):
+    """Loads machine code without first setting up the compiler, a sixth of a short run.
+
+    So a kernel must not hash text: the key for that only exists once the compiler is set up.
+    """
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        rtsys.initialize(target_context)  # the allocator, which compiled code calls
+        context = _WithoutRefresh(target_context)
+        return super().load_overload(sig, context)  # type: ignore[no-untyped-call]
+
+
+class _WithoutRefresh:
+    """A Numba context that does not import all that it could compile. Compiling still does."""
+
+    def __init__(self, context: Any) -> None:
+        self._context = context
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._context, name)
+
+    def refresh(self) -> None:
+        pass
 
 
 @cache

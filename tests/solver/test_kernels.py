@@ -53,6 +53,14 @@ def test_a_cached_kernel_is_reused_until_a_file_that_it_draws_on_changes(copy):
     assert python(copy, CALL_PROBE).stdout == "10 0\n"
 
 
+def test_a_cached_kernel_loads_without_the_compiler_and_another_still_compiles(copy):
+    (copy / "probe.py").write_text(PROBE)
+    python(copy, CALL_PROBE)
+    is_set_up = "import sys; print('numba.np.linalg' in sys.modules)"
+    other_type = "print(probe.first_word(numpy.array([7, 1, 0, 0], 'u8')[::2]))"
+    assert python(copy, f"{CALL_PROBE}{is_set_up}\n{other_type}").stdout == "5 1\nFalse\n7\n"
+
+
 def test_with_nowhere_to_write_kernels_compile_in_memory(copy):
     (copy / "solver/__pycache__").touch()
     (copy / "file").touch()
