@@ -39,18 +39,19 @@ def to_numpy(array: pa.Array) -> NDArray[Any]:
 
 
 def to_mask(array: pa.Array) -> Mask:
-    """Return a boolean Arrow array, which must have no nulls, as a NumPy array."""
-    return to_numpy(array.cast(pa.uint8())).view(np.bool_)
+    """Return a boolean Arrow array as a NumPy array. Where it is null, the value is arbitrary."""
+    return _bits(array.buffers()[1], array.offset, len(array))
 
 
 def validity(array: pa.Array) -> Mask | None:
     """Return which rows of a flat array have a value, or None if all do."""
-    if not array.null_count:
-        return None
-    bitmap = np.frombuffer(array.buffers()[0], np.uint8)[array.offset // 8 :]
-    skipped = array.offset % 8
-    bits = np.unpackbits(bitmap, count=skipped + len(array), bitorder="little")
-    return bits[skipped:].view(np.bool_)
+    return _bits(array.buffers()[0], array.offset, len(array)) if array.null_count else None
+
+
+def _bits(bitmap: pa.Buffer | None, first: int, count: int) -> Mask:
+    packed = np.frombuffer(bitmap or b"", np.uint8)[first // 8 :]
+    skipped = first % 8
+    return np.unpackbits(packed, count=skipped + count, bitorder="little")[skipped:].view(np.bool_)
 
 
 def strings(data: Bytes, offsets: Offsets, valid: Mask | None = None) -> pa.Array:

@@ -64,11 +64,13 @@ def plan_column(
     needs_dictionary = "dictionary<" in str(field.type) or pa.types.is_map(field.type)
     # Finding the bounds of text costs a fifth of the time to write it, and seldom helps a query.
     statistics = not has_text and not has_floats
+    may_have_dictionary = not pa.types.is_boolean(field.type)
     if stored is None:
-        return ColumnPlan(False, needs_dictionary or _values_repeat(sample()), statistics)
+        dictionary = needs_dictionary or (may_have_dictionary and _values_repeat(sample()))
+        return ColumnPlan(False, dictionary, statistics)
 
     copy = _has_same_layout(stored.leaves, leaves) and all(map(_is_portable, stored.chunks))
-    dictionary = needs_dictionary or _keeps_dictionary(stored, copy)
+    dictionary = needs_dictionary or (may_have_dictionary and _keeps_dictionary(stored, copy))
     if copy:
         has_bounds = stored.has_sort_order and all(map(has_statistics, stored.chunks))
         statistics = has_bounds and not has_floats
@@ -88,6 +90,12 @@ def try_compression(leaves: list[Leaf], sample: Column | None) -> Trial | None:
     last_rows = np.arange(len(sample) - len(sample) // 8, len(sample))
     page = next(plain_pages(column.take(last_rows), nullable=True))
     return Trial.of(page.content, page.rows)
+
+
+def bytes_a_value(stored: StoredColumn) -> float:
+    """Return what a value of a column takes in its input."""
+    values = sum(chunk.values for chunk in stored.chunks)
+    return sum(chunk.compressed_bytes for chunk in stored.chunks) / max(values, 1)
 
 
 def can_copy(chunk: Chunk, leaf: Leaf, plan: ColumnPlan) -> bool:
@@ -183,7 +191,7 @@ def _values_repeat(column: Column | None) -> bool:
 def _leaf_repeats(leaf: Column) -> bool:
     if len(leaf) < _SAMPLE_ROWS or isinstance(leaf, pa.ExtensionArray):
         return False
-    if isinstance(leaf, pa.DictionaryArray):
+    if isinstance(leaf, pa.DictionaryArray | pa.BooleanArray):
         return True
     rows = np.arange(0, len(leaf), max(len(leaf) // _SAMPLE_ROWS, 4))
     if flat := as_flat(leaf):

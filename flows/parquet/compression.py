@@ -74,14 +74,15 @@ class Trial(NamedTuple):
         return cls(len(page) / rows, sizes)
 
 
-def choose_efforts(trials: Mapping[int, Trial]) -> dict[int, Effort]:
+def choose_efforts(trials: Mapping[int, Trial], copied_bytes: float = 0) -> dict[int, Effort]:
     """Lower the effort of one column after another, while the file stays within `MOST_GROWTH`.
 
     The time that is saved goes with a column's uncompressed size. So the first in turn is the
-    column that grows least for its size.
+    column that grows least for its size. ``copied_bytes`` is what a row takes in copied columns.
     """
     efforts = dict.fromkeys(trials, Effort.ALL_REPEATS)
-    spare = MOST_GROWTH * sum(trial.compressed[Effort.ALL_REPEATS] for trial in trials.values())
+    encoded_bytes = sum(trial.compressed[Effort.ALL_REPEATS] for trial in trials.values())
+    spare = MOST_GROWTH * (encoded_bytes + copied_bytes)
     for lower in (Effort.LONG_REPEATS, Effort.NO_REPEATS):
         growth = {
             column: trial.compressed[lower] - trial.compressed[efforts[column]]

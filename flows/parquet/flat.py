@@ -1,17 +1,18 @@
-"""Flat columns of text or of 64-bit integers, and their values as a page holds them.
+"""Flat columns of text, 64-bit integers or booleans, and their values as a page holds them.
 
 Each kind of column gives its values in plain encoding, or as a `Dictionary`, and its statistics.
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from solver.kernels import Bytes
 
-from ..arrays import Indices, Mask, to_numpy, validity
+from ..arrays import Indices, Mask, to_mask, to_numpy, validity
 from ..errors import OUR_FAULT, FileError
 from .kernels import NULL_CODE, Codes, dictionary_codes, extreme_rows, plain_text
 from .metadata import PhysicalType, Statistics
@@ -117,20 +118,20 @@ class Integers:
 
     physical_type = PhysicalType.INT64
 
-    def __init__(self, numbers: Indices, present: Mask | None) -> None:
+    def __init__(self, numbers: NDArray[Any], present: Mask | None) -> None:
         self._numbers = numbers
         self._present = present
 
-    def take(self, rows: Indices | slice) -> "Integers":
+    def take(self, rows: Indices | slice) -> Self:
         present = None if self._present is None else self._present[rows]
-        return Integers(self._numbers[rows], present)
+        return type(self)(self._numbers[rows], present)
 
-    def _without_nulls(self) -> Indices:
+    def _without_nulls(self) -> NDArray[Any]:
         return self._numbers if self._present is None else self._numbers[self._present]
 
     def plain(self, page_rows: int, page_bytes: int) -> Iterator[Values]:
         """Yield the values of one page after another."""
-        rows = min(page_rows, page_bytes // 8)
+        rows = min(page_rows, page_bytes // self._numbers.itemsize)
         for start in range(0, len(self._numbers), rows):
             yield self.take(slice(start, start + rows)).all_values()
 
@@ -156,13 +157,24 @@ class Integers:
         return Statistics(nulls=nulls, min=least, max=greatest, min_exact=True, max_exact=True)
 
 
+class Booleans(Integers):
+    """Booleans, which take a bit each. No plan gives them a dictionary."""
+
+    physical_type = PhysicalType.BOOLEAN
+
+    def all_values(self) -> Values:
+        bits = np.packbits(self._without_nulls(), bitorder="little")
+        return Values(bits.data, len(self._numbers), self._present)
+
+
 FlatColumn = Text | CodedText | Integers
 
 
 def is_flat_type(kind: pa.DataType) -> bool:
     """Return whether `as_flat` takes an Arrow array of this type."""
-    is_coded = pa.types.is_dictionary(kind)
-    return is_text_type(kind.value_type if is_coded else kind) or pa.types.is_int64(kind)
+    if pa.types.is_dictionary(kind):
+        return is_text_type(kind.value_type)
+    return is_text_type(kind) or pa.types.is_int64(kind) or pa.types.is_boolean(kind)
 
 
 def as_flat(column: Column) -> FlatColumn | None:
@@ -174,6 +186,8 @@ def as_flat(column: Column) -> FlatColumn | None:
         return None
     if pa.types.is_int64(kind):
         return Integers(to_numpy(column), validity(column))
+    if pa.types.is_boolean(kind):
+        return Booleans(to_mask(column), validity(column))
     if not pa.types.is_dictionary(kind):
         return as_flat(spans_of(column))
     if column.dictionary.null_count:

@@ -1,10 +1,11 @@
 """The loops that make the values of a page. `spans.py` says how a cell is packed."""
 
+from typing import Any
+
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
-from solver.kernels import Bytes, Int, U, Words, inline, kernel
+from solver.kernels import Bytes, Int, U, Words, inline, kernel, set_word_at, word_at
 
 from ..arrays import Indices
 
@@ -39,9 +40,13 @@ def _length(cell: Int) -> Int:
 
 
 @kernel
-def _word_at_each_byte(data: Bytes) -> Words:
-    """View bytes as words that overlap, so that eight can be copied at a time."""
-    return as_strided(data[:0].view(U), (max(len(data) - 7, 0),), (1,))
+def spans_from_offsets(offsets: NDArray[Any], origin: int) -> Indices:
+    """Return the cells between consecutive offsets, with their starts counted from ``origin``."""
+    spans = np.empty(len(offsets) - 1, np.int64)
+    for row in range(len(spans)):
+        start = np.int64(offsets[row])
+        spans[row] = (start - origin) << 32 | (offsets[row + 1] - start) << 2 | 1
+    return spans
 
 
 @kernel
@@ -59,20 +64,18 @@ def plain_text(data: Bytes, spans: Indices, enough_bytes: int) -> tuple[Bytes, i
         size += 4 * _is_present(cell) + _length(cell)
         rows += 1
     values = np.empty(size + _STRIDE, np.uint8)
-    source = _word_at_each_byte(data)
-    target = _word_at_each_byte(values)
     to = 0
     for row in range(rows):
         cell = spans[row]
         start = _start(cell)
         length = _length(cell)
-        target[U(to)] = length
+        set_word_at(values, to, U(length))
         to += 4 * _is_present(cell)
         if start + length + _STRIDE <= len(data):
             done = 0
             while True:
                 for at in (done, done + 8, done + 16):
-                    target[U(to + at)] = source[U(start + at)]
+                    set_word_at(values, to + at, word_at(data, start + at))
                 done += _STRIDE
                 if done >= length:
                     break
@@ -87,7 +90,6 @@ def plain_text(data: Bytes, spans: Indices, enough_bytes: int) -> tuple[Bytes, i
 def bit_packed(codes: Codes, width: int) -> tuple[Bytes, int]:
     """Pack the codes that are not null, in whole groups of eight. Return also their number."""
     packed = np.zeros((len(codes) + 7) // 8 * width + 8, np.uint8)
-    target = _word_at_each_byte(packed)
     count = 0
     to = 0
     word = U(0)
@@ -99,11 +101,11 @@ def bit_packed(codes: Codes, width: int) -> tuple[Bytes, int]:
         word |= U(codes[row]) << U(bits)
         bits += width
         if bits >= 32:
-            target[U(to)] = word
+            set_word_at(packed, to, word)
             to += 4
             word >>= U(32)
             bits -= 32
-    target[U(to)] = word
+    set_word_at(packed, to, word)
     return packed[: (count + 7) // 8 * width], count
 
 
@@ -111,7 +113,6 @@ def bit_packed(codes: Codes, width: int) -> tuple[Bytes, int]:
 def dictionary_codes(data: Bytes, spans: Indices) -> tuple[Codes, Indices]:
     """Return each cell's code, and for each code the row in which it first appears."""
     codes = np.empty(len(spans), np.int32)
-    words = _word_at_each_byte(data)
     room = min(_FIRST_DICTIONARY_SIZE, len(spans))
     while True:
         bits = 1
@@ -120,7 +121,7 @@ def dictionary_codes(data: Bytes, spans: Indices) -> tuple[Codes, Indices]:
         slots = np.full(1 << bits, NULL_CODE, np.int32)
         keys = np.empty((room, 3), U)
         first_rows = np.empty(room, np.int64)
-        count = _look_up(data, words, spans, bits, slots, keys, first_rows, codes)
+        count = _look_up(data, spans, bits, slots, keys, first_rows, codes)
         if count >= 0:
             return codes, first_rows[:count]
         room = min(_DICTIONARY_GROWTH * room, len(spans))
@@ -129,7 +130,6 @@ def dictionary_codes(data: Bytes, spans: Indices) -> tuple[Codes, Indices]:
 @inline
 def _look_up(
     data: Bytes,
-    words: Words,
     spans: Indices,
     bits: Int,
     slots: Codes,
@@ -148,17 +148,17 @@ def _look_up(
             codes[row] = NULL_CODE
             continue
         length = U(_length(cell))
-        first = _word(data, words, cell, 0)
-        second = _word(data, words, cell, 8)
+        first = _word(data, cell, 0)
+        second = _word(data, cell, 8)
         mixed = _mix(_mix(length, first), second)
         for at in range(16, _length(cell), 8):
-            mixed = _mix(mixed, _word(data, words, cell, at))
+            mixed = _mix(mixed, _word(data, cell, at))
         slot = mixed * _MIXER >> U(64 - bits)
         while slots[slot] != NULL_CODE:
             known = U(slots[slot])
             differs = (keys[known, 0] ^ length) | (keys[known, 1] ^ first)
             differs |= keys[known, 2] ^ second
-            if not differs and _ends_alike(data, words, cell, spans, first_rows, known):
+            if not differs and _ends_alike(data, cell, spans, first_rows, known):
                 break
             slot = (slot + U(1)) & U(len(slots) - 1)
         if slots[slot] == NULL_CODE:
@@ -175,12 +175,10 @@ def _look_up(
 
 
 @inline
-def _ends_alike(
-    data: Bytes, words: Words, cell: Int, spans: Indices, first_rows: Indices, code: Int
-) -> bool:
+def _ends_alike(data: Bytes, cell: Int, spans: Indices, first_rows: Indices, code: Int) -> bool:
     """Return whether a cell equals a known value of its length, from the 17th byte on."""
     for at in range(16, _length(cell), 8):
-        if _word(data, words, cell, at) != _word(data, words, spans[first_rows[code]], at):
+        if _word(data, cell, at) != _word(data, spans[first_rows[code]], at):
             return False
     return True
 
@@ -192,12 +190,12 @@ def _mix(mixed: Int, word: Int) -> Int:
 
 
 @inline
-def _word(data: Bytes, words: Words, cell: Int, at: Int) -> Int:
+def _word(data: Bytes, cell: Int, at: Int) -> Int:
     """Return eight bytes of a cell from ``at`` on, with zeros past its end."""
     count = max(min(_length(cell) - at, 8), 0)
     start = _start(cell) + at
-    if start < len(words):
-        return words[U(start)] & _LOW_BYTES[U(count)]
+    if start + 8 <= len(data):
+        return word_at(data, start) & _LOW_BYTES[U(count)]
     word = U(0)
     for byte in range(count):
         word |= U(data[start + byte]) << U(8 * byte)

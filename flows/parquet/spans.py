@@ -15,6 +15,7 @@ from solver.kernels import Bytes
 
 from ..arrays import Indices, Mask, take, validity
 from ..errors import FileError
+from .kernels import spans_from_offsets
 
 MAX_TEXT_BYTES = (1 << 30) - 1
 """The most text in an Arrow array that becomes spans, so that every length fits its 30 bits."""
@@ -58,10 +59,16 @@ def is_text_type(kind: pa.DataType) -> bool:
 
 def spans_between(data: Bytes, offsets: NDArray[Any], present: Mask | None) -> TextSpans:
     """Return the cells that lie between consecutive offsets, with null where not ``present``."""
-    bounds = offsets.astype(np.int64)
-    starts = bounds[:-1]
-    spans = starts << 32 | (bounds[1:] - starts) << 2 | 1
-    return TextSpans(data, spans if present is None else spans * present)
+    first = int(offsets[0])
+    data = data[first : offsets[-1]]
+    if len(data) > MAX_TEXT_BYTES:
+        raise FileError(
+            "a column has more text in a few rows than the limit of 1 GiB; shorten its cells"
+        )
+    spans = spans_from_offsets(offsets, first)
+    if present is not None:
+        spans *= present
+    return TextSpans(data, spans)
 
 
 def spans_of(array: pa.Array) -> TextSpans:
@@ -71,9 +78,4 @@ def spans_of(array: pa.Array) -> TextSpans:
     _, offset_buffer, data_buffer = array.buffers()
     kind = _OFFSET_TYPES[array.type.id]
     offsets = np.frombuffer(offset_buffer, kind, array.offset + len(array) + 1)[array.offset :]
-    data = np.frombuffer(data_buffer or b"", np.uint8)[offsets[0] : offsets[-1]]
-    if len(data) > MAX_TEXT_BYTES:
-        raise FileError(
-            "a column has more text in a few rows than the limit of 1 GiB; shorten its cells"
-        )
-    return spans_between(data, offsets - offsets[0], validity(array))
+    return spans_between(np.frombuffer(data_buffer or b"", np.uint8), offsets, validity(array))

@@ -12,7 +12,14 @@ import pyarrow.parquet as pq
 from ..errors import OUR_FAULT, FileError
 from ..storage.checksum import Digest
 from .chunks import Chunk, StoredColumn, byte_range, chunks_in
-from .column_plan import ColumnPlan, can_copy, has_statistics, plan_column, try_compression
+from .column_plan import (
+    ColumnPlan,
+    bytes_a_value,
+    can_copy,
+    has_statistics,
+    plan_column,
+    try_compression,
+)
 from .compression import choose_efforts
 from .descriptions import gather_descriptions
 from .flat import FlatColumn, as_flat, is_flat_type
@@ -90,6 +97,7 @@ def _planned(
     footer = parse_footer(empty_file.getvalue())
     columns = []
     trials = {}
+    copied_bytes = 0.0
     for index, leaves in enumerate(leaves_by_column(footer)):
         field = schema.field(index)
         first_values = cache(partial(sample, index)) if sample else lambda: None
@@ -97,12 +105,14 @@ def _planned(
         if index in repeating:
             plan = plan._replace(dictionary=True)
         columns.append(plan)
-        has_plain_pages = is_flat_type(field.type) and not plan.copy and not plan.dictionary
-        if has_plain_pages and (trial := try_compression(leaves, first_values())):
+        has_plain_pages = is_flat_type(field.type) and not plan.dictionary
+        if plan.copy:
+            copied_bytes += bytes_a_value(stored[index])
+        elif has_plain_pages and (trial := try_compression(leaves, first_values())):
             trials[index] = trial
         if index in stored:
             _keep_time_zones(stored[index].leaves, leaves)
-    for index, effort in choose_efforts(trials).items():
+    for index, effort in choose_efforts(trials, copied_bytes).items():
         columns[index] = columns[index]._replace(effort=effort)
     return _shared_plan(schema.serialize().to_pybytes(), footer_bytes(footer), tuple(columns))
 

@@ -1,11 +1,12 @@
-"""Parquet. A row group of a usual size is fetched in one piece, so that it can be copied."""
+"""Parquet. A row group of a usual size is fetched whole, so that it can be copied."""
 
 import io
+from bisect import bisect_right
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache, partial
-from typing import Any
+from typing import Any, BinaryIO
 
 import pyarrow as pa
 
@@ -18,6 +19,9 @@ from .parquet_types import choose_int96_unit, type_notes
 
 MAX_GROUP_BYTES = 256 << 20
 """A row group that decodes to more than this is read page by page, and encoded again."""
+
+_FETCH_BYTES = 24 << 20
+"""Malloc reuses pieces of this size. For much larger ones, the system must clear new memory."""
 
 # Row groups below both of these are merged.
 _FEW_ROWS = 1 << 14
@@ -111,11 +115,7 @@ class _Fetched:
 
     def __init__(self, file: ParquetInput, groups: list[int], columns: range) -> None:
         places = [byte_range(chunk) for _, chunk in file.chunks(groups, columns)]
-        start = min(place.start for place in places)
-        stop = max(place.stop for place in places)
-        file.stream.seek(start)
-        # In files from some old writers, PyArrow reads up to 100 bytes past a chunk.
-        self._window = _Window(file.stream.read(stop - start + 100), start)
+        self._window = _Window(file.stream, places)
         self._file = file
         self._groups = groups
         self._decoder = cache(partial(Decoder, file, self._window, groups, columns))
@@ -141,16 +141,27 @@ class _Fetched:
 class _Window(io.RawIOBase):
     """Some bytes of a file, which are read at the offsets that they have in that file."""
 
-    def __init__(self, data: bytes, start: int) -> None:
-        self._data = memoryview(data)
-        self._start = start
+    def __init__(self, stream: BinaryIO, places: list[range]) -> None:
+        """Fetch these places, some neighbours at a time."""
+        self._starts = []
+        self._pieces = []
+        in_order = sorted(places, key=lambda place: place.start)
+        for run in runs(in_order, lambda place: len(place) / _FETCH_BYTES):
+            start = run[0].start
+            stream.seek(start)
+            # In files from some old writers, PyArrow reads up to 100 bytes past a chunk.
+            size = max(place.stop for place in run) - start + 100
+            self._starts.append(start)
+            self._pieces.append(memoryview(stream.read(size)))
         self._position = 0
 
     def view(self, place: range) -> memoryview:
-        return self._data[place.start - self._start : place.stop - self._start]
+        piece = bisect_right(self._starts, place.start) - 1
+        start = self._starts[piece]
+        return self._pieces[piece][place.start - start : place.stop - start]
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        end = self._start + len(self._data)
+        end = self._starts[-1] + len(self._pieces[-1])
         self._position = offset + end if whence == io.SEEK_END else offset
         return self._position
 

@@ -53,7 +53,10 @@ FORMS = {
     "large strings": lambda values, _: sliced(values, pa.large_string()),
     "codes": lambda values, _: pa.array(["unused", *values], pa.string()).dictionary_encode()[1:],
     "integers": lambda values, _: sliced(values, pa.int64()),
+    "booleans": lambda values, _: sliced(values, pa.bool_()),
 }
+KINDS = {"integers": (pa.int64(), INTEGERS), "booleans": (pa.bool_(), st.booleans())}
+CASES = [(form, False) for form in FORMS] + [(form, True) for form in FORMS if form != "booleans"]
 
 
 def write(path, field, row_groups, **choices):
@@ -82,12 +85,11 @@ def row_groups(draw, values):
     return groups
 
 
-@pytest.mark.parametrize("dictionary", [False, True])
-@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize(("form", "dictionary"), CASES)
 @settings(max_examples=12)
 @given(st.data())
 def test_every_reader_gets_what_was_encoded(form, dictionary, data):
-    kind, values = (pa.int64(), INTEGERS) if form == "integers" else (pa.string(), TEXTS)
+    kind, values = KINDS.get(form, (pa.string(), TEXTS))
     groups = data.draw(row_groups(values))
     expected = pa.array([value for group in groups for value in group], kind)
     field = pa.field("a", kind, nullable=expected.null_count > 0 or data.draw(st.booleans()))
