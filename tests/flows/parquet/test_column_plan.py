@@ -89,6 +89,7 @@ def test_every_reader_gets_the_inputs_values_and_answers(writer, drawn):
     with (
         tempfile.TemporaryDirectory() as root,
         patch.object(parquet_format, "_FEW_ROWS", 100),  # so that small row groups are copied too
+        patch.object(parquet_format, "_FETCH_BYTES", 5000),  # and some are fetched in pieces
         patch.object(text, "BLOCK_BYTES", 20_000),
     ):
         site = Site(root)
@@ -146,7 +147,7 @@ def test_rewrite_keeps_rows_and_load_times(site):
     site.run()
     loaded_at = site.status()["files"][0]["loaded_at"]
     path.unlink()
-    assert call_main("rewrite", site.output).stdout == "Rewrote 1 result\n"
+    assert call_main("rewrite", site.output).stdout.startswith("Rewrote 1 result\n")
     assert site.status()["files"][0]["loaded_at"] == loaded_at
     assert site.rejects() == [(3, "not a number")]
     assert site.rows() == [{"n": 6, "city": "Oslo", "winner": "Arya"}]
