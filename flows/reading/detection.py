@@ -207,6 +207,7 @@ def _notes(scan: _Pass, detected: DetectedFormat, options: ReadingOptions) -> li
         notes += notes_on_marks(scan.evidence.clues, detected.marks)
     if counts.total_lines:
         notes.append(f"skipped as a total: line {first_few(counts.total_lines, 10)}")
+    notes += scan.totals.notes(detected)
     if counts.short:
         notes.append(f"short lines, whose missing cells are null: {counts.short:,}")
     if scan.validator.missing_columns:

@@ -1,24 +1,28 @@
-"""Find the rows that only add up other rows. docs/inputs.md states the rule."""
+"""Find the rows that only add up other rows.
 
-import re
+A total has a total's label or formula, and its N is the exact sum. The rows above the last count
+only if the file ends in a total too. docs/inputs.md has the details.
+"""
+
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from solver.rules import MAX_N, Positions
 
-from ..arrays import matches
+from ..arrays import Indices, matches
+from ..errors import first_few
+from . import total_labels
 from .evidence import DetectedFormat
-from .rows import GridBatch, Rows
+from .rows import GridBatch, Reason, Rows, SheetBatch
 from .validation import ValidatedBatch
 
-_TOTAL = (
-    r"(grand |sub-?)?(totals?|totale|totaal|sum|summe|somme|suma|gesamt\w*|razem|итого|合計|合计)"
-)
+_Mark = Literal["formula", "first cell", "later cell", "n alone", "none"]
+"""What makes a row look like a total: its formula, a cell with a label, or having only an N."""
 
-_Mark = Literal["formula", "first cell", "later cell", "last row only", "none"]
+_ROWS_SEARCHED_FOR_OTHER_CELLS = 100
 
 
 class _Row(NamedTuple):
@@ -32,37 +36,6 @@ class _Row(NamedTuple):
     label: str | None
 
 
-@dataclass
-class _Tally:
-    """Applies the rule to rows, in order."""
-
-    marks: tuple[_Mark, ...]
-    """What may mark a total above the last row."""
-    totals: list[int] = field(default_factory=list)
-    last_total: tuple[int, ...] = ()
-    """The latest row's line, if that row is a total should it be the last."""
-    possible_total: tuple[int, ...] = ()
-    """The latest row's line, if that row would be such a total but does not add up."""
-    labels_of_data: set[str] = field(default_factory=set)
-    sum_of_totals: int = 0
-    sum_at_last_total: int = 0
-
-    def add(self, row: _Row) -> None:
-        overall = row.above - self.sum_of_totals
-        adds_up = row.n in (overall, overall - self.sum_at_last_total)
-        mark = "none" if row.label in self.labels_of_data else row.mark
-        is_total = adds_up and overall > 0 and mark in self.marks
-        closes_table = is_total or mark not in ("later cell", "none")
-        self.last_total = (row.line,) if closes_table and adds_up else ()
-        self.possible_total = (row.line,) if closes_table and not adds_up else ()
-        if is_total:
-            self.totals.append(row.line)
-            self.sum_of_totals += row.n
-            self.sum_at_last_total = overall
-        elif row.label:
-            self.labels_of_data.add(row.label)
-
-
 class TotalSearch:
     """Searches a file's batches, in order, for totals.
 
@@ -72,58 +45,131 @@ class TotalSearch:
 
     def __init__(self, rows: Rows) -> None:
         self._formula_lines = rows.sum_lines
+        self._header_fields = rows.detected.header.fields if rows.detected.header else 0
         self._reads_all_labels = rows.detected.may_have_totals
         self._sum = 0
-        # Only the last row shows which of the two applies.
-        self._with_later_cells = _Tally(("formula", "first cell", "later cell"))
-        self._without = _Tally(("formula", "first cell"))
+        self._rows_seen = 0
+        self._rows_with_other_cells = 0
+        self._last: _Row | None = None
+        self._last_declared_line = 0
+        """The line of the latest total that the workbook itself declares."""
+
+        self._subtotal_lines: list[int] = []
+        """The rows above the last that are totals if the file ends in one."""
+        self._sum_of_subtotals = 0
+        self._group_starts = {0}
+        """The sum of the data above each place where a group of rows may start."""
+        self._labels_of_data: set[str] = set()
 
     def add(self, validated: ValidatedBatch) -> None:
         batch = validated.batch
         assert isinstance(batch, GridBatch)
+        if batch.faults is not None and (batch.faults == Reason.TOTAL).any():
+            declared = np.flatnonzero(batch.faults == Reason.TOTAL)
+            self._last_declared_line = int(batch.lines(declared)[-1])
         rows = np.flatnonzero(validated.has_n)
         if not len(rows):
             return
+        self._count_rows_with_other_cells(batch, rows)
+        self._pass_last_row()
         numbers = validated.numbers if validated.has_n.all() else validated.numbers[rows]
         chosen = [len(rows) - 1]
         if self._reads_all_labels or _has_running_sum(numbers, self._sum):
-            has_word = matches(batch.records(rows), f"(?i){_TOTAL}")
+            has_word = matches(batch.records(rows), f"(?i){total_labels.ANY_WORD}")
             has_formula = np.isin(batch.lines(rows), list(self._formula_lines))
             chosen = np.union1d(np.flatnonzero(has_word | has_formula), chosen).tolist()
 
+        cells = batch.table_cells if isinstance(batch, SheetBatch) else batch.cells
         start = 0
         for index, line in zip(chosen, batch.lines(rows[chosen]).tolist(), strict=True):
+            self._pass_last_row()
             self._sum += _exact_sum(numbers[start:index])
             is_formula = line in self._formula_lines
-            mark, label = ("formula", None) if is_formula else _label(batch.cells(int(rows[index])))
-            row = _Row(line, int(numbers[index]), self._sum, mark, label)
-            self._with_later_cells.add(row)
-            self._without.add(row)
+            mark, label = ("formula", None) if is_formula else _mark(cells(int(rows[index])))
+            self._last = _Row(line, int(numbers[index]), self._sum, mark, label)
             start = index
-        self._sum += row.n
-        self._reads_all_labels |= bool(self._with_later_cells.totals)
+        self._sum += int(numbers[-1])
 
     def decide(self, detected: DetectedFormat) -> DetectedFormat:
         """Return a format with the totals of all the batches that were added."""
-        tally = self._with_later_cells if self._with_later_cells.last_total else self._without
+        totals: list[int] = []
+        possible_totals = []
+        last = self._last
+        if last and last.line < self._last_declared_line:
+            self._pass_last_row()
+            totals = self._subtotal_lines
+        elif last and self._is_closing_total(last):
+            totals = [*self._subtotal_lines, last.line]
+        elif last and self._has_label_or_formula(last):
+            if last.n == last.above > 0:  # it counts what looked like subtotals, so they are data
+                self._subtotal_lines = []
+                totals = [last.line]
+            elif last.mark != "later cell":
+                possible_totals = [last.line]
         return replace(
             detected,
-            may_have_totals=self._reads_all_labels or bool(tally.last_total + tally.possible_total),
-            total_lines=tuple(sorted({*tally.totals, *tally.last_total})),
-            possible_total_lines=tally.possible_total,
+            may_have_totals=self._reads_all_labels or bool(totals or possible_totals),
+            total_lines=tuple(totals),
+            possible_total_lines=tuple(possible_totals),
         )
 
+    def notes(self, detected: DetectedFormat) -> list[str]:
+        """Name the rows that look like totals and were solved."""
+        if detected.total_lines or not self._subtotal_lines:
+            return []
+        lines = first_few(self._subtotal_lines, 10)
+        return [f"looks like a total, but solved, as the file does not end in one: line {lines}"]
 
-def _label(cells: Sequence[str]) -> tuple[_Mark, str | None]:
-    """Return where a row has a total's label, and that label."""
-    stripped = (cell.strip(" *:=-_").casefold() for cell in cells)
-    first, *others = filter(None, stripped)
-    if re.fullmatch(f"{_TOTAL}|.+ (sub)?total", first):
+    def _pass_last_row(self) -> None:
+        """Count the latest row as a subtotal or as data, now that another follows it."""
+        row, self._last = self._last, None
+        if not row:
+            return
+        if self._has_label_or_formula(row) and self._adds_up(row) and self._data_above(row) > 0:
+            self._subtotal_lines.append(row.line)
+            self._group_starts.add(self._data_above(row))
+            self._sum_of_subtotals += row.n
+            self._reads_all_labels = True
+        elif row.label:
+            self._labels_of_data.add(row.label)
+
+    def _is_closing_total(self, row: _Row) -> bool:
+        if row.mark == "n alone":  # what AutoSum leaves in a CSV
+            return self._rows_with_other_cells >= 2 and row.n == self._data_above(row) > 0
+        if row.mark == "later cell" and not self._data_above(row):
+            return False
+        return self._has_label_or_formula(row) and self._adds_up(row)
+
+    def _has_label_or_formula(self, row: _Row) -> bool:
+        return row.mark not in ("n alone", "none") and row.label not in self._labels_of_data
+
+    def _data_above(self, row: _Row) -> int:
+        return row.above - self._sum_of_subtotals
+
+    def _adds_up(self, row: _Row) -> bool:
+        """Return whether N is the sum of the data above, from the top or from a subtotal on."""
+        return self._data_above(row) - row.n in self._group_starts
+
+    def _count_rows_with_other_cells(self, batch: GridBatch, rows: Indices) -> None:
+        """Count, up to two, the first rows that fill more than N under the header."""
+        if self._header_fields < 2:
+            return
+        for row in rows[: max(_ROWS_SEARCHED_FOR_OTHER_CELLS - self._rows_seen, 0)].tolist():
+            if self._rows_with_other_cells == 2:
+                break
+            filled = sum(bool(cell.strip()) for cell in batch.cells(row)[: self._header_fields])
+            self._rows_with_other_cells += filled > 1
+        self._rows_seen += len(rows)
+
+
+def _mark(cells: Sequence[str]) -> tuple[_Mark, str | None]:
+    """Return how a row's cells mark it as a total, and its label if it has one."""
+    if sum(bool(cell.strip()) for cell in cells) == 1:
+        return "n alone", None
+    first, *others = filter(None, map(total_labels.plain, cells))
+    if total_labels.is_label(first):
         return "first cell", first
-    # "Total sales" may close a table. Further up, it could be "Total Energies".
-    if re.fullmatch(r"totals?\W.+", first):
-        return "last row only", first
-    label = next(filter(re.compile(_TOTAL).fullmatch, others), None)
+    label = next(filter(total_labels.is_word, others), None)
     return "later cell" if label else "none", label
 
 

@@ -1,113 +1,186 @@
-"""Scan an xlsx file's XML for what calamine does not report, or would run out of memory on."""
+"""The parts of an xlsx file, and the limits that keep calamine from running out of memory."""
 
 import io
-import re
+import posixpath
 import zipfile
-from posixpath import basename
-from typing import BinaryIO
-from xml.etree.ElementTree import fromstring
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property, partial
+from itertools import pairwise
+from typing import BinaryIO, NamedTuple
+from xml.parsers.expat import ExpatError, ParserCreate
 
-import numpy as np
-
-from ...errors import FileError
+from ...errors import FileError, printable
+from .areas import parse_area
+from .formulas import Table
+from .parsing import find_elements, local_name, parse
+from .sheet_xml import SheetFacts, scan_sheet
 
 MAX_DECOMPRESSED_BYTES = 512 << 20
 MAX_CELLS = 40_000_000
 """The most cells from A1 to a sheet's last row and column. calamine stores the empty ones too."""
 
-# calamine takes a formula without a value for an empty cell or for 0, so it is made text.
-_FORMULA = rb'<c( r="\w+")(?: s="\d+"| cm="\d+"| t="n")*><f[^>]*?(?:/>|>([^<]*)</f>)'
-_NO_VALUE = re.compile(_FORMULA + rb"(?:<v ?/>|<v></v>)?</c>")
-_STAND_IN_VALUE = re.compile(_FORMULA + rb"(?:<v ?/>|<v>0?</v>)?</c>")
-"""Matches the placeholder value of a formula that XlsxWriter and others leave uncalculated."""
-_AS_TEXT = rb'<c\1 t="str"><v>=\2</v></c>'
+SAVE_AGAIN = "open it in a spreadsheet program and save it as xlsx or CSV, or export it again"
 
-_TABLE_TOTAL = re.compile(rb'table (?=[^>]*totalsRowCount="1")[^>]*\bref="\w+:[A-Z]+(\d+)')
-"""Matches the last row of a table whose total row is switched on."""
-_FORMULA_CELL = re.compile(rb'<c r="([A-Z]+)(\d+)"[^>]*><f(?:[^>]* si="(\d+)")?[^>]*>([^<]*)')
-_OWN_SUM = re.compile(
-    rb"""([A-Z]+) = \+? (?: (?:SUM\(|SUBTOTAL\(\d+,) (?:\1\d+ [:,+]?)+ \)
-                         | \1\d+ (?:\+ \1\d+){2,} )""",
-    re.VERBOSE,
-)
-"""Matches a column and a formula that sums it: ``B=SUM(B2:B4)`` or ``B=B2+B3+B4``."""
+_BLOCK_BYTES = 1 << 18
+_FEWEST_BYTES_OF_A_SHARED_CELL = len('<c t="s"><v>0</v></c>')
 
-_EMPTY_ELEMENT = re.compile(rb"<row [^>]*>(?:<c [^>]*/>)*</row>|<(?:row|c) [^>]*/>")
-_SHARED_TEXT_END = re.compile(rb"</(?:\w+:)?si>|<(?:\w+:)?si ?/>")
-_SHARED_CELL = re.compile(rb't="s"[^>]*>\s*<(?:\w+:)?v>(\d{1,18})')
+
+class _Link(NamedTuple):
+    """A relationship from one part to another."""
+
+    id: str
+    kind: str
+    part: str
 
 
 class Package:
-    """The parts of an xlsx file."""
+    """An xlsx file: a zip archive of XML parts, which relationships tie together."""
 
-    def __init__(self, stream: BinaryIO) -> None:
-        self._archive = zipfile.ZipFile(stream)
-        self._names = self._archive.namelist()
-        self._sheets = [name for name in self._names if re.search(r"worksheets/[^/]*$", name)]
-        _check_size(sum(member.file_size for member in self._archive.infolist()))
-        asks_to_calculate = b'fullCalcOnLoad="1"' in self._part("workbook.xml")
-        self._uncalculated = _STAND_IN_VALUE if asks_to_calculate else _NO_VALUE
-        self.has_uncalculated_formulas = False
+    def __init__(self, archive: zipfile.ZipFile) -> None:
+        _check_size(sum(member.file_size for member in archive.infolist()))
+        self._archive = archive
+        self._members = {_comparable(member.filename): member for member in archive.infolist()}
 
-    def _part(self, ending: str) -> bytes:
-        names = (name for name in self._names if name.lower().endswith(ending.lower()))
-        return b"".join(map(self._archive.read, names))
-
-    def scan(self) -> None:
-        """Refuse a workbook past the limits, and note what its sheets have."""
-        ends = (end.end() for end in _SHARED_TEXT_END.finditer(self._part("sharedstrings.xml")))
-        shared = np.diff(np.fromiter(ends, np.int64), prepend=0)
-        for xml in map(self._archive.read, self._sheets):
-            self.has_uncalculated_formulas |= bool(
-                b"</f>" in xml and self._uncalculated.search(xml)
+    def scan(self, sheet_index: int) -> SheetFacts:
+        """Read what calamine does not report of a sheet, and refuse one that is past the limits."""
+        part = self._sheets[sheet_index]
+        tables = [self._table(link.part) for link in self._links(part) if link.kind == "table"]
+        member = self._member(part)
+        # Each cell gets its own copy of a text that the workbook stores once.
+        most_cells = member.file_size // _FEWEST_BYTES_OF_A_SHARED_CELL
+        may_pass_limit = most_cells * self._longest_shared_text > MAX_DECOMPRESSED_BYTES
+        with self._archive.open(member) as stream, _naming_damage(part):
+            facts = scan_sheet(
+                iter(partial(stream.read, _BLOCK_BYTES), b""),
+                tables,
+                zero_is_uncalculated=self._asks_to_calculate,
+                count_shared_texts=may_pass_limit,
             )
-            # Counting formatted but empty cells too is quicker, and usually settles it.
-            if _extent(xml) > MAX_CELLS and _extent(_EMPTY_ELEMENT.sub(b"", xml)) > MAX_CELLS:
-                raise FileError(
-                    f"a sheet spans more than the limit of {MAX_CELLS:,} cells; save it as CSV"
-                )
-            # Each cell gets its own copy of a text that the workbook stores once.
-            if shared.max(initial=0) > 128:
-                used = np.fromiter((cell[1] for cell in _SHARED_CELL.finditer(xml)), np.int64)
-                _check_size(shared.take(used, mode="clip").sum())
+        if facts.height * facts.width > MAX_CELLS:
+            raise FileError(
+                f"a sheet spans more than the limit of {MAX_CELLS:,} cells; save it as CSV"
+            )
+        # The exact sizes take longer, so they are only read if the longest text is no answer.
+        if facts.shared_texts.total() * self._longest_shared_text > MAX_DECOMPRESSED_BYTES:
+            sizes = enumerate(self._shared_text_sizes)
+            _check_size(sum(size * facts.shared_texts[index] for index, size in sizes))
+        return facts
 
-    def rewritten(self) -> BinaryIO:
-        """Return the workbook in a new, regular archive, with uncalculated formulas as text."""
+    def check_is_xlsx(self) -> None:
+        """Refuse another kind of zip archive."""
+        if not self._workbook.endswith(".xml") or not self._sheets:
+            raise FileError(
+                "it is a zip archive, but not an xlsx workbook. If it is ods or xlsb, " + SAVE_AGAIN
+            )
+
+    def repacked(self) -> BinaryIO:
+        """Return the same parts in a new, regular archive."""
         stream = io.BytesIO()
         with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as copy:
-            for name in dict.fromkeys(self._names):
-                copy.writestr(name, self._uncalculated.sub(_AS_TEXT, self._archive.read(name)))
+            for member in self._members.values():
+                copy.writestr(member.filename, self._archive.read(member))
         stream.seek(0)
         return stream
 
-    def totals(self, sheet: str, column: int) -> tuple[set[int], list[int]]:
-        """Return the rows where a column sums itself, and those that are the total of a table."""
-        listed = fromstring(self._part("/workbook.xml")).iterfind(".//{*}sheet")
-        entry = next(entry for entry in listed if entry.get("name") == sheet)
-        link = next(value for key, value in entry.items() if key.endswith("}id"))
-        part = self._links("workbook.xml")[link]
-        tables = b"".join(self._part(f"tables/{name}") for name in self._links(part).values())
-        declared = list(map(int, _TABLE_TOTAL.findall(tables)))
-        return _own_sums(self._part(f"worksheets/{part}"), column), declared
+    @cached_property
+    def _workbook(self) -> str:
+        return next((link.part for link in self._links("") if link.kind == "officeDocument"), "")
 
-    def _links(self, part: str) -> dict[str, str]:
-        """Return the file names of the parts that one part refers to, by their ids."""
-        links = fromstring(self._part(f"_rels/{part}.rels") or "<none/>")
-        return {link.attrib["Id"]: basename(link.attrib["Target"]) for link in links}
+    @cached_property
+    def _sheets(self) -> list[str]:
+        """The part of each sheet, in the workbook's order."""
+        parts = {link.id: link.part for link in self._links(self._workbook)}
+        sheets = self._find(self._workbook, "sheet")
+        return [parts.get(sheet.get("id", ""), "for a sheet") for sheet in sheets]
+
+    @cached_property
+    def _asks_to_calculate(self) -> bool:
+        """Whether the program that wrote it, such as XlsxWriter, put 0 for a formula's result."""
+        settings = self._find(self._workbook, "calcPr")
+        return any(entry.get("fullCalcOnLoad", "").strip() in ("1", "true") for entry in settings)
+
+    def _shared_texts(self) -> bytes:
+        """Return the part that calamine takes for the shared texts, whatever the links say."""
+        part = posixpath.join(posixpath.dirname(self._workbook), "sharedstrings.xml")
+        return self._archive.read(self._members[part]) if part in self._members else b""
+
+    @cached_property
+    def _longest_shared_text(self) -> int:
+        """An upper bound, in bytes. Only in a comment or the like could ``</si>`` end no text."""
+        xml = self._shared_texts()
+        if b"<!" in xml or xml.count(b"<?") > 1:
+            return len(xml)
+        blocks = (xml[at : at + _BLOCK_BYTES] for at in range(0, len(xml), _BLOCK_BYTES))
+        longest = unfinished = 0
+        for block in blocks:
+            sizes = list(map(len, block.split(b"</si>")))
+            sizes[0] += unfinished
+            unfinished = sizes[-1]
+            longest = max(longest, max(sizes))
+        return longest
+
+    @cached_property
+    def _shared_text_sizes(self) -> list[int]:
+        """The bytes of each shared text, with its markup."""
+        xml = self._shared_texts()
+        starts = []
+
+        def start(name: str, attributes: dict[str, str]) -> None:
+            if local_name(name) == "si":
+                starts.append(parser.CurrentByteIndex)
+
+        parser = ParserCreate()
+        parser.StartElementHandler = start
+        with _naming_damage("sharedStrings.xml"):
+            parse(parser, [xml])
+        return [stop - start for start, stop in pairwise([*starts, len(xml)])]
+
+    def _table(self, part: str) -> Table:
+        with _naming_damage(part):
+            (table,) = self._find(part, "table")
+            return Table(
+                table.get("displayName") or table["name"],
+                parse_area(table["ref"]),
+                [column.get("name", "") for column in self._find(part, "tableColumn")],
+                int(table.get("totalsRowCount", 0)) > 0,
+            )
+
+    def _links(self, part: str) -> list[_Link]:
+        """Return the relationships of a part, or those of the whole package for ``""``."""
+        folder, name = posixpath.split(part)
+        links = []
+        for link in self._find(posixpath.join(folder, "_rels", f"{name}.rels"), "Relationship"):
+            target = posixpath.join(folder, link.get("Target", "").replace("\\", "/"))
+            kind = posixpath.basename(link.get("Type", ""))
+            links.append(_Link(link.get("Id", ""), kind, _comparable(target)))
+        return links
+
+    def _find(self, part: str, element: str) -> list[dict[str, str]]:
+        """Return the attributes of some elements. A part that is missing has none."""
+        if part not in self._members:
+            return []
+        with _naming_damage(part):
+            return find_elements(self._archive.read(self._members[part]), element)
+
+    def _member(self, part: str) -> zipfile.ZipInfo:
+        if part not in self._members:
+            raise FileError(f"it is damaged, as it lacks the part {printable(part)}; {SAVE_AGAIN}")
+        return self._members[part]
 
 
-def _own_sums(xml: bytes, column: int) -> set[int]:
-    """Return the rows in which a column, counted from 1, has a formula that sums that column."""
-    rows = set()
-    shared_sums = set()  # of the cells that share a formula, only the first has its text
-    for cell in _FORMULA_CELL.finditer(xml if b"</f>" in xml else b""):
-        letters, row, shared, formula = cell.groups()
-        is_sum = _OWN_SUM.fullmatch(letters + b"=" + formula.replace(b"$", b""))
-        if is_sum and shared:
-            shared_sums.add(shared)
-        if (is_sum or shared in shared_sums) and _column_number(letters) == column:
-            rows.add(int(row))
-    return rows
+def _comparable(name: str) -> str:
+    """Return a part's name without the differences that Excel ignores."""
+    return posixpath.normpath(name.replace("\\", "/")).lstrip("/").lower()
+
+
+@contextmanager
+def _naming_damage(part: str) -> Iterator[None]:
+    try:
+        yield
+    except (ExpatError, ValueError, LookupError) as error:
+        cause = printable(f"{part} ({error})", 200)
+        raise FileError(f"it is damaged in its part {cause}; {SAVE_AGAIN}") from None
 
 
 def _check_size(decompressed: int) -> None:
@@ -116,15 +189,3 @@ def _check_size(decompressed: int) -> None:
             f"it decompresses to more than the limit of {MAX_DECOMPRESSED_BYTES >> 20} MiB; "
             "save it as CSV"
         )
-
-
-def _extent(xml: bytes) -> int:
-    """Return an upper bound for the cells from A1 to a sheet's last row and column."""
-    letters = {cell[1] for cell in re.finditer(rb' r="([A-Z]{2,})\d', xml)}
-    width = max(map(_column_number, letters), default=26)
-    return width * max(map(int, re.findall(rb'row r="(\d+)', xml)), default=0)
-
-
-def _column_number(letters: bytes) -> int:
-    """Return 1 for A, and 27 for AA."""
-    return int(sum(26**place * (letter - 64) for place, letter in enumerate(letters[::-1])))

@@ -1,4 +1,5 @@
 import io
+import re
 import zipfile
 from contextlib import nullcontext
 
@@ -22,7 +23,14 @@ def table(rows, header="item,n"):
         ("a,6 / b,7 / Total,13", [6, 7]),
         ("a,6 / TOTAL:,6", [6]),
         ("a,0 / total,0", [0]),
-        ("a,6 / b,7 / Summe,13 / c,2", [6, 7, 2]),
+        ("a,6 / b,7 / Summe,13 / c,2 / Summe,2", [6, 7, 2]),
+        ("a,6 / b,7 / Total East,13 / c,4 / d,5 / Total West,9 / TOTAL,22", [6, 7, 4, 5]),
+        (
+            "a,1 / Subtotal,1 / b,2 / Subtotal,2 / East total,3 / c,4 / Subtotal,4 / d,5 / "
+            "Subtotal,5 / West total,9 / Total,12",
+            [1, 2, 4, 5],
+        ),
+        ("a,5 / b,7 / Total Energies,12 / c,3 / Total,27", [5, 7, 12, 3]),
         ("a,1 / b,2 / Subtotal,3 / c,4 / d,5 / Subtotal,9 / Total,12", [1, 2, 4, 5]),
         ("a,1 / b,2 / East total,3 / c,4 / Total sales,7", [1, 2, 4]),
         ("a,6 / b,7 / Total: Account,13", [6, 7]),
@@ -45,7 +53,7 @@ def test_a_row_that_starts_with_a_label_and_is_the_sum_above_is_skipped(site, ro
         "Total,0 / b,7",
         "Total,6 / b,7 / Total,13",
         "Total,6 / b,7 / Total,12",
-        "a,5 / b,7 / Total Energies,12 / c,3",
+        "a,1 / b,1 / Gesamtschule Nord,2",
         "a,1 / b,1 / dim sum,2",
         "sum,5 / sum,5 / sum,10",
     ],
@@ -63,7 +71,8 @@ def test_other_rows_are_data(site, rows):
         ("A1,Shell,2 / A2,Esso,2 / A3,Total,7", [2, 2, 7]),
         ("Mon,a,6 / Mon,b,7 / Mon,Total,13 / Tue,a,8 / Tue,Total,8", [6, 7, 8]),
         ("Mon,a,6 / Mon,Subtotal,6 / Tue,a,8 / Total,,14", [6, 8]),
-        (",a,6 / ,Total,6 / ,b,8", [6, 8]),
+        (",a,6 / ,Total,6 / ,b,8", [6, 6, 8]),
+        ("Mon,a,0 / Mon,Total,0", [0, 0]),
     ],
 )
 def test_a_label_in_a_later_cell_counts_only_if_the_last_row_is_a_total(site, rows, solved):
@@ -83,6 +92,48 @@ def test_a_label_in_a_later_cell_counts_only_if_the_last_row_is_a_total(site, ro
 )
 def test_a_last_row_that_starts_with_a_label_and_does_not_add_up_is_rejected(site, rows, solved):
     assert site.solve("a.csv", table(rows)).reasons["possible total"] == 1
+    assert site.column() == solved
+
+
+@pytest.mark.parametrize("label", ["Total", "Total Energies", "Subtotal"])
+def test_a_row_above_the_last_is_data_unless_the_file_ends_in_a_total(site, label):
+    report = site.solve("a.csv", table(f"Shell,2 / {label},2 / Esso,7"), strict=True)
+    assert site.column() == [2, 2, 7]
+    assert report.notes == [
+        "looks like a total, but solved, as the file does not end in one: line 3"
+    ]
+
+
+@pytest.mark.parametrize(
+    "label",
+    [
+        *("Insgesamt", "Gesamtergebnis", "Ost Ergebnis", "Total général", "Totale complessivo"),
+        *("Eindtotaal", "Totalsumma", "Kaikki yhteensä", "Suma końcowa", "Celkem", "Végösszeg"),
+        *("Celkový součet", "GENEL TOPLAM", "ΣΥΝΟΛΟ", "Общий итог", "总计", "総計", "총합계"),
+    ],
+)
+def test_labels_in_other_languages_mark_subtotals_and_totals(site, label):
+    site.solve("a.csv", table(f"a,6 / b,7 / {label},13 / c,1 / {label},14"), strict=True)
+    assert site.column() == [6, 7, 1]
+
+
+@pytest.mark.parametrize(
+    ("header", "rows", "solved"),
+    [
+        ("page,n", "/a,6 / /b,7 / ,13", [6, 7]),
+        ("page,n,day", "/a,6,Mon / ,1, / /b,7,Tue / ,, / ,14,", [6, 1, 7]),
+        ("page,n", "/a,6 / /b,7 / Subtotal,13 / /c,1 / ,14", [6, 7, 1]),
+        ("page,n", "/a,6 / /b,7 / ,12", [6, 7, 12]),
+        ("page,n", "/a,6 / ,6", [6, 6]),
+        ("page,n", "/a,0 / /b,0 / ,0", [0, 0, 0]),
+        ("page,n", "/a,6 / /b,7 / ,13 / /c,1", [6, 7, 13, 1]),
+        ("page,n", "/a,6 / /b,7 / -,13", [6, 7, 13]),
+        ("note,n", ",6 / ,7 / ,13", [6, 7, 13]),
+        ("n", "6 / 7 / 13", [6, 7, 13]),
+    ],
+)
+def test_a_last_row_with_only_the_sum_of_filled_rows_is_a_total(site, header, rows, solved):
+    site.solve("a.csv", table(rows, header), strict=True)
     assert site.column() == solved
 
 
@@ -133,7 +184,7 @@ def with_formula(formula, value):
     with xlsxwriter.Workbook(file := io.BytesIO()) as book:
         book.add_worksheet("other").write_formula("C4", "=SUM(C1:C3)", value="")
         sheet = book.add_worksheet()
-        sheet.write_column("B1", ["id", "a", "b", "c"])
+        sheet.write_column("B1", ["id", "a", "b", "c", "all"])
         sheet.write_column("C1", ["n", 6, 7, 8])
         sheet.write_formula("C5", formula, value=value)
     return file.getvalue()
@@ -144,6 +195,9 @@ def with_formula(formula, value):
     [
         ("=SUM(C2:C4)", 21, [6, 7, 8], []),
         ("=SUM($C$2:C3,C4)", 21, [6, 7, 8], []),
+        ("=sum( c2:c4 )", 21, [6, 7, 8], []),
+        ("=SUBTOTAL(9, C2:C4)", 21, [6, 7, 8], []),
+        ("=C2 + C3 + C4", 21, [6, 7, 8], []),
         ("=C2+C3+C4", 21, [6, 7, 8], []),
         ("=SUBTOTAL(9,C2:C4)", 14, [6, 7, 8], [(5, "possible total")]),
         ("=SUM(D5:F5)", 21, [6, 7, 8, 21], []),
@@ -162,8 +216,42 @@ def test_a_sum_that_was_filled_in_from_the_column_beside_it_is_a_total(site):
     source = zipfile.ZipFile(io.BytesIO(with_formula("=PI()", 21)))
     first = b'<c r="B5"><f t="shared" ref="B5:C5" si="0">SUM(B2:B4)</f><v>1</v></c>'
     filled = first + b'<c r="C5"><f t="shared" si="0"/>'
+    plain = re.compile(rb'<c r="B5".*?</c><c r="C5"><f>PI\(\)</f>')
     with zipfile.ZipFile(file := io.BytesIO(), "w") as copy:
         for name in source.namelist():
-            copy.writestr(name, source.read(name).replace(b'<c r="C5"><f>PI()</f>', filled))
+            copy.writestr(name, plain.sub(filled, source.read(name)))
     site.solve("a.xlsx", file.getvalue())
     assert site.column() == [6, 7, 8]
+
+
+@pytest.mark.parametrize(
+    ("formula", "solved"),
+    [
+        ("=SUM(T[n])", [6, 7]),
+        ("=subtotal(109, t[N])", [6, 7]),
+        ("=SUM(T[[#Data],[n]])", [6, 7]),
+        ("=SUM(T[id])", [6, 7, 13]),
+        ("=SUM(Other[n])", [6, 7, 13]),
+    ],
+)
+def test_a_formula_may_name_the_column_of_a_table(site, formula, solved):
+    with xlsxwriter.Workbook(file := io.BytesIO()) as book:
+        sheet = book.add_worksheet()
+        columns = [{"header": "id"}, {"header": "n"}]
+        sheet.add_table("A1:B3", {"name": "T", "data": [["a", 6], ["b", 7]], "columns": columns})
+        sheet.write("A4", "all")
+        sheet.write_formula("B4", formula, value=13)
+    site.solve("a.xlsx", file.getvalue(), strict=True)
+    assert site.column() == solved
+
+
+@pytest.mark.parametrize("last_label", ["c", "Total Energies"])
+def test_the_total_row_of_a_declared_table_ends_the_file_in_a_total(site, last_label):
+    with xlsxwriter.Workbook(file := io.BytesIO()) as book:
+        columns = [{"header": "id"}, {"header": "n", "total_function": "max", "total_value": 7}]
+        data = [["a", 6], ["b", 7], ["Subtotal", 13], [last_label, 2]]
+        book.add_worksheet().add_table(
+            "A1:B6", {"data": data, "total_row": True, "columns": columns}
+        )
+    site.solve("a.xlsx", file.getvalue(), strict=True)
+    assert site.column() == [6, 7, 2]

@@ -40,7 +40,7 @@ def test_a_table_is_found_below_titles_and_beside_empty_columns(site):
 
 def test_each_cell_is_solved_or_rejected_with_its_row_number(site):
     cells = [10**15 - 1, str(2**63 - 1), 10**15, True, date(2020, 1, 2), "#N/A", "=1+1", 1.125]
-    site.solve("a.xlsx", xlsx(a=[[], ["n"], *([cell] for cell in cells), [5, "note"]]))
+    site.solve("a.xlsx", xlsx(a=[[], ["n"], *([cell] for cell in cells)]))
     assert site.column() == [10**15 - 1, 2**63 - 1]
     assert site.rejects("line", "record", "reason") == [
         (5, "1000000000000000", "possibly rounded"),
@@ -49,7 +49,6 @@ def test_each_cell_is_solved_or_rejected_with_its_row_number(site):
         (8, "#N/A", "not a number"),
         (9, "=1+1", "not a number"),
         (10, "1.125", "fractional"),
-        (11, "5,note", "too many fields"),
     ]
 
 
@@ -210,3 +209,18 @@ def test_a_lost_batch_of_a_sheet_fails_the_file(site, monkeypatch):
     monkeypatch.setattr(Rows, "map", lambda rows, work: (work(b) for b in list(rows.batches)[1:]))
     report = site.solve("a.xlsx", xlsx(a=[["n"], [6], [7], [8], [9]]))
     assert "it has 4 rows, but 2 were solved" in report.error
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_an_xml_spreadsheet_that_is_named_xls_is_called_one(site, encoding):
+    text = (
+        '<?xml version="1.0"?>\n<Workbook\n xmlns="urn:schemas-microsoft-com:office:spreadsheet">'
+        "<Worksheet><Table><Row><Cell><Data>n</Data></Cell></Row></Table></Worksheet></Workbook>"
+    )
+    assert "it is an XML spreadsheet" in site.solve("a.xls", text.encode(encoding)).error
+
+
+def test_numbers_of_any_size_and_form_keep_their_text_in_a_column_of_numbers(site):
+    site.solve("a.xlsx", xlsx(a=[["n", "a", "b"], [6, -3, 1.5], [7, 10**15 - 1, 2]]))
+    assert site.column("a") == ["-3", "999999999999999"]
+    assert site.column("b") == ["1.5", "2"]

@@ -1,0 +1,137 @@
+"""One sheet's rows, and its cells as text."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
+from decimal import Decimal
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from python_calamine import CalamineSheet, CellError
+
+from ...arrays import texts, to_arrow
+from ..headers.header import HEAD_ROWS, Line
+from .areas import Area
+from .sheet_xml import SheetFacts
+
+DIGITS_KEPT = 10**15
+"""Spreadsheets keep 15 digits of a number and zero the rest."""
+
+Row = tuple[int, list[Any]]
+"""A row's line, and its cells. An empty cell is an empty string."""
+
+
+class Sheet:
+    """A sheet from its first filled column on. That column has the index 0."""
+
+    def __init__(self, values: CalamineSheet, facts: SheetFacts) -> None:
+        self.name = values.name
+        self._values = values
+        # calamine takes a formula without a result for an empty cell, so it may lie outside.
+        filled = [area.first_cell for area, _ in facts.uncalculated]
+        if values.start and values.end:
+            filled.append(Area(1, values.end[0] + 1, values.start[1], values.end[1]))
+        self._edge = edge = min((area.left for area in filled), default=0)
+        self.width = max((area.right + 1 for area in filled), default=0) - edge
+        self.height = max((area.bottom for area in filled), default=0)
+
+        merged = (area.counted_from(edge) for area in facts.merged)
+        self.merged = [area for area in merged if 0 <= area.left < self.width]
+        self.tables = [table._replace(area=table.area.counted_from(edge)) for table in facts.tables]
+        self._sums = [area.counted_from(edge) for area in facts.sums]
+        self._uncalculated = [(area.counted_from(edge), text) for area, text in facts.uncalculated]
+
+    def sum_lines(self, column: int) -> set[int]:
+        """Return the rows in which a column has a formula that sums that column."""
+        areas = (area for area in self._sums if column in area.columns)
+        return {
+            line for area in areas for line in range(area.top, min(area.bottom, self.height) + 1)
+        }
+
+    def rows(self, after: int = 0) -> Iterator[Row]:
+        """Return the rows below a line. A formula that was never calculated is its text."""
+        values = self._values.iter_rows(preserve_errors=True) if self._values.height else iter(())
+        rows: Iterator[Row] = enumerate(values, 1)
+        if self._uncalculated:
+            arrays = (area for area, _ in self._uncalculated if area != area.first_cell)
+            rows = unmerged(self._with_formulas(values), arrays)
+        return islice(rows, max(after, 0), None)
+
+    def _with_formulas(self, values: Iterator[list[Any]]) -> Iterator[Row]:
+        formulas = defaultdict(list)
+        for area, text in self._uncalculated:
+            formulas[area.top].append((area.left, text))
+        before = [""] * (self._values.start[1] - self._edge if self._values.start else 0)
+        for line in range(1, self.height + 1):
+            cells = before + next(values, [])
+            cells += [""] * (self.width - len(cells))
+            for column, text in formulas.get(line, ()):
+                cells[column] = text
+            yield line, cells
+
+    def filled_rows(self, after: int, blank: list[int]) -> Iterator[Row]:
+        """Yield the rows below a line that hold something, and add the others to ``blank``."""
+        for row in self.rows(after):
+            for cell in row[1]:
+                if type(cell) is not str or cell.strip():
+                    yield row
+                    break
+            else:
+                blank.append(row[0])
+
+    def head(self, header_line: int | None) -> list[Line]:
+        """Return the first rows that hold something, from the header's line on if it is given."""
+        rows = islice(self.filled_rows((header_line or 0) - 1, []), HEAD_ROWS)
+        return [Line(line, cells := row_texts(row), ",".join(cells)) for line, row in rows]
+
+
+def unmerged(rows: Iterator[Row], areas: Iterable[Area]) -> Iterator[Row]:
+    """Give all the cells of each area the value of its first."""
+    starting = defaultdict(list)
+    for area in areas:
+        starting[area.top].append(area)
+    if not starting:
+        yield from rows
+        return
+    carried = {}
+    for line, cells in rows:
+        for area in starting.get(line, ()):
+            for index in range(area.left, min(area.right + 1, len(cells))):
+                carried[index] = area.bottom, cells[area.left]
+        for index, (bottom, value) in carried.items():
+            if line <= bottom:
+                cells[index] = value
+        yield line, cells
+
+
+def cell_text(cell: Any) -> str | None:
+    if type(cell) is float:
+        if not cell.is_integer():
+            return repr(cell)
+        return str(int(cell if abs(cell) < DIGITS_KEPT else Decimal(repr(cell))))
+    if type(cell) is str:
+        return cell or None
+    if type(cell) is bool:
+        return "TRUE" if cell else "FALSE"
+    if isinstance(cell, CellError):
+        return cell.value
+    return cell.isoformat(" ") if isinstance(cell, datetime) else str(cell)
+
+
+def row_texts(row: Sequence[Any]) -> list[str]:
+    """Return a row as text, up to its last filled cell."""
+    cells = [cell_text(cell) or "" for cell in row]
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells
+
+
+def column_texts(cells: Sequence[Any]) -> pa.Array:
+    """Return the `cell_text` of each cell, with shortcuts for text and for whole numbers."""
+    if all(type(cell) is float for cell in cells):
+        numbers = np.array(cells)
+        if ((abs(numbers) < DIGITS_KEPT) & (numbers == np.trunc(numbers))).all():
+            return to_arrow(numbers.astype(np.int64)).cast(pa.string())
+    return texts([(cell or None) if type(cell) is str else cell_text(cell) for cell in cells])

@@ -1,0 +1,140 @@
+"""Read from a sheet's XML what calamine does not report: its size, and its formulas."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from xml.parsers.expat import ParserCreate
+
+from .areas import Area, parse_area, parse_cell
+from .formulas import Table, sums_own_column
+from .parsing import local_name, parse
+from .usual_cells import last_line_and_column, shared_text_indices, take_usual_cells
+
+
+@dataclass
+class SheetFacts:
+    """What a sheet's XML says, besides the values of its cells."""
+
+    height: int = 0
+    width: int = 0
+    """The rows and columns from A1 to the last cell with a value or a formula."""
+    shared_texts: Counter[int] = field(default_factory=Counter)
+    """How many cells hold each of the texts that the workbook stores once, if they are counted."""
+    merged: list[Area] = field(default_factory=list)
+    tables: Sequence[Table] = ()
+    sums: list[Area] = field(default_factory=list)
+    """The cells whose formula sums their own column."""
+    uncalculated: list[tuple[Area, str]] = field(default_factory=list)
+    """The cells of each formula that has no stored result, and its text."""
+
+
+def scan_sheet(
+    blocks: Iterable[bytes],
+    tables: Sequence[Table],
+    *,
+    zero_is_uncalculated: bool,
+    count_shared_texts: bool,
+) -> SheetFacts:
+    """Read a sheet's XML, which comes in blocks of any size."""
+    scanner = _Scanner(tables, zero_is_uncalculated, count_shared_texts)
+    parse(scanner.parser, scanner.without_usual_cells(blocks))
+    return scanner.finish()
+
+
+class _Scanner:
+    """Follows the parser through a sheet's rows and cells."""
+
+    def __init__(
+        self, tables: Sequence[Table], zero_is_uncalculated: bool, count_shared_texts: bool
+    ) -> None:
+        self.facts = SheetFacts(tables=tables)
+        self._zero_is_uncalculated = zero_is_uncalculated
+        self._placeholders = (None, "", "0", "0.0") if zero_is_uncalculated else (None, "")
+        self._counts_shared_texts = count_shared_texts
+
+        self._row_line = 0
+        self._line = 0
+        self._column = -1
+        self._type: str | None = None
+        """The type of the cell that the parser is in, or None outside the cells."""
+        self._formula: dict[str, str] | None = None
+        self._formula_text: list[str] = []
+        self._value: list[str] | None = None
+
+        self.parser = ParserCreate()
+        self.parser.StartElementHandler = self._start
+
+    def without_usual_cells(self, blocks: Iterable[bytes]) -> Iterator[bytes]:
+        """Measure the usual cells in each block, and yield the rest of it."""
+        for block in blocks:
+            usual, rest = take_usual_cells(block, self._zero_is_uncalculated)
+            self._extend_to(*last_line_and_column(usual))
+            if self._counts_shared_texts:
+                for index, cells in Counter(shared_text_indices(usual)).items():
+                    self._count_shared_text(index.decode("latin-1"), cells)
+            yield rest
+
+    def finish(self) -> SheetFacts:
+        self._end_cell()
+        return self.facts
+
+    def _extend_to(self, line: int, column: int) -> None:
+        if line > self.facts.height:
+            self.facts.height = line
+        if column >= self.facts.width:
+            self.facts.width = column + 1
+
+    def _count_shared_text(self, index: str, cells: int) -> None:
+        if index.strip().isdecimal():
+            self.facts.shared_texts[int(index)] += cells
+
+    def _start(self, name: str, attributes: dict[str, str]) -> None:
+        name = local_name(name)
+        if self._type and name == "v":
+            self._value = []
+            self.parser.CharacterDataHandler = self._value.append
+            return
+        if self._type and name == "f":
+            self._formula = attributes
+            self._formula_text = []
+            self.parser.CharacterDataHandler = self._formula_text.append
+            return
+        self._end_cell()  # this spares the parser a call at the end of each element
+        if name == "c":
+            self._type = attributes.get("t") or "n"
+            if "r" in attributes:
+                self._line, self._column = parse_cell(attributes["r"])
+            else:
+                self._line, self._column = self._row_line, self._column + 1
+        elif name == "is":
+            self._extend_to(self._line, self._column)
+        elif name == "row":
+            self._row_line = int(attributes.get("r", self._row_line + 1))
+            self._column = -1
+        elif name == "mergeCell":
+            self.facts.merged.append(parse_area(attributes["ref"]))
+
+    def _end_cell(self) -> None:
+        if self._value is not None or self._formula is not None:
+            self.parser.CharacterDataHandler = None
+            self._extend_to(self._line, self._column)
+            value = None if self._value is None else "".join(self._value).strip()
+            if self._formula is not None:
+                self._take_formula(self._formula, "".join(self._formula_text).strip(), value)
+            if value and self._type == "s" and self._counts_shared_texts:
+                self._count_shared_text(value, 1)
+        self._type = self._formula = self._value = None
+
+    def _take_formula(self, attributes: dict[str, str], text: str, value: str | None) -> None:
+        line, column = self._line, self._column
+        area = Area(line, line, column, column)
+        # A formula that is shared, or that gives an array, stands only in its first cell.
+        whole = parse_area(attributes["ref"]) if "ref" in attributes else area
+        if sums_own_column(text, column, self.facts.tables):
+            self.facts.sums.append(whole if attributes.get("t") == "shared" else area)
+        # A formula that gives text may well give an empty one.
+        is_number = self._type == "n"
+        if (is_number and value in self._placeholders) or (self._type == "str" and value is None):
+            if attributes.get("t") == "array":
+                area = area._replace(bottom=whole.bottom, right=whole.right)
+            self.facts.uncalculated.append((area, f"={text}"))

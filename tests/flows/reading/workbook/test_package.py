@@ -1,0 +1,202 @@
+"""However a program spells a workbook's XML and names its parts, it is read the same."""
+
+import io
+import re
+import zipfile
+
+import pytest
+import xlsxwriter
+from hypothesis import given
+from hypothesis import strategies as st
+
+from divsub.reading.workbook import package, sheet_xml
+
+SHEET = "xl/worksheets/sheet1.xml"
+
+
+def parts_of(fill):
+    with xlsxwriter.Workbook(file := io.BytesIO()) as book:
+        fill(book.add_worksheet("my data"))
+    archive = zipfile.ZipFile(file)
+    return {name: archive.read(name).decode() for name in archive.namelist()}
+
+
+def zipped(parts):
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+        for name, xml in parts.items():
+            archive.writestr(name, xml)
+    return file.getvalue()
+
+
+def everything(sheet):
+    """Write a merged cell, an uncalculated formula, a subtotal's formula and a declared total."""
+    columns = [{"header": "id"}, {"header": "n", "total_function": "max", "total_value": 9}]
+    sheet.add_table("A1:B7", {"total_row": True, "columns": columns})
+    sheet.merge_range("C2:C3", "x")
+    sheet.write_column("A2", ["a", "b", "all", "c", "d"])
+    sheet.write_column("B2", [6, 7, None, "=B2+1", 9])
+    sheet.write_formula("B4", "=SUM(B2:B3)", value=13)
+    sheet.write("A7", "most")
+    sheet.set_header("Page &P")
+
+
+def in_each_part(change):
+    return lambda parts: {name: change(xml) for name, xml in parts.items()}
+
+
+def renamed(old, new):
+    return lambda parts: {n.replace(old, new): xml.replace(old, new) for n, xml in parts.items()}
+
+
+def prefixed(xml):
+    if "spreadsheetml/2006/main" not in xml:
+        return xml
+    return re.sub(r"<(/?)(?=\w)", r"<\1x:", xml).replace("xmlns=", "xmlns:x=")
+
+
+def reversed_attributes(xml):
+    def reverse(tag):
+        return tag[1] + "".join(re.findall(r' \S+="[^"]*"', tag[2])[::-1])
+
+    return re.sub(r'(<\w+)((?: \S+="[^"]*")+)', reverse, xml)
+
+
+SPELLINGS = {
+    "as written": lambda parts: parts,
+    "prefixes": in_each_part(prefixed),
+    "indentation": in_each_part(lambda xml: xml.replace("><", ">\n  <")),
+    "other orders of attributes": in_each_part(reversed_attributes),
+    "single quotes": in_each_part(lambda xml: xml.replace('"', "'")),
+    "true for 1": in_each_part(lambda xml: xml.replace('OnLoad="1"', 'OnLoad="true"')),
+    "no places": in_each_part(lambda xml: re.sub(r'<(c|row) r="\w+"', r"<\1", xml)),
+    "some places": in_each_part(lambda xml: re.sub(r' r="(B\d|[AB]?[45])"', "", xml)),
+    "a line break before the declaration": in_each_part(lambda xml: "\r\n" + xml),
+    "a byte order mark": in_each_part(lambda xml: "\ufeff" + xml),
+    "a control character": in_each_part(lambda xml: xml.replace("Page", "Page\x0b")),
+    "a tab in the sheet's name": in_each_part(lambda xml: xml.replace("my data", "my\tdata")),
+    "backslashes": lambda parts: {name.replace("/", "\\"): xml for name, xml in parts.items()},
+    "capitals": lambda parts: {name.upper(): xml for name, xml in parts.items()},
+    "a second workbook.xml": lambda parts: {"old/workbook.xml": parts["xl/workbook.xml"]} | parts,
+    "another folder for sheets": renamed("worksheets/", "data/"),
+    "another folder for tables": renamed("tables/", "lists/"),
+    "another name for the workbook": renamed("workbook.xml", "book.xml"),
+    "absolute links": in_each_part(
+        lambda xml: re.sub('t="([.][.]/|(?=worksheets))', 't="/xl/', xml)
+    ),
+}
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_each_spelling_gives_the_same_rows(site, spelling):
+    report = site.solve("a.xlsx", zipped(SPELLINGS[spelling](parts_of(everything))))
+    assert report.error is None
+    assert site.column() == [6, 7, 9]
+    assert site.column("column_3") == ["x", "x", None]
+    assert site.rejects("line", "value") == [(5, "=B2+1")]
+
+
+@pytest.mark.parametrize("spelling", ["as written", "prefixes", "single quotes", "no places"])
+def test_the_limit_on_cells_holds_in_each_spelling(site, monkeypatch, spelling):
+    content = zipped(SPELLINGS[spelling](parts_of(everything)))
+    monkeypatch.setattr(package, "MAX_CELLS", 20)
+    assert "limit of 20 cells" in site.solve("a.xlsx", content).error
+    monkeypatch.setattr(package, "MAX_CELLS", 21)
+    assert site.solve("a.xlsx", content).error is None
+
+
+@pytest.mark.parametrize("spelling", ["as written", "prefixes", "indentation", "single quotes"])
+def test_the_limit_on_repeated_text_holds_in_each_spelling(site, monkeypatch, spelling):
+    parts = parts_of(lambda sheet: sheet.write_column("A1", ["n", 6, *["a" * 1000] * 100]))
+    monkeypatch.setattr(package, "MAX_DECOMPRESSED_BYTES", 90_000)
+    assert "decompresses to more" in site.solve("a.xlsx", zipped(SPELLINGS[spelling](parts))).error
+
+
+def test_no_cell_of_an_uncalculated_array_formula_is_solved_as_0(site):
+    def fill(sheet):
+        sheet.write_column("A1", ["n", 5, 6])
+        sheet.write_array_formula("A4:A5", "{=A2:A3*2}")
+        sheet.write("A6", 0)
+
+    site.solve("a.xlsx", zipped(parts_of(fill)))
+    assert site.column() == [5, 6, 0]
+    assert site.rejects("line", "value") == [(4, "=A2:A3*2"), (5, "=A2:A3*2")]
+
+
+def test_an_uncalculated_formula_is_kept_outside_the_cells_with_values(site):
+    def fill(sheet):
+        sheet.write_column("B1", ["n", 5])
+        for cell in ("A2", "C2", "B3"):
+            sheet.write_formula(cell, "=1+1", value="")
+
+    site.solve("a.xlsx", zipped(parts_of(fill)))
+    assert site.rows() == [{"column_1": "=1+1", "n": 5, "column_3": "=1+1", "winner": "Jon"}]
+    assert site.rejects("line", "value") == [(3, "=1+1")]
+
+
+def test_a_result_of_0_counts_if_the_workbook_does_not_ask_to_be_calculated(site):
+    parts = parts_of(lambda sheet: sheet.write_column("A1", ["n", "=1-1"]))
+    site.solve("a.xlsx", zipped(renamed('OnLoad="1"', 'OnLoad="false"')(parts)), strict=True)
+    assert site.column() == [0]
+
+
+@pytest.mark.parametrize(
+    ("changed", "cause"),
+    [
+        ({SHEET: "<worksheet><sheetData>"}, f"it is damaged in its part {SHEET}"),
+        ({SHEET: "<worksheet/>".encode("utf-16")}, f"it is damaged in its part {SHEET}"),
+        ({SHEET: None}, f"it is damaged, as it lacks the part {SHEET}"),
+        ({"xl/sharedStrings.xml": None}, "it is damaged ("),
+        ({"_rels/.rels": None}, "it is a zip archive, but not an xlsx workbook"),
+    ],
+)
+def test_a_damaged_workbook_is_called_so(site, changed, cause):
+    parts = {name: xml for name, xml in (parts_of(everything) | changed).items() if xml}
+    assert cause in site.solve("a.xlsx", zipped(parts)).error
+
+
+CONTENTS = [
+    "/>",
+    ' s="1"/>',
+    "></c>",
+    "><v>7</v></c>",
+    ' t="s"><v>1</v></c>',
+    ' t="s"><f>B1</f><v>2</v></c>',
+    ' t="inlineStr"><is><t>c r="Z9"</t></is></c>',
+    ' t="str"><f>B1</f><v></v></c>',
+    ' t="str"><f>B1</f></c>',
+    '><f t="shared" si="0"/><v>3</v></c>',
+    '><f t="shared" ref="A1:C1" si="0">SUM(A1:A2)</f><v>3</v></c>',
+    *(f"><f>B1*2</f>{result}</c>" for result in ("", "<v/>", "<v>0</v>", "<v>0.5</v>", "<v> </v>")),
+    *(f"><f>{text}</f><v>3</v></c>" for text in ("sum($b$1:b2)", "A1+A2+A3", "SU&#77;(B1:B2)")),
+]
+CELLS = st.lists(st.tuples(st.booleans(), st.sampled_from(CONTENTS)), max_size=4)
+
+
+@given(st.lists(st.tuples(st.booleans(), CELLS), max_size=5), st.integers(1, 400), st.booleans())
+def test_taking_out_the_usual_cells_changes_nothing(rows, block_bytes, zero_is_uncalculated):
+    xml = "<worksheet><sheetData>"
+    for line, (row_has_place, cells) in enumerate(rows, 1):
+        xml += f'<row r="{line}">' if row_has_place else "<row>"
+        for letter, (has_place, content) in zip("ABCD", cells, strict=False):
+            xml += (f'<c r="{letter}{line}"' if has_place else "<c") + content
+        xml += "</row>"
+    xml = f"{xml}</sheetData></worksheet>".encode()
+
+    def facts(blocks):
+        return sheet_xml.scan_sheet(
+            blocks, [], zero_is_uncalculated=zero_is_uncalculated, count_shared_texts=True
+        )
+
+    all_parsed = facts(
+        [xml.replace(b"<c", b"<x:c").replace(b"</c", b"</x:c").replace(b"row", b"x:row")]
+    )
+    assert facts([xml]) == all_parsed
+    assert facts(xml[at : at + block_bytes] for at in range(0, len(xml), block_bytes)) == all_parsed
+
+
+@pytest.mark.parametrize("content", [*CONTENTS, ' t="str"><f>B1</f><v>a</v></c>'])
+def test_a_wide_row_that_ends_in_an_unusual_cell_is_read(content):
+    cells = f'<c r="A1"{content}' * 200
+    xml = f'<sheetData><row r="1">{cells}<c r="C1"><f>1</f></c></row></sheetData>'.encode()
+    facts = sheet_xml.scan_sheet([xml], [], zero_is_uncalculated=False, count_shared_texts=False)
+    assert facts.width == 3
