@@ -25,7 +25,7 @@ class SheetLayout(NamedTuple):
 def find_layout(sheet: Sheet, options: ReadingOptions) -> SheetLayout:
     """Find the header, and give a column to each cell in the margin."""
     head = sheet.head(options.header_line)
-    header = find_header([_with_all_numbers(head, options)], options)
+    header = _find_header(head, options)
     line = header.line or 0
     from_header = [row for row in head if row.number >= line]
     at_header = [area for area in sheet.merged if area.top <= line <= area.bottom]
@@ -49,16 +49,17 @@ def is_data(cell: Any) -> bool:
     return Line(0, [cell_text(cell) or ""], "").has_data
 
 
-def _with_all_numbers(head: list[Line], options: ReadingOptions) -> list[Line]:
-    """If no column has N's name, widen the lines to the last column with a number.
+def _find_header(head: list[Line], options: ReadingOptions) -> Header:
+    """If no column has N's name, the header reaches the last column with a number.
 
     N is then "the only column" only if no other could be meant.
     """
     if named_row(head, options.column) is not None:
-        return head
+        return find_header([head], options)
     numbers = (at for line in head for at in range(len(line.cells)) if line.has_number(at))
     width = max(numbers, default=0) + 1
-    return [line._replace(cells=line.cells + [""] * (width - len(line.cells))) for line in head]
+    padded = [line._replace(cells=line.cells + [""] * (width - len(line.cells))) for line in head]
+    return find_header([padded], options, width)
 
 
 def _own_columns(n_index: int, lines: list[Line], merged: list[Area]) -> range:

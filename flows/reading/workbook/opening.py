@@ -15,6 +15,7 @@ from .package import SAVE_AGAIN, Package
 from .sheet import Sheet
 from .sheet_xml import SheetFacts
 
+_OLE_SIGNATURE = b"\xd0\xcf\x11\xe0"
 _XML_SPREADSHEET = re.compile(rb"<(\w+:)?Workbook\b[^>]*schemas-microsoft-com:office:spreadsheet")
 _WEB_PAGE = re.compile(rb"(?i)<(!doctype html|html|table)\b|^MIME-Version:")
 
@@ -51,6 +52,8 @@ def _open_xls(open_stream: Opener) -> CalamineWorkbook:
             raise FileError("it is protected by a password; save a copy without one") from None
     if not content:
         raise FileError("it is empty; export it again, or remove it")
+    if content.startswith(_OLE_SIGNATURE):
+        raise FileError(f"it is damaged, has a password, or is not from Excel; {SAVE_AGAIN}")
     start = content[:4096].replace(b"\0", b"")
     if _XML_SPREADSHEET.search(start):
         raise FileError(

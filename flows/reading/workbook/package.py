@@ -138,7 +138,7 @@ class Package:
 
     def _table(self, part: str) -> Table:
         with _naming_damage(part):
-            (table,) = self._find(part, "table")
+            table = self._find(part, "table")[0]  # an extension in it may have that name too
             return Table(
                 table.get("displayName") or table["name"],
                 parse_area(table["ref"]),

@@ -95,7 +95,10 @@ def test_comments_beside_a_list_make_no_total_of_its_last_row(site, header):
     assert site.column() == [6, 7, 13]
 
 
-@pytest.mark.parametrize("rows", [[["Report"], [1, 6], [2, 7]], [[1, 6], [2, 7], [3]]])
+@pytest.mark.parametrize(
+    "rows",
+    [[["Report"], [1, 6], [2, 7]], [["Report"], [1, 6, "x"], [2, 7, "x"]], [[1, 6], [2, 7], [3]]],
+)
 def test_an_unnamed_column_is_not_taken_for_n_beside_other_numbers(site, rows):
     assert "choose one with --column" in site.solve("a.xlsx", workbook(rows)).error
     site.run(column="column_2")

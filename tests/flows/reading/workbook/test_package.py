@@ -74,6 +74,9 @@ SPELLINGS = {
     "a byte order mark": in_each_part(lambda xml: "\ufeff" + xml),
     "a control character": in_each_part(lambda xml: xml.replace("Page", "Page\x0b")),
     "a tab in the sheet's name": in_each_part(lambda xml: xml.replace("my data", "my\tdata")),
+    "a table's description": in_each_part(
+        lambda xml: xml.replace("</table>", '<extLst><x14:table altText="a"/></extLst></table>')
+    ),
     "backslashes": lambda parts: {name.replace("/", "\\"): xml for name, xml in parts.items()},
     "capitals": lambda parts: {name.upper(): xml for name, xml in parts.items()},
     "a second workbook.xml": lambda parts: {"old/workbook.xml": parts["xl/workbook.xml"]} | parts,

@@ -163,6 +163,7 @@ def test_xls_is_read_and_an_encrypted_workbook_is_named(site):
             sheet.write(row, column, cell)
     site.solve("a.xls", content := saved(book))
     assert site.rows() == [{"id": "007", "n": 6, "winner": "Arya"}]
+    assert "it is damaged" in site.solve("c.xls", content[:600]).error
     # An encrypted xlsx is the same container, with a stream of another name.
     plain, locked = ("Workbook".ljust(16, "\0"), "EncryptedPackage")
     content = content.replace(
