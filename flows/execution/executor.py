@@ -1,8 +1,9 @@
 """The one interface through which stages are run. `tracking` has its Prefect and Dask forms."""
 
+import threading
 import time
 import uuid
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -43,6 +44,8 @@ class Executor:
         self.seconds: dict[str, float] = defaultdict(float)
         self._helpers: list[Helper] = []
         self._may_start_helpers = True
+        self._homes: dict[str, Helper | None] = {}
+        """Where each file's last step ran. A helper keeps the rows that it has staged."""
 
     def run(self, stage: str, work: Callable[..., _T], *arguments: Any) -> _T:
         """Run a stage that concerns the whole run."""
@@ -56,7 +59,7 @@ class Executor:
 
     def map(self, stage: str, steps: Sequence[Step[_T]]) -> list[_T | Failure]:
         """Run a stage on each file, and return the outcomes in the order of ``steps``."""
-        groups = grouped(steps)
+        groups = grouped(steps, self._home_of)
         total = sum(step.units for step in steps)
         with self._timed(stage), self.display.bar(stage, total) as progress:
             outcomes = chain(*self._run_groups(stage, groups, progress))
@@ -79,6 +82,10 @@ class Executor:
         """Stop the helper processes."""
         while self._helpers:
             self._helpers.pop().close()
+        self._homes.clear()
+
+    def _home_of(self, step: Step[Any]) -> Helper | None:
+        return self._homes.get(step.paths[0])
 
     def _task(self, stage: str, group: Group, work: Callable[[], list[Any]]) -> list[Any]:
         """Do one unit of work, which a subclass may record."""
@@ -108,15 +115,28 @@ class Executor:
         self, stage: str, groups: list[Group], places: Sequence[Helper | None], progress: Progress
     ) -> list[list[Any]]:
         idle = list(places)  # never empty when a group starts, as there is a thread for each place
+        waiting: dict[Helper | None, deque[int]] = defaultdict(deque)
+        for index, group in enumerate(groups):
+            waiting[self._home_of(group[0])].append(index)
+        choosing = threading.Lock()
+        outcomes: list[list[Any]] = [[] for _ in groups]
 
-        def run(group: Group, progress: Progress) -> list[Any]:
-            helper = idle.pop(0)
+        def run_next(_: int, progress: Progress) -> None:
+            with choosing:
+                helper = idle.pop(0)
+                # Rows can be sent from this process. Those in another helper must be read again.
+                queues = [waiting[helper], waiting[None], *waiting.values()]
+                index = next(queue for queue in queues if queue).popleft()
+            group = groups[index]
+            self._homes.update({step.paths[0]: helper for step in group})
             try:
-                return self._task(stage, group, partial(_run_group_in, helper, group, progress))
+                work = partial(_run_group_in, helper, group, progress)
+                outcomes[index] = self._task(stage, group, work)
             finally:
                 idle.append(helper)
 
-        return stoppable_map(run, groups, len(places), progress)
+        stoppable_map(run_next, range(len(groups)), len(places), progress)
+        return outcomes
 
     @contextmanager
     def _timed(self, stage: str) -> Iterator[None]:

@@ -5,6 +5,7 @@ running the caller's script again. loky 3.7 imports modules from the working fol
 anyone's files, and its workers outlive a killed parent.
 """
 
+import itertools
 import os
 import pickle
 import queue
@@ -13,16 +14,42 @@ import sys
 import threading
 from collections.abc import Callable
 from multiprocessing.connection import Connection, Pipe
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from solver.progress import Progress, silent
 from solver.threads import using_threads
+
+_T = TypeVar("_T")
 
 _START = (
     "import sys; sys.path[:] = sys.argv[2:]; "
     "from divsub.execution.tuning import tune_process; tune_process(1); "
     "from divsub.execution.processes import serve; serve(int(sys.argv[1]))"
 )
+
+
+_residents: dict[tuple[int, int], Any] | None = None
+"""In a helper, the value of each `Resident` that it has sent away, by its ticket."""
+_ticket_numbers = itertools.count()
+
+
+class Resident(Generic[_T]):
+    """A value that a helper keeps for later work, so that it need not be pickled twice.
+
+    A helper sends only a ticket, and has the value again when the ticket comes back to it.
+    Anywhere else, the value is None. From any other process, the value itself travels.
+    """
+
+    def __init__(self, value: _T | None, ticket: tuple[int, int] | None = None) -> None:
+        self.value = _residents.pop(ticket, None) if ticket and _residents else value
+        self._ticket = ticket
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if _residents is None or self.value is None:
+            return Resident, (self.value, self._ticket)
+        ticket = (os.getpid(), next(_ticket_numbers))
+        _residents[ticket] = self.value
+        return Resident, (None, ticket)
 
 
 class HelperDiedError(Exception):
@@ -75,6 +102,8 @@ def _send(message: object, pipe: Connection) -> None:
 
 def serve(descriptor: int) -> None:
     """Do the work that the parent sends, until it closes the pipe or dies."""
+    global _residents
+    _residents = {}
     pipe = Connection(descriptor)
     requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
 

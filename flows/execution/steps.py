@@ -1,5 +1,6 @@
 """A step is one stage's work on one file. This runs some steps, wherever they have been sent."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
@@ -57,12 +58,17 @@ class Step(NamedTuple, Generic[_T]):
 Group = list[Step[Any]]
 
 
-def grouped(steps: Sequence[Step[Any]]) -> list[Group]:
-    """Give each large file a group of its own, and then share the small ones out."""
-    small = [step for step in steps if step.is_small]
-    large = [[step] for step in steps if not step.is_small]
-    size = len(small) // MOST_GROUPS + 1
-    return large + [small[start : start + size] for start in range(0, len(small), size)]
+def grouped(steps: Sequence[Step[Any]], home_of: Callable[[Step[Any]], object]) -> list[Group]:
+    """Give each large file a group of its own, and then share out the small ones of each home."""
+    groups = [[step] for step in steps if not step.is_small]
+    size = (len(steps) - len(groups)) // MOST_GROUPS + 1
+    by_home = defaultdict(list)
+    for step in steps:
+        if step.is_small:
+            by_home[home_of(step)].append(step)
+    for small in by_home.values():
+        groups += [small[start : start + size] for start in range(0, len(small), size)]
+    return groups
 
 
 def run_group(group: Group, progress: Progress) -> list[Any]:

@@ -161,7 +161,7 @@ class Settings(ReadingOptions):
     )
     dask: str | None = _option("spread the files over the Dask cluster at this address", "ADDRESS")
     config: str | None = _option("the settings file (default: divsub.toml, if it exists)", "FILE")
-    files: tuple[FileSection, ...] = ()
+    files: tuple[FileSection, ...] = field(default=(), hash=False)
     given: frozenset[str] = frozenset()
     """The options that the user has set, even if only to turn them off."""
 

@@ -1,6 +1,5 @@
 """Join the winners on to one file's rows, and write the drafts of its result and its rejects."""
 
-import os
 from collections.abc import Generator
 from contextlib import ExitStack, closing
 from functools import lru_cache
@@ -9,7 +8,6 @@ from solver.progress import Progress
 
 from ..deliveries.apply import Claim, Commit
 from ..deliveries.writes import Solve, Solved
-from ..execution.batches import map_batches
 from ..execution.steps import Uncommitted
 from ..execution.table import SharedTable
 from ..output.batch_encoder import BatchEncoder, SolvedBatch, WinnerEncoder, rejects_plan
@@ -21,7 +19,6 @@ from ..reading.validation import RowCounts, Validator
 from ..settings.options import Settings
 from .copy import copy_rejects, rest_of_earlier_try
 from .file_reports import Written
-from .staging import StagedValue
 from .survey import Survey, check_strict
 
 
@@ -67,15 +64,8 @@ def _solved_batches(
     write: Solve, survey: Survey, winners: WinnerEncoder, stack: ExitStack
 ) -> tuple[FilePlan, Generator[SolvedBatch]]:
     """Return the result's plan and its row groups: from what is staged, or else from the source."""
-    staged = survey.staged
-    if staged and (staged.is_in_memory or os.path.exists(staged.path)):
-        first, *values = staged.values
-        plan = staged.load(first)
-
-        def solve_staged(value: StagedValue) -> SolvedBatch:
-            return winners.solve(plan, staged.load(value))
-
-        return plan, map_batches(solve_staged, values, lambda value: 4 * sum(value.sizes))
+    if survey.staged and (from_staged := survey.staged.map(winners.solve)):
+        return from_staged
 
     settings = winners.settings
     source = stack.enter_context(write.open(settings))

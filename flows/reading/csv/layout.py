@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,12 +11,13 @@ import numpy as np
 from ...errors import FileError
 from ...settings.options import ReadingOptions
 from ..evidence import DetectedFormat
-from ..headers.header import HEAD_ROWS, MAX_COLUMNS, Header, Line, find_header
+from ..headers.header import HEAD_ROWS, MAX_COLUMNS, Header, Line, columns_named, find_header
 from ..text import MAX_RECORD_BYTES, Block, as_array, check_lengths
 from .dialect_checks import open_quote_evidence, refuse_quoted_lines, refuse_unclear_dialect
 from .splitter import BACKSLASH, DELIMITERS, NONE, Dialect, cut, split
 
 _SEP_LINE = re.compile(rb'(?i)("?sep=([\t -~])"?)[ ,;\t|]*(\r\n?|\n|$)')
+_PLAIN_LINE = re.compile(rb"[^\r\n\\]{1,10000}+(?:\r\n?|\n)")
 _EMPTY = "it is empty, without even a header; export it again, or remove it"
 
 
@@ -38,6 +40,47 @@ def find_layout(
     """Return ``detected`` with the header and the dialect, the layout, and the text read ahead."""
     line = max(options.header_line or 1, 1)
     head = _skip_lines(blocks, line - 1)
+    escapes = detected.backslash_escapes
+    first_line = _PLAIN_LINE.match(head)
+    layout = _layout_of_header(first_line[0], line, options, escapes) if first_line else None
+    if first_line and layout:
+        dialect = layout.dialect
+        head, (rows,) = _first_rows(head, blocks, line, dialect, [dialect.delimiter])
+        # Only a row that is wider than such a header could change what the search finds.
+        if rows.records.fields.max() <= layout.header.fields:
+            detected = replace(detected, header=layout.header, dialect=dialect)
+            return detected, layout, head[first_line.end() :]
+    return _search(head, blocks, line, options, detected)
+
+
+@lru_cache(maxsize=16)
+def _layout_of_header(
+    first_line: bytes, line: int, options: ReadingOptions, backslash_escapes: bool
+) -> TextLayout | None:
+    """Return what a line shows by itself, if it is plainly a header. Many small files share one.
+
+    It must name every column, N among them, and have only one kind of delimiter.
+    """
+    if sum(delimiter in first_line for delimiter in DELIMITERS) != 1:
+        return None
+    detected = DetectedFormat(backslash_escapes=backslash_escapes)
+    try:
+        _, layout, _ = _search(first_line, iter(()), line, options, detected)
+    except FileError:
+        return None
+    header = layout.header
+    has_names = 1 < header.fields == len(header.names)
+    return layout if has_names and columns_named(header.cells, options.column) else None
+
+
+def _search(
+    head: bytes,
+    blocks: Iterator[Block],
+    line: int,
+    options: ReadingOptions,
+    detected: DetectedFormat,
+) -> tuple[DetectedFormat, TextLayout, bytes]:
+    """Try each delimiter on the first rows, which start at ``line``."""
     notes = []
     delimiters = list(DELIMITERS)
     declared = _SEP_LINE.match(head)

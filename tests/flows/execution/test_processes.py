@@ -1,11 +1,17 @@
 import os
 import signal
+from functools import partial
+from unittest.mock import patch
 
 import psutil
 import pytest
 
 from divsub.execution import executor
-from divsub.execution.processes import Helper
+from divsub.execution.executor import Executor
+from divsub.execution.processes import Helper, Resident
+from divsub.execution.progress import Display
+from divsub.execution.steps import Step
+from solver.progress import silent
 from tests.processes import running, until
 
 
@@ -58,3 +64,42 @@ def test_helpers_ignore_what_python_prints_at_start_up_and_the_working_folder(si
     assert done.stdout == "Welcome\n"
     assert "imported" not in done.stderr
     assert sorted(site.column()) == list(range(400))
+
+
+def test_a_helper_keeps_a_resident_and_only_that_helper_has_it_again():
+    maker, other = Helper(), Helper()
+    try:
+        ticket = maker.call(partial(_resident, "rows"), silent)
+        assert ticket.value is None
+        assert other.call(partial(_value_of, ticket), silent) is None
+        assert maker.call(partial(_value_of, ticket), silent) == "rows"
+        assert other.call(partial(_value_of, Resident("sent")), silent) == "sent"
+    finally:
+        maker.close()
+        other.close()
+
+
+def _resident(value, progress):
+    return Resident(value)
+
+
+def _value_of(resident, progress):
+    return resident.value
+
+
+def test_a_helper_takes_the_files_that_it_had_before_those_of_others():
+    steps = [Step(str(n), (f"/{n}",), 1, 1, _process_id) for n in range(4)]
+    running = Executor(Display())
+    helper = Helper()
+    try:
+        running._run_in("survey", [[step] for step in steps[2:]], [helper], silent)
+        with patch.object(running, "_task", lambda stage, group, work: order.append(group[0].name)):
+            order = []
+            running._run_in("solve", [[step] for step in steps], [helper], silent)
+    finally:
+        helper.close()
+    assert order == ["2", "3", "0", "1"]
+
+
+def _process_id(progress):
+    return os.getpid()
