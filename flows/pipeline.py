@@ -1,5 +1,6 @@
 """The whole job, with or without Prefect."""
 
+from collections import Counter
 from functools import partial
 
 from solver.plan import Spread, plan_table
@@ -7,14 +8,14 @@ from solver.table import table_bytes
 
 from .deliveries import operations
 from .deliveries.actions import Plan
-from .deliveries.apply import supersede
+from .deliveries.apply import Committed, supersede
 from .deliveries.operations import Operation
 from .deliveries.writes import Write
 from .execution.executor import Executor
 from .execution.steps import Step
 from .execution.table import SharedTable, TablePlan
 from .reports.counts import Summary
-from .reports.dry_run import Intention, intentions
+from .reports.dry_run import Preview, intentions
 from .settings.options import Settings, parse_size
 from .stages.copy import copy_steps
 from .stages.discover import discover
@@ -42,14 +43,28 @@ def run_pipeline(settings: Settings, executor: Executor) -> Summary:
         return executor.run("summarise", summarise, run, planned, table, outcomes)
 
 
-def preview(settings: Settings, executor: Executor) -> list[Intention]:
+def preview(settings: Settings, executor: Executor) -> Preview:
     """Return what `run_pipeline` would do, and change nothing."""
     files = discover(settings)
     with start_run(settings, executor, is_dry=True) as run:
         planned = make_plan(run, files)
-    reports = file_reports(Outcomes(planned.plan, {}, []), planned.facts)
-    detections = {path: survey.detection for path, survey in planned.surveys.items()}
-    return list(intentions(planned.plan, reports, detections))
+    outcomes = foresee(planned.plan, planned.surveys)
+    reports = file_reports(outcomes, planned.facts, planned.last_columns)
+    return Preview(list(intentions(planned.plan, reports)), list(reports.values()))
+
+
+def foresee(plan: Plan, surveys: dict[str, Survey]) -> Outcomes:
+    """Return what solving would give, as far as the surveys of a dry run show it."""
+    written: dict[Write, Written] = {}
+    for write in plan.solves():
+        survey = surveys[write.survey_key]
+        counts = survey.detection.counts
+        earlier = write.stored_source.provenance.reasons if write.stored_source else {}
+        reasons = dict(Counter(earlier) + counts.reasons)
+        committed = Committed(counts.good, reasons, bool(reasons), None)
+        columns = survey.columns or {}
+        written[write] = Written(committed, counts, columns=columns, notes=survey.detection.notes)
+    return Outcomes(plan, written, [])
 
 
 def choose_table(run: Run, plan: Plan, surveys: dict[str, Survey]) -> TablePlan:

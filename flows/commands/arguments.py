@@ -205,13 +205,14 @@ def _rewrite(commands: _Subparsers) -> None:
     parser = _add_command(
         commands,
         "rewrite",
-        "apply --types or --moves to stored results, without their inputs",
+        "apply --types or --moves to stored results, even if their inputs are gone",
         "out --types 'amount=decimal(12,2)'",
         "out landing/2026 --moves",
     )
     _add_output_folder(parser)
     parser.add_argument("names", nargs="*", metavar="INPUT", help=_INPUT_OR_RESULT)
     _add_settings(parser, {"types", "moves", "decimal_mark", "config"})
+    _add_dry_run(parser)
 
 
 def _inspect(commands: _Subparsers) -> None:

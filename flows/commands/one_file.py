@@ -9,10 +9,12 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
+from ..deliveries.paths import partition_values
+from ..deliveries.sources import open_in_partitions
 from ..errors import FileError, RunError, describe
 from ..reading.content import Content
 from ..reading.detection import Detection, detect
-from ..reading.opening import choose_format, open_rows
+from ..reading.opening import choose_format
 from ..reading.rows import Batch, Request, Rows
 from ..reports.text import short
 from ..settings.file import load_settings
@@ -68,9 +70,11 @@ def one_file(name: str, options: ReadingOptions) -> Iterator[OneFile]:
             stamp = storage.stamp(path)
             content = stack.enter_context(Content(path, name, stamp.size))
             file_format = choose_format(content, options.format, guess=is_pipe)
-            detection = detect(partial(open_rows, content, file_format), options)
+            partitions = partition_values(storage.resolve(path), as_typed(path))
+            opener = partial(open_in_partitions, content, file_format, partitions)
+            detection = detect(opener, options)
             request = Request(options, detection.format)
-            rows = stack.enter_context(open_rows(content, file_format, request))
+            rows = stack.enter_context(opener(request))
         yield OneFile(name, content, file_format, detection, rows)
         with _naming_in_errors(name):
             if storage.stamp(path) != stamp:

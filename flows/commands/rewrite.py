@@ -1,16 +1,24 @@
-"""``divsub rewrite``: write stored results again, perhaps with other options, without inputs."""
+"""``divsub rewrite``: write stored results again, as a run with other options would have."""
 
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Any
 
+from ..deliveries.contents import find_input
 from ..deliveries.facts import StoredResult
 from ..deliveries.paths import SUPERSEDED
-from ..deliveries.rewrite_plan import plan_rewrite
-from ..deliveries.writes import Rewrite
-from ..pipeline import carry_out, choose_table, solve_steps
+from ..deliveries.rewrite_plan import CHANGEABLE, plan_rewrite
+from ..deliveries.stored import read_superseded
+from ..deliveries.writes import Write
+from ..errors import at_most
+from ..pipeline import carry_out, choose_table, foresee, solve_steps
 from ..reports.text import counted, listed, short
 from ..settings.file import load_settings
 from ..settings.options import Settings
+from ..stages.file_reports import Written
 from ..stages.planning import survey_files
+from ..storage import map_concurrently_if_remote
 from .results import (
     files_named,
     opened_output,
@@ -19,48 +27,58 @@ from .results import (
     report_failures,
 )
 
-_CHANGEABLE = {"types", "moves"}
+_SHOWN = 20
 
 
-def rewrite(output: str | None, names: list[str], given: dict[str, Any]) -> int:
+def rewrite(
+    output: str | None, names: list[str], given: dict[str, Any], dry_run: bool = False
+) -> int:
     """Rewrite some results, or all. The exit status is 1 if one fails, or 3 if it rejects rows."""
     output, names = output_and_names(output, names, given.get("config"))
-    locations: dict[str, Any] = {"inputs": (output,), "output": output}
-    if given.keys() & _CHANGEABLE:
-        given.pop("config", None)
-        settings = Settings(**locations | given, given=frozenset(given))
-    else:
-        settings = load_settings(locations | given)
+    settings = _settings(given, output)
     if settings.config:
         print(f"Settings: {short(settings.config)}")
 
-    with opened_output(output) as (run, stored):
-        run = run._replace(settings=settings)
+    with opened_output(output, is_dry=dry_run) as (run, stored):
         files = [*stored.results, *stored.damaged]
         chosen = files_named(names, files, output) if names else files
-        options = {r: _options_for(r, settings) for r in chosen if isinstance(r, StoredResult)}
-        plan = plan_rewrite(options, stored, output)
-        plan, surveys = survey_files(run, plan, plan.only(Rewrite))
-        steps = solve_steps(run, plan, surveys, choose_table(run, plan, surveys))
-        outcomes = carry_out(run, "rewrite", plan, steps)
-    plan = outcomes.plan
-    written = outcomes.written
+        results = [file for file in chosen if isinstance(file, StoredResult)]
+        footers = [result.provenance for result in results]
+        found = map_concurrently_if_remote(
+            partial(find_input, output=output), footers, output, *(f.source for f in footers[:1])
+        )
+        plan = plan_rewrite(
+            {result: _options_for(result, settings) for result in results},
+            dict(zip(results, found, strict=True)),
+            stored,
+            partial(read_superseded, output, stored),
+            output,
+        )
+        plan, surveys = survey_files(run, plan, plan.solves())
+        if dry_run:
+            outcomes = foresee(plan, surveys)
+        else:
+            steps = solve_steps(run, plan, surveys, choose_table(run, plan, surveys))
+            outcomes = carry_out(run, "rewrite", plan, steps)
 
-    for action, outcome in written.items():
-        for note in outcome.notes:
-            print(f"{short(action.input.path)}: {note}")
-        if outcome.counts.reasons:
-            print(f"{short(action.input.path)}: now rejected: {listed(outcome.counts.reasons)}")
-    status = 3 if any(done.counts.reasons for done in written.values()) else 0
-    for file in chosen:
-        if not file.provenance:
-            run.executor.display.say(f"{short(file.path)} is left as it was: it is damaged")
-            status = 1
-    print(f"Rewrote {counted(len(written), 'result')}")
-    if kept := sum(bool(outcome.committed.superseded) for outcome in written.values()):
-        print(f"Superseded: {counted(kept, 'earlier result')}, kept in {SUPERSEDED}/")
+    print(*_report(outcomes.written, dry_run), sep="\n")
     print_how_to_undo(outcomes, output)
-    return report_failures(plan) or status
+    print(_rejects_in_all(outcomes.written))
+    damaged = [file for file in chosen if not file.provenance]
+    for file in damaged:
+        run.executor.display.say(f"{short(file.path)} is left as it was: it is damaged")
+    if report_failures(outcomes.plan) or damaged:
+        return 1
+    return 3 if any(_newly_rejected(*each) for each in outcomes.written.items()) else 0
+
+
+def _settings(given: dict[str, Any], output: str) -> Settings:
+    """Return the options to apply: those that are given, or else those of the settings file."""
+    locations: dict[str, Any] = {"inputs": (output,), "output": output}
+    if not given.keys() & {"types", "moves"}:
+        return load_settings(locations | given)
+    options = {name: value for name, value in given.items() if name in CHANGEABLE}
+    return Settings(**locations | options, given=frozenset(options))
 
 
 def _options_for(result: StoredResult, settings: Settings) -> dict[str, Any]:
@@ -68,6 +86,36 @@ def _options_for(result: StoredResult, settings: Settings) -> dict[str, Any]:
     provenance = result.provenance
     paths = [*filter(None, [provenance.link]), *provenance.input_paths(settings.output)]
     settings = settings.for_input(*paths)
-    changed = settings.given & _CHANGEABLE
-    options = provenance.options | {name: getattr(settings, name) for name in changed}
+    changed = settings.given.intersection(CHANGEABLE)
+    options = provenance.options | {name: getattr(settings, name) for name in sorted(changed)}
     return {name: value for name, value in options.items() if value or name not in changed}
+
+
+def _newly_rejected(write: Write, written: Written) -> Counter[str]:
+    return Counter(written.committed.reasons) - Counter(write.provenance.reasons)
+
+
+def _report(outcomes: Mapping[Write, Written], is_dry: bool) -> Iterator[str]:
+    remarks = []
+    for write, written in outcomes.items():
+        notes = list(written.notes)
+        if reasons := _newly_rejected(write, written):
+            notes.append(f"{'would reject' if is_dry else 'now rejected'}: {listed(reasons)}")
+        remarks += [f"{short(write.input.path)}: {note}" for note in notes]
+    yield from remarks if is_dry else at_most(remarks, _SHOWN, "... and {:,} more remarks")
+
+    without_input = sum(bool(write.stored_source) for write in outcomes)
+    rows = sum(written.committed.rows for written in outcomes.values())
+    yield (
+        f"{'Would rewrite' if is_dry else 'Rewrote'} {counted(len(outcomes), 'result')} with "
+        f"{counted(rows, 'row')}: {len(outcomes) - without_input:,} from the input, and "
+        f"{without_input:,} from what is stored"
+    )
+    if kept := sum(bool(written.committed.superseded) for written in outcomes.values()):
+        yield f"Superseded: {counted(kept, 'earlier result')}, kept in {SUPERSEDED}/"
+
+
+def _rejects_in_all(outcomes: Mapping[Write, Written]) -> str:
+    rejected = sum(sum(written.committed.reasons.values()) for written in outcomes.values())
+    before = sum(write.provenance.rows_rejected for write in outcomes)
+    return f"Rejected: {counted(rejected, 'row')} in all, and {before:,} before"

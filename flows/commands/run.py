@@ -32,10 +32,10 @@ def run(given: dict[str, Any], tracking: bool | None, json: bool, dry_run: bool)
     warnings.emit = lambda record: display.say(printable(record.getMessage()))  # type: ignore[method-assign]
     logging.getLogger("divsub").addHandler(warnings)
     if dry_run:
-        steps = preview(load_settings(given), Executor(display))
-        lines = [*map(str, steps), "Nothing was changed, as this is a dry run"]
-        print(dumps([step._asdict() for step in steps], indent=2) if json else "\n".join(lines))
-        return int(any(step.action == "fail" for step in steps))
+        foreseen = preview(load_settings(given), Executor(display))
+        steps = [intention._asdict() for intention in foreseen.intentions]
+        print(dumps(steps, indent=2) if json else "\n".join(foreseen.lines()))
+        return foreseen.exit_status
     try:
         settings = load_settings(given)
         if tracking is None:

@@ -1,5 +1,8 @@
 """Find out what a file holds now. It is read only if its stamp is unknown."""
 
+from contextlib import suppress
+from typing import NamedTuple
+
 from ..errors import FileError
 from ..reading.content import Content
 from ..storage import Stamp, storage_for
@@ -77,6 +80,22 @@ def input_still_holds(provenance: Provenance, output: str, seen: Seen | None = N
     """Return whether a result's input is where it was, with the same content."""
     paths = provenance.input_paths(output)
     return any(still_holds(path, provenance, seen or Seen({})) for path in paths)
+
+
+class FoundInput(NamedTuple):
+    path: str
+    stamp: Stamp
+
+
+def find_input(provenance: Provenance, output: str) -> FoundInput | None:
+    """Return where a result's input is, if it still has the same content."""
+    for path in provenance.input_paths(output):
+        # The stamp is taken first, so that a change after the comparison shows in it.
+        with suppress(FileNotFoundError, NotADirectoryError, PermissionError, FileError):
+            stamp = storage_for(path).stamp(path)
+            if is_unchanged(provenance, stamp) or still_holds(path, provenance, Seen({})):
+                return FoundInput(path, stamp)
+    return None
 
 
 def input_is_present(provenance: Provenance, output: str) -> bool:

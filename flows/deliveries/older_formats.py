@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from ..reading.numbers.decimal_marks import UNKNOWN_DELIMITER
-from ..settings.formats import without_compression
+from ..settings.formats import format_of, without_compression
 from ..storage import storage_for
 from .contents import hash_of_bytes
 from .facts import Facts, StoredResult
@@ -23,6 +23,14 @@ def upgraded(record: dict[str, Any], path: str, last_output: str | None) -> dict
     version = record["format_version"]
     if version == FORMAT_VERSION:
         return record
+    if version < 4:
+        record = _as_format_4(record, path, last_output)
+    kind = format_of(record["name"], record["options"].get("format"))
+    return record | {"input_format": kind and kind.name, "format_version": FORMAT_VERSION}
+
+
+def _as_format_4(record: dict[str, Any], path: str, last_output: str | None) -> dict[str, Any]:
+    version = record["format_version"]
     options = record["options"]
     if version == 1:
         options = {name: value for name, value in options.items() if value}
@@ -44,7 +52,6 @@ def upgraded(record: dict[str, Any], path: str, last_output: str | None) -> dict
         "delimiter": UNKNOWN_DELIMITER,
         "write_id": write_id,
         "read_as_format": version,
-        "format_version": FORMAT_VERSION,
     }
 
 
@@ -84,7 +91,8 @@ def with_content_hashes(facts: Facts) -> list[StoredResult]:
             as_stored = facts.seen.cached(file.path, file.stamp, "stored_hash", compute)
             if old.fingerprint in (file.stamp.version, as_stored):
                 return result.with_provenance(fingerprint=file.fingerprint)
-        # Once it is decompressed, only its path and time are left to go by. So a copy is kept.
+        # Once the input is decompressed, only its path and time are left to go by. Mark the
+        # result as damaged, so that the input is loaded again and the result is superseded.
         plain = by_path.get(without_compression(result.input_path))
         if result.input_path not in by_path and plain and plain.stamp.modified == old.modified:
             return replace(result.with_provenance(fingerprint=plain.fingerprint), is_intact=False)

@@ -10,7 +10,7 @@ from collections.abc import Container, Iterator
 from functools import lru_cache
 from itertools import count
 from posixpath import basename, dirname, normpath, relpath
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 import xxhash
 
@@ -29,6 +29,7 @@ OURS = re.compile(r"(?s)(?P<before_key>.*)\.(?P<key>[0-9a-f]{16})\.parquet(\.pen
 
 _SPECIAL_TO_READERS = re.compile(r"[][*?{}\\:#]")
 _HIVE_FOLDER = re.compile(r"\w[\w .-]*=.*")
+_NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 _HIVE_KEY = re.compile(r"(?<![^/])\w+(?==)")
 
 
@@ -101,6 +102,19 @@ def is_hive_folder(name: str) -> bool:
 def hive_folders(path: str) -> tuple[str, ...]:
     """Return the ``key=value`` folders above ``path``."""
     return tuple(filter(is_hive_folder, dirname(path).split("/")))
+
+
+def partition_values(*paths: str) -> dict[str, str | None]:
+    """Return the value of each ``key=value`` folder. Inner folders and later paths win.
+
+    >>> partition_values("/in/day=1/hour=10%3A00/a.csv")
+    {'day': '1', 'hour': '10:00'}
+    """
+    pairs = (name.split("=", 1) for path in paths for name in hive_folders(path))
+    return {
+        key: None if value == _NULL_PARTITION else unquote(value, errors="backslashreplace")
+        for key, value in pairs
+    }
 
 
 def mirrored(root: str, name: str, key: str) -> str:

@@ -171,9 +171,11 @@ def _action(
 
 
 def _is_usable(result: StoredResult, file: Input) -> bool:
-    """Return whether a result is whole, and was made with the input's options."""
+    """Return whether a result is whole, and was made from its input with these options."""
     has_its_rejects = bool(result.rejects) or not result.provenance.reasons
-    return result.is_intact and has_its_rejects and result.provenance.was_made_with(file.options)
+    is_whole = result.is_intact and has_its_rejects
+    footer = result.provenance
+    return is_whole and footer.made_from == "input" and footer.was_made_with(file.options)
 
 
 def _provenance(

@@ -8,14 +8,14 @@ import re
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from posixpath import basename, dirname
-from typing import Any
+from typing import Any, Literal
 
 from ..errors import RunError
 from ..settings.formats import without_compression
 from ..storage import Stamp
 from .paths import is_hive_folder, key_of, resolve_place
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 FOOTER_KEY = b"divsub"
 NEVER_LATEST = -1
 """The sequence number of a result that is not the latest of a path, whatever else is there."""
@@ -37,6 +37,7 @@ class Provenance:
     loaded_at: str = ""
     rows_solved: int = 0
     reasons: dict[str, int] = field(default_factory=dict)
+    totals_skipped: int = 0
     written_at: str = ""
     run_id: str | None = None
     place: str | None = None
@@ -46,6 +47,11 @@ class Provenance:
     column: str | None = None
     delimiter: str | None = None
     missing_columns: list[str] = field(default_factory=list)
+    folder_columns: list[str] = field(default_factory=list)
+    renamed_columns: dict[str, str] = field(default_factory=dict)
+    input_format: str | None = None
+    number_clues: list[list[str]] | None = None
+    made_from: Literal["input", "result", "earlier version"] = "input"
     sequence: dict[str, int] = field(default_factory=dict)
     marker: int | None = None
     supersedes: list[str] = field(default_factory=list)

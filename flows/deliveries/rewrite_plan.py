@@ -1,31 +1,83 @@
-"""Plan ``divsub rewrite``. Nothing here does any I/O."""
+"""Plan ``divsub rewrite``: choose for each result what it is made from again.
 
+That is its input, if the input is there. Otherwise it is the result itself or, if a column is to
+get another type, the version in ``superseded/`` from before that column was declared.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 from ..execution.steps import Failure
 from .actions import Action, Leave, Plan
+from .contents import FoundInput
 from .facts import Input, Stored, StoredResult
+from .stored_rows import why_unusable
 from .targets import Targets
 from .withdrawals import recorded_as_superseded
-from .writes import Rewrite
+from .writes import Reload, Rewrite
 
-_DUE_TO_GO = Failure("newer files replace it; `divsub run` supersedes it once they are all loaded")
+CHANGEABLE = ("types", "moves", "decimal_mark")
+"""The options that a rewrite can change."""
+
+_DUE_TO_GO = "newer files replace it; `divsub run` supersedes it once they are all loaded"
 
 
-def plan_rewrite(options: dict[StoredResult, dict[str, Any]], stored: Stored, output: str) -> Plan:
+def plan_rewrite(
+    options: Mapping[StoredResult, dict[str, Any]],
+    inputs: Mapping[StoredResult, FoundInput | None],
+    stored: Stored,
+    read_superseded: Callable[[], list[StoredResult]],
+    output: str,
+) -> Plan:
     """Write each of some results again, with the options that are given for it."""
     targets = Targets(stored.results, stored.damaged, output)
     due_to_go = recorded_as_superseded(stored.results)
-    actions: list[Action] = []
-    for result, new_options in options.items():
+    earlier_versions = cache(lambda: _by_delivery(read_superseded()))
+
+    def action(result: StoredResult, new_options: dict[str, Any]) -> Action:
         provenance = replace(result.provenance, options=new_options)
         file = Input.as_loaded(provenance)
         if result.write_id in due_to_go:  # under a new write_id, it would never be superseded
-            actions.append(Leave(replace(file, failure=_DUE_TO_GO), result))
-        else:
-            rows_may_change = new_options != result.provenance.options
-            actions.append(
-                Rewrite(file, targets.place(file, result), provenance, rows_may_change, result)
-            )
-    return Plan(actions)
+            return Leave(replace(file, failure=Failure(_DUE_TO_GO)), result)
+        target = targets.place(file, result)
+        if found := inputs[result]:
+            file = replace(file, stamp=found.stamp)
+            return Reload(file, target, provenance, keeps_old=True, found_at=found.path)
+
+        source: StoredResult | None = result
+        if cause := why_unusable(result.provenance, new_options):
+            source = _earlier_version(result, new_options, earlier_versions())
+        if not source:
+            return Leave(replace(file, failure=Failure(str(cause))), result)
+        # A column that was missing may now get its values from a folder.
+        may_differ = new_options != result.provenance.options or provenance.missing_columns
+        return Rewrite(file, target, provenance, keeps_old=bool(may_differ), stored=source)
+
+    return Plan([action(result, new_options) for result, new_options in options.items()])
+
+
+def _by_delivery(results: list[StoredResult]) -> dict[Hashable, list[StoredResult]]:
+    index: dict[Hashable, list[StoredResult]] = defaultdict(list)
+    for result in results:
+        for key in result.provenance.identity_keys:
+            index[key].append(result)
+    return index
+
+
+def _earlier_version(
+    result: StoredResult, options: dict[str, Any], superseded: dict[Hashable, list[StoredResult]]
+) -> StoredResult | None:
+    """Return the first version of a delivery that can stand in for its input."""
+    versions = {v for key in result.provenance.identity_keys for v in superseded.get(key, [])}
+    for version in sorted(versions, key=lambda each: each.provenance.written_at):
+        is_read_alike = _unchangeable(version.provenance.options) == _unchangeable(options)
+        if is_read_alike and not why_unusable(version.provenance, options):
+            return version
+    return None
+
+
+def _unchangeable(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if name not in CHANGEABLE}

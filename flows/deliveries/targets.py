@@ -1,7 +1,7 @@
 """Give each new result a path that no other file has."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from ..output.columns import REJECTS_SCHEMA, reserved_names
@@ -19,6 +19,7 @@ class Targets:
     def __init__(self, results: list[StoredResult], damaged: list[StoredFile], output: str) -> None:
         self._output = output
         self._taken = {key_in(file.path) for r in [*results, *damaged] for file in r.with_rejects}
+        self._untried_keys: dict[str, Iterator[str]] = {}
         self.damaged = {key_in(file.path): file for file in damaged}
         self._results_by_path = Counter(result.provenance.source for result in results)
 
@@ -42,9 +43,10 @@ class Targets:
         old_key = old and key_in(old.path)
         stays = old and (not old.provenance or old.provenance.source == file.path)
         # A killed run may have renamed the old result already, which gave it a key of this path.
-        free_keys = (
-            key for key in result_keys(file.path) if key not in self._taken or key == old_key
-        )
+        keys = result_keys(file.path)
+        if not old:  # the search goes on where it ended, as one path may get thousands of results
+            keys = self._untried_keys.setdefault(file.path, keys)
+        free_keys = (key for key in keys if key not in self._taken or key == old_key)
         key = (stays and old_key) or next(free_keys)
         self._taken.add(key)
         name = mirrored(file.source.root, file.source.name, key)

@@ -7,13 +7,14 @@ that step while it has the rows parsed. `WinnerEncoder` then adds the winners.
 from functools import cache
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from solver import Solver
 from solver.progress import Progress
 from solver.rules import Positions
 
-from ..arrays import Indices, to_arrow
+from ..arrays import Indices, take, to_arrow
 from ..parquet.spans import Column, rows_of
 from ..parquet.writer import Chunks, FilePlan, plan_file
 from ..reading.numbers.values import read_values
@@ -70,8 +71,11 @@ class BatchEncoder:
         self._rows = rows
         self._source = source
         self._has_lineage = settings.lineage
-        self._missing = range(len(rows.schema), len(rows.schema) + len(validator.missing))
-        """The result's columns that only ``--types`` has."""
+        self._missing = {
+            at: validator.from_folders.get(entry.name)
+            for at, entry in enumerate(validator.missing, len(rows.schema))
+        }
+        """The result's columns that only ``--types`` has, each with a folder's value or None."""
         changed = set(validator.declared)
         if rows.schema.field(rows.n_index).type != pa.int64():
             changed.add(rows.n_index)
@@ -114,8 +118,11 @@ class BatchEncoder:
             columns = {at: rows_of(column, good) for at, column in columns.items()}
         if n_index not in copied:
             columns[n_index] = to_arrow(validated.positions)
-        for at in self._missing:
-            columns[at] = pa.nulls(count, self.plan.schema.field(at).type)
+        for at, value in self._missing.items():
+            if value is None:
+                columns[at] = pa.nulls(count, self.plan.schema.field(at).type)
+            else:
+                columns[at] = take(value, np.zeros(count, np.int64))
         return columns
 
 

@@ -17,7 +17,7 @@ from ..settings.options import ReadingOptions
 from .evidence import DetectedFormat, Evidence
 from .headers.header import choose_column, columns_named
 from .headers.second_headers import SecondHeaderSearch
-from .numbers.decimal_marks import Marks, decide_marks, notes_on_marks, undecided
+from .numbers.decimal_marks import Clues, Marks, decide_marks, notes_on_marks, undecided
 from .rows import Batch, GridBatch, OpenRows, Reason, Request, Rows
 from .totals import TotalSearch
 from .validation import RowCounts, ValidatedBatch, Validator
@@ -36,8 +36,12 @@ class Detection(NamedTuple):
     """The rows to solve or reject, by the input's own count and not by that of its batches."""
     column: str
     """The name of the N column."""
+    columns: list[str]
     missing_columns: list[str]
-    """The columns that ``--types`` declares, and the file lacks."""
+    """The columns that ``--types`` declares, and that neither the file nor a folder gives."""
+    folder_columns: list[str]
+    """The declared columns that a ``key=value`` folder gives."""
+    clues: Clues
     notes: list[str]
 
 
@@ -121,10 +125,19 @@ def detect(
         detected, read_again = _decide(scan, options)
     _refuse_short_header(scan)
     _refuse_failed_export(scan, options)
-    column = rows.schema.names[rows.n_index]
-    missing = scan.validator.missing_columns
-    notes = _notes(scan, detected, options)
-    return Detection(detected, scan.spread, scan.counts, count, column, missing, notes)
+    names = rows.schema.names
+    return Detection(
+        format=detected,
+        spread=scan.spread,
+        counts=scan.counts,
+        rows=count,
+        column=names[rows.n_index],
+        columns=names,
+        missing_columns=scan.validator.missing_columns,
+        folder_columns=list(scan.validator.from_folders),
+        clues=scan.evidence.clues,
+        notes=_notes(scan, detected, options),
+    )
 
 
 def _decide(scan: _Pass, options: ReadingOptions) -> tuple[DetectedFormat, bool]:

@@ -1,6 +1,6 @@
 """What every reader is asked for and what it returns, whatever the format."""
 
-from collections.abc import Callable, Generator, Iterator, Sequence, Set
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence, Set
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -161,6 +161,8 @@ class Rows:
     """How a Parquet file stores each column."""
     sum_lines: Set[int] = frozenset()
     """The rows of a sheet whose N is a formula that sums its own column."""
+    partitions: Mapping[str, str | None] = field(default_factory=dict)
+    """The value of each ``key=value`` folder above the input."""
     _first: list[Batch] | None = None
 
     @property

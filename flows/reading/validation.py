@@ -16,10 +16,10 @@ from ..parquet.spans import Column
 from ..settings.options import ReadingOptions
 from ..settings.types import Declared, parse_types
 from .headers.header import columns_named
-from .numbers.decimal_marks import Clues
+from .numbers.decimal_marks import Clues, Marks
 from .numbers.numerals import read_if_plain
 from .numbers.values import Values, read_values
-from .rows import Batch, GridBatch, Reason, Rows, only_where
+from .rows import Batch, GridBatch, Notation, Reason, Rows, only_where
 from .typed.arrow_types import as_text
 
 SHOWN_REJECTS = 5
@@ -78,12 +78,16 @@ class Validator:
         """The entries of ``--types``, by the index of their column."""
         self.missing: list[Declared] = []
         """The entries for which the input has no column."""
+        self.from_folders: dict[str, pa.Array] = {}
+        """Those of them that a ``key=value`` folder gives, by name, each with its one value."""
+        self._decimal_mark = options.decimal_mark
         for entry in parse_types(options.types):
             self._declare(entry)
 
     @property
     def missing_columns(self) -> list[str]:
-        return [entry.name for entry in self.missing]
+        """The declared columns that neither the input nor a folder above it has."""
+        return [entry.name for entry in self.missing if entry.name not in self.from_folders]
 
     def _declare(self, entry: Declared) -> None:
         indices = columns_named(self._rows.schema.names, (entry.name,))
@@ -92,10 +96,24 @@ class Validator:
             raise FileError(f"--types declares {name!r}, and several columns have that name")
         if not indices:
             self.missing.append(entry)
+            self._take_from_folder(entry)
         elif indices != [self._rows.n_index]:
             self.declared[indices[0]] = entry
         elif entry.kind != "int":
             raise FileError(f"{name!r} is the N column, and is always int; remove it from --types")
+
+    def _take_from_folder(self, entry: Declared) -> None:
+        from .numbers.declared import convert
+
+        for key, value in self._rows.partitions.items():
+            if key.strip().casefold() == entry.name.casefold():
+                typed = convert(texts([value]), entry, None, Notation(Marks(self._decimal_mark)))
+                if typed.misfits.any():
+                    raise FileError(
+                        f"the folder {printable(f'{key}={value}', 80)!r} gives a value that is not "
+                        f"{entry.spelling}; rename the folder, or change --types"
+                    )
+                self.from_folders[entry.name] = typed.values
 
     def validate(self, batch: Batch) -> ValidatedBatch:
         n_index = self._rows.n_index

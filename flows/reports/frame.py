@@ -2,16 +2,14 @@
 
 import os
 from typing import NamedTuple
-from urllib.parse import unquote
 
 import polars as pl
 
-from ..deliveries.paths import REJECTS, RESULTS, hive_folders
+from ..deliveries.paths import REJECTS, RESULTS, partition_values
 from ..deliveries.stored import existing_output, our_paths
 from ..reading.typed.arrow_types import as_text
 from ..storage import map_concurrently_if_remote
 
-_NULL_KEY = "__HIVE_DEFAULT_PARTITION__"
 _NO_RESULTS = pl.Schema({"n": pl.Int64(), "winner": pl.Categorical()})
 _NO_REJECTS = pl.Schema(
     {
@@ -57,11 +55,9 @@ def _scan_all(folder: str, part: str, schema_if_empty: pl.Schema) -> pl.LazyFram
     def scan(path: str) -> _Scan:
         frame = pl.scan_parquet(path, glob=False, hive_partitioning=False)
         schema = dict(frame.collect_schema())
-        keys = dict(name.split("=", 1) for name in hive_folders(path.removeprefix(folder)))
-        for name, value in keys.items():
+        for name, text in partition_values(path.removeprefix(folder)).items():
             if name not in schema:
                 schema[name] = pl.String()
-                text = None if value == _NULL_KEY else unquote(value, errors="backslashreplace")
                 frame = frame.with_columns(pl.lit(text, pl.String).alias(name))
         return _Scan(frame, schema)
 

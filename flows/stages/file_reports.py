@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ..deliveries.actions import Action, Leave, Plan, Skip, SkipDuplicate
 from ..deliveries.apply import Committed
 from ..deliveries.facts import Facts, Input, StoredFile
-from ..deliveries.paths import SUPERSEDED
+from ..deliveries.paths import SUPERSEDED, home_folder
 from ..deliveries.provenance import Provenance
 from ..deliveries.writes import Copy, Load, Write
 from ..errors import FileError, printable
@@ -46,7 +46,9 @@ class Outcomes(NamedTuple):
     """The id in the history, if anything has changed."""
 
 
-def file_reports(outcomes: Outcomes, facts: Facts) -> dict[str, FileReport]:
+def file_reports(
+    outcomes: Outcomes, facts: Facts, last_columns: dict[str, dict[str, str]]
+) -> dict[str, FileReport]:
     """Return a report for each input, each damaged result that has none, and each failed folder."""
     reports = {
         action.input.path: _planned_report(action, facts) for action in outcomes.plan.actions
@@ -61,6 +63,7 @@ def file_reports(outcomes: Outcomes, facts: Facts) -> dict[str, FileReport]:
     for result in outcomes.withdrawn:
         if result.provenance and result.provenance.source in reports:  # a file was moved over it
             _note_superseded(reports[result.provenance.source], result, facts.output)
+    _note_changed_columns(reports, last_columns, outcomes)
     failed = {file.path: _DAMAGED for file in outcomes.plan.damaged} | facts.files.refused
     return reports | {path: FileReport(path, "failed", error=why) for path, why in failed.items()}
 
@@ -126,6 +129,32 @@ def _with_counts(report: FileReport, load: Load, written: Written) -> FileReport
         duplicate_of=load.duplicate_of,
         notes=list(written.notes),
     )
+
+
+def _note_changed_columns(
+    reports: dict[str, FileReport], last_columns: dict[str, dict[str, str]], outcomes: Outcomes
+) -> None:
+    """Say of each new file how its columns differ from those of the last one from its folder."""
+    by_folder = dict(last_columns)
+    for load in outcomes.plan.new_loads():
+        report = reports[load.input.path]
+        if not report.rows_solved:
+            continue
+        now = outcomes.written[load].columns
+        folder = home_folder(report.source)
+        before = by_folder.get(folder) or now
+        by_folder[folder] = now
+        changes = [f"{name} is new" for name in now if name not in before]
+        changes += [f"{name} is missing" for name in before if name not in now]
+        changes += [
+            f"{name} is {kind}, not {before[name]}"
+            for name, kind in now.items()
+            if before.get(name, kind) != kind
+        ]
+        if changes:
+            report.columns_changed = True
+            listed = printable("; ".join(changes), 300)
+            report.notes.append(f"its columns differ from the last file in its folder: {listed}")
 
 
 def _note_superseded(report: FileReport, result: StoredFile, output: str) -> None:

@@ -31,8 +31,7 @@ _ADDED_UP = (
 def summarise(run: Run, planned: Planned, table: TablePlan, outcomes: Outcomes) -> Summary:
     """Report on each file, add the reports up, and write ``summary.json``."""
     facts = planned.facts
-    reports = file_reports(outcomes, facts)
-    _note_changed_columns(reports, planned, outcomes)
+    reports = file_reports(outcomes, facts, planned.last_columns)
     files = sorted(reports.values(), key=lambda file: file.source)
     _mark_repeats(files, facts)
     remember(planned.plan, facts)
@@ -85,32 +84,6 @@ def summarise(run: Run, planned: Planned, table: TablePlan, outcomes: Outcomes) 
     )
     write_file(f"{facts.output}/{SUMMARY}", summary.to_json(), facts.output)
     return summary
-
-
-def _note_changed_columns(
-    reports: dict[str, FileReport], planned: Planned, outcomes: Outcomes
-) -> None:
-    """Say of each new file how its columns differ from those of the last one from its folder."""
-    by_folder = dict(planned.last_columns)
-    for load in outcomes.plan.new_loads():
-        report = reports[load.input.path]
-        if not report.rows_solved:
-            continue
-        now = outcomes.written[load].columns
-        folder = home_folder(report.source)
-        before = by_folder.get(folder) or now
-        by_folder[folder] = now
-        changes = [f"{name} is new" for name in now if name not in before]
-        changes += [f"{name} is missing" for name in before if name not in now]
-        changes += [
-            f"{name} is {kind}, not {before[name]}"
-            for name, kind in now.items()
-            if before.get(name, kind) != kind
-        ]
-        if changes:
-            report.columns_changed = True
-            listed = printable("; ".join(changes), 300)
-            report.notes.append(f"its columns differ from the last file in its folder: {listed}")
 
 
 def _mark_repeats(reports: list[FileReport], facts: Facts) -> None:

@@ -1,12 +1,21 @@
+import io
+import json
 import os
 import shlex
+import shutil
+from datetime import date
 from decimal import Decimal
+from itertools import count
+from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
+import xlsxwriter
 
 from divsub.commands.rewrite import rewrite
-from tests.site import divsub, parquet, tables
+from tests.flows.deliveries.kills import failing_once
+from tests.site import call_main, parquet, tables
 
 ORDERS = "move,Amount,qty\nup,1.50,6\ndown,free,12\nup,2,x\nleft,,7\n"
 
@@ -31,6 +40,9 @@ def test_a_rewrite_gives_what_a_run_with_those_options_would(site, lineage):
     assert site.rejects("line", "value") == [(4, "x"), (3 if lineage else None, "free")]
     assert site.status()["files"][0]["loaded_at"] == loaded_at
     assert site.superseded() == [6, 7, 12]
+
+    assert site.run(**options, **later).files_solved == 1  # the input is back
+    assert site.rejects("line", "value") == [(3, "free"), (4, "x")]
     assert site.run(**options, **later).files_skipped == 1
 
 
@@ -41,16 +53,16 @@ def test_without_options_each_result_follows_the_settings_file(site):
         'output = "out"\ntypes = "amount=int"\n'
         '[[files]]\nmatch = "b/*"\ntypes = "amount=decimal(5,2)"\n'
     )
-    assert divsub("rewrite", cwd=site.root).returncode == 0
+    assert call_main("rewrite", cwd=site.root).returncode == 0
     assert list(map(repr, site.column("amount"))) == ["2", repr(Decimal("2.00"))]
 
 
 def test_only_named_results_are_rewritten_and_status_notices(site):
     for name in ("a.csv", "b.csv"):
         site.solve(name, "n\n12\n", moves=True)
-    divsub("rewrite", site.output, site.landing / "a.csv", "--no-moves")
+    call_main("rewrite", site.output, site.landing / "a.csv", "--no-moves")
     assert ["move" in row for row in site.rows()] == [False, True]
-    assert "`divsub rewrite`" in divsub("status", site.output).stdout
+    assert "`divsub rewrite`" in call_main("status", site.output).stdout
 
 
 def test_equal_appended_days_stay_apart(site):
@@ -72,16 +84,18 @@ def test_a_rewrite_that_changes_no_option_keeps_no_copy(site):
 
 def test_the_limit_on_columns_does_not_apply_to_results(site, monkeypatch):
     monkeypatch.setattr("divsub.reading.headers.header.MAX_COLUMNS", 3)
-    assert site.solve("a.csv", "a,b,n\n1,2,3\n").status == "new"
+    os.remove(site.solve("a.csv", "a,b,n\n1,2,3\n").source)
     assert rewrite(str(site.output), [], {"types": "a=int"}) == 0
     assert site.column("a") == [1]
 
 
 def test_a_damaged_result_is_left_as_it_was(site):
-    path = site.solve("a.csv", "n\n3\n").result
+    report = site.solve("a.csv", "n\n3\n")
+    os.remove(report.source)
+    path = report.result
     with open(path, "r+b") as file:
         file.write(b"PAR1 damage")
-    done = divsub("rewrite", site.output, "--moves")
+    done = call_main("rewrite", site.output, "--moves")
     assert done.returncode == 1
     assert "is left as it was" in done.stderr
 
@@ -100,21 +114,8 @@ def test_an_old_part_that_is_due_to_go_still_goes_after_a_rewrite(site):
     assert site.column() == [2]
 
 
-@pytest.mark.parametrize("delimiter", [",", ";"])
-@pytest.mark.parametrize("amounts", [("1.200", "3.00"), ('"1,200"', "5"), ("1.200", '"3,5"')])
-@pytest.mark.parametrize("mark", [{}, {"decimal_mark": ","}])
-def test_a_rewrite_reads_numbers_as_a_run_would(site, delimiter, amounts, mark):
-    lines = [f"{amount}{delimiter}6" for amount in amounts]
-    site.solve("a.csv", "\n".join([f"amount{delimiter}n", *lines]))
-    later = {"types": "amount=decimal(12,2)"} | mark
-    rewrite(str(site.output), [], dict(later))
-    site.run(output=site.root / "direct", **later)
-    (direct,) = tables(site.root / "direct/results").values()
-    assert site.rows() == direct.to_pylist()
-
-
 def test_a_misspelt_column_is_named_and_goes_with_its_declaration(site, capsys):
-    site.solve("a.csv", "amount,n\n5,6\n", lineage=True)
+    os.remove(site.solve("a.csv", "amount,n\n5,6\n", lineage=True).source)
     rewrite(str(site.output), [], {"types": "amuont=int"})
     assert "not in the file, so null: amuont" in capsys.readouterr().out
     rewrite(str(site.output), [], {"types": "amount=int"})
@@ -127,5 +128,161 @@ def test_a_rewrite_that_rejects_rows_says_how_to_undo_it(site, capsys):
     site.solve("a.csv", "amount,n\nfree,6\n")
     rewrite(str(site.output), [], {"types": "amount=int"})
     command = capsys.readouterr().out.partition("To undo this: divsub ")[2].splitlines()[0]
-    assert divsub(*shlex.split(command)).returncode == 0
+    assert call_main(*shlex.split(command)).returncode == 0
     assert site.column("amount") == ["free"]
+
+
+def command(site, *arguments):
+    return call_main("rewrite", "out", *arguments, cwd=site.root)
+
+
+def made_from(site):
+    (path,) = (site.output / "results").rglob("*.parquet")
+    return json.loads(pq.read_metadata(path).metadata[b"divsub"])["made_from"]
+
+
+def sheet(*rows):
+    file = io.BytesIO()
+    with xlsxwriter.Workbook(file) as book:
+        cells = book.add_worksheet()
+        for at, row in enumerate(rows):
+            cells.write_row(at, 0, row)
+    return file.getvalue()
+
+
+@pytest.fixture(params=["there", "gone"])
+def load(request, site):
+    """Load one file, which is then left where it is or removed."""
+
+    def load(name, content, **options):
+        path = site.solve(name, content, **options).source
+        if request.param == "gone":
+            os.remove(path)
+
+    load.is_gone = request.param == "gone"
+    return load
+
+
+@pytest.mark.parametrize(
+    ("cell", "first", "second", "expected"),
+    [
+        ("01/03/2026", "v=date:%m/%d/%Y", "v=date:%d/%m/%Y", date(2026, 3, 1)),
+        ("00420", "v=int", "v=text", "00420"),
+        ("00420", "v=int", "", "00420"),
+        ("1.5", "v=int", "v=decimal(12,2)", Decimal("1.50")),
+    ],
+)
+def test_a_second_type_is_applied_to_the_cell_as_it_was_loaded(
+    site, load, cell, first, second, expected
+):
+    load("a.csv", f"v,n\n{cell},6\n")
+    command(site, "--types", first)
+    assert command(site, "--types", second).returncode == 0
+    assert site.column("v") == [expected]
+    assert site.rejects() == []
+    assert made_from(site) == ("earlier version" if load.is_gone else "input")
+
+
+def test_a_column_that_was_only_ever_stored_with_a_type_needs_its_input(site, load):
+    load("a.csv", "v,n\n1.5,6\n", types="v=int")
+    done = command(site, "--types", "v=decimal(12,2)")
+    if load.is_gone:
+        assert done.returncode == 1
+        assert "no stored version has 'v' as it was before it became int" in done.stderr
+    else:
+        assert site.column("v") == [Decimal("1.50")]
+        assert site.run(types="v=decimal(12,2)").files_skipped == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "types", "mark", "expected"),
+    [
+        ("a.xlsx", lambda: sheet("vn", (1.125, 6)), "v=float", ",", 1.125),
+        ("a.json", lambda: '{"v": 1.125, "n": 6}', "v=float", ",", 1.125),
+        ("a.xlsx", lambda: sheet("vn", (440.0000000000001, 6)), "v=decimal(12,2)", None, 440),
+    ],
+)
+def test_the_rules_for_text_are_not_applied_to_a_number(
+    site, load, name, content, types, mark, expected
+):
+    load(name, content(), decimal_mark=mark)
+    done = command(site, "--types", types)
+    if load.is_gone:
+        assert "is read in one way if it was a number" in done.stderr
+        assert isinstance(site.column("v")[0], str)
+    else:
+        assert site.column("v") == [expected]
+
+
+def test_a_number_that_rejected_rows_might_settle_needs_a_decimal_mark(site):
+    os.remove(site.solve("a.csv", 'v,n\n"1,200",6\n"0,125",x\n').source)
+    assert "give --decimal-mark" in command(site, "--types", "v=float").stderr
+    assert command(site, "--types", "v=float", "--decimal-mark", ",").returncode == 0
+    assert site.column("v") == [1.2]
+
+
+@pytest.mark.parametrize("options", [["--types", "v=float"], ["--decimal-mark", ","]])
+def test_a_stored_n_that_another_decimal_mark_would_change_is_not_kept(site, options):
+    os.remove(site.solve("a.csv", 'v,n\n"0,125","1,000"\n').source)
+    assert "decimal mark" in command(site, *options).stderr
+    assert site.column("v") == ["0,125"]
+
+
+@pytest.mark.parametrize("name", ["move", "move_input"])
+def test_a_column_gets_the_name_that_it_has_in_the_input(site, load, name):
+    load("a.csv", f"{name},n\nup,6\n", moves=True)
+    assert command(site, "--no-moves").returncode == 0
+    assert site.rows() == [{name: "up", "n": 6, "winner": "Arya"}]
+
+
+@pytest.mark.parametrize("takes_effect", [False, True])
+def test_a_retry_reads_the_same_source_as_the_first_try(site, takes_effect):
+    os.remove(site.solve("a.csv", "a,b,n\n1,2,6\n3,4,x\n", moves=True).source)
+    for call in count():
+        with failing_once(call, takes_effect=takes_effect) as failed:
+            assert command(site, "--no-moves").returncode == 0
+        assert site.rows() == [{"a": "1", "b": "2", "n": 6, "winner": "Arya"}]
+        assert site.rejects() == [(3, "not a number")]
+        assert call_main("undo", site.output).returncode == 0
+        assert "move" in site.rows()[0]
+        if not failed:
+            break
+    assert call > 8
+
+
+def test_a_dry_run_changes_nothing_and_ends_as_the_rewrite_does(site, load):
+    load("a.csv", "v,n\n1,6\nx,7\n2,y\n")
+    before = site.output_files()
+    dry = command(site, "--types", "v=int", "--dry-run")
+    assert site.output_files() == before
+    assert "in/a.csv: would reject: 1 v is not int" in dry.stdout
+    real = command(site, "--types", "v=int")
+    assert dry.returncode == real.returncode == 3
+    last_line = "Rejected: 2 rows in all, and 1 before\n"
+    assert dry.stdout.endswith(last_line)
+    assert real.stdout.endswith(last_line)
+
+
+def test_a_copy_of_a_project_is_rewritten_from_its_own_inputs(site, tmp_path_factory):
+    site.solve("a.csv", "v,n\n1.5,6\n", types="v=int")
+    copy = Path(shutil.move(site.root, tmp_path_factory.mktemp("copy")))
+    assert call_main("rewrite", copy / "out", "--types", "v=float").returncode == 0
+    (table,) = tables(copy / "out/results").values()
+    assert table["v"].to_pylist() == [1.5]
+
+
+def test_a_declared_column_takes_its_value_from_a_folder(site, load):
+    load("day=2026-03-01/hour=10%3A00/a.csv", "n\n6\n", types="Day=date", strict=True)
+    assert site.column("Day") == [date(2026, 3, 1)]
+    assert command(site, "--types", "day=text,hour=text").returncode == 0
+    assert site.rows() == [{"n": 6, "day": "2026-03-01", "hour": "10:00", "winner": "Arya"}]
+
+
+def test_a_files_own_column_wins_over_a_folder(site):
+    site.solve("day=x/a.csv", "day,n\n2026-03-02,6\n", types="day=date")
+    assert site.column("day") == [date(2026, 3, 2)]
+
+
+def test_a_folder_whose_value_does_not_fit_fails_the_file(site):
+    report = site.solve("day=monday/a.csv", "n\n6\n", types="day=date")
+    assert "the folder 'day=monday' gives a value that is not date" in report.error

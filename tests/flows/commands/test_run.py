@@ -70,10 +70,13 @@ def test_a_dry_run_prints_the_plan_and_changes_nothing(site):
         "Would load in/changed.csv: 2 rows; 1 rejected",
         "Would supersede out/results/changed.csv.KEY.parquet: 1 row; if its data differs",
         "Would move in/new_name.csv: 1 row; from in/moved.csv",
-        "Would skip in/same.csv: 1 row; unchanged",
         "Would supersede out/results/gone.csv.KEY.parquet: 1 row",
+        "Would skip 1 unchanged file with 1 row",
         "Nothing was changed, as this is a dry run",
+        "In all, a run would load 1 file with 2 rows, move 1, supersede 2 results with 2 rows, and "
+        "fail 0 files; 1 row would be rejected",
     ]
+    assert done.returncode == 3
     assert site.output_files() == before
 
 
@@ -88,3 +91,19 @@ def test_a_dry_run_foretells_that_strict_fails_an_unchanged_file(site):
     done = site.call("--dry-run", "--strict", cwd=site.root)
     assert "Would fail in/a.csv: bad rows" in done.stdout
     assert done.returncode == 1
+
+
+def test_a_dry_run_shows_changed_columns_and_skipped_totals(site):
+    site.solve("a.csv", "id,n\na,6\n")
+    site.put("b.csv", "key,n\na,6\nb,7\nTotal,13\n")
+    printed = site.call("--dry-run").stdout
+    assert "key is new" in printed
+    assert "skipped as a total" in printed
+
+
+def test_a_dry_run_finds_damage_in_a_column_that_is_not_n(site):
+    options = {"compression": "none", "write_page_checksum": True, "write_statistics": False}
+    content = parquet(options, text=["intact"], n=[6])
+    site.put("a.parquet", content.replace(b"intact", b"broken"))
+    assert site.call("--dry-run").returncode == 1
+    assert site.call().returncode == 1

@@ -1,5 +1,6 @@
-"""Kill a run at one of its storage calls, without the cost of a process."""
+"""Kill a run at one of its storage calls without the cost of a process, or make that call fail."""
 
+import errno
 import shutil
 import threading
 from contextlib import contextmanager, suppress
@@ -50,3 +51,30 @@ def killed_after(calls, *, like_s3=False):
         suppress(Killed),
     ):
         yield refused
+
+
+@contextmanager
+def failing_once(call, *, takes_effect=False):
+    """Give one rename, removal or sync a transient error. Yield a list that then holds its path.
+
+    With ``takes_effect``, the call succeeds and only its answer is lost.
+    """
+    failed, lock = [], threading.Lock()
+
+    def failing(method):
+        def attempt(self, path, *arguments):
+            nonlocal call
+            with lock:
+                call -= 1
+                fails = call == -1
+            if takes_effect or not fails:
+                method(self, path, *arguments)
+            if fails:
+                failed.append(path)
+                raise OSError(errno.EIO, "Input/output error")
+
+        return attempt
+
+    methods = {name: failing(getattr(LocalStorage, name)) for name in ("move", "remove", "sync")}
+    with patch.multiple(LocalStorage, **methods), patch("divsub.storage.retry.DELAYS", (0, 0, 0)):
+        yield failed
