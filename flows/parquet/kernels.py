@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from solver.kernels import Bytes, Int, U, Words, inline, kernel, set_word_at, word_at
+from solver.kernels import Bytes, Int, U, Words, inline, kernel, prefetch, set_word_at, word_at
 
 from ..arrays import Indices
 
@@ -17,11 +17,15 @@ NULL_CODE = -1
 _STRIDE = 24
 """Text is copied this many bytes at a time. The next cell overwrites the excess."""
 
-_FIRST_DICTIONARY_SIZE = 1 << 12
-_DICTIONARY_GROWTH = 16
+_AHEAD = 32
+"""How many rows ahead a cell is prefetched."""
+
+_FIRST_DICTIONARY_SIZE = 1 << 13
+_DICTIONARY_GROWTH = 8
 _SLOTS_A_VALUE = 4
 _MIXER = U(0x9E3779B97F4A7C15)
-_LOW_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], U)
+_LOW_BYTES = (255 * np.tri(17, 16, -1, np.uint8)).view(U)
+"""For each count up to 16, two words in which that many first bytes are all ones."""
 
 
 @inline
@@ -37,6 +41,12 @@ def _start(cell: Int) -> Int:
 @inline
 def _length(cell: Int) -> Int:
     return (cell & 0xFFFFFFFF) >> 2
+
+
+@inline
+def _prefetch_later_cell(data: Bytes, spans: Indices, row: Int) -> None:
+    """A column's cells lie far apart in CSV and JSON, so each would wait for memory."""
+    prefetch(data, U(_start(spans[U(min(row + _AHEAD, len(spans) - 1))])))
 
 
 @kernel
@@ -66,6 +76,7 @@ def plain_text(data: Bytes, spans: Indices, enough_bytes: int) -> tuple[Bytes, i
     values = np.empty(size + _STRIDE, np.uint8)
     to = 0
     for row in range(rows):
+        _prefetch_later_cell(data, spans, row)
         cell = spans[row]
         start = _start(cell)
         length = _length(cell)
@@ -143,50 +154,65 @@ def _look_up(
     """
     count = 0
     for row in range(len(spans)):
+        _prefetch_later_cell(data, spans, row)
         cell = spans[row]
         if not _is_present(cell):
             codes[row] = NULL_CODE
             continue
         length = U(_length(cell))
-        first = _word(data, cell, 0)
-        second = _word(data, cell, 8)
-        mixed = _mix(_mix(length, first), second)
-        for at in range(16, _length(cell), 8):
-            mixed = _mix(mixed, _word(data, cell, at))
+        first, second = _first_words(data, cell)
+        mixed = _mix(first + length) ^ second
+        is_long = length > U(16)
+        if is_long:
+            for at in range(16, _length(cell), 8):
+                mixed = _mix(mixed) ^ _word(data, cell, at)
         slot = mixed * _MIXER >> U(64 - bits)
-        while slots[slot] != NULL_CODE:
-            known = U(slots[slot])
-            differs = (keys[known, 0] ^ length) | (keys[known, 1] ^ first)
-            differs |= keys[known, 2] ^ second
-            if not differs and _ends_alike(data, cell, spans, first_rows, known):
+        code = slots[slot]
+        while code != NULL_CODE:
+            differs = (keys[U(code), 0] ^ length) | (keys[U(code), 1] ^ first)
+            differs |= keys[U(code), 2] ^ second
+            if not differs and (not is_long or _ends_alike(data, cell, spans[first_rows[code]])):
                 break
             slot = (slot + U(1)) & U(len(slots) - 1)
-        if slots[slot] == NULL_CODE:
+            code = slots[slot]
+        if code == NULL_CODE:
             if count == len(first_rows):
                 return -1
-            slots[slot] = count
+            code = np.int32(count)
+            slots[slot] = code
             keys[count, 0] = length
             keys[count, 1] = first
             keys[count, 2] = second
             first_rows[count] = row
             count += 1
-        codes[row] = slots[slot]
+        codes[row] = code
     return count
 
 
 @inline
-def _ends_alike(data: Bytes, cell: Int, spans: Indices, first_rows: Indices, code: Int) -> bool:
-    """Return whether a cell equals a known value of its length, from the 17th byte on."""
+def _ends_alike(data: Bytes, cell: Int, other: Int) -> bool:
+    """Return whether two cells of one length are equal from the 17th byte on."""
     for at in range(16, _length(cell), 8):
-        if _word(data, cell, at) != _word(data, spans[first_rows[code]], at):
+        if _word(data, cell, at) != _word(data, other, at):
             return False
     return True
 
 
 @inline
-def _mix(mixed: Int, word: Int) -> Int:
-    product = (mixed ^ word) * _MIXER
+def _mix(word: Int) -> Int:
+    product = word * _MIXER
     return product ^ product >> U(32)
+
+
+@inline
+def _first_words(data: Bytes, cell: Int) -> tuple[Int, Int]:
+    """Return the `_word` at 0 and at 8, with one check of the bounds."""
+    start = _start(cell)
+    if start + 16 > len(data):
+        return _word(data, cell, 0), _word(data, cell, 8)
+    count = U(min(_length(cell), 16))
+    first = word_at(data, start) & _LOW_BYTES[count, 0]
+    return first, word_at(data, start + 8) & _LOW_BYTES[count, 1]
 
 
 @inline
@@ -195,7 +221,7 @@ def _word(data: Bytes, cell: Int, at: Int) -> Int:
     count = max(min(_length(cell) - at, 8), 0)
     start = _start(cell) + at
     if start + 8 <= len(data):
-        return word_at(data, start) & _LOW_BYTES[U(count)]
+        return word_at(data, start) & _LOW_BYTES[U(count), 0]
     word = U(0)
     for byte in range(count):
         word |= U(data[start + byte]) << U(8 * byte)
