@@ -105,6 +105,7 @@ def read_status(
         "last_run": last_run and last_run._asdict(),
         "rows_solved": sum(file["rows_solved"] for file in files),
         "rows_rejected": sum(file["rows_rejected"] for file in files),
+        "totals_skipped": sum(file["totals_skipped"] for file in files),
         "files": files,
         "superseded": superseded,
         "superseded_bytes": superseded_bytes,
@@ -116,7 +117,8 @@ def read_status(
 
 
 def _entry(result: StoredResult) -> dict[str, Any]:
-    names = ("source", "rows_solved", "rows_rejected", "reasons", "loaded_at", "run_id")
+    counts = ("rows_solved", "rows_rejected", "totals_skipped", "reasons")
+    names = ("source", *counts, "loaded_at", "run_id")
     entry = {name: getattr(result.provenance, name) for name in names}
     return entry | {"result": result.path, "options": result.provenance.all_options}
 
@@ -177,6 +179,8 @@ def _each_result(held: dict[str, Any]) -> list[str]:
         if file.get("superseded_at"):
             by = f"{file['superseded_by']} {file['operation_id']}"
             source += f" (superseded {_time(file['superseded_at'])} by {by})"
+        if file["totals_skipped"]:
+            source += f" ({counted(file['totals_skipped'], 'total')} skipped)"
         counts = file["rows_solved"], file["rows_rejected"]
         places = file.get("input", "-"), source, short(file["result"])
         rows.append([_time(file["loaded_at"]), *counts, *places, _options(file)])
@@ -185,9 +189,12 @@ def _each_result(held: dict[str, Any]) -> list[str]:
 
 def _totals(held: dict[str, Any]) -> Iterator[str]:
     gone = sum(file["input"] == "gone" for file in held["files"])
+    totals = (
+        f", {counted(held['totals_skipped'], 'total')} skipped" if held["totals_skipped"] else ""
+    )
     yield (
         f"{counted(len(held['files']), 'result')}: {counted(held['rows_solved'], 'row')} solved, "
-        f"{held['rows_rejected']:,} rejected; {counted(gone, 'input')} gone"
+        f"{held['rows_rejected']:,} rejected{totals}; {counted(gone, 'input')} gone"
     )
     if held["superseded"] is None:
         return

@@ -38,6 +38,7 @@ class Provenance:
     rows_solved: int = 0
     reasons: dict[str, int] = field(default_factory=dict)
     totals_skipped: int = 0
+    first_totals: list[dict[str, Any]] = field(default_factory=list)
     written_at: str = ""
     run_id: str | None = None
     place: str | None = None

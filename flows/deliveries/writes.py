@@ -147,6 +147,7 @@ class Load(Solve):
             "reasons": dict(solved.counts.reasons),
             "column": f"{sheet}!{detection.column}" if sheet else detection.column,
             "totals_skipped": len(solved.counts.total_lines),
+            "first_totals": solved.counts.first_totals,
             "input_format": solved.format_name,
             "number_clues": sorted(map(list, detection.clues)),
             "made_from": "input",

@@ -101,9 +101,11 @@ class TotalSearch:
         elif last and self._is_closing_total(last):
             totals = [*self._subtotal_lines, last.line]
         elif last and self._has_label_or_formula(last):
-            if last.n == last.above > 0:  # it counts what looked like subtotals, so they are data
-                self._subtotal_lines = []
-                totals = [last.line]
+            if last.n == last.above > 0:
+                # It counts what looked like subtotals. One such row may be data that adds up by
+                # chance, and several mean that the closing total is wrong.
+                subtotals = self._subtotal_lines if len(self._subtotal_lines) > 1 else []
+                totals = [*subtotals, last.line]
             elif last.mark != "later cell":
                 possible_totals = [last.line]
         return replace(
@@ -115,10 +117,11 @@ class TotalSearch:
 
     def notes(self, detected: DetectedFormat) -> list[str]:
         """Name the rows that look like totals and were solved."""
-        if detected.total_lines or not self._subtotal_lines:
+        solved = sorted(set(self._subtotal_lines) - set(detected.total_lines))
+        if not solved:
             return []
-        lines = first_few(self._subtotal_lines, 10)
-        return [f"looks like a total, but solved, as the file does not end in one: line {lines}"]
+        cause = "the closing total counts it" if detected.total_lines else "no total ends the file"
+        return [f"looks like a total, but solved, as {cause}: line {first_few(solved, 10)}"]
 
     def _pass_last_row(self) -> None:
         """Count the latest row as a subtotal or as data, now that another follows it."""
@@ -169,6 +172,8 @@ def _mark(cells: Sequence[str]) -> tuple[_Mark, str | None]:
     first, *others = filter(None, map(total_labels.plain, cells))
     if total_labels.is_label(first):
         return "first cell", first
+    if first[0].isdigit() and others and total_labels.is_label(others[0]):  # as in "13,Total East"
+        return "later cell", others[0]
     label = next(filter(total_labels.is_word, others), None)
     return "later cell" if label else "none", label
 

@@ -23,6 +23,8 @@ from .rows import Batch, GridBatch, Notation, Reason, Rows, only_where
 from .typed.arrow_types import as_text
 
 SHOWN_REJECTS = 5
+RECORDED_TOTALS = 100
+_RECORDED_CHARACTERS = 1000
 
 
 @dataclass
@@ -210,6 +212,8 @@ class RowCounts:
     reasons: Counter[str] = field(default_factory=Counter)
     first_rejects: list[dict[str, Any]] = field(default_factory=list)
     total_lines: list[int] = field(default_factory=list)
+    first_totals: list[dict[str, Any]] = field(default_factory=list)
+    """The ``line`` and the ``record`` of the first rows that are skipped as totals."""
 
     @classmethod
     def of(cls, validated: ValidatedBatch) -> "RowCounts":
@@ -219,7 +223,14 @@ class RowCounts:
             counts.short = batch.short_rows
         if not validated.reasons.any():
             return counts
-        counts.total_lines = batch.lines(np.flatnonzero(validated.reasons == Reason.TOTAL)).tolist()
+        totals = np.flatnonzero(validated.reasons == Reason.TOTAL)
+        if len(totals):
+            counts.total_lines = batch.lines(totals).tolist()
+            records = batch.records(totals[:RECORDED_TOTALS]).to_pylist()
+            counts.first_totals = [
+                {"line": line, "record": record[:_RECORDED_CHARACTERS]}
+                for line, record in zip(counts.total_lines, records, strict=False)
+            ]
         reasons = validated.reason_texts(validated.bad)
         for reason in reasons.value_counts().to_pylist():
             counts.reasons[reason["values"]] = reason["counts"]
@@ -240,3 +251,4 @@ class RowCounts:
         self.reasons.update(later.reasons)
         self.first_rejects = (self.first_rejects + later.first_rejects)[:SHOWN_REJECTS]
         self.total_lines += later.total_lines
+        self.first_totals = (self.first_totals + later.first_totals)[:RECORDED_TOTALS]

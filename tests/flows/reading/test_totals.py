@@ -1,14 +1,17 @@
 import io
+import json
 import re
 import zipfile
 from contextlib import nullcontext
 
+import pyarrow.parquet as pq
 import pytest
 import xlsxwriter
 
 from divsub.reading.csv.reader import read
 from divsub.reading.detection import detect
 from divsub.settings.options import ReadingOptions
+from tests.site import call_main
 
 HUGE = 2**62
 
@@ -30,7 +33,7 @@ def table(rows, header="item,n"):
             "Subtotal,5 / West total,9 / Total,12",
             [1, 2, 4, 5],
         ),
-        ("a,5 / b,7 / Total Energies,12 / c,3 / Total,27", [5, 7, 12, 3]),
+        ("a,6 / Total East,6 / b,7 / Total West,7 / Total,26", [6, 7]),
         ("a,1 / b,2 / Subtotal,3 / c,4 / d,5 / Subtotal,9 / Total,12", [1, 2, 4, 5]),
         ("a,1 / b,2 / East total,3 / c,4 / Total sales,7", [1, 2, 4]),
         ("a,6 / b,7 / Total: Account,13", [6, 7]),
@@ -99,9 +102,7 @@ def test_a_last_row_that_starts_with_a_label_and_does_not_add_up_is_rejected(sit
 def test_a_row_above_the_last_is_data_unless_the_file_ends_in_a_total(site, label):
     report = site.solve("a.csv", table(f"Shell,2 / {label},2 / Esso,7"), strict=True)
     assert site.column() == [2, 2, 7]
-    assert report.notes == [
-        "looks like a total, but solved, as the file does not end in one: line 3"
-    ]
+    assert report.notes == ["looks like a total, but solved, as no total ends the file: line 3"]
 
 
 @pytest.mark.parametrize(
@@ -255,3 +256,68 @@ def test_the_total_row_of_a_declared_table_ends_the_file_in_a_total(site, last_l
         )
     site.solve("a.xlsx", file.getvalue(), strict=True)
     assert site.column() == [6, 7, 2]
+
+
+def test_one_row_that_the_closing_total_counts_is_data(site):
+    report = site.solve("a.csv", table("a,5 / b,7 / Total Energies,12 / c,3 / Total,27"))
+    assert site.column() == [5, 7, 12, 3]
+    assert report.notes == [
+        "skipped as a total: line 6",
+        "looks like a total, but solved, as the closing total counts it: line 4",
+    ]
+
+
+def test_a_label_with_more_words_may_follow_n(site):
+    site.solve("a.csv", table("6,a / 7,b / 13,Total East / 4,c / 17,Total sales", "n,item"))
+    assert site.column() == [6, 7, 4]
+
+
+def recorded_totals(site):
+    (path,) = (site.output / "results").rglob("*.parquet")
+    footer = json.loads(pq.read_metadata(path).metadata[b"divsub"])
+    return footer["totals_skipped"], footer["first_totals"]
+
+
+def test_the_footer_has_the_count_of_totals_and_the_first_hundred(site, monkeypatch):
+    monkeypatch.setattr("divsub.reading.text.BLOCK_BYTES", 1024)
+    group = f"{'a' * 2000},5\nTotal {'x' * 2000},5\n"
+    site.solve("a.csv", "item,n\n" + group * 120)
+    count, first = recorded_totals(site)
+    assert count == 120
+    assert first == [{"line": line, "record": "Total " + "x" * 994} for line in range(3, 203, 2)]
+
+
+def test_the_record_of_totals_outlives_a_move_a_restore_and_a_rewrite(site):
+    expected = (1, [{"line": 4, "record": "Total,13"}])
+    site.solve("a.csv", table("a,6 / b,7 / Total,13"))
+    assert recorded_totals(site) == expected
+
+    moved = (site.landing / "a.csv").rename(site.landing / "b.csv")
+    site.run()
+    assert site.status()["files"][0]["source"] == str(moved)
+    assert recorded_totals(site) == expected
+
+    moved.unlink()
+    assert call_main("forget", site.output, moved).returncode == 0
+    assert (
+        call_main("restore", site.output, site.status()["superseded"][0]["result"]).returncode == 0
+    )
+    assert recorded_totals(site) == expected
+
+    assert call_main("rewrite", site.output, "--moves").returncode == 0
+    assert site.status()["files"][0]["options"] == {"moves": True}
+    assert recorded_totals(site) == expected
+
+
+def test_keep_totals_clears_the_record_of_totals(site):
+    site.solve("a.csv", table("a,6 / b,7 / Total,13"))
+    site.run(keep_totals=True)
+    assert recorded_totals(site) == (0, [])
+
+
+def test_status_shows_the_count_of_totals(site):
+    site.solve("a.csv", table("a,6 / Subtotal,6 / b,7 / Total,13"))
+    site.run()
+    assert site.status()["totals_skipped"] == 2
+    assert "0 rejected, 2 totals skipped;" in call_main("status", site.output).stdout
+    assert "a.csv (2 totals skipped)" in call_main("status", site.output, "--all").stdout
