@@ -4,6 +4,8 @@ import numpy as np
 import polars as pl
 
 _CITIES = ["Paris", "São Paulo", "Washington, D.C.", 'The "Big" Apple', "Zürich", "Kraków", "Oslo"]
+_ENDINGS = [*"aeiouaeiou", "an", "er", "in", "on", "el", "é"]
+_STREETS = [" Street", " Road", " Avenue", " Lane", " Way"]
 
 
 def draw(rows, below=10**9):
@@ -45,6 +47,54 @@ def nested(rows):
         pl.when(pl.col("flag")).then("day"),
         pl.concat_list("amount", "score").alias("values"),
         "n",
+    )
+
+
+def _words(random, count):
+    """Made-up words of one to four syllables, of which a few have an accent."""
+    syllables = [start + end for start in [*"bdfghklmnprstvw", "st", "ch"] for end in _ENDINGS]
+    picks = (random.choice(syllables, random.integers(1, 5)) for _ in range(count))
+    return pl.Series(["".join(each) for each in picks])
+
+
+def contacts(rows):
+    """Names, addresses, UUIDs and free text, with empty cells, and N below 10^6."""
+    random = np.random.default_rng()
+
+    def among(values):
+        """Draw the k-th value about 1/k as often as the first, as with real words and names."""
+        return values.gather((len(values) ** random.random(rows)).astype(np.int64) - 1)
+
+    def filled(share):
+        return pl.when(pl.lit(pl.Series(random.random(rows) < share)))
+
+    def names(count):
+        return among(_words(random, count).str.to_titlecase())
+
+    def digits(low, high):
+        return pl.Series(random.integers(low, high, rows)).cast(pl.String)
+
+    hexadecimal = pl.Series(
+        random.integers(0, 256, (rows, 16), np.uint8).view("V16").ravel().tolist()
+    )
+    uuid = hexadecimal.bin.encode("hex").str.replace(
+        r"(.{8})(.{4}).(.{3}).(.{3})", "$1-$2-4$3-a$4-"
+    )
+    vocabulary = _words(random, 20_000)
+    lengths = pl.Series(random.integers(3, 17, rows))
+    words = [pl.when(pl.lit(lengths) > at).then(pl.lit(among(vocabulary))) for at in range(16)]
+    note = pl.concat_str(words, separator=" ", ignore_nulls=True)
+    first, last = names(2000), names(30_000)
+    street = digits(1, 2000) + " " + names(10_000) + among(pl.Series(_STREETS))
+    return pl.select(
+        id=np.arange(rows),
+        uuid=uuid,
+        name=first + " " + last,
+        email=filled(0.8).then((first + "." + last + "@example.com").str.to_lowercase()),
+        address=filled(0.9).then(street + ", " + digits(10_000, 100_000) + " " + names(3000)),
+        phone=filled(0.5).then("+1 " + digits(10**9, 10**10)),
+        note=filled(0.6).then(filled(0.05).then('"' + note + '", again').otherwise(note)),
+        n=random.integers(0, 10**6, rows),
     )
 
 

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from benchmarks.shapes import draw, nested, ordinary, save, small_files
+from benchmarks.shapes import contacts, draw, nested, ordinary, save, small_files
 from benchmarks.timing import divsub, heading, peak_with_children, race, remove, rival, row
 
 SHAPES = [
@@ -10,6 +10,7 @@ SHAPES = [
     ("ordinary Parquet", 20_000_000, ordinary, "parquet"),
     ("ordinary Parquet from PyArrow", 20_000_000, ordinary, "pyarrow.parquet"),
     ("ordinary CSV", 20_000_000, ordinary, "csv"),
+    ("CSV of contacts", 8_000_000, contacts, "csv"),
     ("ordinary JSON Lines", 5_000_000, ordinary, "jsonl"),
     ("nested JSON Lines with uneven keys", 5_000_000, nested, "uneven.jsonl"),
     ("two-column Parquet", 50_000_000, draw, "parquet"),
