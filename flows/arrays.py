@@ -5,6 +5,7 @@ small run's time.
 """
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,12 @@ Indices = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 Offsets = NDArray[np.int32]
 
+_arrow_type = cache(pa.from_numpy_dtype)
+_NUMPY_TYPES = {
+    _arrow_type(kind).id: kind
+    for kind in map(np.dtype, ["i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8"])
+}
+
 
 def _bitmap(mask: Mask | None) -> pa.Buffer | None:
     return None if mask is None else pa.py_buffer(np.packbits(mask, bitorder="little"))
@@ -25,16 +32,13 @@ def _bitmap(mask: Mask | None) -> pa.Buffer | None:
 def to_arrow(values: NDArray[Any], valid: Mask | None = None) -> pa.Array:
     """Wrap numbers or booleans; null where ``valid`` is false."""
     data = _bitmap(values) if values.dtype == np.bool_ else pa.py_buffer(values)
-    kind = pa.from_numpy_dtype(values.dtype)
-    return pa.Array.from_buffers(kind, len(values), [_bitmap(valid), data])
+    return pa.Array.from_buffers(_arrow_type(values.dtype), len(values), [_bitmap(valid), data])
 
 
 def to_numpy(array: pa.Array) -> NDArray[Any]:
     """View an array of numbers. Where it is null, the number is arbitrary."""
-    kind = "f" if pa.types.is_floating(array.type) else str(array.type)[0]
-    values = np.frombuffer(
-        array.buffers()[1] or b"", f"{kind}{array.type.byte_width}", array.offset + len(array)
-    )
+    kind = _NUMPY_TYPES[array.type.id]
+    values = np.frombuffer(array.buffers()[1] or b"", kind, array.offset + len(array))
     return values[array.offset :]
 
 

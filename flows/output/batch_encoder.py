@@ -62,6 +62,30 @@ def rejects_plan() -> FilePlan:
     return plan_file(REJECTS_SCHEMA, repeating=repeating)
 
 
+class _KnownPlan(NamedTuple):
+    """A plan, and all that it was made from."""
+
+    schema: pa.Schema
+    n_index: int
+    settings: Settings
+    plan: FilePlan
+
+
+_last_plan: _KnownPlan | None = None
+
+
+def _plan_of_small_input(rows: Rows, validator: Validator, settings: Settings) -> FilePlan:
+    """Return the plan of the last such input, if that had the very same schema and settings."""
+    global _last_plan
+    last = _last_plan
+    is_known = last and last.schema is rows.schema and last.settings is settings
+    if not (last and is_known and last.n_index == rows.n_index):
+        schema = result_schema(rows, validator, settings)
+        plan = plan_file(schema, repeating=constant_columns(schema, settings))
+        last = _last_plan = _KnownPlan(rows.schema, rows.n_index, settings, plan)
+    return last.plan
+
+
 class BatchEncoder:
     """Encodes the input's own columns and its rejects, on any thread."""
 
@@ -76,12 +100,16 @@ class BatchEncoder:
             for at, entry in enumerate(validator.missing, len(rows.schema))
         }
         """The result's columns that only ``--types`` has, each with a folder's value or None."""
+        is_small = input_bytes <= _SMALL_INPUT_BYTES
+        if is_small and not rows.stored:
+            self.plan = _plan_of_small_input(rows, validator, settings)
+            return
         changed = set(validator.declared)
         if rows.schema.field(rows.n_index).type != pa.int64():
             changed.add(rows.n_index)
         stored = {at: column for at, column in enumerate(rows.stored or []) if at not in changed}
         schema = result_schema(rows, validator, settings)
-        sample = self._sample if input_bytes > _SMALL_INPUT_BYTES else None
+        sample = None if is_small else self._sample
         self.plan = plan_file(schema, stored, sample, constant_columns(schema, settings))
 
     def _sample(self, index: int) -> Column | None:

@@ -30,12 +30,19 @@ class WinCounts:
         wins = cls(largest=int(positions.max(initial=0)))
         for n, jon_won in zip(positions[:SHOWN_ANSWERS].tolist(), jon_wins, strict=False):
             wins.first.append({"n": n, "winner": PLAYERS[int(jon_won)]})
-        # Count the rows and Jon's wins below each size's end. No N is past the last one's.
-        below = np.full((len(SIZES), 2), (len(positions), np.count_nonzero(jon_wins)))
-        for size in range((len(str(wins.largest)) - 1) // 3):
+        # A size's counts are those below its end, less those below its start.
+        last_size = (len(str(wins.largest)) - 1) // 3
+        rows_before = jon_before = 0
+        for size in range(last_size):
             is_below = positions < 1000 ** (size + 1)
-            below[size] = np.count_nonzero(is_below), np.count_nonzero(is_below & jon_wins)
-        wins.counts = np.diff(below, axis=0, prepend=0)
+            rows = int(np.count_nonzero(is_below))
+            jon = int(np.count_nonzero(is_below & jon_wins))
+            wins.counts[size] = rows - rows_before, jon - jon_before
+            rows_before, jon_before = rows, jon
+        wins.counts[last_size] = (
+            len(positions) - rows_before,
+            np.count_nonzero(jon_wins) - jon_before,
+        )
         return wins
 
     def by_size(self) -> dict[str, dict[str, int]]:

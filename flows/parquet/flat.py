@@ -201,6 +201,8 @@ def as_flat(column: Column) -> FlatColumn | None:
 
 def _read_only(data: Bytes) -> Bytes:
     """Return a read-only view. Numba would compile each kernel again for bytes that are not."""
+    if not data.flags.writeable:
+        return data
     view = data.view()
     view.flags.writeable = False
     return view

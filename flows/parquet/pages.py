@@ -9,6 +9,7 @@ for each row that says whether it has a value. The values follow, without the nu
 """
 
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -98,6 +99,7 @@ def _data_page(values: Values, nullable: bool) -> Page:
     return Page(b"".join([len(levels).to_bytes(4, "little"), levels, values.encoded]), values.rows)
 
 
+@lru_cache(maxsize=256)
 def _run_of_ones(count: int) -> bytes:
     return _varint(count << 1) + b"\x01"
 
@@ -117,6 +119,7 @@ def _varint(number: int) -> bytes:
     return bytes(groups)
 
 
+@lru_cache(maxsize=8192)  # the pages of small files have few sizes
 def _next_field(number: int) -> bytes:
     """Return the next field of a Thrift struct, which is a 32-bit number and is not negative."""
     return b"\x15" + _varint(number << 1)

@@ -24,10 +24,11 @@ _DECOMPRESSORS: dict[bytes, Callable[[BinaryIO], Any]] = {
     rb"\x1f\x8b\x08": partial(pa.CompressedInputStream, compression="gzip"),
     rb"\x28\xb5\x2f\xfd": partial(pa.CompressedInputStream, compression="zstd"),
     rb"[\x50-\x5f]\x2a\x4d\x18": partial(pa.CompressedInputStream, compression="zstd"),
-    rb"BZh[1-9](1AY&SY|\x17rE8P\x90)": bz2.BZ2File,
+    rb"BZh[1-9](?:1AY&SY|\x17rE8P\x90)": bz2.BZ2File,
     rb"\xfd7zXZ\0": lzma.LZMAFile,
 }
 """The decompressor for a file's first bytes. The name is not used, because it may be wrong."""
+_SIGNS = re.compile(b"|".join(b"(%s)" % sign for sign in _DECOMPRESSORS))
 
 _NO_MEMBER = re.compile(r"(^|/)(\.[^./]|__MACOSX)|/$")
 """Matches the folders and hidden files of an archive."""
@@ -39,7 +40,8 @@ _READ_AT_ONCE = 1 << 20
 
 
 def _decompressor(start: bytes) -> Callable[[BinaryIO], Any] | None:
-    return next((each for sign, each in _DECOMPRESSORS.items() if re.match(sign, start)), None)
+    sign = _SIGNS.match(start)
+    return list(_DECOMPRESSORS.values())[sign.lastindex - 1] if sign and sign.lastindex else None
 
 
 class _Hashing(io.RawIOBase):

@@ -48,6 +48,9 @@ _BAD_BYTES = "divsub.bad_bytes"
 """The name of the error handler that `Transcoded` decodes with."""
 codecs.register_error(_BAD_BYTES, lambda error: ("\ud800", cast(UnicodeDecodeError, error).end))
 
+_QUICKER_IN_PYTHON = 16 << 10
+"""Python checks a shorter text in less time than it takes to call PyArrow."""
+
 _WORD = re.compile(rb"[\x40-\xff]+")
 """No code page has a lower byte within a character."""
 _COMPARED_WORDS = 2000
@@ -118,7 +121,7 @@ class Transcoded(io.RawIOBase):
 
 def first_invalid_byte(text: memoryview) -> int | None:
     """Return where a text stops being UTF-8, if it does."""
-    if not _is_utf8(text):
+    if len(text) < _QUICKER_IN_PYTHON or not _is_utf8(text):
         try:
             str(text, UTF8)
         except UnicodeDecodeError as error:

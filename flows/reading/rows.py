@@ -4,6 +4,7 @@ from collections.abc import Callable, Generator, Iterator, Mapping, Sequence, Se
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from enum import IntEnum
+from functools import lru_cache
 from itertools import chain, islice
 from typing import Any, BinaryIO, NamedTuple, TypeVar
 
@@ -192,6 +193,11 @@ OpenRows = Callable[[Request], AbstractContextManager[Rows]]
 
 def text_schema(names: Sequence[str]) -> pa.Schema:
     """Return the schema of a format without column types: all text, whatever the values."""
+    return _text_schema(tuple(names))
+
+
+@lru_cache(maxsize=1)  # many small files have the same columns
+def _text_schema(names: tuple[str, ...]) -> pa.Schema:
     return pa.schema([(name, pa.string()) for name in names])
 
 

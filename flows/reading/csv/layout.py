@@ -14,7 +14,7 @@ from ..evidence import DetectedFormat
 from ..headers.header import HEAD_ROWS, MAX_COLUMNS, Header, Line, columns_named, find_header
 from ..text import MAX_RECORD_BYTES, Block, as_array, check_lengths
 from .dialect_checks import open_quote_evidence, refuse_quoted_lines, refuse_unclear_dialect
-from .splitter import BACKSLASH, DELIMITERS, NONE, Dialect, cut, split
+from .splitter import BACKSLASH, DELIMITERS, NONE, Dialect, cut_to_list, split
 
 _SEP_LINE = re.compile(rb'(?i)("?sep=([\t -~])"?)[ ,;\t|]*(\r\n?|\n|$)')
 _PLAIN_LINE = re.compile(rb"[^\r\n\\]{1,10000}+(?:\r\n?|\n)")
@@ -175,7 +175,8 @@ def _first_rows(
             break
         head += more
     records = splittings[0].records
-    check_lengths(records.stops - records.starts, records.lines + line)
+    if records.used > MAX_RECORD_BYTES:
+        check_lengths(records.stops - records.starts, records.lines + line)
     return head, [rows for rows in splittings if rows.has_delimiter] or splittings[:1]
 
 
@@ -187,7 +188,7 @@ def split_cells(record: bytes, dialect: Dialect) -> list[str]:
     data = as_array(record)
     records = split(data, dialect, range(min(len(record), MAX_COLUMNS) + 1), 1)
     spans = records.spans[: records.fields.sum()].ravel()
-    return [cell or "" for cell in cut(data, spans, dialect).to_pylist()]
+    return cut_to_list(data, spans, dialect)
 
 
 class _FirstRows(Sequence[Line]):

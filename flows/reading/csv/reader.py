@@ -120,8 +120,7 @@ class _BlockReader:
                 if records.used > MAX_RECORD_BYTES:
                     lines = records.lines + np.int64(place.line)
                     check_lengths(records.stops - records.starts, lines)
-                quoted_breaks = int((records.last_lines - records.lines).sum())
-                self.other_lines += records.empty_rows + quoted_breaks
+                self.other_lines += records.empty_rows + records.quoted_breaks
                 if records.used or empty_rows:
                     batch = self._batch(block, records, place)
                     batch.empty_rows += empty_rows

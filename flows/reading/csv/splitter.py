@@ -8,6 +8,7 @@ many fields when only some columns are selected.
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,6 +45,7 @@ MISSING, PLAIN, _QUOTED, _ESCAPED = range(4)
 """The kinds of cell. The last two still hold escapes: with doubled quotes, and without."""
 
 _STRIDE = 24
+_ONLY_COLUMN = np.zeros(1, np.int64)
 _signed: Any = np.int64
 
 Spans = Indices
@@ -81,6 +83,8 @@ class Split(NamedTuple):
     """The bytes that the records and the empty rows took."""
     next_line: int
     empty_rows: int
+    quoted_breaks: int
+    """The line breaks within the records."""
     open_quote: int
     """The line of a quote that does not close properly within the text, or -1."""
     open_quote_stop: int
@@ -120,11 +124,18 @@ def cut_columns(
     return list(map(partial(strings, text), offsets, masks))
 
 
+def cut_to_list(data: Bytes, spans: Spans, dialect: Dialect) -> list[str]:
+    """Return a few cells as `cut` does, but as Python's strings. A missing cell is empty."""
+    text, offsets, _ = _gather(data, spans[np.newaxis], _ONLY_COLUMN, dialect)
+    joined = text.tobytes()
+    return [joined[start:stop].decode() for start, stop in pairwise(offsets[0].tolist())]
+
+
 def unescaped(data: Bytes, spans: Spans, dialect: Dialect) -> TextSpans:
     """Return a column with its escapes undone. It is copied only if it has any."""
     if not _has_escapes(spans):
         return TextSpans(data, spans)
-    text, offsets, present = _gather(data, spans[np.newaxis], np.zeros(1, np.int64), dialect)
+    text, offsets, present = _gather(data, spans[np.newaxis], _ONLY_COLUMN, dialect)
     return spans_between(text, offsets[0], present[0])
 
 
@@ -338,7 +349,7 @@ def _ends_from(ends: Words, at: Int) -> tuple[Int, Int]:
 @kernel
 def _split(
     data: Bytes, dialect: Dialect, first: int, count: int, most: int
-) -> tuple[Spans, Offsets, int, int, int, int, int, bool, int, bool]:
+) -> tuple[Spans, Offsets, int, int, int, int, int, int, bool, int, bool]:
     classes = np.full(256, _SPECIAL if dialect.escapes_outside_quotes else 0, np.uint8)
     for byte in _FILLERS:
         if byte <= _SPACE or dialect.delimiter == NONE:
@@ -355,6 +366,7 @@ def _split(
     used = 0
     line = 0
     empty = 0
+    quoted_breaks = 0
     open_quote = -1
     open_stop = 0
     escaped_quote = -1
@@ -406,6 +418,7 @@ def _split(
             for fact, value in enumerate((used, at, line, last_line, fields, filled)):
                 records[fact, row] = value
             row += 1
+            quoted_breaks += last_line - line
         used = min(at + 1, size)
         line = last_line + 1
         if at < size and not _ends_line(data, at):
@@ -420,6 +433,7 @@ def _split(
         used,
         line,
         empty,
+        quoted_breaks,
         open_quote,
         open_stop,
         is_broken,

@@ -28,3 +28,13 @@ def test_text_is_read_once_and_gives_the_same_result_without_room_to_stage(
 def test_a_file_that_fails_leaves_nothing_staged(site):
     assert site.solve("a.csv", f'n,tag,x\n{ROWS}"').status == "failed"
     assert site.drafts() == []
+
+
+def test_small_files_with_one_header_each_follow_their_own_settings(site):
+    config = site.root / "settings.toml"
+    config.write_text('[[files]]\nmatch = "b.csv"\ntypes = "x=int"\n')
+    for name, n in [("a", 6), ("b", 7), ("c", 8)]:
+        site.put(f"{name}.csv", f"n,x\n{n},1\n")
+    site.put("d.csv", "n,y\n9,1\n")
+    site.run(config=str(config))
+    assert [row.get("x") for row in site.rows()] == ["1", 1, "1", None]
