@@ -1,6 +1,7 @@
 import errno
 import os
 import shutil
+from itertools import count
 from types import SimpleNamespace
 
 import pytest
@@ -97,3 +98,22 @@ def test_a_retry_after_the_commit_does_not_overwrite_the_superseded_copy(site, m
     assert not faults
     assert site.column() == [6]
     assert site.superseded() == [3]
+
+
+def test_a_dry_run_leaves_the_repair_after_a_kill_to_the_next_run(site):
+    site.put("a.csv", "n\n3\nx\n")
+    for calls in count():
+        shutil.rmtree(site.output, ignore_errors=True)
+        with killed_after(calls) as refused:
+            site.run()
+        before = site.output_files()
+        assert site.call("--dry-run").returncode == 0
+        assert site.output_files() == before
+        if not refused:
+            break
+
+
+def test_a_result_is_kept_when_only_its_rejects_change(site):
+    site.solve("a.csv", "n\n3\nx\n")
+    site.solve("a.csv", "n\n3\ny\n")
+    assert [row["value"] for row in site.rows("superseded/rejects")] == ["x"]

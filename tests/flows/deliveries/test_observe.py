@@ -5,13 +5,14 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
+import pyarrow.parquet as pq
 import pytest
 
 from divsub.deliveries.provenance import Provenance
 from divsub.errors import RunError
 from divsub.storage import retry
 from divsub.storage.local import LocalStorage
-from tests.site import call_main
+from tests.site import call_main, parquet
 
 
 def test_an_unchanged_file_is_skipped_and_does_not_size_the_table(site):
@@ -185,3 +186,25 @@ def test_a_file_that_is_still_being_written_waits(site):
     os.utime(file.name, (0, time.time() - 61))
     assert (site.run(settle=60).files_solved, site.column()) == (1, [536465782, 3])
     assert site.solve("named.csv", "n\n6\n", settle=60).status == "new"
+
+
+def test_a_change_is_noticed_in_a_file_that_was_only_touched_before(site):
+    os.utime(site.solve("a.csv", "n\n3\n").source, (5, 5))
+    assert site.run().files_skipped == 1
+    site.solve("a.csv", "n\n6\n")
+    assert site.column() == [6]
+
+
+def test_a_result_with_a_long_footer_is_not_taken_for_damaged(site):
+    names = [f"{'long name ' * 20}{number}" for number in range(300)]
+    result = site.solve("a.parquet", parquet(n=[3], **{name: [1] for name in names})).result
+    assert pq.read_metadata(result).serialized_size > 1 << 16
+    assert site.run().files_skipped == 1
+
+
+def test_a_damaged_result_is_kept_when_its_unchanged_input_is_loaded_again(site):
+    result = Path(site.solve("a.csv", "n\n3\n").result)
+    flip(result)
+    damaged = result.read_bytes()
+    (report,) = site.run().files
+    assert Path(report.superseded).read_bytes() == damaged

@@ -327,3 +327,12 @@ def test_a_changed_file_is_never_skipped_as_a_duplicate(site):
     site.run(skip_duplicates=True)
     assert site.column() == [3, 3]
     assert site.superseded() == [4]
+
+
+def test_a_result_follows_only_one_of_two_files_that_it_may_have_moved_to(site):
+    os.utime(path := site.put("a.csv", "n\n3\n"), (5, 5))
+    site.run()
+    site.put("done/a.csv", "n\n3\n")  # this keeps the name
+    path.rename(site.landing / "b.csv")  # and this keeps the time
+    assert [file.moved_from for file in site.run().files] == [str(path), None]
+    assert site.column() == [3, 3]

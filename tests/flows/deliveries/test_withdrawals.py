@@ -167,3 +167,14 @@ def test_a_failed_folder_holds_back_mirror(site):
     shutil.rmtree(site.landing / "table")
     site.run(mirror=True)
     assert site.column() == [2]
+
+
+@pytest.mark.parametrize(("match", "parts"), [("part-*", {"part-b": 2}), ("ds/*", {})])
+def test_an_overwritten_dataset_keeps_its_old_parts_under_append(site, match, parts):
+    config = site.root / "divsub.toml"
+    config.write_text(f'[[files]]\nmatch = "{match}"\nappend = true\n')
+    write_dataset(site, "ds", {"part-a": 1}, 1)
+    site.run(config=config)
+    write_dataset(site, "ds", parts, 2)
+    site.run(config=config)
+    assert site.column() == [1, *parts.values()]
