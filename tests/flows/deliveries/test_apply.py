@@ -107,7 +107,7 @@ def test_a_dry_run_leaves_the_repair_after_a_kill_to_the_next_run(site):
         with killed_after(calls) as refused:
             site.run()
         before = site.output_files()
-        assert site.call("--dry-run").returncode == 0
+        assert site.call("--dry-run").returncode == 3
         assert site.output_files() == before
         if not refused:
             break
