@@ -27,6 +27,9 @@ class Effort(IntEnum):
     NO_REPEATS = 2
 
 
+_SAVED = {Effort.LONG_REPEATS: 0.2, Effort.NO_REPEATS: 0.7}
+"""Roughly the share of the time that each saves. A clock would make a file's bytes vary."""
+
 _LEVEL = zstd.CompressionParameter.compression_level
 _OPTIONS: dict[Effort, dict[int, int]] = {
     Effort.ALL_REPEATS: {_LEVEL: 1},
@@ -73,24 +76,28 @@ class Trial(NamedTuple):
         sizes = {effort: len(compress(page, effort)) / rows for effort in Effort}
         return cls(len(page) / rows, sizes)
 
+    def price(self, lower: Effort) -> float:
+        """Return the bytes that a lower effort adds, for the time that it saves."""
+        growth = self.compressed[lower] - self.compressed[Effort.ALL_REPEATS]
+        return growth / (_SAVED[lower] * self.uncompressed)
+
 
 def choose_efforts(trials: Mapping[int, Trial], copied_bytes: float = 0) -> dict[int, Effort]:
     """Lower the effort of one column after another, while the file stays within `MOST_GROWTH`.
 
-    The time that is saved goes with a column's uncompressed size. So the first in turn is the
-    column that grows least for its size. ``copied_bytes`` is what a row takes in copied columns.
+    The change that adds the fewest bytes for the time that it saves comes first. ``copied_bytes``
+    is what a row takes in the columns that are copied from the input.
     """
-    efforts = dict.fromkeys(trials, Effort.ALL_REPEATS)
     encoded_bytes = sum(trial.compressed[Effort.ALL_REPEATS] for trial in trials.values())
     spare = MOST_GROWTH * (encoded_bytes + copied_bytes)
-    for lower in (Effort.LONG_REPEATS, Effort.NO_REPEATS):
-        growth = {
-            column: trial.compressed[lower] - trial.compressed[efforts[column]]
-            for column, trial in trials.items()
-        }
-        price = {column: growth[column] / trials[column].uncompressed for column in trials}
-        for column in sorted(price, key=price.__getitem__):
-            if growth[column] <= spare:
-                spare -= growth[column]
-                efforts[column] = lower
+    efforts = dict.fromkeys(trials, Effort.ALL_REPEATS)
+    changes = sorted(
+        (trial.price(lower), column, lower) for column, trial in trials.items() for lower in _SAVED
+    )
+    for _, column, lower in changes:
+        sizes = trials[column].compressed
+        growth = sizes[lower] - sizes[efforts[column]]
+        if lower > efforts[column] and growth <= spare:
+            spare -= growth
+            efforts[column] = lower
     return efforts

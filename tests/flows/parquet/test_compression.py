@@ -18,6 +18,18 @@ def test_the_column_that_grows_least_for_its_size_is_the_first_to_get_less_effor
     assert choose_efforts(trials) == {0: Effort.LONG_REPEATS, 1: Effort.NO_REPEATS}
 
 
+def test_a_small_saving_does_not_use_up_the_room_for_a_large_one():
+    growth = 0.75 * MOST_GROWTH * 20
+    trials = {0: trial(40, 10, 10 + growth, 30), 1: trial(40, 10, 10, 10 + growth)}
+    assert choose_efforts(trials) == {0: Effort.ALL_REPEATS, 1: Effort.NO_REPEATS}
+
+
+def test_copied_columns_make_room_too():
+    trials = {0: trial(15, 5, 5, 7)}
+    assert choose_efforts(trials) == {0: Effort.LONG_REPEATS}
+    assert choose_efforts(trials, copied_bytes=30) == {0: Effort.NO_REPEATS}
+
+
 def test_random_text_gets_less_effort_than_text_that_repeats():
     random = np.random.default_rng(0)
     columns = [
