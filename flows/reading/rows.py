@@ -178,13 +178,19 @@ class Rows:
         """Return the first batch, which `batches` still yields. Call this before that is used."""
         if self._first is None:
             self._first = list(islice(self.batches, 1))
-            self.batches = chain(self._first, self.batches)
+            self.batches = chain(_emptying(self._first), self.batches)
         return self._first[0] if self._first else None
 
     def sample(self, index: int) -> Column | None:
         """Return a column of `first_batch`, if there is such a column."""
         batch = self.first_batch()
         return batch.to_write(index) if batch and index < len(self.schema) else None
+
+
+def _emptying(batches: list[Batch]) -> Iterator[Batch]:
+    """Yield batches, and take each from the list so that its memory can be freed."""
+    while batches:
+        yield batches.pop(0)
 
 
 OpenRows = Callable[[Request], AbstractContextManager[Rows]]
