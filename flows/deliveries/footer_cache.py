@@ -65,6 +65,7 @@ class FooterCache:
         """Write the cache if it has changed. If that fails, the next run only takes longer."""
         if not self._has_changed:
             return
+        self._has_changed = False
         output = self._output
         by_name = {path.removeprefix(f"{output}/"): each for path, each in self._footers.items()}
         packed = pa.compress(json.dumps(by_name).encode(), "zstd", asbytes=True)

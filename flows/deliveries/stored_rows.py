@@ -138,14 +138,15 @@ def check_as_good_as_input(
     if not newly_read:
         return
 
-    if _reads_otherwise(footer, detection.format.marks):
+    clues = detection.clues | _clues(footer)  # a result without rows gives detection none
+    if _reads_otherwise(footer, _marks(footer, settings.result_options(), clues)):
         raise FileError(
             "its input is gone, and the newly declared columns show another decimal mark than its "
             f"other numbers were read with; {_PUT_BACK}"
         )
     may_have_numbers = footer.input_format in ("json", "xlsx", "xls", None)
     has_unseen_text = footer.reasons or footer.totals_skipped or footer.number_clues is None
-    marks = undecided(detection.clues)
+    marks = undecided(clues)
     if marks and not settings.decimal_mark and (has_unseen_text or may_have_numbers):
         raise FileError(
             f"its input is gone, and what is stored does not settle numbers such as "

@@ -10,6 +10,7 @@ from ..deliveries.actions import Plan
 from ..deliveries.apply import move_back, remove_from_superseded, repair, supersede
 from ..deliveries.contents import check_intact
 from ..deliveries.facts import Stored, StoredFile
+from ..deliveries.footer_cache import footer_cache
 from ..deliveries.operations import HISTORY, Operation, Version
 from ..deliveries.stored import read_file, read_stored
 from ..deliveries.undo_plan import UndoPlan, plan_undo
@@ -131,6 +132,8 @@ def carry_out_undo(run: Run, undo: Undo) -> Operation:
         if len(written) == len(undo.plan.copies):
             done = replace(done, state="done")
             operations.save(done, claim)
+            # The mark goes last. Without it, a user who repeats a killed undo walks further back.
+            footer_cache(output).save()
             storage.remove(f"{output}/{_UNDER_WAY}")
         return done
 
