@@ -1,16 +1,21 @@
+import cProfile
 import gzip
 import os
-import shlex
+import pstats
 import shutil
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from divsub.commands.forget import forget
 from divsub.commands.restore import restore
+from divsub.deliveries.facts import Stored, StoredResult
+from divsub.deliveries.restore_plan import Deliveries, deliveries_to_bring_back, plan_restore
+from divsub.deliveries.stored import read_stored
 from divsub.errors import UsageError
-from tests.site import Site, divsub
+from tests.site import Site, call_main, tables
 
 
 def bring_back(site, *paths):
@@ -24,14 +29,13 @@ def three_days(site):
     forget(str(site.output), [str(site.landing / "daily.csv")], gone=False)
 
 
-def test_the_command_that_forget_prints_undoes_it(site):
+def test_a_forgotten_result_comes_back_as_it_was(site):
     site.solve("it's a.csv", "n\n3\nx\n", lineage=True)
     before = site.rows(), site.rows("rejects"), site.status()["files"][0]["result"]
-    printed = divsub("forget", "out", "in", cwd=site.root).stdout
-    _, *command = shlex.split(printed.partition("To undo this: ")[2])
-    assert divsub(*command, cwd=site.root).returncode == 0
+    forget(str(site.output), [str(site.landing)], gone=False)
+    assert bring_back(site) == 0
     assert (site.rows(), site.rows("rejects"), site.status()["files"][0]["result"]) == before
-    assert site.superseded() == []
+    assert tables(site.output / "superseded") == {}
     assert site.run(lineage=True).files_skipped == 1
 
 
@@ -221,3 +225,115 @@ def test_a_file_that_may_have_been_loaded_again_is_not_doubled(site, append, mea
         bring_back(site)
     assert site.run(append=append).files_skipped == 1
     assert site.column() == [1]
+
+
+def load(site, *numbers, **options):
+    for n in numbers:
+        site.solve("d.csv", f"n\n{n}\n", **options)
+
+
+def command(site, name, *arguments):
+    return call_main(name, "out", *arguments, cwd=site.root)
+
+
+def superseded(site):
+    return [file["result"] for file in site.status()["superseded"]]
+
+
+def with_moves(site):
+    return sorted((row["n"], "move" in row) for row in site.rows())
+
+
+@pytest.mark.parametrize("named", ["in/t", "out/superseded", "out/superseded/results/t/*"])
+def test_two_versions_of_a_dataset_are_not_restored_together(site, named):
+    for n in (1, 2):
+        shutil.rmtree(site.landing / "t", ignore_errors=True)
+        site.put(f"t/part-{n}.csv", f"n\n{n}\n")
+        os.utime(site.put("t/_SUCCESS", ""), (n, n))
+        site.run()
+    command(site, "forget", "in/t")
+    done = command(site, "restore", named)
+    assert done.returncode == 2
+    assert "part-1" in done.stderr
+    assert "part-2" in done.stderr
+    assert site.column() == []
+
+
+def test_an_input_is_restored_only_with_append(site):
+    load(site, 1, 2)
+    done = command(site, "restore", "in/d.csv")
+    assert done.returncode == 2
+    assert "out/superseded/results/d.csv" in done.stderr
+
+
+def test_a_delivery_that_was_loaded_again_after_a_restore_is_held_once(site):
+    load(site, 1, 2)
+    bring_back(site)
+    (first_load_of_2,) = superseded(site)
+    site.run()
+    assert command(site, "restore", first_load_of_2, "--append").returncode == 0
+    assert site.column() == [2]
+
+
+@pytest.mark.parametrize(("names_input", "has_moves"), [(True, True), (False, False)])
+def test_append_brings_back_the_last_version_or_the_one_that_is_named(site, names_input, has_moves):
+    load(site, 1)
+    command(site, "rewrite", "--moves")
+    load(site, 2, moves=True)
+    named = "in/d.csv" if names_input else superseded(site)[0]
+    assert command(site, "restore", named, "--append").returncode == 0
+    assert with_moves(site) == [(1, has_moves), (2, True)]
+
+
+def test_append_does_not_take_a_version_that_was_undone_for_the_last(site):
+    load(site, 1)
+    command(site, "rewrite", "--moves")
+    command(site, "undo")
+    load(site, 2)
+    command(site, "restore", "in/d.csv", "--append")
+    assert with_moves(site) == [(1, False), (2, False)]
+
+
+def test_append_leaves_the_present_version_of_a_delivery_alone(site):
+    load(site, 1, 2)
+    command(site, "rewrite", "--moves")
+    command(site, "restore", "in/d.csv", "--append")
+    assert with_moves(site) == [(1, False), (2, True)]
+
+
+def test_after_append_a_run_without_it_stops(site):
+    load(site, 1, 2, 3)
+    command(site, "restore", "in/d.csv", "--append")
+    with pytest.raises(UsageError, match="--append"):
+        load(site, 4)
+    assert sorted(site.column()) == [1, 2, 3]
+
+
+def test_a_file_that_was_sent_again_with_its_old_time_stays_a_further_day(site):
+    for n in (1, 2, 1):
+        os.utime(site.put("d.csv", f"n\n{n}\n"), (n, n))
+        site.run(append=True)
+    command(site, "forget", site.status()["files"][0]["result"])
+    assert bring_back(site) == 0
+    assert sorted(site.column()) == [1, 1, 2]
+
+
+def test_the_work_of_append_grows_in_step_with_the_versions(site):
+    def calls_for(count):
+        versions = [
+            StoredResult(
+                f"{at}", replace(footer, fingerprint=f"{at}", loaded_at=f"{at:06}"), f"{at}"
+            )
+            for at in range(count)
+        ]
+        stored = Stored([], [], [], [])
+        with cProfile.Profile() as profile:
+            deliveries = Deliveries(versions, {})
+            chosen = deliveries_to_bring_back(versions, deliveries, stored)
+            plan = plan_restore(chosen, deliveries, stored, True, lambda _: False, str(site.output))
+        assert len(plan.actions) == count
+        return pstats.Stats(profile).total_calls
+
+    load(site, 1)
+    footer = read_stored(str(site.output)).results[0].provenance
+    assert calls_for(1000) < 11 * calls_for(100)

@@ -221,6 +221,11 @@ def test_a_number_that_rejected_rows_might_settle_needs_a_decimal_mark(site):
     assert site.column("v") == [1.2]
 
 
+def test_a_rejected_n_that_a_newly_declared_column_might_settle_is_not_left_rejected(site):
+    os.remove(site.solve("a.csv", "v;n\n3,5;1.000\n").source)
+    assert "give --decimal-mark" in command(site, "--types", "v=float").stderr
+
+
 @pytest.mark.parametrize("options", [["--types", "v=float"], ["--decimal-mark", ","]])
 def test_a_stored_n_that_another_decimal_mark_would_change_is_not_kept(site, options):
     os.remove(site.solve("a.csv", 'v,n\n"0,125","1,000"\n').source)

@@ -1,4 +1,7 @@
-"""Whatever users do to their files, and wherever runs are killed, the output is what they meant."""
+"""Whatever users do to their files, and wherever runs are killed, the output is what they meant.
+
+`test_model_of_repairs` does the same for the commands that repair a mistake.
+"""
 
 import gzip
 import math
@@ -16,8 +19,9 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
 
 from divsub.commands.forget import forget
-from divsub.commands.restore import restore
 from divsub.commands.rewrite import rewrite
+from divsub.commands.undo import undo
+from divsub.deliveries.operations import newest_first
 from divsub.errors import UsageError
 from divsub.execution.executor import Executor
 from divsub.execution.progress import Display
@@ -194,44 +198,43 @@ class Users(RuleBasedStateMachine):
                 equal[0].loaded_from = None
 
     @precondition(lambda self: self.loaded)
-    @rule(folder=st.sampled_from(["x", "y", ""]), runs_between=st.booleans(), kills=KILLS)
-    def forget_and_restore(self, folder, runs_between, kills):
+    @rule(folder=st.sampled_from(["x", "y", "ds", ""]), kills=KILLS)
+    def forget_and_undo(self, folder, kills):
         self.run([])
         output = str(self.site.output)
         status = self.site.status()
         results = [f["result"] for f in status["files"] if f"/in/{folder}" in f["source"]]
-        if not results:
-            return
-        forget(output, results, gone=False)
-        paths = {file["result"] for file in self.site.status()["superseded"]}
-        paths -= {file["result"] for file in status["superseded"]}
-        if runs_between:
-            self.site.run(**self.options)
-        for calls in [*kills, math.inf]:
-            left = list(filter(os.path.exists, sorted(paths)))
-            with killed_after(calls, like_s3=self.like_s3):
-                assert not left or restore(output, left) == 0
-            self.check_nothing_is_destroyed()
-        assert Counter(self.site.column()) == Counter(each.number for each in self.loaded)
-        self.run([])
+        if results:
+            forget(output, results, gone=False)
+            self.undo_the_last_operation(kills)
+            self.check()
+            self.run([])
 
     @rule(kills=KILLS)
-    def rewrite_with_an_option_and_then_without(self, kills):
+    def rewrite_and_undo(self, kills):
         self.run([])
-        for moves in (True, False):
-            for calls in [*kills, math.inf]:
-                with killed_after(calls, like_s3=self.like_s3):
-                    assert rewrite(str(self.site.output), [], {"moves": moves}) == 0
-                self.check_nothing_is_destroyed()
+        if self.loaded:
+            assert rewrite(str(self.site.output), [], {"moves": True}) == 0
             self.check()
-            assert all(("move" in row) == moves for row in self.site.rows())
-            assert self.site.run(**self.options, moves=moves).files_solved == 0
+            assert all("move" in row for row in self.site.rows())
+            self.undo_the_last_operation(kills)
+            self.check()
+            assert self.site.run(**self.options).files_solved == 0
+
+    def undo_the_last_operation(self, kills):
+        output = str(self.site.output)
+        operation_id = str(next(newest_first(output)).id)
+        for calls in [*kills, math.inf]:
+            with killed_after(calls, like_s3=self.like_s3):
+                return undo(output, operation_id)
+            self.check_nothing_is_destroyed()
+        return None
 
     @rule()
     def dry_run_and_then_run(self):
         before = self.site.output_files()
         given = {"inputs": self.site.landing, "output": self.site.output} | self.options
-        steps = preview(load_settings(given), Executor(Display()))
+        steps = preview(load_settings(given), Executor(Display())).intentions
         assert self.site.output_files() == before
         summary = self.run([])
         foretold = {step.path for step in steps if step.action in ("load", "move")}
@@ -311,6 +314,19 @@ class Users(RuleBasedStateMachine):
             with killed_after(calls % 5, like_s3=self.like_s3):
                 self.site.run(**self.options)
         self.run([])
+
+    @rule(damage=st.sampled_from(["deleted", "cut short", "stale"]), kills=KILLS)
+    def spoil_the_cache_of_footers(self, damage, kills):
+        cache = self.site.output / ".divsub/footers.cache"
+        self.run([])
+        before = cache.read_bytes()
+        self.deliver("x/a.csv")
+        self.run([])
+        if damage == "deleted":
+            cache.unlink()
+        else:
+            cache.write_bytes(before if damage == "stale" else before[: len(before) // 2])
+        self.run(kills)
 
     @rule(kills=KILLS)
     def run_on_everything(self, kills):

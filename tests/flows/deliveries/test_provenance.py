@@ -12,6 +12,7 @@ import xxhash
 from divsub.commands.forget import forget
 from divsub.commands.restore import restore
 from divsub.commands.rewrite import rewrite
+from divsub.commands.undo import undo
 from divsub.deliveries.provenance import FOOTER_KEY, FORMAT_VERSION
 from divsub.errors import UsageError
 from divsub.parquet.metadata import footer_bytes, parse_footer
@@ -140,3 +141,34 @@ def test_a_stored_output_is_rewritten_and_restored_whole(site, stored):
     assert restore(str(site.output), [str(site.output / "superseded/results/*")]) == 0
     assert site.rows() == ROWS
     assert site.rejects("line") == [(3,)]
+
+
+@pytest.mark.parametrize("is_gone", [False, True])
+def test_a_stored_output_is_moved_rewritten_and_undone(site, stored, is_gone):
+    site.run(moves=True)
+    if is_gone:
+        stored.unlink()
+    assert rewrite(str(site.output), [], {"types": "id=int,n=int"}) == 0
+    assert list(site.rows()[0]) == list(ROWS[0])
+    for _ in range(2):
+        undo(str(site.output), None)
+        assert site.rows() == ROWS
+    assert site.rejects("line") == [(3,)]
+
+
+@pytest.mark.parametrize("stored", [2], indirect=True)
+def test_the_n_column_of_format_2_may_be_declared(site, stored):
+    edit_footers(site, options={"moves": True, "column": ["qty"]})
+    assert rewrite(str(site.output), [], {"types": "qty=int"}) == 0
+    assert site.rows() == ROWS
+
+
+@pytest.mark.parametrize(
+    ("content", "given"),
+    [("move_input,n\nup,6\n", {"moves": False}), ("qty\n6\n", {"types": "qty=int"})],
+)
+def test_a_name_that_an_earlier_release_did_not_record_is_not_guessed(site, capsys, content, given):
+    os.remove(site.solve("a.csv", content, moves=True).source)
+    edit_footers(site, read_as_format=2, renamed_columns={}, column=None)
+    assert rewrite(str(site.output), [], given) == 1
+    assert "may have called" in capsys.readouterr().err
