@@ -231,6 +231,11 @@ class Commit:
         path = next(filter(storage_for(old.path).kind, places), old.path)
         return list(read_columns(path).items()) == list(column_types(self._schema).items())
 
+    def sync(self) -> None:
+        """Wait for the disk now, so that `publish` need not."""
+        for file in filter(None, [self._result, self._rejects]):
+            file.draft.sync()
+
     def publish(self) -> None:
         """Put both files in place. Up to the result's rename, the old pair stays as it was."""
         output = self.claim.output

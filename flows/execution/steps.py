@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from solver.progress import Progress
+from solver.threads import in_order
 
 from ..errors import RunError, describe, show_traceback_if_asked
 from ..storage import storage_for
@@ -18,6 +19,7 @@ SMALL_FILE_BYTES = 1 << 20
 MOST_GROUPS = 50
 """Above this many small files, several share a task, because a task costs more than a file."""
 _COMMITTED_TOGETHER = 32
+_SYNCED_AT_ONCE = 4
 
 
 class Failure(NamedTuple):
@@ -36,6 +38,8 @@ class Uncommitted(NamedTuple, Generic[_T]):
     commit: Callable[[], None]
     drafts: ExitStack
     """Closing this removes whatever has not been committed."""
+    sync: Callable[[], None] = lambda: None
+    """Waits until the files are on the disk, which ``commit`` would otherwise do."""
 
 
 class Step(NamedTuple, Generic[_T]):
@@ -72,9 +76,9 @@ def grouped(steps: Sequence[Step[Any]], home_of: Callable[[Step[Any]], object]) 
 
 
 def run_group(group: Group, progress: Progress) -> list[Any]:
-    """Run some steps, a few at a time: first the work of each, and then the commits.
+    """Run some steps, a few at a time: first the work of each, then the syncs, then the commits.
 
-    The disk then writes several files together, which saves a fifth of a run on small files.
+    The disk then writes several files together, and no rename gives a sync more to write.
     """
     outcomes = []
     for start in range(0, len(group), _COMMITTED_TOGETHER):
@@ -85,8 +89,19 @@ def run_group(group: Group, progress: Progress) -> list[Any]:
                 if isinstance(outcome, Uncommitted):
                     drafts.push(outcome.drafts)
                 started.append((step, outcome))
+            _sync([outcome for _, outcome in started if isinstance(outcome, Uncommitted)])
             outcomes += [_commit(step, outcome, progress) for step, outcome in started]
     return outcomes
+
+
+def _sync(written: list[Uncommitted[Any]]) -> None:
+    """Wait for several files at once, as one flush of the disk's cache can then serve them all."""
+
+    def sync_share(first: int) -> None:
+        for outcome in written[first::_SYNCED_AT_ONCE]:
+            outcome.sync()
+
+    list(in_order(sync_share, range(min(len(written), _SYNCED_AT_ONCE)), _SYNCED_AT_ONCE))
 
 
 def _commit(step: Step[Any], outcome: Any, progress: Progress) -> Any:
@@ -96,10 +111,10 @@ def _commit(step: Step[Any], outcome: Any, progress: Progress) -> Any:
 
     def try_commit() -> Any:
         # The first try commits the drafts that are written. A retry must write them again.
-        done, commit, drafts = written.pop() if written else step.work(progress)
-        with drafts:
-            commit()
-        return done
+        uncommitted = written.pop() if written else step.work(progress)
+        with uncommitted.drafts:
+            uncommitted.commit()
+        return uncommitted.outcome
 
     return _attempt(step, try_commit, progress)
 

@@ -46,7 +46,7 @@ def copy_file(copy: Copy, claim: Claim, progress: Progress) -> Uncommitted[Writt
         _copy_result(stored, commit, progress)
         rejected = copy_rejects(stored, commit)
         committed = commit.finish(stored.provenance.rows_solved + rejected)
-        return Uncommitted(Written(committed), commit.publish, drafts.pop_all())
+        return Uncommitted(Written(committed), commit.publish, drafts.pop_all(), commit.sync)
 
 
 def rest_of_earlier_try(write: Write, claim: Claim) -> Uncommitted[Written] | None:

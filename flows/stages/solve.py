@@ -57,7 +57,7 @@ def solve_file(
         if survey.staged:
             survey.staged.remove()
         written = Written(committed, counts, wins, columns, detection.notes)
-        return Uncommitted(written, commit.publish, drafts.pop_all())
+        return Uncommitted(written, commit.publish, drafts.pop_all(), commit.sync)
 
 
 def _solved_batches(

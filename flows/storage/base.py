@@ -50,6 +50,8 @@ class Draft(NamedTuple):
     """Put the file in place. Only S3 gives a receipt."""
     flush: Callable[[], None] = lambda: None
     """Start writing to the disk now, so that ``publish`` has less to wait for."""
+    sync: Callable[[], None] = lambda: None
+    """Do that waiting now. If the disk reports an error, ``publish`` raises it."""
 
 
 class Storage(Protocol):

@@ -122,7 +122,7 @@ class LocalStorage(Storage):
     @contextmanager
     def draft(self, path: str, output: str, most_bytes: int = 0) -> Iterator[Draft]:
         with DraftFile(f"{output}/{WORK_FOLDER}/{uuid.uuid4().hex}.draft", path) as draft:
-            yield Draft(draft.write, draft.publish, draft.flush)
+            yield Draft(draft.write, draft.publish, draft.flush, draft.sync)
 
     def copy(self, path: str, to: str, output: str) -> None:
         with self.open(path) as file, self.draft(to, output) as draft:
@@ -164,8 +164,8 @@ class LocalStorage(Storage):
                 _clear_drafts(work)  # staging files, and the drafts of workers that died
 
     def confirm_claim(self, output: str, token: str) -> None:
-        with suppress(FileNotFoundError), open(f"{output}/{WORK_FOLDER}/holder") as file:
-            if file.read() == token:
+        with suppress(FileNotFoundError), open(f"{output}/{WORK_FOLDER}/holder", "rb", 0) as file:
+            if file.read() == token.encode():
                 return
         raise RunError(LOCK_LOST)
 
@@ -203,6 +203,9 @@ class DraftFile(ExitStack):
         self._target = target
         self._size = 0
         self._sent = 0
+        self._synced: int | None = None
+        self._sync_error: OSError | None = None
+        """The system reports a failed write only once, so a second sync would seem to succeed."""
 
     def __enter__(self) -> Self:
         self.file = open(self._path, "xb", buffering=1 << 16)
@@ -222,9 +225,19 @@ class DraftFile(ExitStack):
             os.posix_fadvise(self.file.fileno(), self._sent, 0, os.POSIX_FADV_DONTNEED)
         self._sent = self._size
 
+    def sync(self) -> None:
+        if self._synced != self._size:
+            self._synced = self._size
+            try:
+                self.file.flush()
+                _sync_to_disk(self.file.fileno())
+            except OSError as error:
+                self._sync_error = error
+
     def publish(self) -> None:
-        self.file.flush()
-        _sync_to_disk(self.file.fileno())
+        self.sync()
+        if self._sync_error:
+            raise self._sync_error
         LocalStorage().move(self._path, self._target)
         # Some mounts cannot set times. `is_unmodified_since_publish` then returns False.
         with suppress(OSError):

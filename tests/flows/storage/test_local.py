@@ -45,3 +45,24 @@ def test_a_full_sync_that_fails_publishes_nothing(tmp_path, syncs, monkeypatch):
     with pytest.raises(OSError, match="Input/output error"):
         write_file(f"{tmp_path}/a", "text", str(tmp_path))
     assert not (tmp_path / "a").exists()
+
+
+def test_an_early_sync_that_fails_is_not_made_good_by_a_second_one(tmp_path, syncs, monkeypatch):
+    with LocalStorage().draft(f"{tmp_path}/a", str(tmp_path)) as draft:
+        draft.write(b"text")
+        with monkeypatch.context() as failing:
+            refuse_full_sync(failing, errno.EIO)
+            draft.sync()
+        with pytest.raises(OSError, match="Input/output error"):
+            draft.publish()
+    assert not (tmp_path / "a").exists()
+
+
+@pytest.mark.parametrize(("later", "count"), [(b"", 1), (b"more", 2)])
+def test_a_draft_is_synced_again_only_if_it_has_grown(tmp_path, syncs, later, count):
+    with LocalStorage().draft(f"{tmp_path}/a", str(tmp_path)) as draft:
+        draft.write(b"text")
+        draft.sync()
+        draft.write(later)
+        draft.publish()
+    assert syncs == [FULL_SYNC] * count
