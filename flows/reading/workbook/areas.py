@@ -19,10 +19,6 @@ class Area(NamedTuple):
     def columns(self) -> range:
         return range(self.left, self.right + 1)
 
-    @property
-    def first_cell(self) -> "Area":
-        return Area(self.top, self.top, self.left, self.left)
-
     def counted_from(self, column: int) -> "Area":
         """Return the same cells, where this column has the index 0."""
         return self._replace(left=self.left - column, right=self.right - column)

@@ -30,7 +30,7 @@ class Sheet:
         self.name = values.name
         self._values = values
         # calamine takes a formula without a result for an empty cell, so it may lie outside.
-        filled = [area.first_cell for area, _ in facts.uncalculated]
+        filled = [Area(1, max(lines), at, at) for at, lines in facts.uncalculated.items()]
         if values.start and values.end:
             filled.append(Area(1, values.end[0] + 1, values.start[1], values.end[1]))
         self._edge = edge = min((area.left for area in filled), default=0)
@@ -41,7 +41,9 @@ class Sheet:
         self.merged = [area for area in merged if 0 <= area.left < self.width]
         self.tables = [table._replace(area=table.area.counted_from(edge)) for table in facts.tables]
         self._sums = [area.counted_from(edge) for area in facts.sums]
-        self._uncalculated = [(area.counted_from(edge), text) for area, text in facts.uncalculated]
+        self._uncalculated = {at - edge: lines for at, lines in facts.uncalculated.items()}
+        arrays = (area.counted_from(edge) for area in facts.uncalculated_arrays)
+        self._arrays = [area for area in arrays if 0 <= area.left < self.width]
 
     def sum_lines(self, column: int) -> set[int]:
         """Return the rows in which a column has a formula that sums that column."""
@@ -55,20 +57,16 @@ class Sheet:
         values = self._values.iter_rows(preserve_errors=True) if self._values.height else iter(())
         rows: Iterator[Row] = enumerate(values, 1)
         if self._uncalculated:
-            arrays = (area for area, _ in self._uncalculated if area != area.first_cell)
-            rows = unmerged(self._with_formulas(values), arrays)
+            rows = unmerged(self._with_formulas(values), self._arrays)
         return islice(rows, max(after, 0), None)
 
     def _with_formulas(self, values: Iterator[list[Any]]) -> Iterator[Row]:
-        formulas = defaultdict(list)
-        for area, text in self._uncalculated:
-            formulas[area.top].append((area.left, text))
         before = [""] * (self._values.start[1] - self._edge if self._values.start else 0)
         for line in range(1, self.height + 1):
             cells = before + next(values, [])
             cells += [""] * (self.width - len(cells))
-            for column, text in formulas.get(line, ()):
-                cells[column] = text
+            for column, formulas in self._uncalculated.items():
+                cells[column] = formulas.get(line, cells[column])
             yield line, cells
 
     def filled_rows(self, after: int, blank: list[int]) -> Iterator[Row]:

@@ -1,6 +1,6 @@
 """Read from a sheet's XML what calamine does not report: its size, and its formulas."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from xml.parsers.expat import ParserCreate
@@ -8,7 +8,13 @@ from xml.parsers.expat import ParserCreate
 from .areas import Area, parse_area, parse_cell
 from .formulas import Table, sums_own_column
 from .parsing import local_name, parse
-from .usual_cells import last_line_and_column, shared_text_indices, take_usual_cells
+from .usual_cells import (
+    FormulaCell,
+    doubtful_formulas,
+    last_line_and_column,
+    shared_text_indices,
+    take_usual_cells,
+)
 
 
 @dataclass
@@ -24,8 +30,12 @@ class SheetFacts:
     tables: Sequence[Table] = ()
     sums: list[Area] = field(default_factory=list)
     """The cells whose formula sums their own column."""
-    uncalculated: list[tuple[Area, str]] = field(default_factory=list)
-    """The cells of each formula that has no stored result, and its text."""
+    uncalculated: defaultdict[int, dict[int, str]] = field(
+        default_factory=lambda: defaultdict(dict)
+    )
+    """The text of each formula that has no stored result, by its column and then by its line."""
+    uncalculated_arrays: list[Area] = field(default_factory=list)
+    """The cells of those of them that give an array."""
 
 
 def scan_sheet(
@@ -48,7 +58,6 @@ class _Scanner:
         self, tables: Sequence[Table], zero_is_uncalculated: bool, count_shared_texts: bool
     ) -> None:
         self.facts = SheetFacts(tables=tables)
-        self._zero_is_uncalculated = zero_is_uncalculated
         self._placeholders = (None, "", "0", "0.0") if zero_is_uncalculated else (None, "")
         self._counts_shared_texts = count_shared_texts
 
@@ -67,11 +76,13 @@ class _Scanner:
     def without_usual_cells(self, blocks: Iterable[bytes]) -> Iterator[bytes]:
         """Measure the usual cells in each block, and yield the rest of it."""
         for block in blocks:
-            usual, rest = take_usual_cells(block, self._zero_is_uncalculated)
+            usual, rest = take_usual_cells(block)
             self._extend_to(*last_line_and_column(usual))
             if self._counts_shared_texts:
                 for index, cells in Counter(shared_text_indices(usual)).items():
                     self._count_shared_text(index.decode("latin-1"), cells)
+            for formula in doubtful_formulas(usual):
+                self._note_if_uncalculated(formula)
             yield rest
 
     def finish(self) -> SheetFacts:
@@ -127,14 +138,21 @@ class _Scanner:
 
     def _take_formula(self, attributes: dict[str, str], text: str, value: str | None) -> None:
         line, column = self._line, self._column
-        area = Area(line, line, column, column)
-        # A formula that is shared, or that gives an array, stands only in its first cell.
-        whole = parse_area(attributes["ref"]) if "ref" in attributes else area
+        # A formula that is shared, or that gives an array, stands only in the first of its cells.
+        kind = attributes.get("t") if "ref" in attributes else None
         if sums_own_column(text, column, self.facts.tables):
-            self.facts.sums.append(whole if attributes.get("t") == "shared" else area)
-        # A formula that gives text may well give an empty one.
-        is_number = self._type == "n"
-        if (is_number and value in self._placeholders) or (self._type == "str" and value is None):
-            if attributes.get("t") == "array":
-                area = area._replace(bottom=whole.bottom, right=whole.right)
-            self.facts.uncalculated.append((area, f"={text}"))
+            cell = Area(line, line, column, column)
+            self.facts.sums.append(parse_area(attributes["ref"]) if kind == "shared" else cell)
+        formula = FormulaCell(line, column, self._type or "n", text, value)
+        if self._note_if_uncalculated(formula) and kind == "array":
+            self.facts.uncalculated_arrays.append(parse_area(attributes["ref"]))
+
+    def _note_if_uncalculated(self, formula: FormulaCell) -> bool:
+        """Record a formula if it has no real result, and return whether that is so."""
+        if formula.result_type == "str":
+            is_uncalculated = formula.result is None  # an empty text is a result
+        else:
+            is_uncalculated = formula.result_type == "n" and formula.result in self._placeholders
+        if is_uncalculated:
+            self.facts.uncalculated[formula.column][formula.line] = f"={formula.text}"
+        return is_uncalculated

@@ -6,20 +6,62 @@ do not match goes to the parser, so a spelling that they lack costs time and cha
 """
 
 import re
-from functools import cache
+from collections.abc import Iterator
+from html import unescape
+from typing import NamedTuple
 
 from .areas import column_index
 
+
+class FormulaCell(NamedTuple):
+    """A cell with a formula."""
+
+    line: int
+    column: int
+    result_type: str
+    text: str
+    result: str | None
+
+
+def _cell(group: str) -> str:
+    """Return a pattern for a cell with a value, or with a formula that is no total and no array.
+
+    ``group`` names the column's letters. No cell may match in two ways, or a row that fails to
+    match would take exponential time.
+    """
+    adds = r"[^<]*(?:SU[MB]|\+[^<+]*\+)"
+    has_own_column = rf"[^<]*(?:\b(?P={group})\$?[0-9]|\[)"
+    may_be_total = rf"(?i:(?={adds}){has_own_column})|[^<]*&#"
+    formula = rf'<f(?: \w+="(?!array)[\w:]*")*(?: ?/>|>(?!{may_be_total})[^<\r]*</f>)'
+    contents = (
+        r"><v>[^<&]*</v></c>",
+        r" ?/>",
+        r"><is><t[^<>]*>[^<]*</t></is></c>",
+        rf">{formula}(?:<v>(?![\s&])[^<]*(?<!\s)</v>|<v ?/>)?</c>",
+    )
+    place = rf'r="(?P<{group}>[A-Z]{{1,3}})[0-9]{{1,7}}"'
+    return rf'<c {place}(?: [st]="\w+")*(?:{"|".join(contents)})'
+
+
+# A row or a cell may leave out its place if it is the next. Then the one before it must stay.
+_ROWS = rf'(?:<row r="[0-9]+"[^<>]*(?<!/)>(?:{_cell("in_row")})*</row>)+(?=<row r=")'
+_CELLS = rf'(?:{_cell("alone")})+(?=<c r="|</row>)'
+_USUAL = re.compile(f"({_ROWS}|{_CELLS})".encode())
+
+# These search only what `_USUAL` has matched.
 _LETTERS = re.compile(rb'<c r="([A-Z]+)[^>/]*>')
 _LINES = re.compile(rb'<c r="[A-Z]+([0-9]+)[^>/]*>')
 _SHARED_TEXT_INDICES = re.compile(rb't="s"[^>]*>(?:<f[^>]*>(?:[^<]*</f>)?)?<v>([^<]*)')
+_DOUBTFUL_FORMULAS = re.compile(
+    r'<c r="([A-Z]+)([0-9]+)"(?: s="\w+"| t="(\w+)")*><f[^>]*>(?:([^<]*)</f>)?'
+    r"(<v>([0.]*)</v>|<v ?/>)?</c>"
+)
 
 
-def take_usual_cells(block: bytes, zero_is_uncalculated: bool) -> tuple[bytes, bytes]:
+def take_usual_cells(block: bytes) -> tuple[bytes, bytes]:
     """Return the usual cells and rows of a block of XML, and all the rest of it."""
-    pattern = _usual_cells(zero_is_uncalculated)
-    pieces = pattern.split(block)
-    step = pattern.groups + 1
+    pieces = _USUAL.split(block)
+    step = _USUAL.groups + 1
     return b"".join(pieces[1::step]), b"".join(pieces[::step])
 
 
@@ -35,32 +77,10 @@ def shared_text_indices(usual: bytes) -> list[bytes]:
     return _SHARED_TEXT_INDICES.findall(usual)
 
 
-@cache
-def _usual_cells(zero_is_uncalculated: bool) -> re.Pattern[bytes]:
-    result = r"[^<&\s0]|0\.0*[1-9]" if zero_is_uncalculated else r"[^<&\s]"
-    row = rf'<row r="[0-9]+"[^<>]*(?<!/)>(?:{_cell("in_row", result)})*</row>'
-    # A row or a cell may leave out its place if it is the next. Then the one before it must stay.
-    rows = rf'(?:{row})+(?=<row r=")'
-    cells = rf'(?:{_cell("alone", result)})+(?=<c r="|</row>)'
-    return re.compile(f"({rows}|{cells})".encode())
-
-
-def _cell(group: str, result: str) -> str:
-    """Return a pattern for a cell with a value, or with a calculated formula that is no total.
-
-    ``group`` names the column's letters, and ``result`` is how a formula's result may start. No
-    cell may match in two ways, or a row that fails to match would take exponential time.
-    """
-    adds = r"[^<]*(?:SU[MB]|\+[^<+]*\+)"
-    has_own_column = rf"[^<]*(?:\b(?P={group})\$?[0-9]|\[)"
-    may_be_total = rf"(?i:(?={adds}){has_own_column})|[^<]*&#"
-    formula = rf'<f(?: \w+="[\w:]*")*(?: ?/>|>(?!{may_be_total})[^<]*</f>)'
-    contents = (
-        r"><v>[^<&]*</v></c>",
-        r" ?/>",
-        r"><is><t[^<>]*>[^<]*</t></is></c>",
-        rf'(?<!t="str")>{formula}<v>(?:{result})[^<&]*</v></c>',
-        rf'(?<=t="str")>{formula}(?:<v>[^<]*</v>|<v/>)</c>',
-    )
-    place = rf'r="(?P<{group}>[A-Z]{{1,3}})[0-9]{{1,7}}"'
-    return rf'<c {place}(?: [st]="\w+")*(?:{"|".join(contents)})'
+def doubtful_formulas(usual: bytes) -> Iterator[FormulaCell]:
+    """Yield the formulas that may never have been calculated: those with no result, or with 0."""
+    xml = usual.decode(errors="replace") if b"<f" in usual else ""
+    for letters, line, kind, text, has_result, result in _DOUBTFUL_FORMULAS.findall(xml):
+        result = result if has_result else None
+        text = unescape(text).strip()
+        yield FormulaCell(int(line), column_index(letters), kind or "n", text, result)
