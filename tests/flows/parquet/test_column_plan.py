@@ -18,6 +18,7 @@ from hypothesis import strategies as st
 from divsub.reading import text
 from divsub.reading.typed import parquet as parquet_format
 from tests.flows.parquet.readers import assert_every_reader_gets
+from tests.flows.reading.typed.test_parquet import edited
 from tests.site import ROOT, Site, call_main, parquet
 
 KINDS = {
@@ -164,3 +165,28 @@ def test_rewrite_mends_a_result_whose_row_groups_differ(site):
         assert_every_reader_gets(path, rows)
     assert call_main("rewrite", site.output).returncode == 0
     assert_every_reader_gets(path, rows)
+
+
+def test_a_dictionary_without_an_offset_of_its_own_gets_one(site):
+    def as_old_writers_do(footer):
+        city = footer.row_groups[0].columns[0].metadata
+        city.data_offset = city.dictionary_offset
+        city.dictionary_offset = None
+
+    table = {"city": ["Oslo", "Rome"] * 10_000, "n": range(20_000)}
+    content = edited(parquet({"data_page_version": "1.0"}, **table), as_old_writers_do)
+    result = site.solve("a.parquet", content).result
+    city = pq.read_metadata(result).row_group(0).column(0)
+    assert city.has_dictionary_page
+    assert city.dictionary_page_offset < city.data_page_offset
+    assert site.column("city") == table["city"]
+
+
+def test_text_that_outgrew_its_dictionary_is_found_without_the_footers_page_counts(site):
+    def drop_page_counts(footer):
+        footer.row_groups[0].columns[0].metadata.pages = None
+
+    table = {"key": [f"k{row}" for row in range(20_000)], "n": range(20_000)}
+    options = {"data_page_version": "1.0", "dictionary_pagesize_limit": 1000}
+    result = site.solve("a.parquet", edited(parquet(options, **table), drop_page_counts)).result
+    assert_every_reader_gets(result, pa.table(table))

@@ -130,3 +130,9 @@ def test_an_entry_that_cannot_be_examined_fails_the_run(site, mirror):
     assert done.returncode == 1
     assert "x/day: Permission denied" in done.stderr
     assert site.column() == [3, 4]
+
+
+def test_a_link_to_a_result_is_not_an_input(site):
+    (site.landing / "latest.parquet").symlink_to(site.solve("a.csv", "n\n3\n").result)
+    assert names(site, site.run()) == ["a.csv"]
+    assert site.column() == [3]

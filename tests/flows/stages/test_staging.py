@@ -1,7 +1,9 @@
 import gzip
+import os
 
 import pytest
 
+from divsub.execution.executor import Executor
 from divsub.stages import staging
 from tests.site import tables
 
@@ -38,3 +40,29 @@ def test_small_files_with_one_header_each_follow_their_own_settings(site):
     site.put("d.csv", "n,y\n9,1\n")
     site.run(config=str(config))
     assert [row.get("x") for row in site.rows()] == ["1", 1, "1", None]
+
+
+def before_solving(monkeypatch, action):
+    """Call ``action`` between the survey and the solving."""
+
+    def build(self, table, build=Executor.build):
+        action()
+        build(self, table)
+
+    monkeypatch.setattr(Executor, "build", build)
+
+
+def test_an_input_is_read_again_if_its_staging_file_is_out_of_reach(site, monkeypatch):
+    before_solving(monkeypatch, lambda: site.drafts()[0].unlink())
+    assert site.solve("a.csv", f"n,tag,x\n{ROWS}").error is None
+    assert site.column() == [n for n in range(30_000) if n % 50]
+
+
+def test_a_staging_file_that_is_cut_short_fails_its_input(site, monkeypatch):
+    def cut_short():
+        (file,) = site.drafts()
+        os.truncate(file, file.stat().st_size - 8)
+
+    before_solving(monkeypatch, cut_short)
+    assert "was cut short" in site.solve("a.csv", f"n,tag,x\n{ROWS}").error
+    assert site.rows() == []

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from divsub.errors import RunError
-from divsub.storage import lease
+from divsub.storage import lease, write_file
 from divsub.storage.base import LOCK_LOST
 from divsub.storage.s3 import S3Storage
 from tests.processes import until
@@ -110,3 +110,18 @@ def test_a_lock_deleted_just_before_its_renewal_is_not_taken_for_a_missing_bucke
     assert holder._take()
     with pytest.raises(RunError, match="has lost the lock"):
         holder._renew()
+
+
+def test_a_run_that_has_lost_the_lock_neither_publishes_nor_copies(bucket, monkeypatch):
+    storage = S3Storage()
+    output = f"{bucket.url}/out"
+    bucket.put("out/results/a.parquet", "old")
+    with storage.claim(output, pytest.fail):
+        bucket.client.put_object(Bucket=bucket.name, Key=LOCK, Metadata={"holder": "another"})
+        monkeypatch.setattr(lease, "LEASE_SECONDS", 0)  # as if this run had stalled meanwhile
+        with pytest.raises(RunError, match="has lost the lock"):
+            write_file(f"{output}/results/a.parquet", "new", output)
+        with pytest.raises(RunError, match="has lost the lock"):
+            storage.copy(f"{output}/results/a.parquet", f"{output}/results/b.parquet", output)
+    assert bucket.keys_below("out/results/") == ["out/results/a.parquet"]
+    assert bucket.get("out/results/a.parquet") == b"old"

@@ -1,6 +1,7 @@
 import errno
 import fcntl
 import os
+import time
 
 import pytest
 
@@ -66,3 +67,21 @@ def test_a_draft_is_synced_again_only_if_it_has_grown(tmp_path, syncs, later, co
         draft.write(later)
         draft.publish()
     assert syncs == [FULL_SYNC] * count
+
+
+def test_a_stamp_is_taken_only_once_a_further_write_would_change_it(tmp_path):
+    path = tmp_path / "a.csv"
+    path.write_text("n\n3\n")
+    LocalStorage().stamp(str(path))
+    coarsest_linux_tick = 10_000_000
+    assert time.time_ns() > path.stat().st_ctime_ns + coarsest_linux_tick
+
+
+def test_an_earlier_runs_worker_cannot_publish_once_the_next_run_has_the_lock(tmp_path):
+    storage = LocalStorage()
+    (tmp_path / ".divsub").mkdir()
+    with storage.draft(f"{tmp_path}/a", str(tmp_path)) as draft:
+        draft.write(b"late")
+        with storage.claim(str(tmp_path), pytest.fail), pytest.raises(FileNotFoundError):
+            draft.publish()
+    assert not (tmp_path / "a").exists()
