@@ -7,20 +7,18 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from solver.kernels import Bytes, kernel
+from solver.kernels import Bytes, Int, U, inline, kernel, trailing_zeros, word_at
 
 from ...arrays import Indices, Offsets
 from ...errors import FileError
-from ..csv.splitter import PLAIN, Dialect, cut, span, split
+from ..csv.splitter import PLAIN, cut, span
 from ..text import CR, LF, Utf8Text, as_array, check_length, count_lines
 
 _ARRAY_OPENING = re.compile(r'\[(?![^\r\n]*\][ \t]*[\r\n]+[{["\d])')
 """Matches the start of an array, but not of JSON Lines whose first record is an array."""
 
-_WHOLE_LINES = Dialect(delimiter=0)
-"""Text holds no NUL, so each line is one cell."""
-
 _ITEM_ENDS = tuple(b",]")
+_BLANKS = tuple(b" \t")
 _SPACES = tuple(b" \t\r\n")
 _DEPTH_CHANGE = np.array([(byte in b"[{") - (byte in b"]}") for byte in range(256)])
 
@@ -78,11 +76,12 @@ class RecordFinder:
     def _lines(self) -> Blocks:
         line = 1
         for block in self._text.blocks():
-            rows = split(as_array(block), _WHOLE_LINES, range(0), len(block))
-            lines = rows.lines + np.int64(line)
-            self._blank_lines += rows.empty_rows
-            line += rows.next_line
-            yield Records(as_array(block), rows.starts, rows.stops, lines, False, rows.empty_rows)
+            data = as_array(block)
+            (starts, stops, lines), count = _split_lines(data)
+            blank = count - len(lines)
+            self._blank_lines += blank
+            yield Records(data, starts, stops, lines + np.int64(line), False, blank)
+            line += count
 
     def _array_items(self) -> Blocks:
         """An editor shows all items of a one-line array in one line, so those are numbered."""
@@ -112,6 +111,44 @@ class RecordFinder:
             raise FileError(
                 f"more text follows the JSON array that ends in line {line:,}; split the file"
             )
+
+
+@kernel
+def _split_lines(data: Bytes) -> tuple[Offsets, int]:
+    """Return the start, stop and number of each line that is not blank, and the count of all."""
+    rows = np.empty((len(data) // 2 + 1, 3), np.int32)
+    count = line = start = 0
+    while start < len(data):
+        first = start
+        while first < len(data) and data[U(first)] in _BLANKS:
+            first += 1
+        stop = _line_end(data, first)
+        if stop > first:
+            rows[count] = start, stop, line
+            count += 1
+        line += 1
+        start = stop + 1
+        if start < len(data) and data[U(stop)] == CR and data[U(start)] == LF:
+            start += 1
+    return rows[:count].T.copy(), line
+
+
+@inline
+def _line_end(data: Bytes, at: Int) -> Int:
+    """Return where the next CR or LF is, or the end of the text."""
+    while at < len(data):
+        while at + 8 <= len(data):
+            # This sets the high bit of the first of eight bytes that is no higher than CR.
+            word = word_at(data, at)
+            low = (word - U(0x0E0E0E0E0E0E0E0E)) & ~word & U(0x8080808080808080)
+            if low:
+                at += np.int64(trailing_zeros(low) >> U(3))
+                break
+            at += 8
+        if at == len(data) or data[U(at)] in (LF, CR):
+            break
+        at += 1
+    return at
 
 
 @kernel

@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from solver.kernels import Bytes, Int, U, Words, inline, kernel, non_digits, word_at
+from solver.kernels import Bytes, Int, U, Words, inline, kernel, non_digits, prefetch, word_at
 from solver.rules import MAX_N, Positions
 
 from ...arrays import Indices, Mask, Offsets, string_parts, strings, take, texts, to_numpy
@@ -242,6 +242,7 @@ def _read_plain(data: Bytes, spans: Indices) -> tuple[Positions, Mask]:
     values = np.empty(len(spans), np.int64)
     is_unread = np.empty(len(spans), np.bool_)
     for row in range(len(spans)):
+        prefetch(data, U(spans[min(row + 16, len(spans) - 1)] >> 32))
         start = spans[row] >> 32
         length = (spans[row] & 0xFFFFFFFF) >> 2
         stop = start + length

@@ -5,9 +5,11 @@ import random
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from divsub.reading.csv.splitter import cut_columns
-from divsub.reading.json.records import Records
+from divsub.reading.json.records import Records, _split_lines
 from divsub.reading.json.scanner import MAX_DEPTH, scan
 from divsub.reading.text import as_array
 
@@ -75,13 +77,13 @@ def expected_cells(record):
     return [cell and cell.encode(errors="backslashreplace").decode() for cell in cells]
 
 
-def scanned_cells(records):
+def scanned_cells(records, keys=KEYS):
     sizes = np.array([len(record.encode()) for record in records])
     stops = (np.cumsum(sizes + 1) - 1).astype(np.int32)
     starts = (stops - sizes).astype(np.int32)
     data = as_array("\n".join(records).encode())
-    values = scan(Records(data, starts, stops, sizes, False), KEYS, len(KEYS), 0)
-    columns = cut_columns(values.text, values.spans, range(len(KEYS)))
+    values = scan(Records(data, starts, stops, sizes, False), keys, len(keys), 0)
+    columns = cut_columns(values.text, values.spans, range(len(keys)))
     rows = [list(row) for row in zip(*(column.to_pylist() for column in columns), strict=True)]
     for row in values.declined:
         rows[row] = None
@@ -108,3 +110,19 @@ def test_the_scanner_agrees_with_python(mutations):
 def test_nesting_is_accepted_up_to_the_limit(depth, is_accepted):
     (cells,) = scanned_cells(['{"a":' * depth + "1" + "}" * depth])
     assert (cells is not None) == is_accepted
+
+
+def test_many_keys_are_found_in_any_order():
+    draw = random.Random(0)
+    keys = ("", *(f"{'k' * (index % 20)}{index}" for index in range(3000)))
+    records = [json.dumps({key: key for key in draw.sample(keys, len(keys))}) for _ in range(3)]
+    assert scanned_cells(records, keys) == [list(keys)] * 3
+
+
+@given(st.lists(st.sampled_from(["\n", "\r", " ", "\t", "\x0b", "é", "7", "eight by"])))
+def test_lines_are_split_as_python_splits_them(parts):
+    text = "".join(parts).encode()
+    (starts, stops, numbers), count = _split_lines(as_array(text))
+    found = [(number, text[a:b]) for a, b, number in zip(starts, stops, numbers, strict=True)]
+    assert found == [(at, line) for at, line in enumerate(text.splitlines()) if line.strip(b" \t")]
+    assert count == len(text.splitlines())

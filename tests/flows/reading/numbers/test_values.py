@@ -5,7 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from divsub.parquet.spans import spans_of
 from divsub.reading.numbers.decimal_marks import Marks
+from divsub.reading.numbers.numerals import read_if_plain
 from divsub.reading.numbers.values import read_values
 from divsub.reading.rows import Notation, Reason
 from solver import MAX_N
@@ -119,3 +121,12 @@ def test_scientific_text_agrees_with_decimal_arithmetic(digits, places, exponent
 )
 def test_typed_columns(kind, values, expected):
     assert read(values, kind) == expected
+
+
+@given(st.lists(st.text("0123456789" * 9 + "/:a é", max_size=21), min_size=1, max_size=4))
+def test_plain_digits_of_any_length_are_read_wherever_they_lie(cells):
+    is_plain = [cell.isdecimal() and len(cell) < 20 and int(cell) < 2**63 for cell in cells]
+    found = read_if_plain(spans_of(pa.array(cells)))
+    assert (found is not None) == all(is_plain)
+    plain = [cell for cell, is_read in zip(cells, is_plain, strict=True) if is_read]
+    assert read_if_plain(spans_of(pa.array(plain, pa.string()))).tolist() == list(map(int, plain))
