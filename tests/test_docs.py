@@ -63,9 +63,11 @@ def test_the_dashboard_gives_its_figures_and_turns_green(site, monkeypatch):
     _, by_day, amounts, traced, _, rates = answers
     assert (by_day["winner"], by_day["wins"]) == (["Arya", "Jon", "Arya"], [1, 1, 1])
     assert list(map(str, amounts["sum(amount)"])) == ["140.40", "5.00"]
-    assert (traced["line"], rates["rate"]) == ([4], [0.25])
+    assert traced["line"] == [4]
+    assert rates["rate"] == [0.25]
     (site.root / "orders.csv").write_text(orders.replace("free", "0"))
-    assert (call_main(*command).returncode, len(site.rows())) == (0, 4)
+    assert call_main(*command).returncode == 0
+    assert len(site.rows()) == 4
     assert db.sql(queries[-1]).to_arrow_table()["rate"].to_pylist() == [0]
     assert db.sql(blocks("docs/outputs.md", "sql")[1]).fetchall() == []  # there are no rejects
 

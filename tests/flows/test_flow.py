@@ -32,7 +32,8 @@ def test_a_run_is_recorded_on_the_users_server(
     site.put("{a}.csv", content)
     site.put("b.csv", "n\n6\n")
     done = site.command(env=prefect_api.env)
-    assert (done.returncode, "Traceback" in done.stderr) == (status, False)
+    assert done.returncode == status
+    assert "Traceback" not in done.stderr
     run = prefect_api.last_run()
     assert run["state_name"] == state
 
@@ -180,7 +181,8 @@ import sys; sys.argv[1:] = ["run", "in", "-o", "out"]; main()
     done, run = python(site, prefect_api, program), prefect_api.last_run()
     warning = f"retry in {run['id']}"
     logs = prefect_api.find("logs", logs={"flow_run_id": {"any_": [run["id"]]}})
-    assert (done.stderr.count(warning), [log["message"] for log in logs].count(warning)) == (1, 1)
+    assert done.stderr.count(warning) == 1
+    assert [log["message"] for log in logs].count(warning) == 1
 
 
 def test_more_inputs_than_prefect_would_record_share_tasks(site, prefect_api):

@@ -58,7 +58,8 @@ def test_in_a_game_the_winner_follows_the_advice_and_the_loser_holds_on(n):
         assert (str(move), left) in legal
         assert left != 1
         if player == winner(n):
-            assert (move, left) == (MOVES[advice.move[index]], advice.next_n[index])
+            assert move == MOVES[advice.move[index]]
+            assert left == advice.next_n[index]
         else:
             assert left == max(reached for _, reached in legal)
     assert (turns[-1].player, turns[-1].next_n) == (winner(n), 0)

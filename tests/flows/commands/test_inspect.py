@@ -27,10 +27,8 @@ def test_inspect_shows_how_a_file_is_read_and_writes_nothing(site):
 
 def test_an_unclear_file_is_named_with_the_option_that_settles_it(site):
     done = call_main("inspect", site.put("a.csv", "a,b\n1,2\n"))
-    assert (
-        done.returncode,
-        "a.csv: no column is named 'n'; choose one with --column" in done.stderr,
-    ) == (1, True)
+    assert done.returncode == 1
+    assert "a.csv: no column is named 'n'; choose one with --column" in done.stderr
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,8 @@ from tests.site import call_main, divsub
 def test_json_is_the_summary_and_messages_go_to_standard_error(site):
     site.put("a.csv", "n\n3\n6\n-1\n")
     done = site.call("--json")
-    assert (done.returncode, json.loads(done.stdout)) == (3, site.summary())
+    assert done.returncode == 3
+    assert json.loads(done.stdout) == site.summary()
     assert site.summary()["winners"] == {"Jon": 1, "Arya": 1}
     assert "a.csv:4: negative: -1" in done.stderr
 
@@ -63,7 +64,8 @@ def test_prefect_is_imported_only_for_tracking(site, arguments):
     site.put("a.csv", "n\n3\n")
     done = divsub(*arguments.split(), cwd=site.root, env={"PYTHONPROFILEIMPORTTIME": "1"})
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
-    assert (done.returncode, "divsub.commands.main" in imported) == (0, True)
+    assert done.returncode == 0
+    assert "divsub.commands.main" in imported
     assert not imported & {"prefect", "pandas"}
 
 

@@ -53,7 +53,8 @@ def test_a_server_that_hangs_in_mid_run_does_not_change_the_outcome(site, new_pr
             os.killpg(api.process.pid, signal.SIGSTOP)
             lock.close()
             printed, said = process.communicate(timeout=120)
-    assert (process.returncode, json.loads(printed)) == (3, site.summary())
+    assert process.returncode == 3
+    assert json.loads(printed) == site.summary()
     assert b"its record of this run is incomplete" in said
 
 

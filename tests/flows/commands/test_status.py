@@ -23,7 +23,8 @@ def test_status_shows_what_the_footers_hold(site):
     assert "in/a.csv (superseded 1 result)" in printed
     os.truncate(status["files"][0]["result"], 9)
     done = call_main("status", site.output)
-    assert (done.returncode, "Damaged: " in done.stdout) == (1, True)
+    assert done.returncode == 1
+    assert "Damaged: " in done.stdout
     assert call_main("status", site.landing).returncode == 1
 
 

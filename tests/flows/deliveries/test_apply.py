@@ -63,7 +63,8 @@ def test_rejects_arrive_after_a_kill_even_if_the_input_has_gone(site):
     path = site.put("a.csv", "n\n3\nx\n")
     with killed_after(4):  # the two files of the history, the rejects, and the result
         site.run()
-    assert (site.column(), tables(site.output / "rejects")) == ([3], {})
+    assert site.column() == [3]
+    assert tables(site.output / "rejects") == {}
     path.unlink()
     site.run(allow_empty=True)
     assert site.rejects("value") == [("x",)]

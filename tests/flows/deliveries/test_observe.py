@@ -78,7 +78,8 @@ def test_a_retry_never_turns_bad_rows_green_but_a_fix_does(site):
     assert (strict.exit_status, strict.rejects_outstanding) == (1, 1)
     assert strict.files[0].rejects == again.files[0].rejects
     site.put("a.csv", "n\n3\n6\n")
-    assert (site.run().exit_status, site.rejects()) == (0, [])
+    assert site.run().exit_status == 0
+    assert site.rejects() == []
 
 
 def test_strict_publishes_nothing(site):
@@ -150,14 +151,16 @@ def test_a_result_that_cannot_be_opened_just_now_is_not_taken_for_damaged(site, 
     monkeypatch.setattr(LocalStorage, "open", open_file)
     monkeypatch.setattr(retry, "DELAYS", (0,))
     site.solve("a.csv", "n\n4\n", append=True)
-    assert (sorted(site.column()), errors) == ([3, 4], [])
+    assert sorted(site.column()) == [3, 4]
+    assert errors == []
 
 
 def test_a_damaged_result_is_kept_when_the_next_delivery_comes(site):
     result = Path(site.solve("a.csv", "n\n3\n", append=True).result)
     result.write_bytes(remains := result.read_bytes()[:-20])
     report = site.solve("a.csv", "n\n4\n", append=True)
-    assert (Path(report.superseded).read_bytes(), site.column()) == (remains, [4])
+    assert Path(report.superseded).read_bytes() == remains
+    assert site.column() == [4]
     assert "was damaged" in report.notes[-1]
 
 
@@ -169,7 +172,8 @@ def test_a_damaged_result_without_its_input_fails_the_run_until_it_is_forgotten(
     site.put("b.csv", "n\n4\n")
     assert [file.source for file in site.run().files if file.error] == [result]
     assert call_main("forget", site.output, result).returncode == 0
-    assert (site.run().exit_status, site.column()) == (0, [4])
+    assert site.run().exit_status == 0
+    assert site.column() == [4]
 
 
 def test_a_file_that_is_still_being_written_waits(site):
@@ -184,7 +188,8 @@ def test_a_file_that_is_still_being_written_waits(site):
         file.write("65782\n")
     assert site.run(settle=60).files_waiting == 1
     os.utime(file.name, (0, time.time() - 61))
-    assert (site.run(settle=60).files_solved, site.column()) == (1, [536465782, 3])
+    assert site.run(settle=60).files_solved == 1
+    assert site.column() == [536465782, 3]
     assert site.solve("named.csv", "n\n6\n", settle=60).status == "new"
 
 

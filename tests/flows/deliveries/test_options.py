@@ -27,7 +27,8 @@ def test_a_run_that_omits_an_option_writes_nothing(site, options, named, change)
     with pytest.raises(UsageError, match=named):
         site.run()
     assert (site.rows(), site.summary()) == (rows, summary)
-    assert (site.run(force=True).files_solved, site.run().files_skipped) == (2, 2)
+    assert site.run(force=True).files_solved == 2
+    assert site.run().files_skipped == 2
 
 
 def test_a_result_is_kept_unless_other_options_give_the_same_data(site):
@@ -47,7 +48,8 @@ def test_new_parts_of_a_dataset_need_the_options_of_the_old_ones(site):
     site.run(column="qty")
     old.unlink()
     site.put("part-b.csv", "n,qty\n4,7\n")
-    assert (site.call().returncode, site.column()) == (2, [6])
+    assert site.call().returncode == 2
+    assert site.column() == [6]
 
 
 def test_new_types_keep_the_result_that_had_the_rows_they_reject(site):

@@ -132,7 +132,9 @@ def test_a_renamed_or_compressed_file_is_the_same_delivery(site, handle, sent_ag
         assert site.solve("x.csv", "n\n3\nx\n").status == "skipped"
     handle(site.landing / "x.csv")
     (report,) = site.run().files
-    assert (report.rejects_new, report.duplicate_of, site.run().files_skipped) == (0, None, 1)
+    assert report.rejects_new == 0
+    assert report.duplicate_of is None
+    assert site.run().files_skipped == 1
     assert (site.column(), site.rejects("source")) == ([3], [(report.source,)])
     assert ([f["loaded_at"] for f in site.status()["files"]], site.superseded()) == ([loaded], [])
 
@@ -146,7 +148,8 @@ def test_files_that_rotate_or_swap_names_keep_their_results(site):
     assert [file.status for file in site.run().files] == ["new", "replaced", "replaced"]
     assert (site.column(), site.superseded()) == ([5, 3, 4], [])
     os.truncate(site.run().files[0].result, 10)
-    assert (site.run().files_solved, site.column()) == (1, [5, 3, 4])
+    assert site.run().files_solved == 1
+    assert site.column() == [5, 3, 4]
 
 
 def test_a_copy_of_the_whole_project_carries_on(site, tmp_path_factory):
@@ -158,7 +161,9 @@ def test_a_copy_of_the_whole_project_carries_on(site, tmp_path_factory):
     copy.put("b.csv", "n\n5\n")
     compress(copy.landing / "a.csv")
     copy.run()
-    assert (copy.column(), copy.superseded(), site.column()) == ([3, 5], [4], [3, 4])
+    assert copy.column() == [3, 5]
+    assert copy.superseded() == [4]
+    assert site.column() == [3, 4]
     assert copy.run().files_skipped == 2
 
 
@@ -167,11 +172,9 @@ def test_an_equal_second_delivery_is_named_and_can_be_left_out(site):
     site.put("tuesday.csv", "n\n3\n")
     for _ in range(2):
         summary = site.run(skip_duplicates=True)
-        assert (summary.files[1].status, summary.exit_status, site.column()) == (
-            "duplicate",
-            0,
-            [3],
-        )
+        assert summary.files[1].status == "duplicate"
+        assert summary.exit_status == 0
+        assert site.column() == [3]
     assert [file.duplicate_of for file in site.run().files] == [None, str(first)]
     assert [file["duplicate_of"] for file in site.status()["files"]] == [None, str(first)]
     assert site.column() == [3, 3]
@@ -191,7 +194,8 @@ def test_a_result_is_superseded_whenever_its_data_changes(site):
 def test_append_keeps_each_delivery_under_one_name(site):
     for n in (3, 4, 3):
         report = site.solve("daily.csv", f"n\n{n}\n", append=True)
-        assert (report.status, site.run(append=True).files_skipped) == ("new", 1)
+        assert report.status == "new"
+        assert site.run(append=True).files_skipped == 1
     site.run(append=True, force=True)
     assert (sorted(site.column()), site.superseded()) == ([3, 3, 4], [])
     assert report.duplicate_of == report.source
@@ -221,9 +225,12 @@ def test_old_parts_stand_until_all_the_new_ones_are_in(site):
     spark_writes(site, "a", 1)
     site.run()
     broken = spark_writes(site, "b", 2, '"')[1]
-    assert (site.run().exit_status, sorted(site.column())) == (1, [1, 2])
+    assert site.run().exit_status == 1
+    assert sorted(site.column()) == [1, 2]
     broken.unlink()
-    assert (site.run().exit_status, site.column(), site.superseded()) == (0, [2], [1])
+    assert site.run().exit_status == 0
+    assert site.column() == [2]
+    assert site.superseded() == [1]
 
 
 @pytest.mark.parametrize(("append", "kept", "superseded"), [(False, [1], [2]), (True, [1, 2], [])])
@@ -259,7 +266,8 @@ def test_a_compressed_copy_beside_its_original_is_one_delivery(site):
     site.put("a.csv.gz", gzip.compress(b"n\n3\n"))
     assert [file.status for file in site.run().files] == ["skipped", "duplicate"]
     (site.landing / "a.csv").unlink()
-    assert (site.run().files[0].status, site.column()) == ("replaced", [3])
+    assert site.run().files[0].status == "replaced"
+    assert site.column() == [3]
 
 
 @pytest.mark.parametrize(

@@ -63,7 +63,9 @@ def test_a_stored_output_is_skipped_as_unchanged(site, stored):
 
 def test_a_stored_output_follows_a_move(site, stored):
     (report,) = site.run(moves=True).files
-    assert (report.status, report.rejects_new, site.rows()) == ("replaced", 0, ROWS)
+    assert report.status == "replaced"
+    assert report.rejects_new == 0
+    assert site.rows() == ROWS
     assert site.rejects("source", "line") == [(str(stored), 3)]
     assert tables(site.output / "superseded") == {}
 
@@ -77,17 +79,20 @@ def test_a_stored_output_is_superseded_whole(site, stored):
 def test_a_stored_output_follows_an_input_that_was_touched_and_then_moved(site, stored):
     edit_footers(site, source=str(stored))
     os.utime(stored, (5, 5))
-    assert (site.run(moves=True).files_skipped, site.rows()) == (1, ROWS)
+    assert site.run(moves=True).files_skipped == 1
+    assert site.rows() == ROWS
     assert site.run(moves=True).files_skipped == 1
     stored.rename(stored.with_stem("done"))
-    assert (site.run(moves=True).files[0].status, site.rows()) == ("replaced", ROWS)
+    assert site.run(moves=True).files[0].status == "replaced"
+    assert site.rows() == ROWS
 
 
 @pytest.mark.parametrize("stored", [1], indirect=True)
 def test_a_format_1_result_follows_an_input_that_was_unpacked(site, stored):
     packed_hash = xxhash.xxh3_128_hexdigest(gzip.compress(stored.read_bytes()))
     edit_footers(site, source=f"{stored}.gz", fingerprint=packed_hash)
-    assert (site.run(moves=True).files[0].status, site.rows()) == ("replaced", ROWS)
+    assert site.run(moves=True).files[0].status == "replaced"
+    assert site.rows() == ROWS
 
 
 @pytest.mark.parametrize("stored", [1, 2], indirect=True)
@@ -104,7 +109,8 @@ def test_a_format_1_result_knows_its_compressed_input_and_reads_it_only_once(sit
     edit_footers(site, source=str(path), fingerprint=as_stored, size=path.stat().st_size)
     assert site.run(moves=True).files_skipped == 1
     opened.clear()
-    assert (site.run(moves=True).files_skipped, str(path) in opened) == (1, False)
+    assert site.run(moves=True).files_skipped == 1
+    assert str(path) not in opened
     assert "the input is still there" in call_main("forget", site.output, path).stdout
 
 

@@ -19,7 +19,8 @@ def test_an_overwrite_with_fewer_parts_supersedes_the_rest(site, parts):
     write_dataset(site, "ds", {"part-0": 1, "part-1": 2}, 1)
     site.run()
     write_dataset(site, "ds", parts, 2)
-    assert (site.run().exit_status, site.column()) == (0, list(parts.values()))
+    assert site.run().exit_status == 0
+    assert site.column() == list(parts.values())
 
 
 def test_a_dataset_may_be_loaded_aside_and_renamed_over_the_old_one(site):
@@ -55,7 +56,8 @@ def test_an_archived_part_stays(site, adds_a_part):
     if adds_a_part:
         shutil.rmtree(site.output / ".divsub")  # the footers are enough
     (site.landing / "ds/part-a.csv").unlink()
-    assert (site.run().superseded, 1 in site.column()) == ([], True)
+    assert site.run().superseded == []
+    assert 1 in site.column()
 
 
 def test_mirror_follows_a_file_that_grew_and_was_renamed(site):

@@ -33,9 +33,11 @@ def test_helpers_solve_small_files_and_the_run_does_without_dead_ones(
         site.put(f"{n:02}.csv", f"n\n{n}\nx\n" if n % 20 else 'n\n"')
     before = psutil.Process().children()
     summary = site.run(threads=2)
-    assert (summary.files_failed, len(site.rejects())) == (3, 57)
+    assert summary.files_failed == 3
+    assert len(site.rejects()) == 57
     assert site.column() == [n for n in range(60) if n % 20]
-    assert (bool(answered), psutil.Process().children()) == (not helpers_die, before)
+    assert bool(answered) == (not helpers_die)
+    assert psutil.Process().children() == before
 
 
 @pytest.mark.integration
@@ -51,7 +53,8 @@ def test_helpers_end_with_their_run(site, sign):
         until(
             lambda: not helper.is_running() or helper.status() == psutil.STATUS_ZOMBIE, seconds=30
         )
-    assert (site.run().exit_status, sorted(site.column())) == (0, list(range(600)))
+    assert site.run().exit_status == 0
+    assert sorted(site.column()) == list(range(600))
 
 
 def test_helpers_ignore_what_python_prints_at_start_up_and_the_working_folder(site):

@@ -131,10 +131,8 @@ def test_long_repeated_text_is_never_expanded(site):
     text = pa.DictionaryArray.from_arrays(indices, ["short", "long" * 50_000])  # 20 GB in all
     content = parquet({"store_schema": False}, n=np.arange(-1, 199_999), text=text)
     report = site.solve("a.parquet", content)
-    assert (report.rows_solved, Path(report.result).stat().st_size < len(content)) == (
-        199_999,
-        True,
-    )
+    assert report.rows_solved == 199_999
+    assert Path(report.result).stat().st_size < len(content)
 
 
 def test_long_repeats_before_a_dictionary_overflows_are_not_expanded_either(site):
@@ -164,4 +162,5 @@ def test_a_row_group_that_lacks_rows_fails_its_file_at_any_size(site, monkeypatc
     footer.rows = footer.row_groups[0].rows = 20_001
     data = content[: -footer_length(content)]
     report = site.solve("a.parquet", data + footer_bytes(footer))
-    assert ("has 20,000 rows, and not 20,001" in str(report.error), site.rows()) == (True, [])
+    assert "has 20,000 rows, and not 20,001" in str(report.error)
+    assert site.rows() == []

@@ -50,7 +50,8 @@ def test_a_wrapped_file_is_read(site, name):
 def test_data_that_cannot_be_read_fails_the_run_by_name(site, name, content, cause):
     site.put(name, content)
     summary = site.run()
-    assert (summary.exit_status, cause in summary.files[0].error) == (1, True)
+    assert summary.exit_status == 1
+    assert cause in summary.files[0].error
     assert site.run(exclude=name, allow_empty=True).files == []
 
 
@@ -59,7 +60,8 @@ def test_format_reads_files_without_an_extension(site):
     site.put("000001_0.gz", gzip.compress(b"n\n7\n"))
     for name in ("_SUCCESS", "000002_0.tmp", "README.md", "000000_0.md5"):
         site.put(name, "")
-    assert (site.run(format="csv").exit_status, site.column()) == (0, [6, 7])
+    assert site.run(format="csv").exit_status == 0
+    assert site.column() == [6, 7]
 
 
 def test_an_empty_part_from_spark_is_an_empty_result(site):
@@ -81,4 +83,6 @@ def test_an_empty_part_from_spark_is_an_empty_result(site):
 def test_a_failed_export_leaves_the_older_result(site, name, content):
     site.solve(name, "6\n")
     report = site.solve(name, content)
-    assert (report.status, report.older_result_stands, site.column()) == ("failed", True, [6])
+    assert report.status == "failed"
+    assert report.older_result_stands
+    assert site.column() == [6]

@@ -36,7 +36,9 @@ def partners(site):
 
 def test_a_run_needs_no_arguments_and_each_partner_has_its_options(partners):
     done = call_main("run", "--no-tracking", cwd=partners.root)
-    assert (done.returncode, partners.column(), "line" in partners.rows()[0]) == (0, [3, 6], True)
+    assert done.returncode == 0
+    assert partners.column() == [3, 6]
+    assert "line" in partners.rows()[0]
     assert str(partners.rows()[1]["day"]) == "2026-02-01"
     assert [file["options"].get("append") for file in partners.status()["files"]] == [True, None]
     assert "Settings: divsub.toml" in done.stderr
@@ -83,7 +85,9 @@ def test_paths_are_relative_to_the_file_whatever_its_folder_is_called(site):
 def test_a_mistake_in_the_file_is_a_usage_error_that_names_it(site, text, named):
     (site.root / "divsub.toml").write_text(f"{text}\n")
     done = site.call(cwd=site.root)
-    assert (done.returncode, named in done.stderr, "hunter2" in done.stderr) == (2, True, False)
+    assert done.returncode == 2
+    assert named in done.stderr
+    assert "hunter2" not in done.stderr
 
 
 def test_commands_on_stored_results_find_the_output_in_the_named_file(site):
@@ -159,5 +163,6 @@ def test_the_flow_takes_the_file_too(partners, prefect_api):
     options = "config='divsub.toml', lineage=False, types={'m': 'int'}"
     program = f"from divsub import divsub_flow; divsub_flow({options})"
     assert python(partners, prefect_api, program).returncode == 0
-    assert (partners.column(), "line" in partners.rows()[0]) == ([3, 6], False)
+    assert partners.column() == [3, 6]
+    assert "line" not in partners.rows()[0]
     assert partners.rows()[0]["m"] == 4

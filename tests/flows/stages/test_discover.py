@@ -42,7 +42,8 @@ def test_what_cannot_be_read_fails_by_name_and_the_rest_finish(site):
     summary = site.run(site.landing, site.put("named.dat", "n\n3\n"))
     failures = [os.path.basename(file.source) for file in summary.files if file.error]
     assert failures == ["broken.csv", "named.dat", "pipe.csv"]
-    assert (site.column(), summary.exit_status) == ([3], 1)
+    assert site.column() == [3]
+    assert summary.exit_status == 1
 
 
 @pytest.mark.parametrize("output", ["in/out", "in", "."])
@@ -99,7 +100,9 @@ def test_a_table_with_dead_files_is_refused_by_its_kind(site, marker, kind, argu
     site.put(f"t/{marker}", "{}")
     site.put("t/data/part-0.csv", "n\n3\n")
     (report,) = site.run(site.landing / argument).files
-    assert (report.source, kind in report.error, site.rows()) == (f"{site.landing}/t", True, [])
+    assert report.source == f"{site.landing}/t"
+    assert kind in report.error
+    assert site.rows() == []
 
 
 def test_exclude_takes_names_folders_and_paths(site):

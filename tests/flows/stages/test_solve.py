@@ -115,7 +115,8 @@ def test_only_errors_that_may_pass_are_retried(site, monkeypatch, code, tries, r
     site.put("bad.csv", 'n\n"')
     site.put("a.csv", "n\n3\n")
     site.run()
-    assert (len(calls), waits) == (tries, list(retry.DELAYS[: tries - 1]))
+    assert len(calls) == tries
+    assert waits == list(retry.DELAYS[: tries - 1])
     assert (site.column(), site.drafts()) == (rows, [])
 
 
@@ -126,7 +127,9 @@ def test_a_write_that_runs_out_of_room_leaves_the_earlier_result(site):
         "--no-tracking",
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (10**6, 10**6)),
     )
-    assert (done.returncode, site.column(), site.drafts()) == (1, [3], [])
+    assert done.returncode == 1
+    assert site.column() == [3]
+    assert site.drafts() == []
     assert "a.parquet: File too large; its older result is kept" in done.stderr
     assert "Traceback" not in done.stderr
 
@@ -173,14 +176,16 @@ def test_after_a_kill_before_any_rename_or_removal_the_next_run_is_as_a_clean_on
     prepare()
     site.run()
     clean = stored()
-    assert (site.column(), clean[2:]) == ([6, 7, 5, 9], ([3, 4, 8], ["w", "x"]))
+    assert site.column() == [6, 7, 5, 9]
+    assert clean[2:] == ([3, 4, 8], ["w", "x"])
     for step in range(60):
         prepare()
         command = [str(step), "run", site.landing, "-o", site.output, "--no-tracking"]
         done = subprocess.run([sys.executable, "-c", KILLED_AT_STEP, *command], capture_output=True)
         assert len(set(site.column())) == len(site.column())
         assert {3, 4, 5, 8} <= {*site.column(), *site.superseded()}
-        assert (site.run().exit_status, site.drafts()) == (3, [])
+        assert site.run().exit_status == 3
+        assert site.drafts() == []
         assert stored() == clean
         if done.returncode != -signal.SIGKILL:
             break
@@ -213,7 +218,8 @@ def test_a_second_run_on_one_output_waits_for_the_first(site):
         assert site.rows() == []
         (site.landing / "a.csv").rename(site.landing / "b.csv")
         claim.__exit__(None, None, None)
-        assert (second.wait(60), site.column()) == (0, [3])
+        assert second.wait(60) == 0
+        assert site.column() == [3]
 
 
 def test_nothing_is_published_once_another_run_has_taken_the_lock(site, monkeypatch):

@@ -17,7 +17,8 @@ def test_text_is_read_once_and_gives_the_same_result_without_room_to_stage(
     path = site.put("a.csv.gz", gzip.compress(f"n,tag,x\n{rows}".encode()))
     options = {"moves": True, "types": "x=float,missing=int"}
     site.run(**options)
-    assert (opened.count(str(path)), site.drafts()) == (1, [])
+    assert opened.count(str(path)) == 1
+    assert site.drafts() == []
 
     monkeypatch.setattr(staging, "_SPARE_BYTES", 1 << 62)
     monkeypatch.setattr(staging, "_MEMORY_BYTES", 0)

@@ -25,7 +25,8 @@ def test_a_bucket_is_read_written_and_skipped_by_etag(site, bucket, monkeypatch)
     bucket.put("in/day=2/b.parquet", parquet(n=[6]))
     for marker in ("in/day=3/", "in/_SUCCESS", "in/.hidden/c.csv", "in2/d.csv"):
         bucket.put(marker, "")
-    assert (run().exit_status, bucket.positions()) == (3, [3, 6])
+    assert run().exit_status == 3
+    assert bucket.positions() == [3, 6]
     assert json.loads(bucket.get("out/summary.json"))["files_solved"] == 2
 
     opened, read = [], S3Storage.read
@@ -79,7 +80,8 @@ def test_a_moved_prefix_does_not_double_the_results_even_after_a_fault(site, buc
     with monkeypatch.context() as patch:
         patch.setattr(S3Storage, "remove", refuse)
         assert run("new").files[0].error == "Forbidden"
-    assert (run("new").files[0].status, bucket.positions()) == ("replaced", [3])
+    assert run("new").files[0].status == "replaced"
+    assert bucket.positions() == [3]
 
 
 @pytest.mark.parametrize(
@@ -113,10 +115,12 @@ def test_a_move_that_changes_the_etag_is_the_same_delivery(site, bucket, name):
     parts = {"Parts": [{"ETag": etag, "PartNumber": 1}]}
     bucket.client.complete_multipart_upload(**place, MultipartUpload=parts)
     bucket.delete("in/a.csv")
-    assert (run().files[0].status, bucket.positions()) == ("replaced", [3])
+    assert run().files[0].status == "replaced"
+    assert bucket.positions() == [3]
     bucket.delete(f"in/{name}")
     bucket.put("in/b.csv", "n\n3\n")
-    assert (run().files[0].duplicate_of, bucket.positions()) == (f"{bucket.url}/in/{name}", [3, 3])
+    assert run().files[0].duplicate_of == f"{bucket.url}/in/{name}"
+    assert bucket.positions() == [3, 3]
     assert scan_results(f"{bucket.url}/out").collect()["n"].to_list() == [3, 3]
 
 

@@ -90,7 +90,8 @@ def test_workers_that_cannot_reach_the_server_are_named(site, prefect_api):
 def test_an_unreachable_cluster_is_named(site, prefect_api):
     site.put("a.csv", "n\n3\n")
     done = site.command("--dask", f"tcp://127.0.0.1:{free_port()}", env=prefect_api.env)
-    assert (done.returncode, "Traceback" in done.stderr) == (1, False)
+    assert done.returncode == 1
+    assert "Traceback" not in done.stderr
     assert "cannot use the Dask cluster at tcp://127.0.0.1" in done.stderr
 
 

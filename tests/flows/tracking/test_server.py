@@ -40,7 +40,8 @@ def test_the_embedded_server_is_private_and_dies_with_the_run(site, sign, new_pr
         assert b"waiting for another run" in process.stderr.readline()
         run = psutil.Process(process.pid)
         ((host, port),) = [c.laddr for c in run.net_connections() if c.status == "LISTEN"]
-        assert (host, run.children()) == ("127.0.0.1", [])
+        assert host == "127.0.0.1"
+        assert run.children() == []
         assert httpx.post(f"http://{host}:{port}/api/flow_runs/filter").status_code == 401
         process.send_signal(sign)
         assert b"Traceback" not in process.communicate(timeout=60)[1]

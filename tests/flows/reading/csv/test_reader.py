@@ -348,7 +348,8 @@ def test_every_command_names_the_option_that_reads_the_rejects(site, content, op
     path = site.put("a.csv", content)
     for done in (site.call(), call_main("annotate", path), call_main("inspect", path)):
         assert option[0] in done.stdout + done.stderr
-    assert (site.call(*option).returncode, site.column()) == (0, expected)
+    assert site.call(*option).returncode == 0
+    assert site.column() == expected
 
 
 def test_a_quoted_header_with_a_comma_is_one_column_if_it_is_named(site):

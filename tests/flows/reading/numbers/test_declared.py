@@ -140,7 +140,8 @@ def test_a_mistaken_declaration_is_refused(types):
 
 def test_strict_fails_a_file_that_lacks_a_declared_column(site):
     report = site.solve("a.csv", "n,amuont\n6,5\n", types="amount=int", strict=True)
-    assert ("--strict forbids: amount" in report.error, site.rows()) == (True, [])
+    assert "--strict forbids: amount" in report.error
+    assert site.rows() == []
 
 
 NUMBERS = st.from_regex(r"[-+]?[0-9]{0,20}\.?[0-9]{0,4}(e-?[0-9]{1,3})?", fullmatch=True)

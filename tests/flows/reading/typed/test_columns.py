@@ -59,7 +59,9 @@ def test_other_columns_keep_their_types_and_values(site, name, copies):
     assert result.drop("winner").schema == expected.schema
     assert result.drop("winner").equals(expected)
     line, value, record = site.rejects("line", "value", "record")[-1]
-    assert (line, value, json.loads(record)["N"]) == (3 * copies - 1, "-1", -1)
+    assert line == 3 * copies - 1
+    assert value == "-1"
+    assert json.loads(record)["N"] == -1
 
 
 @pytest.mark.parametrize("name", WRITERS)

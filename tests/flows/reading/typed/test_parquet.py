@@ -36,7 +36,8 @@ def test_an_encrypted_file_fails_by_name_and_the_others_finish(site, plain_foote
     site.put("a.parquet", parquet({"encryption_properties": properties}, n=[6]))
     site.put("b.csv", "n\n7\n")
     done = site.command("--no-tracking")
-    assert (done.returncode, site.column()) == (1, [7])
+    assert done.returncode == 1
+    assert site.column() == [7]
     assert "a.parquet: it is encrypted" in done.stderr
 
 
@@ -73,7 +74,8 @@ def test_duckdb_reads_its_own_types_back(site, value, first_n):
     (report,) = site.run().files
     query = "select typeof(x), x::varchar from '{}' where n >= 0"
     before, after = (duckdb.sql(query.format(path)).fetchall() for path in (source, report.result))
-    assert (after, report.notes) == (before, [])
+    assert after == before
+    assert report.notes == []
 
 
 @pytest.mark.parametrize(

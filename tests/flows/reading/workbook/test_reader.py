@@ -142,7 +142,8 @@ def test_a_total_that_the_workbook_declares_is_passed_over(site):
         table = {"data": [["a", 6], ["b", 7]], "total_row": True, "columns": columns}
         book.add_worksheet().add_table("A1:B4", table)
     report = site.solve("a.xlsx", file.getvalue())
-    assert (site.column(), report.notes[-1]) == ([6, 7], "skipped as a total: line 4")
+    assert site.column() == [6, 7]
+    assert report.notes[-1] == "skipped as a total: line 4"
     site.run(keep_totals=True)
     assert site.column() == [6, 7, 7]
 
