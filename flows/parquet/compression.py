@@ -24,22 +24,26 @@ class Effort(IntEnum):
 
     ALL_REPEATS = 0
     LONG_REPEATS = 1
-    NO_REPEATS = 2
+    SOME_LONG_REPEATS = 2
+    NO_REPEATS = 3
 
 
-_SAVED = {Effort.LONG_REPEATS: 0.2, Effort.NO_REPEATS: 0.7}
+_SAVED = {Effort.LONG_REPEATS: 0.2, Effort.SOME_LONG_REPEATS: 0.35, Effort.NO_REPEATS: 0.7}
 """Roughly the share of the time that each saves. A clock would make a file's bytes vary."""
 
 _LEVEL = zstd.CompressionParameter.compression_level
+_ONLY_LONG: dict[int, int] = {
+    zstd.CompressionParameter.min_match: 7,
+    zstd.CompressionParameter.hash_log: 13,
+}
+_WITH_HUFFMAN = {1002: 1}
+"""A negative level skips over bytes, and turns Huffman coding off. This turns that on again."""
+
 _OPTIONS: dict[Effort, dict[int, int]] = {
     Effort.ALL_REPEATS: {_LEVEL: 1},
-    Effort.LONG_REPEATS: {
-        _LEVEL: 1,
-        zstd.CompressionParameter.min_match: 7,
-        zstd.CompressionParameter.hash_log: 12,
-    },
-    # A negative level turns Huffman coding off, and 1002 (literalCompressionMode) on again.
-    Effort.NO_REPEATS: {_LEVEL: -1000, 1002: 1},
+    Effort.LONG_REPEATS: {_LEVEL: 1, **_ONLY_LONG},
+    Effort.SOME_LONG_REPEATS: {_LEVEL: -3, **_ONLY_LONG, **_WITH_HUFFMAN},
+    Effort.NO_REPEATS: {_LEVEL: -1000, **_WITH_HUFFMAN},
 }
 
 
@@ -53,7 +57,7 @@ class _Compressors(threading.local):
 def _compressor(effort: Effort) -> zstd.ZstdCompressor:
     try:
         return zstd.ZstdCompressor(options=_OPTIONS[effort])
-    except (ValueError, zstd.ZstdError):  # zstd calls 1002 experimental, and may drop it
+    except (ValueError, zstd.ZstdError):  # zstd calls `_WITH_HUFFMAN` experimental
         return zstd.ZstdCompressor(options=_OPTIONS[Effort.LONG_REPEATS])
 
 

@@ -8,7 +8,9 @@ from divsub.parquet.compression import MOST_GROWTH, Effort, Trial, choose_effort
 from divsub.parquet.writer import plan_file
 
 
-def trial(uncompressed, *sizes):
+def trial(uncompressed, all_repeats, long_repeats, no_repeats):
+    """A column for which only three of the efforts are of any use."""
+    sizes = [all_repeats, long_repeats, 2 * uncompressed, no_repeats]
     return Trial(uncompressed, dict(zip(Effort, sizes, strict=True)))
 
 
