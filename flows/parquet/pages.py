@@ -23,8 +23,8 @@ from .flat import Dictionary, FlatColumn, Values
 from .kernels import NULL_CODE, bit_packed
 from .metadata import MAGIC, ChunkMetadata, Codec, Encoding, PageCount, PageType
 
-PAGE_BYTES = 1 << 18
-"""A page ends with the value that takes it to this size, so it stays in the processor's cache."""
+PAGE_BYTES = 1 << 20
+"""A page ends with the value that takes it to this size. Smaller ones compress less well."""
 PAGE_ROWS = 1 << 17
 
 MAX_PAGE_BYTES = 2_000_000_000

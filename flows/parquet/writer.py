@@ -34,7 +34,7 @@ from .metadata import (
     leaves_by_column,
     parse_footer,
 )
-from .pages import PAGE_BYTES, PAGE_ROWS, encode_chunk
+from .pages import PAGE_ROWS, encode_chunk
 from .spans import Column
 
 _PYARROW_OPTIONS = {
@@ -43,7 +43,7 @@ _PYARROW_OPTIONS = {
     "store_decimal_as_integer": True,
     # With plain and dictionary encoding, which are the defaults, this is what all readers share.
     "data_page_version": "1.0",
-    "data_page_size": PAGE_BYTES,
+    "data_page_size": 1 << 18,  # compresses faster than 1 MiB, for up to 5% more bytes
     "max_rows_per_page": PAGE_ROWS,
     "write_batch_size": 1 << 13,
     "dictionary_pagesize_limit": 1 << 30,  # so that no chunk gives up its dictionary halfway
