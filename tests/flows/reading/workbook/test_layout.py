@@ -88,9 +88,9 @@ def test_a_row_with_only_a_comment_is_a_reject(site):
     assert site.rejects("line", "record", "reason") == [(8, ",,,checked", "empty")]
 
 
-@pytest.mark.parametrize("header", [[], [["value"]], [["n"]]])
+@pytest.mark.parametrize("header", [[], [["value"]], [["n"]], [["n", "unused"]]])
 def test_comments_beside_a_list_make_no_total_of_its_last_row(site, header):
-    rows = [*header, [6, "checked"], [7, "checked"], [13]]
+    rows = [*header, [6, None, "checked"], [7, None, "checked"], [13]]
     site.solve("a.xlsx", workbook(rows), strict=True)
     assert site.column() == [6, 7, 13]
 

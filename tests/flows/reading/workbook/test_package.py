@@ -114,6 +114,13 @@ def test_the_limit_on_repeated_text_holds_in_each_spelling(site, monkeypatch, sp
     assert "decompresses to more" in site.solve("a.xlsx", zipped(SPELLINGS[spelling](parts))).error
 
 
+def test_the_limit_on_repeated_text_holds_for_a_text_that_quotes_its_end_tag(site, monkeypatch):
+    parts = parts_of(lambda sheet: sheet.write_column("A1", ["n", 6, *["LONG"] * 100]))
+    quoted = renamed("LONG", f"<![CDATA[{'</si>' * 200}]]>")(parts)
+    monkeypatch.setattr(package, "MAX_DECOMPRESSED_BYTES", 90_000)
+    assert "decompresses to more" in site.solve("a.xlsx", zipped(quoted)).error
+
+
 def test_no_cell_of_an_uncalculated_array_formula_is_solved_as_0(site):
     def fill(sheet):
         sheet.write_column("A1", ["n", 5, 6])
