@@ -125,9 +125,13 @@ class LocalStorage(Storage):
             yield Draft(draft.write, draft.publish, draft.flush, draft.sync)
 
     def copy(self, path: str, to: str, output: str) -> None:
-        with self.open(path) as file, self.draft(to, output) as draft:
-            shutil.copyfileobj(file, draft, 1 << 20)
-            draft.publish()
+        os.makedirs(os.path.dirname(to), exist_ok=True)
+        try:
+            os.link(path, to)  # our files never change, so two names can share one
+        except OSError:  # as on a file system without hard links
+            with self.open(path) as file, self.draft(to, output) as draft:
+                shutil.copyfileobj(file, draft, 1 << 20)
+                draft.publish()
         self.sync(os.path.dirname(to))
 
     def move(self, path: str, to: str) -> None:
@@ -136,6 +140,8 @@ class LocalStorage(Storage):
         except FileNotFoundError:
             os.makedirs(os.path.dirname(to), exist_ok=True)
             os.replace(path, to)
+        if os.path.lexists(path):  # a rename does nothing if both names are links to one file
+            os.remove(path)
 
     def sync(self, folder: str) -> None:
         descriptor = os.open(folder, os.O_RDONLY)

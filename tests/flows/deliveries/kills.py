@@ -35,6 +35,7 @@ def killed_after(calls, *, like_s3=False):
         count(path)
         if like_s3 and not path.endswith(".draft"):
             Path(to).parent.mkdir(parents=True, exist_ok=True)
+            Path(to).unlink(missing_ok=True)  # it may be a link to the same file
             shutil.copy(path, to)
             counted_remove(self, path)
         else:

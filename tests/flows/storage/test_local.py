@@ -85,3 +85,20 @@ def test_an_earlier_runs_worker_cannot_publish_once_the_next_run_has_the_lock(tm
         with storage.claim(str(tmp_path), pytest.fail), pytest.raises(FileNotFoundError):
             draft.publish()
     assert not (tmp_path / "a").exists()
+
+
+def test_a_file_is_moved_over_its_own_copy(tmp_path):
+    (tmp_path / "a").write_text("rows")
+    LocalStorage().copy(f"{tmp_path}/a", f"{tmp_path}/b", str(tmp_path))
+    LocalStorage().move(f"{tmp_path}/a", f"{tmp_path}/b")
+    assert [path.name for path in tmp_path.iterdir()] == ["b"]
+
+
+def test_a_result_is_superseded_on_a_file_system_without_hard_links(site, monkeypatch):
+    def refuse(path, to):
+        raise PermissionError
+
+    monkeypatch.setattr("os.link", refuse)
+    for n in (3, 4):
+        site.solve("a.csv", f"n\n{n}\n")
+    assert site.superseded() == [3]
