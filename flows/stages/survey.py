@@ -39,13 +39,14 @@ def survey_file(
         return _dry_survey(write, settings, progress)
     file = write.input
     with write.open(settings, progress) as source:
-        # Parquet needs no staging: its N can be read alone, and the rest is copied later.
-        is_parquet = source.format.name == "parquet"
+        # Parquet needs no staging: its N can be read alone, and the rest is copied later. For a
+        # small file, though, opening it twice is most of the cost.
+        is_copied_later = source.format.name == "parquet" and write.reads.size >= place.memory
         stager = None
-        if not is_parquet:
+        if not is_copied_later:
             stager = Stager(place, partial(BatchEncoder, settings, file.path, file.stamp.size))
         try:
-            only_n = is_parquet and not settings.types
+            only_n = is_copied_later and not settings.types
             detection = detect(source.open_rows, settings, only_n=only_n, keeper=stager)
             check_strict(settings, detection.counts, detection.missing_columns)
             write.check_survey(source, detection, settings)
