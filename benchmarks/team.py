@@ -20,6 +20,8 @@ def timings(work, source):
         seconds[name] = once(command).seconds
 
     time("`run --dry-run`, all new", *divsub(source, output, "--dry-run"))
+    time("`run --types`, all new", *divsub(source, output, TYPES))
+    remove(output)
     time("`run`, all new", *divsub(source, output))
     time("`run`, nothing to do", *divsub(source, output))
     source = source.rename(work / "moved")
@@ -27,9 +29,14 @@ def timings(work, source):
     time("`status --max-age 2h`", DIVSUB, "status", output, "--max-age", "2h")
     time("`forget --dry-run`, by name", DIVSUB, "forget", output, *source.iterdir(), "--dry-run")
     time("`forget`, by name", DIVSUB, "forget", output, *source.iterdir())
-    time("`restore`", DIVSUB, "restore", output, output / "superseded/results")
-    time("`rewrite --types`", DIVSUB, "rewrite", output, TYPES)
-    time("`rewrite --moves`", DIVSUB, "rewrite", output, "--moves")
+    time("`undo` of that", DIVSUB, "undo", output)
+    once([DIVSUB, "forget", output, source])
+    time("`restore`", DIVSUB, "restore", output, output / "superseded/results/*")
+    for inputs in ("there", "gone"):
+        for name, option in {"--moves": "--moves", "--types": TYPES}.items():
+            time(f"`rewrite {name}`, inputs {inputs}", DIVSUB, "rewrite", output, option)
+            once([DIVSUB, "undo", output])
+        source = source.rename(work / f"archive-{inputs}")
     with contextlib.chdir(work), duckdb.connect(work / "warehouse.db") as db:
         seconds["`sync.sql`"] = clock(lambda: db.execute(SYNC))
     for path in (source, output, work / "warehouse.db"):

@@ -158,3 +158,21 @@ def test_a_moved_input_keeps_its_rows_and_rejects_under_the_new_path(bucket, run
     assert bucket.positions() == [3]
     assert len(rows(bucket, "rejects")) == 1
     assert run(lineage=True).files_skipped == 1
+
+
+def test_undo_walks_back_through_a_move_and_a_correction(bucket, run):
+    bucket.put("in/a.csv", "n\n3\nx\n")
+    run()
+    before = bucket.keys_below("out/re"), rows(bucket, "rejects")
+    bucket.put("in/a.csv", "n\n6\ny\n")
+    run()
+    bucket.put("in/done/a.csv", "n\n6\ny\n")
+    bucket.delete("in/a.csv")
+    run()
+    for _ in range(2):
+        assert call_main("undo", f"{bucket.url}/out").returncode == 0
+    assert (bucket.keys_below("out/re"), rows(bucket, "rejects")) == before
+    assert bucket.positions() == [3]
+    assert bucket.positions("superseded/results") == [6]
+    listed = json.loads(call_main("history", f"{bucket.url}/out", "--json").stdout)
+    assert [entry["undone_by"] for entry in listed] == [None, None, "4", "5", None]
