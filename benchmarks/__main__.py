@@ -5,7 +5,7 @@ import os
 import tempfile
 from pathlib import Path
 
-from benchmarks import other_paths, solver_speed, team, whole_runs
+from benchmarks import old_output, other_paths, solver_speed, team, whole_runs
 from tests.processes import isolate
 
 PARTS = {
@@ -14,6 +14,7 @@ PARTS = {
     "runs": whole_runs.measure,
     "small": whole_runs.measure_small_files,
     "options": team.measure,
+    "old": old_output.measure,
     "memory": whole_runs.measure_memory,
     "paths": other_paths.measure,
 }

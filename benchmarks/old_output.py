@@ -4,6 +4,7 @@ import io
 import json
 import logging
 import os
+import resource
 import threading
 import time
 from contextlib import contextmanager
@@ -97,16 +98,14 @@ class Bucket:
 
 @contextmanager
 def slow_s3():
-    """Serve moto on loopback, and yield a list that gets its processor time for each request."""
+    """Serve moto on loopback, and yield a list that gets the method of each request."""
     requests = []
     moto = DomainDispatcherApplication(create_backend_app)
 
     def delayed(environment, respond):
         time.sleep(LATENCY)
-        start = time.thread_time()
-        answer = moto(environment, respond)
-        requests.append(time.thread_time() - start)
-        return answer
+        requests.append(environment["REQUEST_METHOD"])
+        return moto(environment, respond)
 
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
     server = make_server("127.0.0.1", 0, delayed, threaded=True)
@@ -130,8 +129,15 @@ def commands(place, count):
     yield "`status --max-age 2h`", [DIVSUB, "status", place.output, "--max-age", "2h"]
 
 
+def processor_seconds(command):
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    once(command)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+
 def measure(folder, options):
-    columns = ("Local, s", "S3, s", "Of which moto, s", "Requests")
+    columns = ("Local, processor s", "S3, processor s", "S3 requests")
     heading("An old output", "Results", "Command", *columns)
     with slow_s3() as requests:
         for size in SIZES:
@@ -140,5 +146,5 @@ def measure(folder, options):
             remote = commands(Bucket(count), count)
             for (name, on_disk), (_, on_s3) in zip(local, remote, strict=True):
                 requests.clear()
-                seconds = once(on_disk).seconds, once(on_s3).seconds
-                row(f"{count:,}", name, *seconds, sum(requests), len(requests))
+                seconds = processor_seconds(on_disk), processor_seconds(on_s3)
+                row(f"{count:,}", name, *seconds, len(requests))

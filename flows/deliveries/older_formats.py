@@ -10,7 +10,7 @@ from typing import Any
 
 from ..reading.numbers.decimal_marks import UNKNOWN_DELIMITER
 from ..settings.formats import format_of, without_compression
-from ..storage import storage_for
+from ..storage import Stamp, storage_for
 from .contents import hash_of_bytes
 from .facts import Facts, StoredResult
 from .paths import RESULTS, SUMMARY, key_of, relative_place
@@ -18,18 +18,18 @@ from .provenance import FORMAT_VERSION, timestamp
 from .withdrawals import recorded_as_superseded
 
 
-def upgraded(record: dict[str, Any], path: str, last_output: str | None) -> dict[str, Any]:
+def upgraded(record: dict[str, Any], stamp: Stamp, last_output: str | None) -> dict[str, Any]:
     """Return a footer's JSON as this release would have written it."""
     version = record["format_version"]
     if version == FORMAT_VERSION:
         return record
     if version < 4:
-        record = _as_format_4(record, path, last_output)
+        record = _as_format_4(record, stamp, last_output)
     kind = format_of(record["name"], record["options"].get("format"))
     return record | {"input_format": kind and kind.name, "format_version": FORMAT_VERSION}
 
 
-def _as_format_4(record: dict[str, Any], path: str, last_output: str | None) -> dict[str, Any]:
+def _as_format_4(record: dict[str, Any], stamp: Stamp, last_output: str | None) -> dict[str, Any]:
     version = record["format_version"]
     options = record["options"]
     if version == 1:
@@ -38,7 +38,7 @@ def _as_format_4(record: dict[str, Any], path: str, last_output: str | None) -> 
             options["column"] = [options["column"]]
         added = {
             "place": last_output and relative_place(record["source"], last_output),
-            "loaded_at": timestamp(storage_for(path).stamp(path).modified / 10**9),
+            "loaded_at": timestamp(stamp.modified / 10**9),
             "version": record["fingerprint"] if storage_for(record["source"]).is_remote else None,
         }
         record = added | record

@@ -103,7 +103,7 @@ def _parsed(path: str, stamp: Stamp, text: str, last_output: str | None = None) 
         check_version(record, path)
         if "exact" in record:
             record = json.loads(record["exact"])
-        record = older_formats.upgraded(record, path, last_output)
+        record = older_formats.upgraded(record, stamp, last_output)
         provenance = Provenance.from_fields(record)
     except (LookupError, TypeError, ValueError):
         return StoredFile(path, None, key_of(f"{path} {stamp}"))

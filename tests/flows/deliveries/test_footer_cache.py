@@ -95,6 +95,6 @@ def test_status_and_dry_runs_write_no_cache(site, cache):
     cache.unlink()
     before = site.output_files()
     assert call_main("status", site.output).returncode == 0
-    assert site.call("--dry-run").returncode == 0
+    assert site.call("--dry-run").returncode == 3
     assert call_main("forget", site.output, site.landing, "--dry-run").returncode == 0
     assert site.output_files() == before
