@@ -138,6 +138,12 @@ def test_a_dictionary_holds_each_value_once(cell):
     assert next(page_headers(chunk.pages)).dictionary.values == 9000
 
 
+def test_values_that_differ_only_in_length_stay_apart(tmp_path):
+    values = pa.array(["\0" * length for length in range(1000)])
+    path = write(tmp_path / "a.parquet", pa.field("a", pa.string()), [values], dictionary=True)
+    assert pq.read_table(path)["a"].to_pylist() == values.to_pylist()
+
+
 @pytest.mark.parametrize("dictionary", [False, True])
 def test_a_cell_of_many_megabytes(tmp_path, dictionary):
     long = "z" + np.random.default_rng(0).bytes(3 << 20).hex()
