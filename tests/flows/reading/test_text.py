@@ -5,7 +5,7 @@ import re
 from unittest.mock import patch
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from divsub.errors import FileError
@@ -35,6 +35,8 @@ def test_only_the_marks_at_the_starts_of_lines_are_dropped(
 
 
 @settings(max_examples=400)
+@example("a\r\ufeff\nb", 64, 64)
+@example("a\n\ufeff", 64, 64)
 @given(texts, sizes, sizes)
 def test_the_count_of_lines_is_that_of_the_blocks(content, block_bytes, piece_bytes):
     blocks, lines = read(content.encode(), "utf-8", block_bytes, piece_bytes)
