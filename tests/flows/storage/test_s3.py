@@ -70,8 +70,10 @@ def test_a_moved_prefix_does_not_double_the_results_even_after_a_fault(site, buc
     def run(prefix):
         return site.run(f"{bucket.url}/{prefix}", output=f"{bucket.url}/out")
 
-    def refuse(*_):
-        raise PermissionError("Forbidden")
+    def refuse(self, path, remove=S3Storage.remove):
+        if "/results/" in path:
+            raise PermissionError("Forbidden")
+        remove(self, path)
 
     bucket.put("old/a.csv", "n\n3\n")
     run("old")
