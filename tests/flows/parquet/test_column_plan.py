@@ -116,6 +116,8 @@ def test_text_too_long_for_bounds_takes_them_from_every_row_group(site):
     frame.write_parquet(site.landing / "a.parquet", row_group_size=20_000)
     (report,) = site.run().files
     assert_every_reader_gets(report.result, frame[:-1].to_arrow())
+    metadata = pq.read_metadata(report.result)
+    assert [metadata.row_group(group).column(0).statistics for group in (0, 1)] == [None, None]
 
 
 @pytest.mark.parametrize("nested", [False, True])
