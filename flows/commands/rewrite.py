@@ -118,4 +118,4 @@ def _report(outcomes: Mapping[Write, Written], is_dry: bool) -> Iterator[str]:
 def _rejects_in_all(outcomes: Mapping[Write, Written]) -> str:
     rejected = sum(sum(written.committed.reasons.values()) for written in outcomes.values())
     before = sum(write.provenance.rows_rejected for write in outcomes)
-    return f"Rejected: {counted(rejected, 'row')} in all, and {before:,} before"
+    return f"Rejected rows of these results: {rejected:,} in all, and {before:,} before"

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 
 from ..deliveries.apply import repair
-from ..deliveries.contents import input_still_holds
+from ..deliveries.contents import find_input, input_still_holds
 from ..deliveries.facts import StoredFile
 from ..deliveries.options import as_arguments
 from ..deliveries.provenance import Provenance
 from ..deliveries.undo_plan import InTheWayError, UndoPlan
+from ..deliveries.writes import Copy
 from ..errors import RunError, UsageError, at_most, printable
 from ..reports.text import counted, short, undo_command
 from ..stages.undo import Undo, carry_out_undo, finish_killed_undo, killed_undo, prepare_undo
@@ -62,6 +63,8 @@ def _lines(undo: Undo, output: str, is_dry: bool) -> Iterator[str]:
     if relinked := sum(bool(copy.target.old) for copy in plan.copies):
         verb = "Would give" if is_dry else "Gave"
         yield f"{verb} the earlier path and options to {counted(relinked, 'result')}"
+    if not any(plan):
+        yield "No result needs to change"
     yield from at_most(_what_the_next_run_does(plan, output), _SHOWN, "... and {:,} more inputs")
 
 
@@ -75,7 +78,7 @@ def _of_one_kind(verb: str, results: list[StoredFile]) -> Iterator[str]:
 
 
 def _what_the_next_run_does(plan: UndoPlan, output: str) -> list[str]:
-    """Return a line for each input that is still there, and whose result leaves."""
+    """Return a line for each input that is still there, and that the next run would load."""
     returning = [move.result.provenance for move in plan.moves_back]
     returning += [copy.provenance for copy in plan.copies]
     by_input = {(footer.source, footer.fingerprint): footer for footer in filter(None, returning)}
@@ -90,5 +93,14 @@ def _what_the_next_run_does(plan: UndoPlan, output: str) -> list[str]:
         options = printable(as_arguments(earlier.options)) or "no options"
         return f"{short(leaving.source)} will be solved again, unless the next run has {options}"
 
+    def line_on_move(copy: Copy) -> str | None:
+        found = find_input(copy.stored.provenance, output)
+        if not found or found.stamp.modified == copy.provenance.modified:
+            return None  # the next run will follow the file again
+        return f"{short(found.path)} has another time by now, so the next run may load it again"
+
     footers = [file.provenance for file in plan.supersedes if file.provenance]
-    return list(dict.fromkeys(filter(None, map_concurrently_if_remote(line, footers, output))))
+    moves = [c for c in plan.copies if c.target.old and c.input.path != c.stored.provenance.source]
+    lines = map_concurrently_if_remote(line, footers, output)
+    lines += map_concurrently_if_remote(line_on_move, moves, output)
+    return list(dict.fromkeys(filter(None, lines)))

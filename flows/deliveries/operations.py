@@ -192,7 +192,8 @@ def save(operation: Operation, claim: Claim) -> None:
     storage = storage_for(output)
     storage.confirm_claim(output, claim.token)
     if operation.is_empty and operation.state != "open":
-        storage.remove(_path_of(operation.id, output))
+        with suppress(PermissionError):  # a record that stays is only passed over
+            storage.remove(_path_of(operation.id, output))
         return
     record = vars(operation) | {
         "written": [version._asdict() for version in operation.written],

@@ -81,16 +81,6 @@ class Provenance:
         return self.source.removesuffix(self.name).removesuffix("/")
 
     @property
-    def dataset(self) -> str | None:
-        """The folder of the ``_SUCCESS`` that the input had, if it had one."""
-        if self.marker is None:
-            return None
-        folder = dirname(self.source)
-        while is_hive_folder(basename(folder)):
-            folder = dirname(folder)
-        return folder
-
-    @property
     def path_keys(self) -> set[str]:
         """The key of each path that the input has had."""
         return {key_of(self.source), *self.sequence}
@@ -111,9 +101,20 @@ class Provenance:
 
     def path_keys_in(self, output: str) -> set[str]:
         """Return `path_keys`, and the keys of the paths that a run takes for the input's own."""
-        return self.path_keys | {
-            key_of(without_compression(path)) for path in self.input_paths(output)
-        }
+        return self.path_keys | self.present_path_keys(output)
+
+    def present_path_keys(self, output: str) -> set[str]:
+        """Return the keys of `input_paths`, without an extension such as ``.gz``."""
+        return {key_of(without_compression(path)) for path in self.input_paths(output)}
+
+    def dataset_folders(self, output: str) -> set[str]:
+        """Return the folder of the input's ``_SUCCESS``, if any, for each of `input_paths`."""
+        folders = set()
+        for folder in map(dirname, self.input_paths(output) if self.marker is not None else []):
+            while is_hive_folder(basename(folder)):
+                folder = dirname(folder)
+            folders.add(folder)
+        return folders
 
     def in_place_of(self, other: "Provenance") -> "Provenance":
         """Return this record with the path of another, and its place among the deliveries there."""
@@ -125,6 +126,7 @@ class Provenance:
             place=other.place,
             link=other.link,
             marker=other.marker,
+            append=self.append or other.append,
             sequence=dict.fromkeys(self.path_keys - other.path_keys, NEVER_LATEST) | other.sequence,
             size=stamp.size,
             modified=stamp.modified,

@@ -30,6 +30,8 @@ class Deliveries:
         """``left_in`` has the operation that superseded a result, by its ``write_id``, if known."""
         self._left_in = left_in
         self._versions: dict[StoredResult, list[StoredResult]] = {}
+        self._contents: dict[tuple[str, int], set[str]] = defaultdict(set)
+        """The fingerprints of the results that have some number at some path."""
         by_key: dict[Hashable, list[StoredResult]] = {}
         for result in in_load_order(results):
             keys = list(_delivery_keys(result.provenance))
@@ -38,9 +40,26 @@ class Deliveries:
             self._versions[result] = versions
             for key in keys:
                 by_key.setdefault(key, versions)
+            for place in result.provenance.sequence.items():
+                self._contents[place].add(result.provenance.fingerprint)
 
     def versions(self, result: StoredResult) -> list[StoredResult]:
         return self._versions[result]
+
+    def came_in_turn(self, first: Provenance, second: Provenance) -> bool:
+        """Return whether two results with equal content were surely two deliveries to a path.
+
+        They were if the first had moved on by then, or if another content came in between.
+        """
+        for key in first.path_keys & second.path_keys:
+            start = first.sequence.get(key, 0)
+            stop = second.sequence.get(key, 0)
+            between = (self._contents[key, number] for number in range(start + 1, stop))
+            has_moved_on = key != key_of(first.source)
+            is_apart = has_moved_on or any(each - {first.fingerprint} for each in between)
+            if not (0 < start < stop and is_apart):
+                return False
+        return True
 
     def last_version(self, result: StoredResult) -> StoredResult:
         """Return the version of a superseded delivery that was the last in ``results/``."""
@@ -110,13 +129,14 @@ def plan_restore(
     leaving = set(displaced.values())
     staying = [result for result in stored.results if result not in leaving]
     beside = {result: footer for result, footer in footers.items() if result not in displaced}
-    _refuse_possible_reloads(beside, staying, input_holds)
-    _refuse_two_versions_of_a_dataset(footers, staying, input_holds)
+    _refuse_possible_reloads(beside, staying, deliveries, input_holds)
+    _refuse_possible_repeats(chosen, deliveries)
+    _refuse_two_versions_of_a_dataset(footers, staying, input_holds, output)
 
     footers |= _numbered(beside, stored.results, displaced, footers, input_holds)
     targets = Targets(stored.results, stored.damaged, output)
     actions: list[Action] = []
-    for result in _to_mark_as_appended(footers, staying) if append else []:
+    for result in _to_mark_as_appended(footers, staying, output) if append else []:
         footer = replace(result.provenance, append=True)
         file = Input.as_loaded(footer)
         actions.append(Copy(file, targets.place(file, result), footer, False, result))
@@ -200,6 +220,7 @@ def _refuse_two_for_one_place(
 def _refuse_possible_reloads(
     footers: dict[StoredResult, Provenance],
     staying: list[StoredResult],
+    deliveries: Deliveries,
     input_holds: Callable[[Provenance], bool],
 ) -> None:
     """Refuse a result whose input may have been loaded again, after it was touched or moved."""
@@ -211,10 +232,9 @@ def _refuse_possible_reloads(
         for other in by_content[footer.fingerprint]:
             if other.provenance.loaded_at <= footer.loaded_at:
                 continue
-            shared_paths = footer.path_keys & other.provenance.path_keys
-            if not shared_paths:
+            if footer.path_keys.isdisjoint(other.provenance.path_keys):
                 elsewhere[Input.as_loaded(other.provenance)] = other
-            elif not _came_in_turn(footer, other.provenance, shared_paths):
+            elif not deliveries.came_in_turn(footer, other.provenance):
                 raise _doubt(result, [other])
         if elsewhere and not input_holds(footer):
             gone = replace(result, provenance=footer, content_is_gone=True)
@@ -222,22 +242,34 @@ def _refuse_possible_reloads(
                 raise _doubt(result, [elsewhere[file]])
 
 
-def _came_in_turn(first: Provenance, second: Provenance, path_keys: set[str]) -> bool:
-    """Return whether their numbers show that two results were separate deliveries to a path."""
-    numbers = [(first.sequence.get(key, 0), second.sequence.get(key, 0)) for key in path_keys]
-    return all(0 < one < other for one, other in numbers)
+def _refuse_possible_repeats(chosen: list[StoredResult], deliveries: Deliveries) -> None:
+    """Refuse two results of one input, if the second may be the first after it was touched."""
+    last: dict[tuple[str, str], StoredResult] = {}
+    for result in in_load_order(chosen):
+        footer = result.provenance
+        earlier = last.get((footer.source, footer.fingerprint))
+        last[footer.source, footer.fingerprint] = result
+        if not (earlier and earlier.provenance.sequence):  # formats 1 and 2 have no numbers
+            continue
+        if not deliveries.came_in_turn(earlier.provenance, footer):
+            raise UsageError(
+                f"nothing was restored, as {earlier.path} and {result.path} have the same content, "
+                "and may be one file that was loaded twice. Name the results that you want, with "
+                "only one of these"
+            )
 
 
 def _refuse_two_versions_of_a_dataset(
     footers: dict[StoredResult, Provenance],
     staying: list[StoredResult],
     input_holds: Callable[[Provenance], bool],
+    output: str,
 ) -> None:
     """Refuse to put the parts of a dataset beside those that were written in their place."""
     parts: dict[str, dict[StoredResult, Provenance]] = defaultdict(dict)
     for result, footer in ({result: result.provenance for result in staying} | footers).items():
-        if footer.dataset and not footer.append:
-            parts[footer.dataset][result] = footer
+        for folder in [] if footer.append else footer.dataset_folders(output):
+            parts[folder][result] = footer
     for dataset, of_dataset in parts.items():
         last_marker = max(footer.marker or 0 for footer in of_dataset.values())
         newest = [result for result, footer in of_dataset.items() if footer.marker == last_marker]
@@ -295,8 +327,12 @@ def _numbered(
 
 
 def _to_mark_as_appended(
-    footers: dict[StoredResult, Provenance], staying: list[StoredResult]
+    footers: dict[StoredResult, Provenance], staying: list[StoredResult], output: str
 ) -> list[StoredResult]:
     """Return the other results of the same inputs. Marked, they stop a run without ``--append``."""
-    sources = {footer.source for footer in footers.values()}
-    return [r for r in staying if r.provenance.source in sources and not r.provenance.append]
+    keys = {key for footer in footers.values() for key in footer.present_path_keys(output)}
+    return [
+        result
+        for result in staying
+        if not result.provenance.append and keys & result.provenance.present_path_keys(output)
+    ]

@@ -123,7 +123,29 @@ def as_input_rows(open_parquet: OpenRows, footer: Provenance, request: Request) 
         rows.schema = pa.schema(fields, rows.schema.metadata)
         rows.stored = rows.stored and rows.stored[:width]
         rows.batches = map(as_input_batch, rows.batches)
+        _check_stored_types(rows, footer, request.options.types)
         yield rows
+
+
+def _check_stored_types(rows: Rows, footer: Provenance, types: str | None) -> None:
+    """Refuse a column that is not stored as it was in the input, where no footer says so."""
+    declared = {entry.name.casefold() for entry in _applied_types(footer)}
+    as_text = {entry.name.casefold() for entry in parse_types(types) if entry.kind == "text"}
+    for index, column in enumerate(rows.schema):
+        if index == rows.n_index or column.name.strip().casefold() in declared:
+            continue
+        name = printable(column.name, 60)
+        if footer.input_format in ("csv", "json", "xlsx", "xls") and column.type != pa.string():
+            raise FileError(
+                f"its input is gone, and an earlier release kept a type on {name!r} that is no "
+                "longer declared; restore its earliest version, and rewrite that"
+            )
+        may_be_seconds = footer.input_format == "arrow" and "[ms" in str(column.type)
+        if may_be_seconds and column.name.strip().casefold() in as_text:  # Parquet has no seconds
+            raise FileError(
+                f"its input is gone, and may have had {name!r} in seconds, whose text has no "
+                f"fraction; {_PUT_BACK}"
+            )
 
 
 def check_as_good_as_input(

@@ -103,13 +103,13 @@ class _Reversal:
         staying = [file for file in self._files.values() if file not in leaving]
         targets = Targets([], staying, self._output)
         targets.reserve(copy.target.result for copy in relinks)
-        moved_on = self._moved_on(leaving)
+        successors = self._successors(read_superseded)
         moves = []
         changed = []
         for version, file in zip(returning, files, strict=True):
             now = self._now[version.write_id]
             footer = Provenance.from_fields(now.footer) if now.footer else file.provenance
-            wanted = footer and self._footer_on_return(footer, moved_on)
+            wanted = footer and self._footer_on_return(footer, successors)
             if wanted == file.provenance and targets.is_free(now.version.path):
                 targets.reserve([now.version.path])
                 moves.append(MoveBack(file, now.version))
@@ -120,13 +120,9 @@ class _Reversal:
         copies = [self._copy_back(*each, targets) for each in changed]
         return UndoPlan(list(leaving), moves, relinks + copies)
 
-    def _leaving(self) -> dict[StoredFile, Version]:
-        """Return what the operation wrote: each file as it is now, and its version at that time."""
-        leaving = {}
-        for version in self._operation.written:
-            if file := self._still_in_results(version):
-                leaving[file] = version
-        return leaving
+    def _leaving(self) -> dict[StoredFile, None]:
+        """Return what the operation wrote, each file as it is now, in order."""
+        return dict.fromkeys(filter(None, map(self._still_in_results, self._operation.written)))
 
     def _still_in_results(self, version: Version) -> StoredFile | None:
         """Return the file that has a result's rows, or None if this undo has superseded it."""
@@ -157,8 +153,8 @@ class _Reversal:
     def _relinks(self) -> Iterator[Copy]:
         """Yield a copy for each result that the operation only moved, or gave another footer.
 
-        No row depends on it, so a result stays as it is if a later operation has moved it again, or
-        has taken its old place.
+        No row depends on it, so a result stays as it is if a later operation has moved it again,
+        superseded it, or taken its old place.
         """
         written = {version.write_id for version in self._operation.written}
         leaving = {self._now[write_id].version.write_id for write_id in written}
@@ -166,7 +162,6 @@ class _Reversal:
         for link in self._operation.links:
             if link.new.write_id in written:
                 continue
-            self._still_in_results(link.new)
             now = self._now[link.new.write_id]
             result = self._results.get(now.version.write_id)
             if not result or not all(map(self._is_reversed, now.linked_by)):
@@ -180,21 +175,30 @@ class _Reversal:
                 target = self._target(link.old, result)
                 yield Copy(Input.as_loaded(footer), target, footer, keeps_old=False, stored=result)
 
-    def _moved_on(self, leaving: dict[StoredFile, Version]) -> dict[Hashable, Provenance | None]:
-        """Return the deliveries that are leaving. Each has its footer if it has moved since."""
-        return {
-            key: file.provenance if file.provenance.source != version.source else None
-            for file, version in leaving.items()
-            if file.provenance
-            for key in file.provenance.identity_keys
-        }
+    def _successors(
+        self, read_superseded: Callable[[list[Version]], list[StoredFile]]
+    ) -> dict[Hashable, Provenance | None]:
+        """Return the deliveries that the operation wrote, by their identity keys.
+
+        Each has its present footer if it has moved since, or has been marked as appended.
+        """
+        written = [self._now[version.write_id] for version in self._operation.written]
+        gone = [now.version for now in written if now.version.write_id not in self._files]
+        files = self._files | {file.write_id: file for file in read_superseded(gone)}
+        successors: dict[Hashable, Provenance | None] = {}
+        for now in written:
+            if present := files[now.version.write_id].provenance:
+                then = Provenance.from_fields(now.footer) if now.footer else present
+                has_changed = (then.source, then.append) != (present.source, present.append)
+                successors |= dict.fromkeys(present.identity_keys, present if has_changed else None)
+        return successors
 
     def _footer_on_return(
-        self, footer: Provenance, moved_on: dict[Hashable, Provenance | None]
+        self, footer: Provenance, successors: dict[Hashable, Provenance | None]
     ) -> Provenance:
         """Return the footer that a result needs now. Refuse if its rows might be there twice."""
-        for key in footer.identity_keys & moved_on.keys():  # it replaces another version of itself
-            moved = moved_on[key]
+        for key in footer.identity_keys & successors.keys():  # another version of it leaves
+            moved = successors[key]
             return footer.in_place_of(moved) if moved else footer
         self._newcomers.refuse_rivals(footer)
         if self._newcomers.at_path_of(
@@ -247,7 +251,7 @@ class _Newcomers:
         yield from (("path", key) for key in paths)
         if not footer.append:
             yield from (("replacing", key) for key in paths)
-            yield "dataset", footer.dataset
+            yield from (("dataset", folder) for folder in footer.dataset_folders(self._output))
         yield "content", footer.fingerprint
 
     def _under(self, key: Hashable) -> Iterable[_Newcomer]:
@@ -262,11 +266,10 @@ class _Newcomers:
         rivals = [self.at_path_of(footer, "replacing" if footer.append else "path")]
         if footer.rows_solved or footer.reasons:
             rivals.append(next(iter(self._under(("content", footer.fingerprint))), None))
-        if footer.dataset and not footer.append:
-            parts = self._under(("dataset", footer.dataset))
-            rivals.append(
-                next((p for p in parts if p.result.provenance.marker != footer.marker), None)
-            )
+        for folder in [] if footer.append else footer.dataset_folders(self._output):
+            parts = self._under(("dataset", folder))
+            newer = (part for part in parts if part.result.provenance.marker != footer.marker)
+            rivals.append(next(newer, None))
         for rival in filter(None, rivals):
             raise InTheWayError(
                 rival.operation, "wrote a result of", rival.result.provenance.source

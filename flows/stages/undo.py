@@ -81,11 +81,13 @@ def prepare_undo(operation_id: int | None, stored: Stored, output: str) -> Undo:
         return map_concurrently_if_remote(lambda each: _superseded(each, output), versions, output)
 
     plan = plan_undo(operation, later[::-1], stored, read_superseded, output)
-    for copy in plan.copies:
+    # A result that was damaged when it left has no source in the record, and comes back as it is.
+    returning = [move.result for move in plan.moves_back if move.version.source]
+    for result in returning + [copy.stored for copy in plan.copies]:
         try:
-            check_intact(copy.stored)
+            check_intact(result)
         except FileError as error:
-            raise RunError(str(error)) from None
+            raise RunError(f"nothing was changed: {error}") from None
     is_continued = later and later[0].undoes == operation.id and later[0].state != "done"
     return Undo(operation, plan, later[0] if is_continued else None)
 

@@ -337,3 +337,65 @@ def test_the_work_of_append_grows_in_step_with_the_versions(site):
     load(site, 1)
     footer = read_stored(str(site.output)).results[0].provenance
     assert calls_for(1000) < 11 * calls_for(100)
+
+
+def touch(site):
+    os.utime(site.landing / "d.csv", (5, 5))
+    site.run()
+
+
+def test_a_touched_file_that_was_loaded_again_after_a_restore_is_not_doubled(site):
+    load(site, 1, 2)
+    touch(site)
+    bring_back(site)
+    (first_load_of_2,) = superseded(site)
+    site.run()
+    assert command(site, "restore", first_load_of_2, "--append").returncode == 2
+    assert site.column() == [2]
+
+
+def test_two_loads_of_a_touched_file_are_not_both_brought_back(site):
+    load(site, 1)
+    command(site, "forget", "in")
+    touch(site)
+    load(site, 2)
+    assert "loaded twice" in command(site, "restore", "in/d.csv", "--append").stderr
+    assert site.column() == [2]
+
+
+def move_the_project(site):
+    site.root = site.root.rename(site.root.with_name(f"{site.root.name}-moved"))
+    site.landing = site.root / "in"
+    site.output = site.root / "out"
+
+
+@pytest.mark.parametrize("way_back", ["undo", "restore"])
+def test_a_dataset_is_known_in_a_project_that_has_moved(site, way_back):
+    os.utime(site.put("t/_SUCCESS", ""), (1, 1))
+    site.put("t/a.csv", "n\n1\n")
+    site.run()
+    command(site, "forget", "in")
+    move_the_project(site)
+    (site.landing / "t/a.csv").unlink()
+    site.put("t/b.csv", "n\n2\n")
+    site.put("t/_SUCCESS", "")
+    site.run()
+    assert command(site, way_back, "2" if way_back == "undo" else superseded(site)[0]).returncode
+    assert site.column() == [2]
+
+
+@pytest.mark.parametrize("history", ["moved", "rewrite undone", "earlier version restored"])
+def test_a_run_without_append_stops_whatever_else_happened_to_the_last_day(site, history):
+    load(site, 1, 2)
+    if history == "moved":
+        move_the_project(site)
+        site.run()
+    else:
+        command(site, "rewrite", "--moves")
+    command(site, "restore", "in/d.csv", "--append")
+    if history == "rewrite undone":
+        assert command(site, "undo", "3").returncode == 0
+    elif history == "earlier version restored":
+        assert bring_back(site) == 0
+    with pytest.raises(UsageError, match="--append"):
+        load(site, 3)

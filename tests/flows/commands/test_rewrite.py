@@ -263,7 +263,7 @@ def test_a_dry_run_changes_nothing_and_ends_as_the_rewrite_does(site, load):
     assert "in/a.csv: would reject: 1 v is not int" in dry.stdout
     real = command(site, "--types", "v=int")
     assert dry.returncode == real.returncode == 3
-    last_line = "Rejected: 2 rows in all, and 1 before\n"
+    last_line = "Rejected rows of these results: 2 in all, and 1 before\n"
     assert dry.stdout.endswith(last_line)
     assert real.stdout.endswith(last_line)
 
@@ -291,3 +291,11 @@ def test_a_files_own_column_wins_over_a_folder(site):
 def test_a_folder_whose_value_does_not_fit_fails_the_file(site):
     report = site.solve("day=monday/a.csv", "n\n6\n", types="day=date")
     assert "the folder 'day=monday' gives a value that is not date" in report.error
+
+
+def test_a_time_from_arrow_is_not_given_a_fraction_that_it_may_not_have_had(site):
+    table = pa.table({"at": pa.array([1], pa.time32("s")), "n": [6]})
+    with pa.ipc.new_file(file := io.BytesIO(), table.schema) as writer:
+        writer.write(table)
+    os.remove(site.solve("a.arrow", file.getvalue()).source)
+    assert "in seconds" in command(site, "--types", "at=text").stderr

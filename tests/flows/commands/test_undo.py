@@ -347,3 +347,44 @@ def test_a_result_whose_rejects_were_deleted_comes_back(site, way_back):
 def test_an_id_that_is_no_number_is_wrong_usage(site, operation_id):
     load(site, 1)
     assert command(site, "undo", operation_id).returncode == 2
+
+
+def move(site, name="e.csv", **options):
+    (site.landing / "d.csv").rename(site.landing / name)
+    site.run(**options)
+
+
+def test_a_killed_undo_still_follows_a_later_move(site):
+    load(site, 1)
+    command(site, "rewrite", "--moves")
+    move(site, moves=True)
+    with killed_after(5):  # three files of the history, the result and its rejects
+        command(site, "undo", "2")
+    assert site.column() == []
+    command(site, "undo", "2")
+    assert [file["source"] for file in site.status()["files"]] == [str(site.landing / "e.csv")]
+
+
+def test_a_result_that_was_damaged_in_superseded_does_not_replace_a_good_one(site):
+    load(site, 1, 2)
+    with open(site.status()["superseded"][0]["result"], "r+b") as file:
+        file.write(b"PAR1 damage")
+    assert "is damaged" in command(site, "undo").stderr
+    assert site.column() == [2]
+
+
+def test_undoing_a_move_warns_of_a_file_that_would_count_as_new(site):
+    load(site, 1)
+    move(site)
+    assert "load it again" not in command(site, "undo", "--dry-run").stdout
+    os.utime(site.landing / "e.csv", (5, 5))
+    assert "in/e.csv has another time" in command(site, "undo").stdout
+
+
+def test_a_result_that_was_only_moved_may_have_left_since(site):
+    load(site, 1)
+    site.put("bad.csv", "n\n9\n")
+    move(site)
+    command(site, "forget", "in/e.csv")
+    assert command(site, "undo", "2").returncode == 0
+    assert site.column() == []

@@ -178,3 +178,10 @@ def test_a_name_that_an_earlier_release_did_not_record_is_not_guessed(site, caps
     edit_footers(site, read_as_format=2, renamed_columns={}, column=None)
     assert rewrite(str(site.output), [], given) == 1
     assert "may have called" in capsys.readouterr().err
+
+
+def test_a_type_that_an_earlier_release_kept_undeclared_is_not_built_on(site, capsys):
+    os.remove(site.solve("a.csv", "id,n\n00420,6\n", types="id=int").source)
+    edit_footers(site, format_version=4, read_as_format=4, options={})
+    assert rewrite(str(site.output), [], {"types": "id=text"}) == 1
+    assert "restore its earliest version" in capsys.readouterr().err
