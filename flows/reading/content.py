@@ -14,6 +14,7 @@ from typing import Any, BinaryIO, cast
 import pyarrow as pa
 
 from solver.progress import Progress, silent
+from solver.threads import in_pieces
 
 from ..errors import FileError, first_few
 from ..settings.formats import is_delivery
@@ -35,6 +36,7 @@ _NO_MEMBER = re.compile(r"(^|/)(\.[^./]|__MACOSX)|/$")
 
 _START_BYTES = 256
 _HASHED_AT_A_TIME = 1 << 20
+_READ_BY_A_THREAD = 4 << 20
 _READ_AT_ONCE = 1 << 20
 """A file up to this size is fetched whole, in one request."""
 
@@ -134,7 +136,28 @@ class Content(ExitStack):
 
     def fingerprint(self) -> tuple[str, int]:
         """Return the content's hash and its size."""
+        is_plain_file = not (self.decompressor or storage_for(self._path).is_remote)
+        if is_plain_file and not self._hashing and self._stored_size > _READ_AT_ONCE:
+            return self._hash_on_all_cores()
         stream = max(self._hashing or [self.open_hashing()], key=lambda stream: stream.size)
         while stream.read(_HASHED_AT_A_TIME):
             self.report_progress()
         return stream.digest.hexdigest(), stream.size
+
+    def _hash_on_all_cores(self) -> tuple[str, int]:
+        """Hash a local file. Reading takes far longer than hashing, so threads share that."""
+        file = self._open_stored()
+        end = file.seek(0, io.SEEK_END)
+        file.seek(0)
+
+        def read(start: int, stop: int) -> bytes:
+            with storage_for(self._path).open(self._path) as own_file:
+                own_file.seek(start)
+                return own_file.read(stop - start)
+
+        digest = Digest()
+        for piece in in_pieces(read, [*range(0, end, _READ_BY_A_THREAD), end]):
+            digest.update(piece)
+            file.seek(len(piece), io.SEEK_CUR)
+            self.report_progress()
+        return digest.hexdigest(), file.tell()

@@ -2,10 +2,13 @@ import bz2
 import gzip
 import io
 import lzma
+import random
 import zipfile
 
 import pytest
 
+from divsub.reading.content import Content
+from divsub.storage.checksum import Digest
 from tests.site import parquet
 
 
@@ -86,3 +89,13 @@ def test_a_failed_export_leaves_the_older_result(site, name, content):
     assert report.status == "failed"
     assert report.older_result_stands
     assert site.column() == [6]
+
+
+@pytest.mark.parametrize("size", [(1 << 20) + 1, 8 << 20, (9 << 20) + 5])
+def test_a_file_that_threads_read_has_the_hash_of_its_bytes(tmp_path, size):
+    data = random.Random(0).randbytes(size)
+    (path := tmp_path / "a.parquet").write_bytes(data)
+    reported = []
+    with Content(str(path), path.name, size, reported.append) as content:
+        assert content.fingerprint() == (Digest(data).hexdigest(), size)
+    assert sum(reported) == size
