@@ -15,6 +15,7 @@ from solver.progress import Progress
 from solver.rules import Positions
 
 from ..arrays import Indices, take, to_arrow
+from ..parquet.flat import Integers
 from ..parquet.spans import Column, rows_of
 from ..parquet.writer import Chunks, FilePlan, plan_file
 from ..reading.numbers.values import read_values
@@ -23,7 +24,7 @@ from ..reading.validation import RowCounts, ValidatedBatch, Validator
 from ..settings.options import Settings
 from .columns import (
     REJECTS_SCHEMA,
-    answer_columns,
+    answers_to_write,
     constant_columns,
     lineage_columns,
     reject_columns,
@@ -135,7 +136,7 @@ class BatchEncoder:
         lines = batch.lines(validated.good) if self._has_lineage else positions[:0]
         return EncodedBatch(counts, positions, lines, columns, rejects)
 
-    def _columns(self, validated: ValidatedBatch, copied: Chunks) -> dict[int, Column]:
+    def _columns(self, validated: ValidatedBatch, copied: Chunks) -> dict[int, Column | Integers]:
         """Return the good rows of the columns that are not copied."""
         count = len(validated.positions)
         n_index = self._rows.n_index
@@ -145,7 +146,7 @@ class BatchEncoder:
             good = validated.good
             columns = {at: rows_of(column, good) for at, column in columns.items()}
         if n_index not in copied:
-            columns[n_index] = to_arrow(validated.positions)
+            columns[n_index] = Integers(validated.positions, None)
         for at, value in self._missing.items():
             if value is None:
                 columns[at] = pa.nulls(count, self.plan.schema.field(at).type)
@@ -165,7 +166,7 @@ class WinnerEncoder(NamedTuple):
 
     def solve(self, plan: FilePlan, batch: EncodedBatch) -> SolvedBatch:
         positions = batch.positions
-        wins, added = answer_columns(self.solver, positions, self.settings.moves, self.progress)
+        wins, added = answers_to_write(self.solver, positions, self.settings.moves, self.progress)
         if self.settings.lineage:
             added += lineage_columns(self.source, batch.lines, self.loaded_at)
         answers = plan.encode(dict(enumerate(added, len(plan.columns) - len(added))))

@@ -13,6 +13,8 @@ from solver.rules import Positions
 
 from ..arrays import Indices, Mask, texts, to_arrow
 from ..parquet.descriptions import NULLABLE_IN_PANDAS
+from ..parquet.flat import CodedText
+from ..parquet.spans import TextSpans, spans_of
 from ..reading.headers.names import unique_names
 from ..reading.rows import Rows
 from ..reading.validation import ValidatedBatch, Validator
@@ -93,6 +95,21 @@ def answer_columns(
         wins = solver.jon_wins(positions, progress=progress)
         extra = []
     return wins, [_labels(wins, _PLAYER_NAMES), *extra]
+
+
+def answers_to_write(
+    solver: Solver, positions: Positions, moves: bool, progress: Progress
+) -> tuple[Mask, list[pa.Array | CodedText]]:
+    """Return `answer_columns` for the Parquet writer, which takes a winner quicker as codes."""
+    if moves:
+        return answer_columns(solver, positions, moves, progress)
+    wins = solver.jon_wins(positions, progress=progress)
+    return wins, [CodedText(_player_spans(), wins.astype(np.int32))]
+
+
+@cache
+def _player_spans() -> TextSpans:
+    return spans_of(_PLAYER_NAMES)
 
 
 def _labels(indices: np.ndarray, names: pa.Array, valid: Mask | None = None) -> pa.Array:

@@ -93,6 +93,9 @@ class CodedText:
         self._values = values
         self._codes = codes
 
+    def __len__(self) -> int:
+        return len(self._codes)
+
     def take(self, rows: Indices) -> "CodedText":
         return CodedText(self._values, self._codes[rows])
 
@@ -121,6 +124,9 @@ class Integers:
     def __init__(self, numbers: NDArray[Any], present: Mask | None) -> None:
         self._numbers = numbers
         self._present = present
+
+    def __len__(self) -> int:
+        return len(self._numbers)
 
     def take(self, rows: Indices | slice) -> Self:
         present = None if self._present is None else self._present[rows]
@@ -177,10 +183,12 @@ def is_flat_type(kind: pa.DataType) -> bool:
     return is_text_type(kind) or pa.types.is_int64(kind) or pa.types.is_boolean(kind)
 
 
-def as_flat(column: Column) -> FlatColumn | None:
+def as_flat(column: Column | CodedText | Integers) -> FlatColumn | None:
     """Return a column as one of this module's, or None if it is of another type."""
     if isinstance(column, TextSpans):
         return Text(column.data, column.spans)
+    if isinstance(column, CodedText | Integers):
+        return column
     kind = column.type
     if not is_flat_type(kind):
         return None

@@ -22,7 +22,7 @@ from .column_plan import (
 )
 from .compression import choose_efforts
 from .descriptions import gather_descriptions
-from .flat import FlatColumn, as_flat, is_flat_type
+from .flat import CodedText, FlatColumn, Integers, as_flat, is_flat_type
 from .metadata import (
     MAGIC,
     ColumnChunk,
@@ -156,7 +156,7 @@ class FilePlan:
                 copied[index] = chunks
         return copied
 
-    def encode(self, columns: Mapping[int, Column]) -> Chunks:
+    def encode(self, columns: Mapping[int, Column | CodedText | Integers]) -> Chunks:
         """Encode some columns of a row group. A dictionary array must not repeat a value."""
         chunks = {}
         other_types = {}

@@ -7,7 +7,6 @@ rows are read, the pass is made again.
 
 import re
 from contextlib import closing
-from dataclasses import replace
 from typing import Any, NamedTuple, Protocol
 
 from solver.plan import Spread
@@ -149,16 +148,16 @@ def _decide(scan: _Pass, options: ReadingOptions) -> tuple[DetectedFormat, bool]
     detected = scan.rows.detected
 
     if evidence.escaped_quote_line and not detected.backslash_escapes:  # try Spark's escapes
-        return replace(detected, backslash_escapes=True), True
+        return detected._replace(backslash_escapes=True), True
     if detected.dialect:
         from .csv.dialect_checks import refuse_unclear_dialect
 
         refuse_unclear_dialect(evidence)
 
     if evidence.filled_fields:
-        return replace(detected, filled_fields=evidence.filled_fields), True
+        return detected._replace(filled_fields=evidence.filled_fields), True
     if evidence.new_keys:
-        return replace(detected, keys=detected.keys + evidence.new_keys), True
+        return detected._replace(keys=detected.keys + evidence.new_keys), True
     if detected.keys:
         choose_column(detected.keys, options.column)
 
@@ -166,7 +165,7 @@ def _decide(scan: _Pass, options: ReadingOptions) -> tuple[DetectedFormat, bool]
         delimiter = "," if evidence.has_quoted_comma else detected.character("delimiter")
         assumed = detected.marks
         marks = decide_marks(evidence.clues, options.delimiter or delimiter)
-        detected = replace(detected, marks=marks)
+        detected = detected._replace(marks=marks)
         if any(marks.meaning(m) != assumed.meaning(m) for m in undecided(evidence.clues)):
             return detected, True
 

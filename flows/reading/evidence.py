@@ -1,7 +1,7 @@
 """How one input is read, and the evidence that its blocks give for that decision."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from .headers.header import Header
 from .numbers.decimal_marks import Clues, Marks
@@ -10,8 +10,7 @@ if TYPE_CHECKING:
     from .csv.splitter import Dialect
 
 
-@dataclass(frozen=True)
-class DetectedFormat:
+class DetectedFormat(NamedTuple):
     """How a file is read. This is decided before solving, and applies to all blocks."""
 
     encoding: str | None = None
@@ -27,7 +26,7 @@ class DetectedFormat:
     keys: tuple[str, ...] = ()
     """The keys of JSON records, in the order of their first appearance."""
     int96_unit: str | None = None
-    marks: Marks = Marks()  # noqa: RUF009
+    marks: Marks = Marks()
     """The marks that make ``1,000`` or ``1.000`` equal to 1, and to 1000."""
     may_have_totals: bool = False
     """Whether a row has looked like a total, so that the labels of all rows count."""
@@ -70,6 +69,8 @@ class Evidence:
     first_doubtful_lines: tuple[int, int] | None = None
 
     def __add__(self, later: "Evidence") -> "Evidence":
+        if later == _NO_EVIDENCE:
+            return self
         fields = {name: value or getattr(later, name) for name, value in vars(self).items()}
         fields.update(
             clues=self.clues | later.clues,
@@ -79,3 +80,6 @@ class Evidence:
             doubtful_rows=self.doubtful_rows + later.doubtful_rows,
         )
         return Evidence(**fields)
+
+
+_NO_EVIDENCE = Evidence()

@@ -5,7 +5,6 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 from functools import partial
 from importlib import import_module
 
@@ -56,7 +55,7 @@ def open_rows(content: Content, kind: Format, request: Request) -> Iterator[Rows
 
     if kind.is_text and not request.detected.encoding:
         encoding = choose_encoding(content, request.options.encoding)
-        request = request._replace(detected=replace(request.detected, encoding=encoding))
+        request = request._replace(detected=request.detected._replace(encoding=encoding))
 
     with ExitStack() as stack:
         if kind.is_text and not content.start and content.name.startswith("part-"):

@@ -5,7 +5,6 @@ only if the file ends in a total too. docs/inputs.md has the details.
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -108,8 +107,7 @@ class TotalSearch:
                 totals = [*subtotals, last.line]
             elif last.mark != "later cell":
                 possible_totals = [last.line]
-        return replace(
-            detected,
+        return detected._replace(
             may_have_totals=self._reads_all_labels or bool(totals or possible_totals),
             total_lines=tuple(totals),
             possible_total_lines=tuple(possible_totals),

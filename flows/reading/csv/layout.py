@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -48,7 +47,7 @@ def find_layout(
         head, (rows,) = _first_rows(head, blocks, line, dialect, [dialect.delimiter])
         # Only a row that is wider than such a header could change what the search finds.
         if rows.records.fields.max() <= layout.header.fields:
-            detected = replace(detected, header=layout.header, dialect=dialect)
+            detected = detected._replace(header=layout.header, dialect=dialect)
             return detected, layout, head[first_line.end() :]
     return _search(head, blocks, line, options, detected)
 
@@ -95,7 +94,7 @@ def _search(
     dialect = _quoting(options, detected.backslash_escapes)
     head, splittings = _first_rows(head, blocks, line, dialect, delimiters)
     if not any(splittings) and b'\\"' in head and dialect.escape == NONE and not options.escape:
-        detected = replace(detected, backslash_escapes=True)
+        detected = detected._replace(backslash_escapes=True)
         dialect = _quoting(options, backslash_escapes=True)
         head, splittings = _first_rows(head, blocks, line, dialect, delimiters)
     if not any(splittings):
@@ -122,8 +121,7 @@ def _search(
     layout = TextLayout(
         header, dialect, line + above.next_line, above.empty_rows, chosen.usual_fields(header)
     )
-    detected = replace(
-        detected,
+    detected = detected._replace(
         header=header,
         dialect=dialect,
         has_short_header=chosen.have_one_field_more(header),

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from itertools import chain
 
@@ -51,7 +50,7 @@ def read(open_stream: Opener, request: Request) -> Rows:
         n_index,
         _batches(blocks, keys, n_index),
         finder.count,
-        replace(request.detected, keys=keys),
+        request.detected._replace(keys=keys),
     )
 
 

@@ -1,7 +1,6 @@
 """What Parquet and Arrow IPC share: columns that keep their types, if a result can hold them."""
 
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple, TypeVar
 
@@ -145,7 +144,7 @@ def typed_rows(
         if at != n_index
         if old.name in wide_integers or _count_decimals(old) > _count_decimals(new)
     ]
-    detected = replace(request.detected, notes=(*text_notes, *notes))
+    detected = request.detected._replace(notes=(*text_notes, *notes))
     calendar = {
         key: entries[key] for key in entries if key.startswith(SPARK) and key != SPARK_SCHEMA
     }

@@ -4,7 +4,6 @@ import io
 from bisect import bisect_right
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import cache, partial
 from typing import Any, BinaryIO
 
@@ -49,7 +48,7 @@ def read(open_stream: Opener, request: Request) -> Rows:
         return _parts(file, columns)
 
     rows = typed_rows(file.schema, lambda: file.footer.rows, parts, request, notes)
-    rows.detected = replace(rows.detected, int96_unit=int96_unit)
+    rows.detected = rows.detected._replace(int96_unit=int96_unit)
     rows.stored = file.stored_columns()
     n_type = rows.schema.field(rows.n_index).type
     if request.only_n and rows.n_index < len(file.leaves) and pa.types.is_signed_integer(n_type):

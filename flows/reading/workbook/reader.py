@@ -1,7 +1,6 @@
 """Excel workbooks. Every column is text. A sheet is read whole, so its size is checked first."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import cache
 from itertools import islice
 from typing import Any
@@ -60,7 +59,7 @@ def read(open_stream: Opener, request: Request) -> Rows:
         header.n_index,
         batches(),
         lambda: _rows_below_header(sheet, layout) - len(blank),
-        replace(request.detected, sheet=sheet.name, header=header, notes=(*notes, *header.notes)),
+        request.detected._replace(sheet=sheet.name, header=header, notes=(*notes, *header.notes)),
         Notation(floats_exact_below=DIGITS_KEPT, is_sheet=True),
         sum_lines=sheet.sum_lines(header.n_index),
     )

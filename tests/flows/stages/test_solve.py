@@ -16,6 +16,7 @@ import pytest
 
 from divsub.deliveries import sources
 from divsub.errors import RunError
+from divsub.parquet.spans import TextSpans
 from divsub.parquet.writer import FilePlan, FileWriter
 from divsub.reading.rows import Rows
 from divsub.storage import retry
@@ -82,10 +83,16 @@ def test_a_reader_that_drops_batches_is_caught_before_publishing(site, monkeypat
     assert site.rows() == []
 
 
+def _without_first(cells):
+    return cells[1:] if isinstance(cells, TextSpans) else cells.take(np.arange(1, len(cells)))
+
+
 @pytest.mark.parametrize("shortened", [{0}, {1}, {0, 1, 2}])
 def test_an_encoder_that_drops_values_is_caught_before_publishing(site, monkeypatch, shortened):
     def without_first_row(plan, columns, encode=FilePlan.encode):
-        kept = {at: cells[int(at in shortened) :] for at, cells in columns.items()}
+        kept = {
+            at: _without_first(cells) if at in shortened else cells for at, cells in columns.items()
+        }
         return encode(plan, kept)
 
     monkeypatch.setattr(FilePlan, "encode", without_first_row)

@@ -1,6 +1,5 @@
 """A header that is known from an earlier file gives what the search would find."""
 
-from dataclasses import replace
 from unittest.mock import patch
 
 from hypothesis import example, given, settings
@@ -42,7 +41,7 @@ def found(lines, options, backslash_escapes):
     except FileError as error:
         return str(error)
     header = shown.header._replace(splitting=0)  # this only counts the delimiters that were tried
-    return replace(detected, header=header), shown._replace(header=header), rest + b"".join(blocks)
+    return detected._replace(header=header), shown._replace(header=header), rest + b"".join(blocks)
 
 
 @settings(max_examples=1500)
