@@ -1,6 +1,7 @@
 """The order of syncs and renames, which decides what is left after a power loss."""
 
 import os
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,19 +19,20 @@ class Rename(NamedTuple):
 
 @pytest.fixture
 def calls(monkeypatch):
-    """Each sync of a file or folder, and each rename, in order."""
+    """Each sync of a file or folder, and each rename, in order. A hard link counts as one."""
     made = []
 
     def fsync(descriptor, fsync=os.fsync):
         fsync(descriptor)
         made.append(Sync(os.fstat(descriptor).st_ino))
 
-    def replace(path, target, replace=os.replace):
-        replace(path, target)
+    def rename(call, path, target):
+        call(path, target)
         made.append(Rename(os.stat(target).st_ino, Path(target)))
 
     monkeypatch.setattr(os, "fsync", fsync)
-    monkeypatch.setattr(os, "replace", replace)
+    monkeypatch.setattr(os, "replace", partial(rename, os.replace))
+    monkeypatch.setattr(os, "link", partial(rename, os.link))
     return made
 
 

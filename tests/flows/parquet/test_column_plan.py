@@ -150,12 +150,13 @@ def test_rewrite_keeps_rows_and_load_times(site):
     site.run()
     loaded_at = site.status()["files"][0]["loaded_at"]
     path.unlink()
-    assert call_main("rewrite", site.output).stdout.startswith("Rewrote 1 result\n")
+    assert call_main("rewrite", site.output).stdout.startswith("Rewrote 1 result ")
     assert site.status()["files"][0]["loaded_at"] == loaded_at
     assert site.rejects() == [(3, "not a number")]
     assert site.rows() == [{"n": 6, "city": "Oslo", "winner": "Arya"}]
     site.put("a.csv", "n,city\n6,Oslo\nx,Rome\n")
-    assert site.run().files_skipped == 1
+    assert site.run().files[0].status == "replaced"  # the input is preferred to stored rows
+    assert site.column() == [6]
 
 
 def test_rewrite_mends_a_result_whose_row_groups_differ(site):
