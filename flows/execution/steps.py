@@ -26,7 +26,7 @@ class Failure(NamedTuple):
     """The outcome of a step that failed. The other steps go on."""
 
     cause: str
-    details: dict[str, Any] = {}  # noqa: RUF012
+    details: dict[str, Any] | None = None
     """Further fields for the file's report."""
 
 

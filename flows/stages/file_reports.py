@@ -85,7 +85,7 @@ def _planned_report(action: Action, facts: Facts) -> FileReport:
         case Skip(result=result):
             _count_stored_rejects(report, result.provenance, facts)
         case Leave(input=Input(failure=Failure(cause=cause, details=details))):
-            report = replace(report, status="failed", error=cause, **details)
+            report = replace(report, status="failed", error=cause, **details or {})
         case Leave():
             report.status = "waiting"
     if older := action.result:
