@@ -399,3 +399,13 @@ def test_a_run_without_append_stops_whatever_else_happened_to_the_last_day(site,
         assert bring_back(site) == 0
     with pytest.raises(UsageError, match="--append"):
         load(site, 3)
+
+
+def test_a_restore_over_an_equal_reload_is_undone_exactly(site):
+    load(site, 1)
+    command(site, "forget", "in")
+    site.run()
+    before = site.status()
+    bring_back(site)
+    assert command(site, "undo").returncode == 0
+    assert site.status()["files"] == before["files"]

@@ -299,3 +299,10 @@ def test_a_time_from_arrow_is_not_given_a_fraction_that_it_may_not_have_had(site
         writer.write(table)
     os.remove(site.solve("a.arrow", file.getvalue()).source)
     assert "in seconds" in command(site, "--types", "at=text").stderr
+
+
+def test_a_version_that_was_read_in_another_way_does_not_stand_in(site):
+    site.solve("a.csv", "v,m,n\n01,7,6\n")
+    os.remove(site.run(column="m", types="v=int").files[0].source)
+    assert "no stored version" in command(site, "--types", "v=text").stderr
+    assert site.column() == [7]

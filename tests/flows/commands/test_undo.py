@@ -1,3 +1,4 @@
+import gzip
 import json
 import os
 import shlex
@@ -183,7 +184,7 @@ def test_unrelated_operations_and_moves_are_not_in_the_way(site):
 
 def test_a_forgotten_day_comes_back_after_later_days(site):
     load(site, 1, 2, append=True)
-    command(site, "forget", site.status()["files"][1]["result"])
+    command(site, "forget", "in/d.csv")
     load(site, 3, append=True)
     assert command(site, "undo", "3").returncode == 0
     assert site.run(append=True).files_skipped == 1
@@ -208,9 +209,9 @@ def test_a_run_needs_no_history(site, damage):
     else:
         (folder / ("last" if damage == "counter" else "1.json")).write_text("0")
     load(site, 2)
+    assert site.summary()["operation_id"] == ("1" if damage == "deleted" else "2")
     assert command(site, "undo").returncode == 0
     assert site.column() == [1]
-    assert (folder / "2.json").exists()
 
 
 def test_a_run_reads_only_the_last_record(site, opened):
@@ -388,3 +389,21 @@ def test_a_result_that_was_only_moved_may_have_left_since(site):
     command(site, "forget", "in/e.csv")
     assert command(site, "undo", "2").returncode == 0
     assert site.column() == []
+
+
+def test_a_move_is_not_reversed_onto_a_path_that_a_later_delivery_has(site):
+    load(site, 1, name="a/d.csv")
+    (site.landing / "a/d.csv").rename(site.landing / "e.csv")
+    site.run()
+    site.solve("a/d.csv.gz", gzip.compress(b"n\n2\n"))
+    assert command(site, "undo", "2").returncode == 0
+    assert site.run().files_skipped == 2
+
+
+def test_a_killed_run_is_still_known_after_a_later_one_has_replaced_its_result(site):
+    site.put("d.csv", "n\n1\n")
+    with killed_after(3):  # two files of the history, and the result
+        site.run()
+    load(site, 2)
+    assert [entry["written"] for entry in history(site)] == [1, 1]
+    assert [entry["finished"] for entry in history(site)] == [True, False]
