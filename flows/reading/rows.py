@@ -131,7 +131,7 @@ class SheetBatch(GridBatch):
     values: Callable[[int], dict[int, Any]]
     """Return the cells of a column that are numbers, dates, times or booleans, by their row."""
     table_cells: Callable[[int], list[str]]
-    """Return the cells of one row, without those of notes and other tables beside it."""
+    """Return the cells of one row, with those of notes and other tables beside it left empty."""
 
 
 @dataclass(kw_only=True)

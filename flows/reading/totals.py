@@ -21,6 +21,7 @@ from .validation import ValidatedBatch
 _Mark = Literal["formula", "first cell", "later cell", "n alone", "none"]
 """What makes a row look like a total: its formula, a cell with a label, or having only an N."""
 
+_UNLABELLED = ("n alone", "none")
 _ROWS_SEARCHED_FOR_OTHER_CELLS = 100
 
 
@@ -33,6 +34,9 @@ class _Row(NamedTuple):
     """The sum of all N above it, those of totals too."""
     mark: _Mark
     label: str | None
+    is_first: bool
+    beside: Sequence[str]
+    """The filled cells of a sheet's row that lie beside the table."""
 
 
 class TotalSearch:
@@ -49,16 +53,23 @@ class TotalSearch:
         self._sum = 0
         self._rows_seen = 0
         self._rows_with_other_cells = 0
+        self._rows_with_cells_anywhere = 0
+        """The same count, if the cells beside a sheet's table are taken for part of it."""
         self._last: _Row | None = None
         self._last_declared_line = 0
         """The line of the latest total that the workbook itself declares."""
 
-        self._subtotal_lines: list[int] = []
+        self._subtotals: list[_Row] = []
         """The rows above the last that are totals if the file ends in one."""
         self._sum_of_subtotals = 0
         self._group_starts = {0}
         """The sum of the data above each place where a group of rows may start."""
         self._labels_of_data: set[str] = set()
+        self._unequal_lines: list[int] = []
+        """The rows above the last that have a total's label or formula, and are taken for data."""
+        self._sum_of_unequal = 0
+        self._sum_to_last_label = 0
+        """The sum of all N up to and with the latest of these rows or of the subtotals."""
 
     def add(self, validated: ValidatedBatch) -> None:
         batch = validated.batch
@@ -78,71 +89,134 @@ class TotalSearch:
             has_formula = np.isin(batch.lines(rows), list(self._formula_lines))
             chosen = np.union1d(np.flatnonzero(has_word | has_formula), chosen).tolist()
 
-        cells = batch.table_cells if isinstance(batch, SheetBatch) else batch.cells
         start = 0
         for index, line in zip(chosen, batch.lines(rows[chosen]).tolist(), strict=True):
             self._pass_last_row()
             self._sum += _exact_sum(numbers[start:index])
-            is_formula = line in self._formula_lines
-            mark, label = ("formula", None) if is_formula else _mark(cells(int(rows[index])))
-            self._last = _Row(line, int(numbers[index]), self._sum, mark, label)
+            cells, beside = _cells(batch, int(rows[index]))
+            mark, label = ("formula", None) if line in self._formula_lines else _mark(cells)
+            is_first = self._rows_seen + index == 0
+            self._last = _Row(line, int(numbers[index]), self._sum, mark, label, is_first, beside)
             start = index
         self._sum += int(numbers[-1])
+        self._rows_seen += len(rows)
 
     def decide(self, detected: DetectedFormat) -> DetectedFormat:
         """Return a format with the totals of all the batches that were added."""
         totals: list[int] = []
-        possible_totals = []
+        possible_totals: list[int] = []
         last = self._last
         if last and last.line < self._last_declared_line:
             self._pass_last_row()
-            totals = self._subtotal_lines
+            totals = self._subtotal_lines()
         elif last and self._is_closing_total(last):
-            totals = [*self._subtotal_lines, last.line]
-        elif last and self._has_label_or_formula(last):
-            if last.n == last.above > 0:
-                # It counts what looked like subtotals. One such row may be data that adds up by
-                # chance, and several mean that the closing total is wrong.
-                subtotals = self._subtotal_lines if len(self._subtotal_lines) > 1 else []
-                totals = [*subtotals, last.line]
-            elif last.mark != "later cell":
-                possible_totals = [last.line]
+            totals = [last.line]
+            if not self._counts_one_row_as_data(last):
+                totals = [*self._subtotal_lines(), last.line]
+        elif last and self._shows_a_wrong_subtotal(last):
+            possible_totals = sorted([*self._subtotal_lines(), *self._unequal_lines, last.line])
+        elif last and self._has_label_or_formula(last) and last.mark != "later cell":
+            possible_totals = [*self._subtotal_lines(), last.line]
+        ends_in_label = bool(last and last.label)
         return detected._replace(
-            may_have_totals=self._reads_all_labels or bool(totals or possible_totals),
+            may_have_totals=self._reads_all_labels
+            or ends_in_label
+            or bool(totals or possible_totals),
             total_lines=tuple(totals),
             possible_total_lines=tuple(possible_totals),
         )
 
     def notes(self, detected: DetectedFormat) -> list[str]:
         """Name the rows that look like totals and were solved."""
-        solved = sorted(set(self._subtotal_lines) - set(detected.total_lines))
-        if not solved:
-            return []
-        cause = "the closing total counts it" if detected.total_lines else "no total ends the file"
-        return [f"looks like a total, but solved, as {cause}: line {first_few(solved, 10)}"]
+        unsolved = {*detected.total_lines, *detected.possible_total_lines}
+        notes = []
+        if solved := [line for line in self._subtotal_lines() if line not in unsolved]:
+            cause = "the closing total counts it" if unsolved else "no total ends the file"
+            notes.append(
+                f"looks like a total, but solved, as {cause}: line {first_few(solved, 10)}"
+            )
+        last = self._last
+        if last and last.line not in unsolved and self._is_in_doubt(last):
+            notes.append(
+                "may be a total, but solved, as that depends on cells beside the table: "
+                f"line {last.line}"
+            )
+        return notes
+
+    def _subtotal_lines(self) -> list[int]:
+        return [row.line for row in self._subtotals]
 
     def _pass_last_row(self) -> None:
         """Count the latest row as a subtotal or as data, now that another follows it."""
         row, self._last = self._last, None
-        if not row:
+        if not row or row.mark in _UNLABELLED:
             return
-        if self._has_label_or_formula(row) and self._adds_up(row) and self._data_above(row) > 0:
-            self._subtotal_lines.append(row.line)
+        self._sum_to_last_label = row.above + row.n
+        if self._has_label_or_formula(row) and self._adds_up(row) and not row.is_first:
+            self._subtotals.append(row)
             self._group_starts.add(self._data_above(row))
             self._sum_of_subtotals += row.n
             self._reads_all_labels = True
-        elif row.label:
+            return
+        self._unequal_lines.append(row.line)
+        self._sum_of_unequal += row.n
+        if row.label:
             self._labels_of_data.add(row.label)
 
     def _is_closing_total(self, row: _Row) -> bool:
-        if row.mark == "n alone":  # what AutoSum leaves in a CSV
-            return self._rows_with_other_cells >= 2 and row.n == self._data_above(row) > 0
+        if self._may_be_auto_sum(row):
+            return self._is_sum_of_all(row)
+        if not self._has_label_or_formula(row):
+            return False
         if row.mark == "later cell" and not self._data_above(row):
             return False
-        return self._has_label_or_formula(row) and self._adds_up(row)
+        return self._adds_up(row) or self._is_sum_of_all(row)
+
+    def _counts_one_row_as_data(self, total: _Row) -> bool:
+        """Return whether the closing total counts the only row that looked like a subtotal.
+
+        That row may add up by chance. If it counts several, it is the closing total that is wrong.
+        A 0 fits whether it is counted or not, and is a total if it has the closing total's label.
+        """
+        if len(self._subtotals) != 1 or total.n != total.above:
+            return False
+        (row,) = self._subtotals
+        return row.n > 0 or row.label != total.label
+
+    def _shows_a_wrong_subtotal(self, last: _Row) -> bool:
+        """Return whether a last row that does not add up shows the labelled rows to be totals.
+
+        It does if it has a subtotal's label, or is the sum of the rows since the latest label, of
+        all labelled rows, or of all others.
+        """
+        if last.mark in _UNLABELLED and not self._may_be_auto_sum(last):
+            return False
+        if last.label and any(row.label == last.label for row in self._subtotals):
+            return True
+        if last.mark == "first cell" and last.n == last.above - self._sum_to_last_label > 0:
+            return True
+        labelled = self._sum_of_subtotals + self._sum_of_unequal
+        others = last.above - labelled
+        are_several = len(self._subtotals) + len(self._unequal_lines) > 1
+        return others > 0 and (last.n == others or (are_several and last.n == labelled))
+
+    def _is_in_doubt(self, last: _Row) -> bool:
+        """Return whether the cells beside a sheet's table decide if its last row is a total."""
+        if any(total_labels.is_label(total_labels.plain(cell)) for cell in last.beside):
+            return True
+        is_alone = last.mark == "n alone" and self._rows_with_cells_anywhere >= 2
+        return is_alone and self._is_sum_of_all(last)
+
+    def _may_be_auto_sum(self, row: _Row) -> bool:
+        """Return whether a row has only an N below fuller rows, as AutoSum leaves it in a CSV."""
+        return row.mark == "n alone" and not row.beside and self._rows_with_other_cells >= 2
 
     def _has_label_or_formula(self, row: _Row) -> bool:
-        return row.mark not in ("n alone", "none") and row.label not in self._labels_of_data
+        return row.mark not in _UNLABELLED and row.label not in self._labels_of_data
+
+    def _is_sum_of_all(self, row: _Row) -> bool:
+        """Return whether N is the sum of all the rows above, with or without the subtotals."""
+        return row.n > 0 and row.n in (row.above, self._data_above(row))
 
     def _data_above(self, row: _Row) -> int:
         return row.above - self._sum_of_subtotals
@@ -152,20 +226,33 @@ class TotalSearch:
         return self._data_above(row) - row.n in self._group_starts
 
     def _count_rows_with_other_cells(self, batch: GridBatch, rows: Indices) -> None:
-        """Count, up to two, the first rows that fill more than N under the header."""
+        """Count the first rows that fill more than N under the header, until there are two."""
         if self._header_fields < 2:
             return
         for row in rows[: max(_ROWS_SEARCHED_FOR_OTHER_CELLS - self._rows_seen, 0)].tolist():
             if self._rows_with_other_cells == 2:
                 break
-            filled = sum(bool(cell.strip()) for cell in batch.cells(row)[: self._header_fields])
-            self._rows_with_other_cells += filled > 1
-        self._rows_seen += len(rows)
+            cells, _ = _cells(batch, row)
+            self._rows_with_other_cells += _filled(cells[: self._header_fields]) > 1
+            self._rows_with_cells_anywhere += _filled(batch.cells(row)[: self._header_fields]) > 1
+
+
+def _cells(batch: GridBatch, row: int) -> tuple[list[str], list[str]]:
+    """Return a row's cells in the table, and the filled ones that lie beside it."""
+    cells = batch.cells(row)
+    if not isinstance(batch, SheetBatch):
+        return cells, []
+    table = batch.table_cells(row)
+    return table, [cell for cell, own in zip(cells, table, strict=True) if cell.strip() and not own]
+
+
+def _filled(cells: Sequence[str]) -> int:
+    return sum(bool(cell.strip()) for cell in cells)
 
 
 def _mark(cells: Sequence[str]) -> tuple[_Mark, str | None]:
     """Return how a row's cells mark it as a total, and its label if it has one."""
-    if sum(bool(cell.strip()) for cell in cells) == 1:
+    if _filled(cells) == 1:
         return "n alone", None
     first, *others = filter(None, map(total_labels.plain, cells))
     if total_labels.is_label(first):

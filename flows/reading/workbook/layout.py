@@ -1,10 +1,12 @@
 """Find the table in a sheet: its header, its columns, and what lies beside it."""
 
-from itertools import islice
+from collections import Counter
+from itertools import groupby, islice
 from typing import Any, NamedTuple
 
 from ...errors import printable
 from ...settings.options import ReadingOptions
+from .. import total_labels
 from ..headers.header import MAX_COLUMNS, Header, Line, find_header, named_row
 from .areas import Area
 from .sheet import Sheet, cell_text, row_texts, unmerged
@@ -18,8 +20,30 @@ class SheetLayout(NamedTuple):
     """The line of the header's last row, or 0 without a header."""
     columns: list[int]
     """The sheet's column for each of the header's names."""
-    beside: list[Area]
-    """What belongs to notes or to other tables, so that a "Total" there marks no row of ours."""
+    own: range
+    """The table's own columns. The others hold notes or other tables."""
+    other_tables: list[Area]
+    """The tables that the workbook declares, and that do not cover N's column."""
+
+    def table_cells(self, line: int, cells: list[str]) -> list[str]:
+        """Return a row with all that lies beside the table left empty.
+
+        A table may have an empty column between its labels and its numbers. So a total's label
+        beside it stays, if it has no number of its own and the row has no other text.
+        """
+        others = [area.columns for area in self.other_tables if area.top <= line <= area.bottom]
+        cells = ["" if any(at in other for other in others) else c for at, c in enumerate(cells)]
+        kept = [cell if at in self.own else "" for at, cell in enumerate(cells)]
+        if any(cell.strip() and not is_data(cell) for cell in kept):
+            return kept
+        beside = [at for at, cell in enumerate(cells) if cell.strip() and at not in self.own]
+        for _, run in groupby(enumerate(beside), lambda entry: entry[1] - entry[0]):
+            neighbours = [at for _, at in run]
+            if not any(is_data(cells[at]) for at in neighbours):
+                for at in neighbours:
+                    if total_labels.is_label(total_labels.plain(cells[at])):
+                        kept[at] = cells[at]
+        return kept
 
 
 def find_layout(sheet: Sheet, options: ReadingOptions) -> SheetLayout:
@@ -27,21 +51,27 @@ def find_layout(sheet: Sheet, options: ReadingOptions) -> SheetLayout:
     head = sheet.head(options.header_line)
     header = _find_header(head, options)
     line = header.line or 0
-    from_header = [row for row in head if row.number >= line]
+    below = [row for row in head if row.number > line]
     at_header = [area for area in sheet.merged if area.top <= line <= area.bottom]
-    own = _own_columns(header.n_index, from_header, at_header)
-    merged = [area for area in at_header if _is_header_cell(area, header, own, from_header)]
-    last_line = max((area.bottom for area in merged), default=line)
+    own = _own_columns(header, at_header, below)
+    tall = [area for area in at_header if _heads_a_column(area, header, own, below)]
+    first_line = min((area.top for area in tall), default=line)
+    ends = (area.bottom for area in tall if _covers_no_data(area, sheet, header, own, below))
+    last_line = max(ends, default=line)
+    merged = [
+        area
+        for area in at_header
+        if first_line <= area.top and area.bottom <= last_line
+        if area.left in own or any(_fills(row, area) for row in below)
+    ]
     if merged:
-        header = _with_merged_cells(sheet, header, merged, from_header)
+        header = _with_merged_cells(sheet, header, merged, below)
 
     width = len(header.names)
     margin = _filled_columns(sheet, last_line, width)
     header = header._replace(names=header.names + [f"column_{at + 1}" for at in margin])
-    beside = [table.area for table in sheet.tables if header.n_index not in table.area.columns]
-    if len(own) > 1:  # a list's label has nowhere to be but beside it
-        beside.append(Area(1, sheet.height, own.stop, sheet.width - 1))
-    return SheetLayout(header, last_line, [*range(width), *margin], beside)
+    others = [table.area for table in sheet.tables if header.n_index not in table.area.columns]
+    return SheetLayout(header, last_line, [*range(width), *margin], own, others)
 
 
 def is_data(cell: Any) -> bool:
@@ -62,34 +92,61 @@ def _find_header(head: list[Line], options: ReadingOptions) -> Header:
     return find_header([padded], options, width)
 
 
-def _own_columns(n_index: int, lines: list[Line], merged: list[Area]) -> range:
-    """Return the columns around N, up to an empty one on each side."""
-    filled = {at for line in lines for at, cell in enumerate(line.cells) if cell.strip()}
-    filled.update(at for area in merged for at in area.columns[:MAX_COLUMNS])
-    left = right = n_index
-    while left - 1 in filled:
+def _own_columns(header: Header, merged: list[Area], below: list[Line]) -> range:
+    """Return the columns around N, as far as each has a name or a value in most rows."""
+    values = Counter(at for line in below for at, cell in enumerate(line.cells) if cell.strip())
+    used = {at for at, count in values.items() if 2 * count > len(below)}
+    used.update(at for at, cell in enumerate(header.cells) if cell.strip())
+    used.update(at for area in merged for at in area.columns[:MAX_COLUMNS])
+    left = right = header.n_index
+    while left - 1 in used:
         left -= 1
-    while right + 1 in filled:
+    while right + 1 in used:
         right += 1
     return range(left, right + 1)
 
 
-def _is_header_cell(area: Area, header: Header, own: range, lines: list[Line]) -> bool:
-    """Return whether merged cells in the header's line are part of it, and not a note beside it."""
+def _fills(line: Line, area: Area) -> bool:
+    """Return whether a line has a value in an area's columns."""
+    return any(line.cells[area.left : area.right + 1])
+
+
+def _heads_a_column(area: Area, header: Header, own: range, below: list[Line]) -> bool:
+    """Return whether merged cells name N, or one of our columns that has values in most rows."""
+    if header.n_index in area.columns:
+        return True
+    if area.left not in own:
+        return False
+    filled = [_fills(line, area) for line in below if line.number > area.bottom]
+    return 2 * sum(filled) > len(filled)
+
+
+def _covers_no_data(
+    area: Area, sheet: Sheet, header: Header, own: range, below: list[Line]
+) -> bool:
+    """Return whether the rows that merged cells reach down to are all part of the header.
+
+    Such a row has no N, and either N's name reaches it too or it divides a wider heading.
+    """
     n_index = header.n_index
-    below = (line for line in lines if line.number > area.bottom)
-    has_values = any(any(line.cells[area.left : area.right + 1]) for line in below)
-    if area.bottom == header.line:
-        return area.left in own or has_values
-    # These cells would take rows from the data.
-    taken = [line for line in lines[1:] if line.number <= area.bottom]
+    taken = [line for line in below if line.number <= area.bottom]
     if any(is_data(cell) for line in taken for cell in line.cells[n_index : n_index + 1]):
         return False
-    return n_index in area.columns or (area.left in own and has_values)
+    if not taken or n_index in area.columns:
+        return True
+    above = [cell for cell in sheet.merged if cell.top <= area.bottom and cell.left in own]
+    names_of_n = [cell for cell in above if n_index in cell.columns and cell.top <= area.top]
+    end_of_n = max((cell.bottom for cell in names_of_n), default=0)
+    headings = [cell for cell in above if len(cell.columns) > 1]
+    return all(
+        line.number <= end_of_n
+        or any(cell.bottom == line.number - 1 and _fills(line, cell) for cell in headings)
+        for line in taken
+    )
 
 
 def _with_merged_cells(
-    sheet: Sheet, header: Header, merged: list[Area], lines: list[Line]
+    sheet: Sheet, header: Header, merged: list[Area], below: list[Line]
 ) -> Header:
     """Widen a header to the rows of its merged cells.
 
@@ -107,7 +164,7 @@ def _with_merged_cells(
     names[header.n_index] = header.names[header.n_index]
     notes = [
         f"line {line.number} taken as part of the header: {printable(line.text, 200)}"
-        for line in lines[1:]
+        for line in below
         if line.number <= bottom
     ]
     return header._replace(names=names, fields=len(names), notes=header.notes + notes)

@@ -68,7 +68,8 @@ def read(open_stream: Opener, request: Request) -> Rows:
 def _rows_below_header(sheet: Sheet, layout: SheetLayout) -> int:
     """Count the rows below N's name. A further row of the header counts too if it has an N.
 
-    So a row of data that was taken for part of the header is missed, and fails the file.
+    If a row of data is ever taken for part of the header, the batches fall short of this count.
+    The file then fails, so the row cannot vanish unnoticed.
     """
     line = layout.header.line or 0
     further = islice(sheet.rows(line), layout.last_header_line - line)
@@ -96,11 +97,6 @@ def _batch(held: Sequence[Row], layout: SheetLayout, last: int, total_lines: lis
         typed = enumerate(cells(index))
         return {row: cell for row, cell in typed if not isinstance(cell, str | CellError)}
 
-    def table_cells(row: int) -> list[str]:
-        beside = [area.columns for area in layout.beside if area.top <= lines[row] <= area.bottom]
-        every = enumerate(row_texts(rows[row]))
-        return [cell for at, cell in every if not any(at in columns for columns in beside)]
-
     return SheetBatch(
         lambda indices: list(map(column, indices)),
         lines.take,
@@ -110,7 +106,7 @@ def _batch(held: Sequence[Row], layout: SheetLayout, last: int, total_lines: lis
         lambda index: np.array([type(cell) is float for cell in cells(index)]),
         values=values,
         cells=lambda row: row_texts(rows[row]),
-        table_cells=table_cells,
+        table_cells=lambda row: layout.table_cells(int(lines[row]), row_texts(rows[row])),
         after_gap=lambda: np.diff(lines, prepend=last) > 1,
         empty_rows=int(lines[-1]) - last - len(rows),
     )

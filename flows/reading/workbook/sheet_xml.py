@@ -58,7 +58,7 @@ class _Scanner:
         self, tables: Sequence[Table], zero_is_uncalculated: bool, count_shared_texts: bool
     ) -> None:
         self.facts = SheetFacts(tables=tables)
-        self._placeholders = (None, "", "0", "0.0") if zero_is_uncalculated else (None, "")
+        self._placeholders = ("0", "0.0") if zero_is_uncalculated else ()
         self._counts_shared_texts = count_shared_texts
 
         self._row_line = 0
@@ -75,8 +75,7 @@ class _Scanner:
 
     def without_usual_cells(self, blocks: Iterable[bytes]) -> Iterator[bytes]:
         """Measure the usual cells in each block, and yield the rest of it."""
-        for block in blocks:
-            usual, rest = take_usual_cells(block)
+        for usual, rest in take_usual_cells(blocks):
             self._extend_to(*last_line_and_column(usual))
             if self._counts_shared_texts:
                 for index, cells in Counter(shared_text_indices(usual)).items():
@@ -149,10 +148,11 @@ class _Scanner:
 
     def _note_if_uncalculated(self, formula: FormulaCell) -> bool:
         """Record a formula if it has no real result, and return whether that is so."""
-        if formula.result_type == "str":
-            is_uncalculated = formula.result is None  # an empty text is a result
-        else:
-            is_uncalculated = formula.result_type == "n" and formula.result in self._placeholders
+        if formula.result_type not in ("n", "str", "e"):
+            return False
+        # For a text, an empty result is a real one.
+        is_missing = formula.result is None if formula.result_type == "str" else not formula.result
+        is_uncalculated = is_missing or formula.result in self._placeholders
         if is_uncalculated:
             self.facts.uncalculated[formula.column][formula.line] = f"={formula.text}"
         return is_uncalculated

@@ -3,10 +3,13 @@
 A call from the parser for every cell would take several times as long as calamine takes for the
 whole sheet. These patterns match only whole cells, as the common programs spell them. Whatever they
 do not match goes to the parser, so a spelling that they lack costs time and changes nothing.
+
+In a comment, CDATA or a processing instruction, what looks like a cell is none. So everything from
+the first of these on goes to the parser.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from html import unescape
 from typing import NamedTuple
 
@@ -48,6 +51,8 @@ _ROWS = rf'(?:<row r="[0-9]+"[^<>]*(?<!/)>(?:{_cell("in_row")})*</row>)+(?=<row 
 _CELLS = rf'(?:{_cell("alone")})+(?=<c r="|</row>)'
 _USUAL = re.compile(f"({_ROWS}|{_CELLS})".encode())
 
+_DECLARATION = re.compile(rb"\A[^<]*<\?xml [^<>]*\?>")
+
 # These search only what `_USUAL` has matched.
 _LETTERS = re.compile(rb'<c r="([A-Z]+)[^>/]*>')
 _LINES = re.compile(rb'<c r="[A-Z]+([0-9]+)[^>/]*>')
@@ -58,11 +63,18 @@ _DOUBTFUL_FORMULAS = re.compile(
 )
 
 
-def take_usual_cells(block: bytes) -> tuple[bytes, bytes]:
-    """Return the usual cells and rows of a block of XML, and all the rest of it."""
-    pieces = _USUAL.split(block)
+def take_usual_cells(blocks: Iterable[bytes]) -> Iterator[tuple[bytes, bytes]]:
+    """Yield the usual cells and rows of each block of a sheet's XML, and all the rest of it."""
     step = _USUAL.groups + 1
-    return b"".join(pieces[1::step]), b"".join(pieces[::step])
+    has_only_elements = True
+    last_byte = b""
+    for block in blocks:
+        xml = last_byte + block if last_byte else _DECLARATION.sub(b"", block)
+        last_byte = block[-1:]
+        if b"<!" in xml or b"<?" in xml:
+            has_only_elements = False
+        pieces = _USUAL.split(block) if has_only_elements else [block]
+        yield b"".join(pieces[1::step]), b"".join(pieces[::step])
 
 
 def last_line_and_column(usual: bytes) -> tuple[int, int]:

@@ -26,6 +26,8 @@ def table(rows, header="item,n"):
         ("a,6 / b,7 / Total,13", [6, 7]),
         ("a,6 / TOTAL:,6", [6]),
         ("a,0 / total,0", [0]),
+        ("a,0 / b,0 / Total,0 / c,4 / d,5 / Total,9", [0, 0, 4, 5]),
+        ("a,0 / Total East,0 / c,4 / Total West,4 / TOTAL,4", [0, 4]),
         ("a,6 / b,7 / Summe,13 / c,2 / Summe,2", [6, 7, 2]),
         ("a,6 / b,7 / Total East,13 / c,4 / d,5 / Total West,9 / TOTAL,22", [6, 7, 4, 5]),
         (
@@ -125,6 +127,7 @@ def test_labels_in_other_languages_mark_subtotals_and_totals(site, label):
         ("page,n,day", "/a,6,Mon / ,1, / /b,7,Tue / ,, / ,14,", [6, 1, 7]),
         ("page,n", "/a,6 / /b,7 / Subtotal,13 / /c,1 / ,14", [6, 7, 1]),
         ("page,n", "/a,6 / /b,7 / ,12", [6, 7, 12]),
+        ("id,n", "Shell,2 / Total,2 / Esso,7 / ,11", [2, 2, 7]),
         ("page,n", "/a,6 / ,6", [6, 6]),
         ("page,n", "/a,0 / /b,0 / ,0", [0, 0, 0]),
         ("page,n", "/a,6 / /b,7 / ,13 / /c,1", [6, 7, 13, 1]),
@@ -265,6 +268,43 @@ def test_one_row_that_the_closing_total_counts_is_data(site):
         "skipped as a total: line 6",
         "looks like a total, but solved, as the closing total counts it: line 4",
     ]
+
+
+def test_a_0_with_another_label_than_the_closing_total_is_data(site):
+    report = site.solve("a.csv", table("a,0 / Total Energies,0 / c,3 / Total,3"))
+    assert site.column() == [0, 0, 3]
+    assert report.notes[-1].endswith("the closing total counts it: line 3")
+
+
+@pytest.mark.parametrize(
+    "totals",
+    [
+        ("Total,13", "Total,10", "Total,22"),
+        ("Total,13", "Total,10", "Total,23"),
+        ("Total,13", "Total,10", "Total,99"),
+        ("Total,12", "Total,9", "Total,22"),
+        ("Total,12", "Total,9", "Total,21"),
+        ("Total,13", "Total,10", ",22"),
+        ("East total,13", "West total,10", "Total,22"),
+        ("East total,13", "West total,9", "Total,23"),
+    ],
+)
+def test_one_wrong_total_rejects_them_all(site, totals):
+    report = site.solve("a.csv", table("a,6 / b,7 / {} / c,4 / d,5 / {} / {}".format(*totals)))
+    assert site.column() == [6, 7, 4, 5]
+    assert site.rejects() == [(line, "possible total") for line in (4, 7, 8)]
+    assert report.notes == []
+
+
+def test_a_wrong_subtotal_is_found_without_a_grand_total(site):
+    site.solve("a.csv", table("a,6 / b,7 / Total,12 / c,4 / d,5 / Total,9"))
+    assert site.rejects() == [(4, "possible total"), (7, "possible total")]
+
+
+def test_a_wrong_subtotal_is_found_by_a_label_in_a_later_cell(site):
+    rows = "Mon,a,6 / Mon,Total,5 / Tue,a,8 / Tue,Total,8 / All,Total,14"
+    site.solve("a.csv", table(rows, "day,item,n"))
+    assert site.column() == [6, 8]
 
 
 def test_a_label_with_more_words_may_follow_n(site):

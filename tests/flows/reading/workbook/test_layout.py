@@ -12,6 +12,11 @@ ROWS = [["id", "n"], ["a", 6], ["b", 7], ["c", 8], ["d", 9], ["e", 10]]
 ALL_N = [6, 7, 8, 9, 10]
 
 
+def grid(text):
+    rows = (row.split(",") for row in text.split(" / "))
+    return [[int(cell) if cell.isdigit() else cell for cell in row] for row in rows]
+
+
 def workbook(rows=ROWS, merged=(), cells=(), tables=(), first_column=0):
     with xlsxwriter.Workbook(file := io.BytesIO()) as book:
         sheet = book.add_worksheet()
@@ -49,7 +54,9 @@ def test_a_merged_note_in_xls_takes_no_row_from_the_table(site):
     assert site.column() == ALL_N
 
 
-@pytest.mark.parametrize(("area", "cells"), [("C1:D2", {}), ("D1:E2", {"D3": "x"})])
+@pytest.mark.parametrize(
+    ("area", "cells"), [("C1:D2", {}), ("D1:E2", {"D3": "x"}), ("C1:E2", {"C3": "x"})]
+)
 @pytest.mark.parametrize(("n", "reason"), [(None, "empty"), ("six", "not a number")])
 def test_a_merged_note_does_not_hide_a_bad_row(site, area, cells, n, reason):
     site.solve("a.xlsx", workbook([ROWS[0], ["a", n], ["b", 7]], {area: "note"}, cells))
@@ -62,6 +69,38 @@ def test_a_merged_note_does_not_join_the_titles_to_the_names(site):
     assert list(site.rows()[0]) == ["id", "n", "winner"]
 
 
+@pytest.mark.parametrize(("n", "reason"), [(None, "empty"), ("tbd", "not a number")])
+def test_a_merged_note_above_a_comment_does_not_hide_a_bad_row(site, n, reason):
+    rows = [ROWS[0], ["a", n], ["b", 8], ["c", 9]]
+    site.solve("a.xlsx", workbook(rows, {"C1:E2": "Note"}, {"C4": "checked"}))
+    assert site.column("id") == ["b", "c"]
+    assert site.rejects() == [(2, reason)]
+
+
+@pytest.mark.parametrize(
+    ("area", "cells"), [("D1:F3", {"D5": "x"}), ("C1:E3", {}), ("C1:E3", {"C5": "x"})]
+)
+def test_a_merged_note_beside_the_titles_renames_no_column(site, area, cells):
+    rows = [["Sales report"], ["March"], *ROWS]
+    site.solve("a.xlsx", workbook(rows, {area: "note"}, cells), strict=True)
+    assert site.column("id") == ["a", "b", "c", "d", "e"]
+
+
+def test_a_header_reaches_up_with_the_name_of_a_filled_column(site):
+    rows = [["id", "sales"], [None, "n", "m"], ["a", 6, 1]]
+    merged = {"A1:A2": "id", "B1:C1": "sales", "D1:D2": "remarks"}
+    site.solve("a.xlsx", workbook(rows, merged), strict=True)
+    assert list(site.rows()[0]) == ["id", "n", "sales m", "remarks", "winner"]
+
+
+@pytest.mark.parametrize(("merged", "rejects"), [("A1:A2", [(2, "not a number")]), ("B1:B2", [])])
+def test_only_the_name_of_n_takes_a_row_that_divides_no_heading(site, merged, rejects):
+    rows = [ROWS[0], ["code", "units"], ["a", 6]]
+    site.solve("a.xlsx", workbook(rows, {merged: ""}))
+    assert site.column() == [6]
+    assert site.rejects() == rejects
+
+
 def test_a_further_row_of_the_header_is_named_in_a_note(site):
     rows = [["id", "n", "size"], [None, "units", "x", "y"], ["a", 6, 1, 2]]
     report = site.solve("a.xlsx", workbook(rows, {"A1:A2": "id", "C1:D1": "size"}), strict=True)
@@ -70,7 +109,8 @@ def test_a_further_row_of_the_header_is_named_in_a_note(site):
 
 
 def test_a_row_with_an_n_that_is_taken_for_the_header_fails_the_file(site, monkeypatch):
-    monkeypatch.setattr(layout, "_is_header_cell", lambda *arguments: True)
+    monkeypatch.setattr(layout, "_heads_a_column", lambda *arguments: True)
+    monkeypatch.setattr(layout, "_covers_no_data", lambda *arguments: True)
     report = site.solve("a.xlsx", workbook(merged={"D1:F4": "See the mail"}))
     assert "it has 5 rows, but 2 were solved" in report.error
 
@@ -123,9 +163,46 @@ def test_a_label_beyond_an_empty_column_marks_no_total(site):
     [
         [["id", None, "n"], ["a", None, 6], ["b", None, 7], ["Total", None, 13]],
         [["n"], [6], [7], [13, None, "Total"]],
-        [["id", "n"], ["a", 6], ["b", 7], [None, 13, None, "checked"]],
+        [["id", None, "n", "m"], ["a", None, 6, 1], ["b", None, 7, 1], ["Total", None, 13, 2]],
+        [[None, "id", "n"], [None, "a", 6], [None, "b", 7], ["Total", None, 13]],
     ],
 )
 def test_a_total_is_found_across_empty_columns(site, rows):
     site.solve("a.xlsx", workbook(rows), strict=True)
     assert site.column() == [6, 7]
+
+
+@pytest.mark.parametrize(
+    ("rows", "last"),
+    [
+        ("n,,Notes / 10,,from Ann / 20,,checked / 30", 30),
+        ("n,tag,,city / 10,,,Oslo / 20,x,,Rome / 30,,,Bern", 30),
+        ("id,n / a,10 / b,20 / ,30,,checked", 30),
+        ("id,,n / a,,10 / b,,20 / ,,30", 30),
+        ("k,v,,id,n / x,1,,a,10 / y,2,,b,20 / Total,3,,c,30", 30),
+        ("k,v,,id,n / x,1,,a,10 / y,2,,b,20 / Total,3,,c,31", 31),
+        ("k,,id,n / x,,a,10 / y,,b,20 / Total,,c,30", 30),
+        ("n,,k,v / 10,,x,1 / 20,,y,2 / 30,,Total,3", 30),
+        ("k,v,,n / x,1,,10 / y,2,,20 / Total,3,,30", 30),
+    ],
+)
+def test_a_last_row_that_cells_beside_the_table_put_in_doubt_is_solved_with_a_note(
+    site, rows, last
+):
+    report = site.solve("a.xlsx", workbook(grid(rows)), strict=True)
+    assert site.column() == [10, 20, last]
+    assert report.notes == [
+        "may be a total, but solved, as that depends on cells beside the table: line 4"
+    ]
+
+
+@pytest.mark.parametrize("first_column", [1, 2])
+def test_a_comment_in_the_left_margin_hides_no_total(site, first_column):
+    rows = grid("id,n / a,6 / b,7 / Total East,13")
+    site.solve("a.xlsx", workbook(rows, cells={"A4": "see p.2"}, first_column=first_column))
+    assert site.column() == [6, 7]
+
+
+def test_a_wrong_total_across_an_empty_column_is_rejected(site):
+    site.solve("a.xlsx", workbook(grid("id,,n / a,,6 / b,,7 / Total,,12")))
+    assert site.rejects() == [(4, "possible total")]

@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from divsub.reading.workbook import package, sheet_xml
+from divsub.reading.workbook.usual_cells import take_usual_cells
 
 SHEET = "xl/worksheets/sheet1.xml"
 
@@ -141,6 +142,44 @@ def test_an_uncalculated_formula_is_kept_outside_the_cells_with_values(site):
     site.solve("a.xlsx", zipped(parts_of(fill)))
     assert site.rows() == [{"column_1": "=1+1", "n": 5, "column_3": "=1+1", "winner": "Jon"}]
     assert site.rejects("line", "value") == [(3, "=1+1")]
+
+
+@pytest.mark.parametrize("kind", ["n", "str", "e"])
+@pytest.mark.parametrize("spelling", ["as written", "prefixes"])
+def test_a_placeholder_of_any_type_is_not_solved(site, kind, spelling):
+    parts = parts_of(lambda sheet: sheet.write_column("A1", ["n", 5, "=A2+1"]))
+    parts = renamed('<c r="A3">', f'<c r="A3" t="{kind}">')(parts)
+    site.solve("a.xlsx", zipped(SPELLINGS[spelling](parts)))
+    assert site.column() == [5]
+    assert site.rejects("line", "value") == [(3, "=A2+1")]
+
+
+NO_CELLS = [
+    wrapper.format('<row r="2"><c r="B2"><f>1+1</f><v/></c></row>')
+    for wrapper in ("<!-- {} -->", "<![CDATA[{}]]>", "<?old {} ?>")
+]
+
+
+@pytest.mark.parametrize("text", NO_CELLS)
+def test_a_cell_in_a_comment_or_the_like_is_none(site, text):
+    parts = parts_of(lambda sheet: sheet.write_column("B1", ["n", 5]))
+    site.solve("a.xlsx", zipped(renamed("</sheetData>", f"{text}</sheetData>")(parts)), strict=True)
+    assert site.column() == [5]
+
+
+@pytest.mark.parametrize("text", NO_CELLS)
+def test_a_comment_or_the_like_may_span_blocks(text):
+    xml = f'<?xml version="1.0"?><sheetData>{text}</sheetData>'.encode()
+    for at in range(1, len(xml)):
+        blocks = [xml[:at], xml[at:]]
+        facts = sheet_xml.scan_sheet(blocks, [], zero_is_uncalculated=True, count_shared_texts=True)
+        assert facts.height == 0
+
+
+def test_the_declaration_does_not_end_the_shortcut():
+    cell = b'<c r="A1"><v>5</v></c>'
+    ((usual, _),) = take_usual_cells([b'<?xml version="1.0"?>\n<row r="1">' + cell + b"</row>"])
+    assert usual == cell
 
 
 def test_a_result_of_0_counts_if_the_workbook_does_not_ask_to_be_calculated(site):
