@@ -21,8 +21,8 @@ _ADVICE = {
     "add the missing cells, or quote the cells that hold a line break",
     Reason.MALFORMED_JSON: "put one valid JSON value on each line, with no key twice",
     Reason.REPEATED_HEADER: "delete that line, or give each table a file of its own",
-    Reason.POSSIBLE_TOTAL: "the last row looks like a total, but is not the sum of the N above. "
-    "Delete it or, if it is data, give --keep-totals",
+    Reason.POSSIBLE_TOTAL: "a row looks like a total, but the file's totals do not add up. "
+    "Correct or delete them or, if they are data, give --keep-totals",
 }
 
 _WRONG_TYPE_ADVICE = "If a cell is not of its declared type: correct it, or change --types."
