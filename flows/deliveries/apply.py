@@ -159,7 +159,7 @@ class Commit:
     claim: Claim
     most_bytes: int
     drafts: ExitStack
-    _keeps_old: bool = False
+    _must_keep_old: bool = False
     _rejects: _DraftedFile | None = None
 
     def start_result(self, plan: FilePlan) -> FileWriter:
@@ -200,7 +200,7 @@ class Commit:
         hashes = [file.writer.data_hash.hexdigest() for file in files]
         superseded = None
         if old and self.write.keeps_old and not self._has_rows_of(old, hashes):
-            self._keeps_old = True
+            self._must_keep_old = True
             superseded = old.superseded_path(claim.output)
             fields["supersedes"] = [
                 superseded.removeprefix(f"{claim.output}/"),
@@ -235,6 +235,24 @@ class Commit:
         """Wait for the disk now, so that `publish` need not."""
         for file in filter(None, [self._result, self._rejects]):
             file.draft.sync()
+        with suppress(Exception):  # `publish` tries again, and reports the cause
+            self._keep_old()
+
+    def _keep_old(self) -> None:
+        """Copy the old result to ``superseded/``, if that is still to be done."""
+        output = self.claim.output
+        storage = storage_for(output)
+        old = self.write.target.old
+        if not (old and self._must_keep_old):
+            return
+        storage.confirm_claim(output, self.claim.token)
+        for file in reversed(old.with_rejects):
+            copy = file.superseded_path(output)
+            if storage.kind(copy):  # an earlier try made it, and may have replaced the original
+                storage.sync(dirname(copy))
+            else:
+                storage.copy(file.path, copy, output)
+        self._must_keep_old = False
 
     def publish(self) -> None:
         """Put both files in place. Up to the result's rename, the old pair stays as it was."""
@@ -246,12 +264,7 @@ class Commit:
         if self._rejects:
             self._rejects.publish(target.rejects, output)  # where no reader looks yet
             storage.sync(dirname(self._pending))
-        if old and self._keeps_old:
-            for file in reversed(old.with_rejects):
-                copy = file.superseded_path(output)
-                # An earlier try may have made the copy, and then replaced the original.
-                if not storage.kind(copy):
-                    storage.copy(file.path, copy, output)
+        self._keep_old()
         if old and old.path != target.result:
             _move_all({old.path: target.result}, output)  # so that there are never two
 
