@@ -21,7 +21,7 @@ faces 0, loses. divsub says who wins, exactly, for every N from 0 to 2^63-1."""
 
 _STATUSES = """\
 exit status: 0 done; 1 a file or the command failed; 2 wrong usage;
-             3 done, with rows rejected"""
+             3 done, but it rejected some rows"""
 
 _A_NUMBER = "a whole number from 0 to 2^63-1, such as 1000000, 1e6 or 10^6"
 _ONE_INPUT = "a file, an s3:// URL, or - for standard input"
@@ -137,7 +137,7 @@ def _status(commands: _Subparsers) -> None:
         "--max-age",
         metavar="TIME",
         help="exit with 1 if no run has finished in a time such as 2h, a file has waited that "
-        "long, a run or a file has failed, or a max_age of the settings file has passed",
+        "long, the last run or any file has failed, or a max_age of the settings file has passed",
     )
     _add_switch(parser, "--all", "list every result and its path, also in superseded/")
 

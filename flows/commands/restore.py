@@ -12,7 +12,7 @@ from ..deliveries.paths import RESULTS, SUPERSEDED
 from ..deliveries.provenance import Provenance
 from ..deliveries.restore_plan import Deliveries, deliveries_to_bring_back, plan_restore
 from ..deliveries.seen import Seen
-from ..deliveries.sequence import in_load_order
+from ..deliveries.sequence import first_with_content, in_load_order
 from ..deliveries.stored import read_superseded
 from ..deliveries.writes import Copy
 from ..errors import RunError, UsageError, first_few, printable
@@ -36,15 +36,27 @@ def restore(
         # After a kill, a result can be in both folders.
         current = {result.write_id for result in stored.results}
         superseded = [r for r in read_superseded(output, stored) if r.write_id not in current]
-        left_in = {write_id: each.id for write_id, each in departures(output, stored).items()}
+        left_by = departures(output, stored)
+        left_in = {write_id: operation.id for write_id, operation in left_by.items()}
         deliveries = Deliveries(superseded + stored.results, left_in)
         chosen = _choose(names, append, superseded, deliveries, stored, output)
         plan = plan_restore(chosen, deliveries, stored, append, inputs.still_hold, output)
         outcomes = carry_out(run, "restore", plan, copy_steps(run, plan))
 
     restored = [copy for copy in outcomes.plan.only(Copy) if copy.keeps_old]
+    displaced = {copy.target.old for copy in restored}
+    originals = first_with_content([r for r in stored.results if r not in displaced])
     for copy in restored:
-        print(f"{short(copy.input.path)}: {counted(copy.provenance.rows_solved, 'row')}")
+        footer = copy.provenance
+        rows = counted(footer.rows_solved, "row")
+        print(
+            f"{short(footer.source)}: {rows}, loaded {footer.loaded_at[:19].replace('T', ' ')} UTC"
+        )
+        operation = left_by.get(copy.stored.write_id)
+        if operation and operation.command in ("forget", "undo"):
+            print(f"  it had been withdrawn on purpose, by {operation.command} {operation.id}")
+        if original := originals.get(footer.fingerprint):
+            print(f"  it is a duplicate of {short(original.provenance.source)}")
         if superseded_path := outcomes.written[copy].committed.superseded:
             print(f"  the result in its place is now {short(superseded_path)}")
         if warning := inputs.what_would_replace(copy):
@@ -146,8 +158,8 @@ class _Inputs:
         if self.still_hold(footer):
             if not displaced or displaced.options == footer.options:
                 return None
-            options = printable(as_arguments(footer.options)) or "no options"
-            return f"it will be solved again, unless the next run has {options}"
+            options = printable(as_arguments(displaced.options)) or "no options"
+            return f"its input is still there, so a run with {options} will solve it again"
         if footer.append or not input_is_present(footer, self._output):
             return None
         return "its input has changed, so the next run will supersede it again; remove that file"

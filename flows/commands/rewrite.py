@@ -1,7 +1,7 @@
 """``divsub rewrite``: write stored results again, as a run with other options would have."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 from functools import partial
 from typing import Any
 
@@ -35,7 +35,7 @@ def rewrite(
 ) -> int:
     """Rewrite some results, or all. The exit status is 1 if one fails, or 3 if it rejects rows."""
     output, names = output_and_names(output, names, given.get("config"))
-    settings = _settings(given, output)
+    settings = load_settings({"inputs": (output,), "output": output} | given)
     if settings.config:
         print(f"Settings: {short(settings.config)}")
 
@@ -48,7 +48,7 @@ def rewrite(
             partial(find_input, output=output), footers, output, *(f.source for f in footers[:1])
         )
         plan = plan_rewrite(
-            {result: _options_for(result, settings) for result in results},
+            {result: _options_for(result, settings, given.keys()) for result in results},
             dict(zip(results, found, strict=True)),
             stored,
             partial(read_superseded, output, stored),
@@ -72,22 +72,17 @@ def rewrite(
     return 3 if any(_newly_rejected(*each) for each in outcomes.written.items()) else 0
 
 
-def _settings(given: dict[str, Any], output: str) -> Settings:
-    """Return the options to apply: those that are given, or else those of the settings file."""
-    locations: dict[str, Any] = {"inputs": (output,), "output": output}
-    if not given.keys() & {"types", "moves"}:
-        return load_settings(locations | given)
-    options = {name: value for name, value in given.items() if name in CHANGEABLE}
-    return Settings(**locations | options, given=frozenset(options))
+def _options_for(result: StoredResult, settings: Settings, given: Set[str]) -> dict[str, Any]:
+    """Return a result's options, with those changed that a run would have for its input.
 
-
-def _options_for(result: StoredResult, settings: Settings) -> dict[str, Any]:
-    """Return a result's options, with those changed that the settings give for its input."""
+    If the command line gives ``--types`` or ``--moves``, only what it gives is changed.
+    """
     provenance = result.provenance
     paths = [*filter(None, [provenance.link]), *provenance.input_paths(settings.output)]
     settings = settings.for_input(*paths)
-    changed = settings.given.intersection(CHANGEABLE)
-    options = provenance.options | {name: getattr(settings, name) for name in sorted(changed)}
+    named = given if given & {"types", "moves"} else settings.given
+    changed = [name for name in CHANGEABLE if name in named]
+    options = provenance.options | {name: getattr(settings, name) for name in changed}
     return {name: value for name, value in options.items() if value or name not in changed}
 
 

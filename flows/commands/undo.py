@@ -1,12 +1,14 @@
 """``divsub undo``: reverse one operation, exactly."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from ..deliveries.apply import repair
-from ..deliveries.contents import find_input, input_still_holds
+from ..deliveries.contents import find_input, still_holds
 from ..deliveries.facts import StoredFile
 from ..deliveries.options import as_arguments
 from ..deliveries.provenance import Provenance
+from ..deliveries.seen import Seen
 from ..deliveries.undo_plan import InTheWayError, UndoPlan
 from ..deliveries.writes import Copy
 from ..errors import RunError, UsageError, at_most, printable
@@ -56,20 +58,29 @@ def undo(
 
 def _lines(undo: Undo, output: str, is_dry: bool) -> Iterator[str]:
     plan = undo.plan
-    returning = [move.result for move in plan.moves_back]
-    returning += [copy.stored for copy in plan.copies if not copy.target.old]
-    yield from _of_one_kind("Would supersede" if is_dry else "Superseded", plan.supersedes)
+    leaving = [file.provenance for file in plan.supersedes]
+    returning = [move.result.provenance for move in plan.moves_back]
+    returning += [copy.provenance for copy in plan.copies if not copy.target.old]
+    relinks = [copy for copy in plan.copies if copy.target.old]
+    yield from _of_one_kind("Would supersede" if is_dry else "Superseded", leaving)
     yield from _of_one_kind("Would bring back" if is_dry else "Brought back", returning)
-    if relinked := sum(bool(copy.target.old) for copy in plan.copies):
+    if relinks:
         verb = "Would give" if is_dry else "Gave"
-        yield f"{verb} the earlier path and options to {counted(relinked, 'result')}"
-    if not any(plan):
+        yield f"{verb} the earlier path and options to {counted(len(relinks), 'result')}"
+    if not (leaving or returning or relinks):
         yield "No result needs to change"
-    yield from at_most(_what_the_next_run_does(plan, output), _SHOWN, "... and {:,} more inputs")
+
+    warnings = _inputs_to_be_loaded(plan, output)
+    warnings += map_concurrently_if_remote(
+        partial(_unfollowed_move, output=output), relinks, output
+    )
+    lines = list(dict.fromkeys(filter(None, warnings)))
+    yield from at_most(lines, _SHOWN, "... and {:,} more inputs")
 
 
-def _of_one_kind(verb: str, results: list[StoredFile]) -> Iterator[str]:
-    footers = [result.provenance for result in results if result.provenance]
+def _of_one_kind(verb: str, results: list[Provenance | None]) -> Iterator[str]:
+    """Yield a count and the first few results. A damaged one has no footer to show."""
+    footers = list(filter(None, results))
     if results:
         rows = counted(sum(footer.rows_solved for footer in footers), "row")
         yield f"{verb} {counted(len(results), 'result')}, {rows}:"
@@ -77,30 +88,42 @@ def _of_one_kind(verb: str, results: list[StoredFile]) -> Iterator[str]:
         yield from at_most(lines, _SHOWN, "  ... and {:,} more")
 
 
-def _what_the_next_run_does(plan: UndoPlan, output: str) -> list[str]:
+def _inputs_to_be_loaded(plan: UndoPlan, output: str) -> list[str | None]:
     """Return a line for each input that is still there, and that the next run would load."""
     returning = [move.result.provenance for move in plan.moves_back]
     returning += [copy.provenance for copy in plan.copies]
     by_input = {(footer.source, footer.fingerprint): footer for footer in filter(None, returning)}
 
-    def line(leaving: Provenance) -> str | None:
+    def line(file: StoredFile) -> str | None:
+        leaving = file.provenance
+        if not leaving:
+            return None
         earlier = by_input.get((leaving.source, leaving.fingerprint))
-        is_same = earlier and earlier.options == leaving.options
-        if is_same or not input_still_holds(leaving, output):
+        if earlier and earlier.options == leaving.options:
+            return None
+        paths = [*leaving.input_paths(output), *plan.later_paths[file]]
+        path = next((path for path in paths if still_holds(path, leaving, Seen({}))), None)
+        if not path:
             return None
         if not earlier:
-            return f"{short(leaving.source)} is still there, so the next run will load it again"
-        options = printable(as_arguments(earlier.options)) or "no options"
-        return f"{short(leaving.source)} will be solved again, unless the next run has {options}"
+            return f"{short(path)} is still there, so the next run will load it again"
+        options = printable(as_arguments(leaving.options)) or "no options"
+        return f"A run with {options} will solve the inputs again that are still there"
 
-    def line_on_move(copy: Copy) -> str | None:
-        found = find_input(copy.stored.provenance, output)
-        if not found or found.stamp.modified == copy.provenance.modified:
-            return None  # the next run will follow the file again
+    return map_concurrently_if_remote(line, plan.supersedes, output)
+
+
+def _unfollowed_move(copy: Copy, output: str) -> str | None:
+    """Return a warning if a move is reversed, and the next run will not follow it again."""
+    moved = copy.stored.provenance
+    if moved.source == copy.input.path:
+        return None
+    found = find_input(moved, output)
+    if not found:
+        return (
+            f"The result of {short(moved.source)} belongs to {short(copy.input.path)} again, so a "
+            "new file at that path will count as its correction"
+        )
+    if found.stamp.modified != copy.provenance.modified:
         return f"{short(found.path)} has another time by now, so the next run may load it again"
-
-    footers = [file.provenance for file in plan.supersedes if file.provenance]
-    moves = [c for c in plan.copies if c.target.old and c.input.path != c.stored.provenance.source]
-    lines = map_concurrently_if_remote(line, footers, output)
-    lines += map_concurrently_if_remote(line_on_move, moves, output)
-    return list(dict.fromkeys(filter(None, lines)))
+    return None

@@ -26,8 +26,8 @@ def refuse_omitted_options(pairs: Iterable[tuple[Input, StoredResult]]) -> None:
     if cases:
         raise UsageError(
             "nothing was written, as this run omits options that earlier results were made with: "
-            f"{printable('; '.join(at_most(cases, _SHOWN)))}. Give them again, or turn them off, "
-            "as --no-append and --types '' do"
+            f"{printable('; '.join(at_most(cases, _SHOWN)))}. Give them again, or turn them off: "
+            "a switch as in --no-moves, and any other option with an empty value, as in --types ''"
         )
 
 

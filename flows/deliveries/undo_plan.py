@@ -42,6 +42,8 @@ class UndoPlan(NamedTuple):
     moves_back: list[MoveBack]
     copies: list[Copy]
     """The results that need another footer than the one that they have now."""
+    later_paths: dict[StoredFile, list[str]]
+    """Where later operations have seen the input of each result that is superseded."""
 
 
 @dataclass
@@ -55,6 +57,7 @@ class _Whereabouts:
     last_moved_by: Operation | None = None
     """The last operation that superseded it, or brought it back."""
     linked_by: list[Operation] = field(default_factory=list)
+    input_paths: list[str] = field(default_factory=list)
 
 
 def plan_undo(
@@ -118,11 +121,15 @@ class _Reversal:
             else:
                 raise RunError(f"{file.path} is damaged, and cannot be brought back")
         copies = [self._copy_back(*each, targets) for each in changed]
-        return UndoPlan(list(leaving), moves, relinks + copies)
+        return UndoPlan(list(leaving), moves, relinks + copies, leaving)
 
-    def _leaving(self) -> dict[StoredFile, None]:
-        """Return what the operation wrote, each file as it is now, in order."""
-        return dict.fromkeys(filter(None, map(self._still_in_results, self._operation.written)))
+    def _leaving(self) -> dict[StoredFile, list[str]]:
+        """Return each file that has what the operation wrote, with its input's later paths."""
+        leaving = {}
+        for version in self._operation.written:
+            if file := self._still_in_results(version):
+                leaving[file] = self._now[version.write_id].input_paths
+        return leaving
 
     def _still_in_results(self, version: Version) -> StoredFile | None:
         """Return the file that has a result's rows, or None if this undo has superseded it."""
@@ -298,6 +305,7 @@ def _follow(operation: Operation, later: list[Operation]) -> dict[str, _Whereabo
                 now.version = link.new
                 now.footer = now.footer or link.old_footer
                 now.linked_by.append(each)
+                now.input_paths.append(link.new.source)
                 by_present_id[link.new.write_id].append(now)
         for version in each.superseded + each.written:
             for now in by_present_id.get(version.write_id, []):

@@ -409,3 +409,13 @@ def test_a_restore_over_an_equal_reload_is_undone_exactly(site):
     bring_back(site)
     assert command(site, "undo").returncode == 0
     assert site.status()["files"] == before["files"]
+
+
+def test_restore_points_out_what_was_withdrawn_on_purpose_and_what_is_a_duplicate(site):
+    load(site, 1)
+    command(site, "undo")
+    (site.landing / "d.csv").unlink()
+    site.solve("other.csv", "n\n1\n")
+    printed = command(site, "restore", "in/d.csv", "--append").stdout
+    assert "withdrawn on purpose, by undo 2" in printed
+    assert "a duplicate of in/other.csv" in printed

@@ -306,3 +306,11 @@ def test_a_version_that_was_read_in_another_way_does_not_stand_in(site):
     os.remove(site.run(column="m", types="v=int").files[0].source)
     assert "no stored version" in command(site, "--types", "v=text").stderr
     assert site.column() == [7]
+
+
+def test_a_section_of_the_settings_file_overrides_the_command_line_as_in_a_run(site):
+    (site.root / "divsub.toml").write_text('[[files]]\nmatch = "us/*"\ntypes = "v=date:%m/%d/%Y"')
+    for name in ("eu/a.csv", "us/a.csv"):
+        site.solve(name, "v,n\n01/03/2026,6\n")
+    command(site, "--types", "v=date:%d/%m/%Y")
+    assert site.column("v") == [date(2026, 3, 1), date(2026, 1, 3)]

@@ -407,3 +407,17 @@ def test_a_killed_run_is_still_known_after_a_later_one_has_replaced_its_result(s
     load(site, 2)
     assert [entry["written"] for entry in history(site)] == [1, 1]
     assert [entry["finished"] for entry in history(site)] == [True, False]
+
+
+def test_undoing_a_move_warns_if_the_input_has_gone(site):
+    load(site, 1)
+    move(site)
+    (site.landing / "e.csv").unlink()
+    assert "belongs to in/d.csv again" in command(site, "undo").stdout
+
+
+def test_walking_back_names_an_input_under_the_path_that_it_has_moved_to(site):
+    load(site, 1, 2)
+    move(site)
+    command(site, "undo")
+    assert "in/e.csv is still there" in command(site, "undo").stdout
