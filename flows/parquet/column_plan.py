@@ -25,7 +25,7 @@ from .chunks import (
     text_bytes,
 )
 from .compression import Effort, Trial
-from .flat import as_flat
+from .flat import FlatColumn, as_flat
 from .kernels import NULL_CODE
 from .metadata import ChunkMetadata, Codec, Encoding, Leaf, PhysicalType, Repetition, page_headers
 from .pages import plain_pages
@@ -195,11 +195,13 @@ def _leaf_repeats(leaf: Column) -> bool:
         return True
     rows = np.arange(0, len(leaf), max(len(leaf) // _SAMPLE_ROWS, 4))
     if flat := as_flat(leaf):
-        dictionary = flat.take(rows).as_dictionary()
-        distinct = dictionary.values.rows
-        values = int(np.count_nonzero(dictionary.codes != NULL_CODE))
-    else:
-        sample = take(leaf, rows).drop_null()
-        distinct = len(sample.unique())
-        values = len(sample)
-    return distinct <= 0.95 * values + 1
+        # A few common values can make a sample repeat, as with names, so the whole batch decides.
+        return _distinct_share(flat.take(rows)) <= 0.95 and _distinct_share(flat) <= 0.5
+    sample = take(leaf, rows).drop_null()
+    return len(sample.unique()) <= 0.95 * len(sample) + 1
+
+
+def _distinct_share(column: FlatColumn) -> float:
+    dictionary = column.as_dictionary()
+    values = int(np.count_nonzero(dictionary.codes != NULL_CODE))
+    return dictionary.values.rows / (values + 1)
