@@ -101,7 +101,7 @@ def is_hive_folder(name: str) -> bool:
 
 def hive_folders(path: str) -> tuple[str, ...]:
     """Return the ``key=value`` folders above ``path``."""
-    return tuple(filter(is_hive_folder, dirname(path).split("/")))
+    return tuple(filter(is_hive_folder, dirname(path).split("/"))) if "=" in path else ()
 
 
 def partition_values(*paths: str) -> dict[str, str | None]:
@@ -148,6 +148,7 @@ def rename_clashing_partitions(path: str, columns: Container[str]) -> str:
 
 def _plain(name: str) -> str:
     """Return a name that no reader will hide, expand as a glob or fail to open."""
-    name = "".join(char if char.isprintable() else "_" for char in name)
+    if not name.isprintable():
+        name = "".join(char if char.isprintable() else "_" for char in name)
     name = _SPECIAL_TO_READERS.sub("_", name)
     return name.lstrip("._").encode()[:200].decode(errors="ignore") or "unnamed"

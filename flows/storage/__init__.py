@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterable
+from functools import cache
 from typing import TypeVar
 
 from ..errors import UsageError
@@ -46,6 +47,11 @@ def storage_for(location: str) -> Storage:
         from .s3 import S3Storage  # imported late: it takes half a second
 
         return S3Storage()
+    return _local_storage()
+
+
+@cache
+def _local_storage() -> Storage:
     from .local import LocalStorage  # imported late: it fails on Windows
 
     return LocalStorage()
