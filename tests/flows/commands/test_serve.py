@@ -6,6 +6,7 @@ import subprocess
 import sys
 import uuid
 from contextlib import ExitStack, contextmanager
+from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import httpx
@@ -111,8 +112,8 @@ def test_the_automation_in_the_docs_fires(site):
 
 @pytest.mark.usefixtures("ready_home")
 def test_only_its_own_old_runs_and_late_runs_are_deleted(site):
-    def add(state, **more):
-        due = {"type": "SCHEDULED", "state_details": {"scheduled_time": "2020-01-01T00:00:00Z"}}
+    def add(state, time="2020-01-01T00:00:00Z", **more):
+        due = {"type": "SCHEDULED", "state_details": {"scheduled_time": time}}
         run = api.post("flow_runs/", flow_id=deployment["flow_id"], state=due, **more)
         if state:
             api.post(f"flow_runs/{run['id']}/set_state", state={"type": state}, force=True)
@@ -125,7 +126,8 @@ def test_only_its_own_old_runs_and_late_runs_are_deleted(site):
     with prefect_server(site.root / "home") as api:
         own = {"deployment_id": deployment["id"]}
         gone = {add("COMPLETED", **own), add(None, tags=["auto-scheduled"], **own)}
-        by_hand = add(None, **own)
+        # This one is late but not old, since `serve` may run it before it looks for old runs.
+        by_hand = add(None, (datetime.now(UTC) - timedelta(hours=1)).isoformat(), **own)
         other = add("COMPLETED")
     with serving(site, YEARLY) as (_, api, _):
         until(lambda: not gone & {run["id"] for run in api.find("flow_runs")})
