@@ -14,11 +14,11 @@ from ..deliveries.writes import Write
 from ..errors import at_most
 from ..pipeline import carry_out, choose_table, foresee, solve_steps
 from ..reports.text import counted, listed, short
-from ..settings.file import load_settings
+from ..settings.file import load_settings, output_in_file
 from ..settings.options import Settings
 from ..stages.file_reports import Written
 from ..stages.planning import survey_files
-from ..storage import map_concurrently_if_remote
+from ..storage import map_concurrently_if_remote, storage_for
 from .results import (
     files_named,
     opened_output,
@@ -35,7 +35,7 @@ def rewrite(
 ) -> int:
     """Rewrite some results, or all. The exit status is 1 if one fails, or 3 if it rejects rows."""
     output, names = output_and_names(output, names, given.get("config"))
-    settings = load_settings({"inputs": (output,), "output": output} | given)
+    settings = _settings(given, output)
     if settings.config:
         print(f"Settings: {short(settings.config)}")
 
@@ -72,15 +72,26 @@ def rewrite(
     return 3 if any(_newly_rejected(*each) for each in outcomes.written.items()) else 0
 
 
+def _settings(given: dict[str, Any], output: str) -> Settings:
+    """Return the settings of a run. A file of another output does not override the command line."""
+    options: dict[str, Any] = {"inputs": (output,), "output": output} | given
+    other = None if "config" in given else output_in_file(None)
+    if given.keys() & {"types", "moves"} and other and storage_for(other).resolve(other) != output:
+        return Settings(**options, given=frozenset(options))
+    return load_settings(options)
+
+
 def _options_for(result: StoredResult, settings: Settings, given: Set[str]) -> dict[str, Any]:
     """Return a result's options, with those changed that a run would have for its input.
 
-    If the command line gives ``--types`` or ``--moves``, only what it gives is changed.
+    If the command line gives ``--types`` or ``--moves``, the other of the two stays as it is.
     """
     provenance = result.provenance
     paths = [*filter(None, [provenance.link]), *provenance.input_paths(settings.output)]
     settings = settings.for_input(*paths)
-    named = given if given & {"types", "moves"} else settings.given
+    named: Set[str] = settings.given
+    if given & {"types", "moves"}:
+        named = given | (settings.given & {"decimal_mark"})
     changed = [name for name in CHANGEABLE if name in named]
     options = provenance.options | {name: getattr(settings, name) for name in changed}
     return {name: value for name, value in options.items() if value or name not in changed}

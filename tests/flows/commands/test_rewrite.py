@@ -314,3 +314,17 @@ def test_a_section_of_the_settings_file_overrides_the_command_line_as_in_a_run(s
         site.solve(name, "v,n\n01/03/2026,6\n")
     command(site, "--types", "v=date:%d/%m/%Y")
     assert site.column("v") == [date(2026, 3, 1), date(2026, 1, 3)]
+
+
+def test_the_settings_file_of_another_output_does_not_override_the_command_line(site):
+    site.solve("a.csv", "v,n\n007,6\n")
+    (site.root / "divsub.toml").write_text('output = "x"\n[[files]]\nmatch = "*"\ntypes = "v=int"')
+    command(site, "--types", "v=text")
+    assert site.column("v") == ["007"]
+
+
+def test_the_decimal_mark_of_the_settings_file_applies_to_types_that_are_given(site):
+    site.solve("a.csv", "v;n\n1,200;6\n2.5;7\n")
+    (site.root / "divsub.toml").write_text('decimal_mark = ","')
+    command(site, "--types", "v=float")
+    assert site.column("v") == [1.2, 2.5]
