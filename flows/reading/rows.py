@@ -132,6 +132,8 @@ class SheetBatch(GridBatch):
     """Return the cells of a column that are numbers, dates, times or booleans, by their row."""
     table_cells: Callable[[int], list[str]]
     """Return the cells of one row, with those of notes and other tables beside it left empty."""
+    label_beside: Callable[[int], str | None]
+    """Return a total's label that a row has outside every table that is known."""
 
 
 @dataclass(kw_only=True)

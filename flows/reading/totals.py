@@ -18,8 +18,11 @@ from .evidence import DetectedFormat
 from .rows import GridBatch, Reason, Rows, SheetBatch
 from .validation import ValidatedBatch
 
-_Mark = Literal["formula", "first cell", "later cell", "n alone", "none"]
-"""What makes a row look like a total: its formula, a cell with a label, or having only an N."""
+_Mark = Literal["formula", "first cell", "later cell", "beside", "n alone", "none"]
+"""What makes a row look like a total: its formula, a cell with a label, or having only an N.
+
+A label "beside" a sheet's table may be another table's, so its row is rejected and never skipped.
+"""
 
 _UNLABELLED = ("n alone", "none")
 _ROWS_SEARCHED_FOR_OTHER_CELLS = 100
@@ -96,7 +99,8 @@ class TotalSearch:
             cells, beside = _cells(batch, int(rows[index]))
             mark, label = ("formula", None) if line in self._formula_lines else _mark(cells)
             is_first = self._rows_seen + index == 0
-            self._last = _Row(line, int(numbers[index]), self._sum, mark, label, is_first, beside)
+            row = _Row(line, int(numbers[index]), self._sum, mark, label, is_first, beside)
+            self._last = self._with_label_beside(row, batch, int(rows[index]))
             start = index
         self._sum += int(numbers[-1])
         self._rows_seen += len(rows)
@@ -110,9 +114,11 @@ class TotalSearch:
             self._pass_last_row()
             totals = self._subtotal_lines()
         elif last and self._is_closing_total(last):
-            totals = [last.line]
-            if not self._counts_one_row_as_data(last):
-                totals = [*self._subtotal_lines(), last.line]
+            rows = [*self._subtotals_of(last), last]
+            if any(row.mark == "beside" for row in rows):
+                possible_totals = [row.line for row in rows]
+            else:
+                totals = [row.line for row in rows]
         elif last and self._shows_a_wrong_subtotal(last):
             possible_totals = sorted([*self._subtotal_lines(), *self._unequal_lines, last.line])
         elif last and self._has_label_or_formula(last) and last.mark != "later cell":
@@ -141,7 +147,19 @@ class TotalSearch:
                 "may be a total, but solved, as that depends on cells beside the table: "
                 f"line {last.line}"
             )
+        elif last and last.line not in unsolved and last.label in self._labels_of_data:
+            notes.append(
+                "has a total's label, but solved, as an earlier row of data has it too: "
+                f"line {last.line}"
+            )
         return notes
+
+    def _with_label_beside(self, row: _Row, batch: GridBatch, index: int) -> _Row:
+        """Mark a row that adds up, and has a total's label only beside the sheet's table."""
+        if not (isinstance(batch, SheetBatch) and row.mark in _UNLABELLED and row.n > 0):
+            return row
+        label = batch.label_beside(index) if self._adds_up(row) else None
+        return row._replace(mark="beside", label=label) if label else row
 
     def _subtotal_lines(self) -> list[int]:
         return [row.line for row in self._subtotals]
@@ -172,16 +190,15 @@ class TotalSearch:
             return False
         return self._adds_up(row) or self._is_sum_of_all(row)
 
-    def _counts_one_row_as_data(self, total: _Row) -> bool:
-        """Return whether the closing total counts the only row that looked like a subtotal.
+    def _subtotals_of(self, total: _Row) -> list[_Row]:
+        """Return the rows that looked like subtotals, unless the closing total counts them.
 
-        That row may add up by chance. If it counts several, it is the closing total that is wrong.
+        One row may add up by chance. If several are counted, it is the closing total that is wrong.
         A 0 fits whether it is counted or not, and is a total if it has the closing total's label.
         """
-        if len(self._subtotals) != 1 or total.n != total.above:
-            return False
-        (row,) = self._subtotals
-        return row.n > 0 or row.label != total.label
+        if total.n != total.above or sum(row.n > 0 for row in self._subtotals) > 1:
+            return self._subtotals
+        return [row for row in self._subtotals if not row.n and row.label == total.label]
 
     def _shows_a_wrong_subtotal(self, last: _Row) -> bool:
         """Return whether a last row that does not add up shows the labelled rows to be totals.
@@ -202,8 +219,6 @@ class TotalSearch:
 
     def _is_in_doubt(self, last: _Row) -> bool:
         """Return whether the cells beside a sheet's table decide if its last row is a total."""
-        if any(total_labels.is_label(total_labels.plain(cell)) for cell in last.beside):
-            return True
         is_alone = last.mark == "n alone" and self._rows_with_cells_anywhere >= 2
         return is_alone and self._is_sum_of_all(last)
 

@@ -31,8 +31,7 @@ class SheetLayout(NamedTuple):
         A table may have an empty column between its labels and its numbers. So a total's label
         beside it stays, if it has no number of its own and the row has no other text.
         """
-        others = [area.columns for area in self.other_tables if area.top <= line <= area.bottom]
-        cells = ["" if any(at in other for other in others) else c for at, c in enumerate(cells)]
+        cells = self._without_other_tables(line, cells)
         kept = [cell if at in self.own else "" for at, cell in enumerate(cells)]
         if any(cell.strip() and not is_data(cell) for cell in kept):
             return kept
@@ -44,6 +43,19 @@ class SheetLayout(NamedTuple):
                     if total_labels.is_label(total_labels.plain(cells[at])):
                         kept[at] = cells[at]
         return kept
+
+    def label_beside(self, line: int, cells: list[str]) -> str | None:
+        """Return a total's label that may be this table's, beyond an empty column, or another's."""
+        cells = self._without_other_tables(line, cells)
+        before_n = cells[self.own.start : self.header.n_index]
+        if any(cell.strip() and not is_data(cell) for cell in before_n):
+            return None  # the row has a label of its own
+        beside = (total_labels.plain(cell) for at, cell in enumerate(cells) if at not in self.own)
+        return next(filter(total_labels.is_label, filter(None, beside)), None)
+
+    def _without_other_tables(self, line: int, cells: list[str]) -> list[str]:
+        others = [area.columns for area in self.other_tables if area.top <= line <= area.bottom]
+        return ["" if any(at in other for other in others) else c for at, c in enumerate(cells)]
 
 
 def find_layout(sheet: Sheet, options: ReadingOptions) -> SheetLayout:

@@ -107,6 +107,7 @@ def _batch(held: Sequence[Row], layout: SheetLayout, last: int, total_lines: lis
         values=values,
         cells=lambda row: row_texts(rows[row]),
         table_cells=lambda row: layout.table_cells(int(lines[row]), row_texts(rows[row])),
+        label_beside=lambda row: layout.label_beside(int(lines[row]), row_texts(rows[row])),
         after_gap=lambda: np.diff(lines, prepend=last) > 1,
         empty_rows=int(lines[-1]) - last - len(rows),
     )

@@ -56,11 +56,8 @@ def test_a_row_that_starts_with_a_label_and_is_the_sum_above_is_skipped(site, ro
         "a,6 / b,7 / Totally,13",
         "a,6 / Total,7 / c,2",
         "Total,0 / b,7",
-        "Total,6 / b,7 / Total,13",
-        "Total,6 / b,7 / Total,12",
         "a,1 / b,1 / Gesamtschule Nord,2",
         "a,1 / b,1 / dim sum,2",
-        "sum,5 / sum,5 / sum,10",
     ],
 )
 def test_other_rows_are_data(site, rows):
@@ -361,3 +358,18 @@ def test_status_shows_the_count_of_totals(site):
     assert site.status()["totals_skipped"] == 2
     assert "0 rejected, 2 totals skipped;" in call_main("status", site.output).stdout
     assert "a.csv (2 totals skipped)" in call_main("status", site.output, "--all").stdout
+
+
+@pytest.mark.parametrize(("first", "total"), [(0, 3), (5, 13)])
+def test_products_named_total_stay_if_the_closing_total_counts_them(site, first, total):
+    site.solve("a.csv", f"k,n\na,{first}\nTotal Care,{first}\nTotal Clean,0\nc,3\nTotal,{total}\n")
+    assert site.column() == [first, first, 0, 3]
+
+
+@pytest.mark.parametrize(
+    "rows", ["Total,6 / b,7 / Total,13", "Total,6 / b,7 / Total,12", "sum,5 / sum,5 / sum,10"]
+)
+def test_a_last_row_with_the_label_of_an_earlier_row_is_data_with_a_note(site, rows):
+    report = site.solve("a.csv", table(rows), strict=True)
+    assert site.column() == [int(row.split(",")[1]) for row in rows.split(" / ")]
+    assert "an earlier row of data has it too: line 4" in report.notes[0]

@@ -179,11 +179,6 @@ def test_a_total_is_found_across_empty_columns(site, rows):
         ("n,tag,,city / 10,,,Oslo / 20,x,,Rome / 30,,,Bern", 30),
         ("id,n / a,10 / b,20 / ,30,,checked", 30),
         ("id,,n / a,,10 / b,,20 / ,,30", 30),
-        ("k,v,,id,n / x,1,,a,10 / y,2,,b,20 / Total,3,,c,30", 30),
-        ("k,v,,id,n / x,1,,a,10 / y,2,,b,20 / Total,3,,c,31", 31),
-        ("k,,id,n / x,,a,10 / y,,b,20 / Total,,c,30", 30),
-        ("n,,k,v / 10,,x,1 / 20,,y,2 / 30,,Total,3", 30),
-        ("k,v,,n / x,1,,10 / y,2,,20 / Total,3,,30", 30),
     ],
 )
 def test_a_last_row_that_cells_beside_the_table_put_in_doubt_is_solved_with_a_note(
@@ -206,3 +201,31 @@ def test_a_comment_in_the_left_margin_hides_no_total(site, first_column):
 def test_a_wrong_total_across_an_empty_column_is_rejected(site):
     site.solve("a.xlsx", workbook(grid("id,,n / a,,6 / b,,7 / Total,,12")))
     assert site.rejects() == [(4, "possible total")]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "k,,n,unit / x,,10,kg / y,,20,kg / Total,,30,kg",
+        "n,,k,v / 10,,x,1 / 20,,y,2 / 30,,Total,3",
+        "k,v,,n / x,1,,10 / y,2,,20 / Total,3,,30",
+    ],
+)
+def test_an_exact_sum_with_a_label_beside_the_table_is_rejected_and_any_other_n_solved(site, rows):
+    site.solve("a.xlsx", workbook(grid(rows)))
+    assert site.column() == [10, 20]
+    assert site.rejects() == [(4, "possible total")]
+    site.solve("a.xlsx", workbook(grid(rows.replace("30", "31"))), strict=True)
+    assert site.column() == [10, 20, 31]
+
+
+def test_a_row_with_a_label_of_its_own_is_data_beside_another_tables_total(site):
+    rows = "k,v,,id,n / x,1,,a,10 / y,2,,b,20 / Total,3,,c,30"
+    site.solve("a.xlsx", workbook(grid(rows)), strict=True)
+    assert site.column() == [10, 20, 30]
+
+
+def test_subtotals_beyond_an_empty_column_are_not_solved(site):
+    rows = "k,v,,n / a,1,,6 / b,2,,7 / Total,3,,13 / c,1,,4 / d,1,,5 / Total,2,,9 / Total,5,,22"
+    site.solve("a.xlsx", workbook(grid(rows)))
+    assert site.column() == [6, 7, 4, 5]
