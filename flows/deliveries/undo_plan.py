@@ -208,9 +208,8 @@ class _Reversal:
             moved = successors[key]
             return footer.in_place_of(moved) if moved else footer
         self._newcomers.refuse_rivals(footer)
-        if self._newcomers.at_path_of(
-            footer
-        ):  # a later delivery was appended, and stays the latest
+        if self._newcomers.at_path_of(footer):
+            # A later delivery was appended, and stays the latest.
             return replace(footer, sequence=self._newcomers.sequences.below_latest(footer))
         return footer
 
