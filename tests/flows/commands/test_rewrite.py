@@ -310,10 +310,11 @@ def test_a_version_that_was_read_in_another_way_does_not_stand_in(site):
 
 def test_a_section_of_the_settings_file_overrides_the_command_line_as_in_a_run(site):
     (site.root / "divsub.toml").write_text('[[files]]\nmatch = "us/*"\ntypes = "v=date:%m/%d/%Y"')
-    for name in ("eu/a.csv", "us/a.csv"):
-        site.solve(name, "v,n\n01/03/2026,6\n")
+    site.solve("eu/a.csv", "v,n\n01/03/2026,6\n")
+    site.solve("us/a.csv", "v,n\n01/03/2026,7\n")
     command(site, "--types", "v=date:%d/%m/%Y")
-    assert site.column("v") == [date(2026, 3, 1), date(2026, 1, 3)]
+    date_by_n = dict(zip(site.column("n"), site.column("v"), strict=True))
+    assert date_by_n == {6: date(2026, 3, 1), 7: date(2026, 1, 3)}
 
 
 def test_the_settings_file_of_another_output_does_not_override_the_command_line(site):
