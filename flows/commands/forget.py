@@ -4,8 +4,8 @@ from itertools import compress
 
 from ..deliveries.actions import Plan, Supersede
 from ..deliveries.contents import input_is_present, input_still_holds
-from ..deliveries.facts import StoredFile, StoredResult
 from ..deliveries.paths import SUPERSEDED
+from ..deliveries.records import StoredFile, StoredResult
 from ..deliveries.sequence import Sequences
 from ..errors import UsageError
 from ..pipeline import carry_out

@@ -5,11 +5,11 @@ from collections import defaultdict
 from posixpath import dirname
 
 from ..deliveries.contents import input_is_present, input_still_holds
-from ..deliveries.facts import Stored, StoredResult
 from ..deliveries.operations import departures
 from ..deliveries.options import as_arguments
 from ..deliveries.paths import RESULTS, SUPERSEDED
 from ..deliveries.provenance import Provenance
+from ..deliveries.records import Stored, StoredResult
 from ..deliveries.restore_plan import Deliveries, deliveries_to_bring_back, plan_restore
 from ..deliveries.seen import Seen
 from ..deliveries.sequence import first_with_content, in_load_order

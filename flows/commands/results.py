@@ -8,8 +8,8 @@ from typing import TypeVar
 
 from ..deliveries.actions import Plan
 from ..deliveries.apply import repair
-from ..deliveries.facts import Stored, StoredFile
 from ..deliveries.paths import RESULTS, SUPERSEDED
+from ..deliveries.records import Stored, StoredFile
 from ..deliveries.stored import existing_output, is_output
 from ..errors import RunError, UsageError, printable
 from ..execution.executor import Executor

@@ -6,8 +6,8 @@ from functools import partial
 from typing import Any
 
 from ..deliveries.contents import find_input
-from ..deliveries.facts import StoredResult
 from ..deliveries.paths import SUPERSEDED
+from ..deliveries.records import StoredResult
 from ..deliveries.rewrite_plan import CHANGEABLE, plan_rewrite
 from ..deliveries.stored import read_superseded
 from ..deliveries.writes import Write

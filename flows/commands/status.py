@@ -10,10 +10,10 @@ from typing import Any
 
 from rich.filesize import decimal
 
-from ..deliveries.facts import StoredResult
 from ..deliveries.operations import Operation, departures
 from ..deliveries.options import as_arguments
 from ..deliveries.paths import SUPERSEDED, home_folder
+from ..deliveries.records import StoredResult
 from ..deliveries.sequence import first_with_content
 from ..deliveries.stored import read_stored, read_superseded, total_bytes
 from ..errors import at_most, printable

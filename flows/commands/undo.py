@@ -5,9 +5,9 @@ from functools import partial
 
 from ..deliveries.apply import repair
 from ..deliveries.contents import find_input, still_holds
-from ..deliveries.facts import StoredFile
 from ..deliveries.options import as_arguments
 from ..deliveries.provenance import Provenance
+from ..deliveries.records import StoredFile
 from ..deliveries.seen import Seen
 from ..deliveries.undo_plan import InTheWayError, UndoPlan
 from ..deliveries.writes import Copy

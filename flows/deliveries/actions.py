@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple, TypeVar
 
-from .facts import Input, StoredFile, StoredResult
+from .facts import Input
+from .records import StoredFile, StoredResult
 from .writes import Load, Solve, Write
 
 

@@ -8,8 +8,8 @@ from ..reading.content import Content
 from ..storage import Stamp, storage_for
 from ..storage.checksum import checksum
 from ..storage.retry import is_transient
-from .facts import StoredFile
 from .provenance import Provenance
+from .records import StoredFile
 from .seen import Seen
 
 

@@ -10,11 +10,12 @@ from ..settings.formats import without_compression
 from ..settings.options import Settings
 from ..storage import map_concurrently_if_remote, storage_for
 from ..storage.retry import is_transient
-from . import older_formats
 from .actions import Plan, Skip, SkipDuplicate
 from .contents import hash_content, is_intact, is_unchanged, still_holds
-from .facts import Discovery, Facts, Input, Source, Stored, StoredResult
+from .facts import Discovery, Facts, Input, Source
+from .format_1_hashes import with_content_hashes
 from .paths import REJECTS, RESULTS
+from .records import Stored, StoredResult
 from .seen import Seen
 
 
@@ -121,7 +122,7 @@ def _look_at_inputs(
 
 def compare_contents(facts: Facts) -> Facts:
     """Check the results that an input may continue: has their content left its path?"""
-    results = older_formats.with_content_hashes(facts)
+    results = with_content_hashes(facts)
     fingerprint_at = {file.path: file.fingerprint for file in facts.inputs}
     contents = set(fingerprint_at.values())
     names = set(map(without_compression, fingerprint_at))

@@ -2,20 +2,16 @@
 
 import codecs
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable
-from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from ..reading.numbers.decimal_marks import UNKNOWN_DELIMITER
-from ..settings.formats import format_of, without_compression
+from ..settings.formats import format_of
 from ..storage import Stamp, storage_for
-from .contents import hash_of_bytes
-from .facts import Facts, StoredResult
 from .paths import RESULTS, SUMMARY, key_of, relative_place
 from .provenance import FORMAT_VERSION, timestamp
-from .withdrawals import recorded_as_superseded
+from .records import StoredResult, recorded_as_superseded
 
 
 def upgraded(record: dict[str, Any], stamp: Stamp, last_output: str | None) -> dict[str, Any]:
@@ -69,36 +65,6 @@ def with_append(results: list[StoredResult], among: list[StoredResult]) -> list[
         else r
         for r in results
     ]
-
-
-def with_content_hashes(facts: Facts) -> list[StoredResult]:
-    """Give format 1 results the fingerprint of the input that they were made from.
-
-    Format 1 knew a file on S3 by its ETag, and a compressed file by the hash of its stored bytes.
-    """
-    fingerprints = {file.fingerprint for file in facts.inputs}
-    by_path = {file.path: file for file in facts.inputs if file.fingerprint}
-    by_size = defaultdict(list)
-    for file in by_path.values():
-        by_size[file.stamp.size].append(file)
-
-    def translate(result: StoredResult) -> StoredResult:
-        old = result.provenance
-        if old.read_as_format != 1 or old.fingerprint in fingerprints:
-            return result
-        for file in sorted(by_size[old.size], key=lambda file: file.path != result.input_path):
-            compute = partial(hash_of_bytes, file.path, old.size)
-            as_stored = facts.seen.cached(file.path, file.stamp, "stored_hash", compute)
-            if old.fingerprint in (file.stamp.version, as_stored):
-                return result.with_provenance(fingerprint=file.fingerprint)
-        # Once the input is decompressed, only its path and time are left to go by. Mark the
-        # result as damaged, so that the input is loaded again and the result is superseded.
-        plain = by_path.get(without_compression(result.input_path))
-        if result.input_path not in by_path and plain and plain.stamp.modified == old.modified:
-            return replace(result.with_provenance(fingerprint=plain.fingerprint), is_intact=False)
-        return result
-
-    return list(map(translate, facts.results))
 
 
 def has_format_1_summary(folder: str, holds: Callable[[str], bool]) -> bool:

@@ -19,8 +19,8 @@ from ..storage import storage_for, write_file
 from ..storage.base import WORK_FOLDER
 from .actions import Plan
 from .apply import Claim, Committed, remove_from_superseded
-from .facts import Stored, StoredFile
 from .paths import SUPERSEDED, key_in
+from .records import Stored, StoredFile
 from .stored import read_stored
 
 HISTORY = f"{WORK_FOLDER}/history"

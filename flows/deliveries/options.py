@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from ..errors import UsageError, at_most, first_few, printable
-from .facts import Input, StoredResult
+from .facts import Input
+from .records import StoredResult
 
 _SHOWN = 5
 

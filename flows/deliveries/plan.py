@@ -12,11 +12,13 @@ from typing import Any, NamedTuple
 
 from ..settings.formats import without_compression
 from .actions import Action, Leave, Plan, Skip, SkipDuplicate, Supersede
-from .facts import Facts, Input, StoredFile, StoredResult
+from .facts import Facts, Input
+from .latest import latest_at_paths, next_sequence
 from .moves import find_moves
 from .options import refuse_omitted_options
 from .paths import relative_place
 from .provenance import Provenance
+from .records import StoredFile, StoredResult
 from .sequence import Sequences, first_with_content
 from .targets import Targets
 from .withdrawals import record_withdrawals, replaced_results, with_mirror
@@ -77,7 +79,7 @@ def plan_run(facts: Facts) -> Plan:
 
 
 def _match(facts: Facts, sequences: Sequences) -> list[Match]:
-    at_path = sequences.latest_at_paths(facts.inputs)
+    at_path = latest_at_paths(facts.inputs, facts.results, sequences)
     same = {
         file: result
         for file, result in at_path.items()
@@ -161,7 +163,7 @@ def _action(
             return SkipDuplicate(file, original)
 
     target = targets.place(file, same or match.replaced or targets.take_damaged(file))
-    sequence = sequences.next_sequence(file, match.at_path, same)
+    sequence = next_sequence(file, match.at_path, same, sequences)
     provenance = _provenance(file, same, sequence, facts.output)
     if usable:
         return Copy(file, target, provenance, keeps_old=False, stored=usable)

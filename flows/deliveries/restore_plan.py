@@ -12,10 +12,11 @@ from dataclasses import replace
 from ..errors import UsageError, first_few
 from ..settings.formats import without_compression
 from .actions import Action, Plan
-from .facts import Input, Stored, StoredResult
+from .facts import Input
 from .moves import find_moves
 from .paths import key_in, key_of
 from .provenance import Provenance
+from .records import Stored, StoredResult
 from .sequence import Sequences, in_load_order
 from .targets import Targets
 from .writes import Copy

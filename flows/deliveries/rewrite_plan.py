@@ -13,10 +13,10 @@ from typing import Any
 from ..execution.steps import Failure
 from .actions import Action, Leave, Plan
 from .contents import FoundInput
-from .facts import Input, Stored, StoredResult
+from .facts import Input
+from .records import Stored, StoredResult, recorded_as_superseded
 from .stored_rows import why_unusable
 from .targets import Targets
-from .withdrawals import recorded_as_superseded
 from .writes import Reload, Rewrite
 
 CHANGEABLE = ("types", "moves", "decimal_mark")

@@ -14,10 +14,10 @@ from ..parquet.metadata import MAGIC, footer_length
 from ..storage import Stamp, location, map_concurrently_if_remote, storage_for
 from ..storage.base import WORK_FOLDER, ArchivedError, Entry
 from . import older_formats
-from .facts import Stored, StoredFile, StoredResult
 from .footer_cache import FooterCache, footer_cache
 from .paths import OURS, PENDING, REJECTS, RESULTS, SUMMARY, SUPERSEDED, is_pending, key_in, key_of
 from .provenance import FOOTER_KEY, Provenance, check_version
+from .records import Stored, StoredFile, StoredResult
 from .sequence import in_load_order
 
 _TAIL_BYTES = 1 << 16

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from ..output.columns import REJECTS_SCHEMA, reserved_names
-from .facts import Input, StoredFile, StoredResult
+from .facts import Input
 from .paths import REJECTS, RESULTS, key_in, mirrored, rename_clashing_partitions, result_keys
+from .records import StoredFile, StoredResult
 from .writes import Target
 
 _SPARE_KEYS = 4

@@ -10,10 +10,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from ..errors import RunError
-from .facts import Input, Stored, StoredFile, StoredResult
+from .facts import Input
 from .operations import Operation, Version, with_undoers
 from .paths import REJECTS, RESULTS, key_in
 from .provenance import Provenance
+from .records import Stored, StoredFile, StoredResult
 from .sequence import Sequences
 from .targets import Targets
 from .writes import Copy, Target

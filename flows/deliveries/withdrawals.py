@@ -11,9 +11,10 @@ from functools import cache
 from posixpath import basename, dirname
 
 from .actions import Action, Supersede
-from .facts import Facts, Input, StoredResult
-from .paths import is_hive_folder, key_in
+from .facts import Facts, Input
+from .paths import is_hive_folder
 from .provenance import timestamp
+from .records import StoredResult, recorded_as_superseded
 from .sequence import Sequences
 from .writes import Write
 
@@ -50,11 +51,6 @@ def with_mirror(
         if not (cause and result in replaced):
             withdrawals[result] = Supersede(result, settled, cause)
     return withdrawals
-
-
-def recorded_as_superseded(results: list[StoredResult]) -> set[str]:
-    """Return the ``write_id`` of each result that one of these says it replaces."""
-    return {key_in(path) for result in results for path in result.provenance.supersedes}
 
 
 def replaced_results(

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..deliveries.actions import Plan, Skip
-from ..deliveries.facts import StoredFile, StoredResult
+from ..deliveries.records import StoredFile, StoredResult
 from ..deliveries.writes import Copy, Load
 from ..errors import printable
 from .counts import FileReport

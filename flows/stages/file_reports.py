@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 from ..deliveries.actions import Action, Leave, Plan, Skip, SkipDuplicate
 from ..deliveries.apply import Committed
-from ..deliveries.facts import Facts, Input, StoredFile
+from ..deliveries.facts import Facts, Input
 from ..deliveries.paths import SUPERSEDED, home_folder
 from ..deliveries.provenance import Provenance
+from ..deliveries.records import StoredFile
 from ..deliveries.writes import Copy, Load, Write
 from ..errors import FileError, printable
 from ..execution.steps import Failure

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from ..deliveries.actions import Plan
 from ..deliveries.apply import repair
-from ..deliveries.facts import Discovery, Facts, Input, StoredResult
+from ..deliveries.facts import Discovery, Facts, Input
 from ..deliveries.observe import compare_contents, observe
 from ..deliveries.paths import home_folder
 from ..deliveries.plan import plan_run
+from ..deliveries.records import StoredResult
 from ..deliveries.stored import read_columns
 from ..deliveries.writes import Load, Solve
 from .run import Run

@@ -9,9 +9,9 @@ from ..deliveries import operations
 from ..deliveries.actions import Plan
 from ..deliveries.apply import move_back, remove_from_superseded, repair, supersede
 from ..deliveries.contents import check_intact
-from ..deliveries.facts import Stored, StoredFile
 from ..deliveries.footer_cache import footer_cache
 from ..deliveries.operations import HISTORY, Operation, Version
+from ..deliveries.records import Stored, StoredFile
 from ..deliveries.stored import read_file, read_stored
 from ..deliveries.undo_plan import UndoPlan, plan_undo
 from ..errors import FileError, RunError

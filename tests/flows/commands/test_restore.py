@@ -11,7 +11,7 @@ import pytest
 
 from divsub.commands.forget import forget
 from divsub.commands.restore import restore
-from divsub.deliveries.facts import Stored, StoredResult
+from divsub.deliveries.records import Stored, StoredResult
 from divsub.deliveries.restore_plan import Deliveries, deliveries_to_bring_back, plan_restore
 from divsub.deliveries.stored import read_stored
 from divsub.errors import UsageError
