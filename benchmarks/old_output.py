@@ -18,8 +18,8 @@ from moto.server import DomainDispatcherApplication, create_backend_app
 from werkzeug.serving import make_server
 
 from benchmarks.timing import DIVSUB, divsub, heading, once, row
-from divsub.deliveries.footer_cache import FooterCache
-from divsub.deliveries.paths import key_of, mirrored, relative_place
+from divsub.catalog.footer_cache import FooterCache
+from divsub.catalog.paths import key_of, mirrored, relative_place
 
 SIZES = (3_000, 30_000)
 LATENCY = 0.02

@@ -6,10 +6,10 @@ from functools import partial
 from solver.plan import Spread, plan_table
 from solver.table import table_bytes
 
-from .deliveries import operations
+from .deliveries import history
 from .deliveries.actions import Plan
 from .deliveries.apply import Committed, supersede
-from .deliveries.operations import Operation
+from .deliveries.history import Operation
 from .deliveries.writes import Write
 from .execution.executor import Executor
 from .execution.steps import Step
@@ -98,15 +98,15 @@ def carry_out(run: Run, command: str, plan: Plan, steps: dict[Write, Step[Writte
     if not (steps or plan.due()):
         return Outcomes(plan, {}, [])
     claim = run.claim
-    intention = operations.intended(plan, claim, command)
-    operation = with_retries(partial(operations.begin, intention, claim))
+    intention = history.intended(plan, claim, command)
+    operation = with_retries(partial(history.begin, intention, claim))
     plan, written = run.map("solve", plan, steps)
     due = plan.due()
 
     def finish() -> Operation:
         supersede(due, [write.target.result for write in written], claim.output)
         committed = {claim.write_id(w.target.result): done.committed for w, done in written.items()}
-        return operations.finish(operation, committed, due, claim)
+        return history.finish(operation, committed, due, claim)
 
     done = run.executor.run("supersede", finish)
     return Outcomes(plan, written, due, None if done.is_empty else done.id)

@@ -10,7 +10,7 @@ from dataclasses import fields
 import duckdb
 import pytest
 
-from divsub.deliveries.provenance import Provenance
+from divsub.catalog.provenance import Provenance
 from divsub.reports.counts import FileReport, Summary
 from tests.site import DIVSUB, ROOT, call_main, divsub, parquet
 

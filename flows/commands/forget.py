@@ -2,11 +2,11 @@
 
 from itertools import compress
 
+from ..catalog.contents import input_is_present, input_still_holds
+from ..catalog.paths import SUPERSEDED
+from ..catalog.records import StoredFile, StoredResult
+from ..catalog.sequence import Sequences
 from ..deliveries.actions import Plan, Supersede
-from ..deliveries.contents import input_is_present, input_still_holds
-from ..deliveries.paths import SUPERSEDED
-from ..deliveries.records import StoredFile, StoredResult
-from ..deliveries.sequence import Sequences
 from ..errors import UsageError
 from ..pipeline import carry_out
 from ..reports.text import counted, short

@@ -4,7 +4,7 @@ from itertools import islice
 from json import dumps
 from typing import Any
 
-from ..deliveries.operations import Operation, newest_first, with_undoers
+from ..deliveries.history import Operation, newest_first, with_undoers
 from ..errors import first_few
 from ..reports.text import columns, short
 from .results import output_folder

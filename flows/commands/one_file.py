@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
-from ..deliveries.paths import partition_values
+from ..catalog.paths import partition_values
 from ..deliveries.sources import open_in_partitions
 from ..errors import FileError, RunError, describe
 from ..reading.content import Content

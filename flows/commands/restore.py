@@ -4,16 +4,16 @@ import re
 from collections import defaultdict
 from posixpath import dirname
 
-from ..deliveries.contents import input_is_present, input_still_holds
-from ..deliveries.operations import departures
+from ..catalog.contents import input_is_present, input_still_holds
+from ..catalog.paths import RESULTS, SUPERSEDED
+from ..catalog.provenance import Provenance
+from ..catalog.records import Stored, StoredResult
+from ..catalog.seen import Seen
+from ..catalog.sequence import first_with_content, in_load_order
+from ..catalog.stored import read_superseded
+from ..deliveries.history import departures
 from ..deliveries.options import as_arguments
-from ..deliveries.paths import RESULTS, SUPERSEDED
-from ..deliveries.provenance import Provenance
-from ..deliveries.records import Stored, StoredResult
 from ..deliveries.restore_plan import Deliveries, deliveries_to_bring_back, plan_restore
-from ..deliveries.seen import Seen
-from ..deliveries.sequence import first_with_content, in_load_order
-from ..deliveries.stored import read_superseded
 from ..deliveries.writes import Copy
 from ..errors import RunError, UsageError, first_few, printable
 from ..pipeline import carry_out

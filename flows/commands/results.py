@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import TypeVar
 
+from ..catalog.paths import RESULTS, SUPERSEDED
+from ..catalog.records import Stored, StoredFile
+from ..catalog.stored import existing_output, is_output
 from ..deliveries.actions import Plan
 from ..deliveries.apply import repair
-from ..deliveries.paths import RESULTS, SUPERSEDED
-from ..deliveries.records import Stored, StoredFile
-from ..deliveries.stored import existing_output, is_output
 from ..errors import RunError, UsageError, printable
 from ..execution.executor import Executor
 from ..execution.progress import TerminalDisplay

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping, Set
 from functools import partial
 from typing import Any
 
-from ..deliveries.contents import find_input
-from ..deliveries.paths import SUPERSEDED
-from ..deliveries.records import StoredResult
+from ..catalog.contents import find_input
+from ..catalog.paths import SUPERSEDED
+from ..catalog.records import StoredResult
+from ..catalog.stored import read_superseded
 from ..deliveries.rewrite_plan import CHANGEABLE, plan_rewrite
-from ..deliveries.stored import read_superseded
 from ..deliveries.writes import Write
 from ..errors import at_most
 from ..pipeline import carry_out, choose_table, foresee, solve_steps

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
-from ..deliveries.paths import key_of
+from ..catalog.paths import key_of
 from ..errors import UsageError, printable
 from ..execution.progress import TerminalDisplay
 from ..settings.file import load_settings, read_config

@@ -10,12 +10,12 @@ from typing import Any
 
 from rich.filesize import decimal
 
-from ..deliveries.operations import Operation, departures
+from ..catalog.paths import SUPERSEDED, home_folder
+from ..catalog.records import StoredResult
+from ..catalog.sequence import first_with_content
+from ..catalog.stored import read_stored, read_superseded, total_bytes
+from ..deliveries.history import Operation, departures
 from ..deliveries.options import as_arguments
-from ..deliveries.paths import SUPERSEDED, home_folder
-from ..deliveries.records import StoredResult
-from ..deliveries.sequence import first_with_content
-from ..deliveries.stored import read_stored, read_superseded, total_bytes
 from ..errors import at_most, printable
 from ..reports.last_run import read_last_run
 from ..reports.overdue import seconds_since, stale_sections, waiting_files

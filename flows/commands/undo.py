@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from functools import partial
 
+from ..catalog.contents import find_input, still_holds
+from ..catalog.provenance import Provenance
+from ..catalog.records import StoredFile
+from ..catalog.seen import Seen
 from ..deliveries.apply import repair
-from ..deliveries.contents import find_input, still_holds
 from ..deliveries.options import as_arguments
-from ..deliveries.provenance import Provenance
-from ..deliveries.records import StoredFile
-from ..deliveries.seen import Seen
 from ..deliveries.undo_plan import InTheWayError, UndoPlan
 from ..deliveries.writes import Copy
 from ..errors import RunError, UsageError, at_most, printable

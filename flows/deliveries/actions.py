@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple, TypeVar
 
+from ..catalog.records import StoredFile, StoredResult
 from .facts import Input
-from .records import StoredFile, StoredResult
 from .writes import Load, Solve, Write
 
 

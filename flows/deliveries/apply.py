@@ -10,16 +10,16 @@ from dataclasses import dataclass, replace
 from posixpath import dirname
 from typing import Any, NamedTuple
 
+from ..catalog.footer_cache import note_published
+from ..catalog.paths import is_pending, key_in, key_of, pending_path, rejects_path_of
+from ..catalog.provenance import FOOTER_KEY, Provenance
+from ..catalog.records import Stored, StoredFile, StoredResult
+from ..catalog.stored import read_columns, read_file, read_stored
 from ..errors import OUR_FAULT, FileError
 from ..output.columns import column_types
 from ..parquet.writer import FilePlan, FileWriter
 from ..storage import map_concurrently_if_remote, storage_for
 from ..storage.base import Draft
-from .footer_cache import note_published
-from .paths import is_pending, key_in, key_of, pending_path, rejects_path_of
-from .provenance import FOOTER_KEY, Provenance
-from .records import Stored, StoredFile, StoredResult
-from .stored import read_columns, read_file, read_stored
 from .writes import Target, Write
 
 

@@ -4,12 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from ..catalog.provenance import Provenance
+from ..catalog.records import StoredFile, StoredResult
+from ..catalog.seen import Seen
 from ..execution.steps import Failure
 from ..settings.options import Settings
 from ..storage import Stamp
-from .provenance import Provenance
-from .records import StoredFile, StoredResult
-from .seen import Seen
 
 
 class Source(NamedTuple):

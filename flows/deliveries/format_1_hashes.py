@@ -4,10 +4,10 @@ from collections import defaultdict
 from dataclasses import replace
 from functools import partial
 
+from ..catalog.contents import hash_of_bytes
+from ..catalog.records import StoredResult
 from ..settings.formats import without_compression
-from .contents import hash_of_bytes
 from .facts import Facts
-from .records import StoredResult
 
 
 def with_content_hashes(facts: Facts) -> list[StoredResult]:

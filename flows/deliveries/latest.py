@@ -3,11 +3,11 @@
 from collections import defaultdict
 from itertools import chain
 
+from ..catalog.paths import key_of
+from ..catalog.records import StoredResult
+from ..catalog.sequence import Sequences
 from ..settings.formats import without_compression
 from .facts import Input
-from .paths import key_of
-from .records import StoredResult
-from .sequence import Sequences
 
 
 def latest_at_paths(

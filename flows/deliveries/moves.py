@@ -14,11 +14,11 @@ from itertools import combinations, product
 from posixpath import basename
 from typing import NamedTuple
 
+from ..catalog.paths import hive_folders, is_hive_folder
+from ..catalog.records import StoredResult
 from ..settings.formats import stem
 from ..storage import storage_for
 from .facts import Input
-from .paths import hive_folders, is_hive_folder
-from .records import StoredResult
 
 _MOST_NUMBERED_FOLDERS = 8
 """Only this many innermost folders with digits are compared, as each subset is looked up."""

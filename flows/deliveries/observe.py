@@ -4,6 +4,10 @@ from collections import defaultdict
 from dataclasses import replace
 from functools import cache
 
+from ..catalog.contents import hash_content, is_intact, is_unchanged, still_holds
+from ..catalog.paths import REJECTS, RESULTS
+from ..catalog.records import Stored, StoredResult
+from ..catalog.seen import Seen
 from ..errors import FileError, describe
 from ..execution.steps import Failure
 from ..settings.formats import without_compression
@@ -11,12 +15,8 @@ from ..settings.options import Settings
 from ..storage import map_concurrently_if_remote, storage_for
 from ..storage.retry import is_transient
 from .actions import Plan, Skip, SkipDuplicate
-from .contents import hash_content, is_intact, is_unchanged, still_holds
 from .facts import Discovery, Facts, Input, Source
 from .format_1_hashes import with_content_hashes
-from .paths import REJECTS, RESULTS
-from .records import Stored, StoredResult
-from .seen import Seen
 
 
 def observe(files: Discovery, stored: Stored, settings: Settings, output: str) -> Facts:

@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
+from ..catalog.records import StoredResult
 from ..errors import UsageError, at_most, first_few, printable
 from .facts import Input
-from .records import StoredResult
 
 _SHOWN = 5
 

@@ -10,16 +10,16 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any, NamedTuple
 
+from ..catalog.paths import relative_place
+from ..catalog.provenance import Provenance
+from ..catalog.records import StoredFile, StoredResult
+from ..catalog.sequence import Sequences, first_with_content
 from ..settings.formats import without_compression
 from .actions import Action, Leave, Plan, Skip, SkipDuplicate, Supersede
 from .facts import Facts, Input
 from .latest import latest_at_paths, next_sequence
 from .moves import find_moves
 from .options import refuse_omitted_options
-from .paths import relative_place
-from .provenance import Provenance
-from .records import StoredFile, StoredResult
-from .sequence import Sequences, first_with_content
 from .targets import Targets
 from .withdrawals import record_withdrawals, replaced_results, with_mirror
 from .writes import Copy, Load

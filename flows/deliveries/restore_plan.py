@@ -9,15 +9,15 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import replace
 
+from ..catalog.paths import key_in, key_of
+from ..catalog.provenance import Provenance
+from ..catalog.records import Stored, StoredResult
+from ..catalog.sequence import Sequences, in_load_order
 from ..errors import UsageError, first_few
 from ..settings.formats import without_compression
 from .actions import Action, Plan
 from .facts import Input
 from .moves import find_moves
-from .paths import key_in, key_of
-from .provenance import Provenance
-from .records import Stored, StoredResult
-from .sequence import Sequences, in_load_order
 from .targets import Targets
 from .writes import Copy
 

@@ -10,11 +10,11 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
+from ..catalog.contents import FoundInput
+from ..catalog.records import Stored, StoredResult, recorded_as_superseded
 from ..execution.steps import Failure
 from .actions import Action, Leave, Plan
-from .contents import FoundInput
 from .facts import Input
-from .records import Stored, StoredResult, recorded_as_superseded
 from .stored_rows import why_unusable
 from .targets import Targets
 from .writes import Reload, Rewrite

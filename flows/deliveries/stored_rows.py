@@ -15,6 +15,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..arrays import Indices, matches, to_numpy
+from ..catalog.provenance import Provenance
 from ..errors import FileError, printable
 from ..output.columns import MOVE_FIELDS, N, added_fields
 from ..reading.detection import Detection
@@ -25,7 +26,6 @@ from ..reading.rows import Batch, OpenRows, Request, Rows
 from ..reading.validation import Validator
 from ..settings.options import Settings
 from ..settings.types import Declared, parse_types
-from .provenance import Provenance
 
 _PUT_BACK = "put the input back, and rewrite again"
 _NUMBER_TYPES = ("int", "decimal", "float")

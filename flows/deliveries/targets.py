@@ -4,10 +4,17 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
+from ..catalog.paths import (
+    REJECTS,
+    RESULTS,
+    key_in,
+    mirrored,
+    rename_clashing_partitions,
+    result_keys,
+)
+from ..catalog.records import StoredFile, StoredResult
 from ..output.columns import REJECTS_SCHEMA, reserved_names
 from .facts import Input
-from .paths import REJECTS, RESULTS, key_in, mirrored, rename_clashing_partitions, result_keys
-from .records import StoredFile, StoredResult
 from .writes import Target
 
 _SPARE_KEYS = 4

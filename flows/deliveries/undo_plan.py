@@ -9,13 +9,13 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+from ..catalog.paths import REJECTS, RESULTS, key_in
+from ..catalog.provenance import Provenance
+from ..catalog.records import Stored, StoredFile, StoredResult
+from ..catalog.sequence import Sequences
 from ..errors import RunError
 from .facts import Input
-from .operations import Operation, Version, with_undoers
-from .paths import REJECTS, RESULTS, key_in
-from .provenance import Provenance
-from .records import Stored, StoredFile, StoredResult
-from .sequence import Sequences
+from .history import Operation, Version, with_undoers
 from .targets import Targets
 from .writes import Copy, Target
 

@@ -10,12 +10,12 @@ from dataclasses import replace
 from functools import cache
 from posixpath import basename, dirname
 
+from ..catalog.paths import is_hive_folder
+from ..catalog.provenance import timestamp
+from ..catalog.records import StoredResult, recorded_as_superseded
+from ..catalog.sequence import Sequences
 from .actions import Action, Supersede
 from .facts import Facts, Input
-from .paths import is_hive_folder
-from .provenance import timestamp
-from .records import StoredResult, recorded_as_superseded
-from .sequence import Sequences
 from .writes import Write
 
 MAX_FOOTERS_LISTING_REPLACED = 10

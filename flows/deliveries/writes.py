@@ -11,16 +11,16 @@ from typing import Any, NamedTuple
 
 from solver.progress import Progress, silent
 
+from ..catalog.contents import check_intact
+from ..catalog.paths import partition_values
+from ..catalog.provenance import FORMAT_VERSION, Provenance
+from ..catalog.records import StoredFile, StoredResult
 from ..errors import FileError
 from ..reading.detection import Detection
 from ..reading.validation import RowCounts
 from ..settings.options import Settings
 from ..storage import storage_for
-from .contents import check_intact
 from .facts import Input
-from .paths import partition_values
-from .provenance import FORMAT_VERSION, Provenance
-from .records import StoredFile, StoredResult
 from .sources import FileToRead, OpenSource, open_file
 from .stored_rows import as_input_rows, check_as_good_as_input
 

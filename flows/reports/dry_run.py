@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ..catalog.records import StoredFile, StoredResult
 from ..deliveries.actions import Plan, Skip
-from ..deliveries.records import StoredFile, StoredResult
 from ..deliveries.writes import Copy, Load
 from ..errors import printable
 from .counts import FileReport

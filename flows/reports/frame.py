@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import polars as pl
 
-from ..deliveries.paths import REJECTS, RESULTS, partition_values
-from ..deliveries.stored import existing_output, our_paths
+from ..catalog.paths import REJECTS, RESULTS, partition_values
+from ..catalog.stored import existing_output, our_paths
 from ..reading.typed.arrow_types import as_text
 from ..storage import map_concurrently_if_remote
 

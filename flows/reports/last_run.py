@@ -5,8 +5,8 @@ import time
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from ..deliveries.paths import SUMMARY
-from ..deliveries.provenance import timestamp
+from ..catalog.paths import SUMMARY
+from ..catalog.provenance import timestamp
 from ..errors import describe
 from ..settings.file import output_in_file
 from ..storage import location, storage_for, write_file

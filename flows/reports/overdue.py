@@ -4,7 +4,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
-from ..deliveries.records import StoredResult
+from ..catalog.records import StoredResult
 from ..errors import UsageError
 from ..settings.file import read_config
 from ..settings.options import matches_end, parse_duration

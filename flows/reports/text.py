@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
-from ..deliveries.paths import REJECTS, RESULTS, SUMMARY, SUPERSEDED
+from ..catalog.paths import REJECTS, RESULTS, SUMMARY, SUPERSEDED
 from ..errors import at_most, printable
 from ..reading.advice import advice
 from ..reading.validation import SHOWN_REJECTS

@@ -10,11 +10,11 @@ import pyarrow.parquet as pq
 from solver.progress import Progress
 
 from ..arrays import dictionary_array, texts, to_arrow
+from ..catalog.contents import check_intact
+from ..catalog.provenance import FOOTER_KEY
+from ..catalog.records import StoredResult
 from ..deliveries.actions import Plan
 from ..deliveries.apply import Claim, Commit, place_rejects, recover_source
-from ..deliveries.contents import check_intact
-from ..deliveries.provenance import FOOTER_KEY
-from ..deliveries.records import StoredResult
 from ..deliveries.writes import Copy, Write
 from ..execution.steps import Step, Uncommitted
 from ..output.batch_encoder import rejects_plan

@@ -5,9 +5,9 @@ from contextlib import suppress
 from functools import cache, partial
 from posixpath import basename, dirname, join
 
-from ..deliveries import older_formats
+from ..catalog import older_formats
+from ..catalog.paths import OUTPUT_ENTRIES, is_hive_folder
 from ..deliveries.facts import Discovery, Source
-from ..deliveries.paths import OUTPUT_ENTRIES, is_hive_folder
 from ..errors import FileError, RunError
 from ..settings.formats import format_of, is_delivery
 from ..settings.options import Settings, matches_end

@@ -4,12 +4,12 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from ..catalog.paths import SUPERSEDED, home_folder
+from ..catalog.provenance import Provenance
+from ..catalog.records import StoredFile
 from ..deliveries.actions import Action, Leave, Plan, Skip, SkipDuplicate
 from ..deliveries.apply import Committed
 from ..deliveries.facts import Facts, Input
-from ..deliveries.paths import SUPERSEDED, home_folder
-from ..deliveries.provenance import Provenance
-from ..deliveries.records import StoredFile
 from ..deliveries.writes import Copy, Load, Write
 from ..errors import FileError, printable
 from ..execution.steps import Failure

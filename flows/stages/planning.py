@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from ..catalog.paths import home_folder
+from ..catalog.records import StoredResult
+from ..catalog.stored import read_columns
 from ..deliveries.actions import Plan
 from ..deliveries.apply import repair
 from ..deliveries.facts import Discovery, Facts, Input
 from ..deliveries.observe import compare_contents, observe
-from ..deliveries.paths import home_folder
 from ..deliveries.plan import plan_run
-from ..deliveries.records import StoredResult
-from ..deliveries.stored import read_columns
 from ..deliveries.writes import Load, Solve
 from .run import Run
 from .staging import StagingPlace, memory_for_each

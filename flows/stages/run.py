@@ -10,10 +10,10 @@ from typing import Any, NamedTuple, TypeVar
 
 from solver.threads import using_threads
 
+from ..catalog.footer_cache import keeping_footers
+from ..catalog.provenance import timestamp
 from ..deliveries.actions import Action, Leave, Plan
 from ..deliveries.apply import Claim
-from ..deliveries.footer_cache import keeping_footers
-from ..deliveries.provenance import timestamp
 from ..deliveries.writes import Write
 from ..execution.executor import Executor
 from ..execution.steps import Failure, Step, Uncommitted

@@ -4,10 +4,10 @@ import time
 from collections import Counter
 from typing import Any
 
+from ..catalog.paths import SUMMARY, home_folder
+from ..catalog.provenance import FORMAT_VERSION, timestamp
 from ..deliveries.facts import Facts
 from ..deliveries.observe import remember
-from ..deliveries.paths import SUMMARY, home_folder
-from ..deliveries.provenance import FORMAT_VERSION, timestamp
 from ..errors import printable
 from ..execution.table import TablePlan
 from ..output.wins import WinCounts

@@ -5,14 +5,14 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
-from ..deliveries import operations
+from ..catalog.contents import check_intact
+from ..catalog.footer_cache import footer_cache
+from ..catalog.records import Stored, StoredFile
+from ..catalog.stored import read_file, read_stored
+from ..deliveries import history
 from ..deliveries.actions import Plan
 from ..deliveries.apply import move_back, remove_from_superseded, repair, supersede
-from ..deliveries.contents import check_intact
-from ..deliveries.footer_cache import footer_cache
-from ..deliveries.operations import HISTORY, Operation, Version
-from ..deliveries.records import Stored, StoredFile
-from ..deliveries.stored import read_file, read_stored
+from ..deliveries.history import HISTORY, Operation, Version
 from ..deliveries.undo_plan import UndoPlan, plan_undo
 from ..errors import FileError, RunError
 from ..storage import map_concurrently_if_remote, storage_for, write_file
@@ -47,7 +47,7 @@ def finish_killed_undo(run: Run) -> Undo | None:
     if operation_id is None:
         return None
     stored = repair(run.claim)
-    latest = next(operations.newest_first(output, stored), None)
+    latest = next(history.newest_first(output, stored), None)
     if not latest or (latest.undoes == operation_id and latest.state == "done"):
         storage_for(output).remove(f"{output}/{_UNDER_WAY}")
         return None
@@ -65,7 +65,7 @@ def finish_killed_undo(run: Run) -> Undo | None:
 def prepare_undo(operation_id: int | None, stored: Stored, output: str) -> Undo:
     """Plan the undo of an operation, or else of the latest that is neither an undo nor undone."""
     later: list[Operation] = []
-    for operation, undoer in operations.with_undoers(operations.newest_first(output, stored)):
+    for operation, undoer in history.with_undoers(history.newest_first(output, stored)):
         if operation.id == operation_id and undoer:
             raise RunError(
                 f"operation {operation_id} has been undone already, by operation {undoer}"
@@ -115,9 +115,9 @@ def carry_out_undo(run: Run, undo: Undo) -> Operation:
     record = _record(undo, copies, run)
     with_retries(lambda: write_file(f"{output}/{_UNDER_WAY}", str(undo.operation.id), output))
     if record.id:
-        with_retries(lambda: operations.save(record, claim))
+        with_retries(lambda: history.save(record, claim))
     else:
-        record = with_retries(lambda: operations.begin(record, claim))
+        record = with_retries(lambda: history.begin(record, claim))
 
     run.executor.run("supersede", supersede, undo.plan.supersedes, [], output)
     moves = [(move.result, move.version.as_file(output)) for move in undo.plan.moves_back]
@@ -126,14 +126,14 @@ def carry_out_undo(run: Run, undo: Undo) -> Operation:
 
     def finish() -> Operation:
         supersede([], [copy.target.result for copy in written], output)
-        done = operations.settled(record, read_stored(output), output)
+        done = history.settled(record, read_stored(output), output)
         remove_from_superseded(done.brought_back(output), output)
         if undo.interrupted:  # on S3, a move is a copy and then a removal
             moved = [version.as_file(output) for version in undo.interrupted.written]
             remove_from_superseded(moved, output)
         if len(written) == len(undo.plan.copies):
             done = replace(done, state="done")
-            operations.save(done, claim)
+            history.save(done, claim)
             # The mark goes last. Without it, a user who repeats a killed undo walks further back.
             footer_cache(output).save()
             storage.remove(f"{output}/{_UNDER_WAY}")
@@ -152,7 +152,7 @@ def carry_out_undo(run: Run, undo: Undo) -> Operation:
 def _record(undo: Undo, copies: Plan, run: Run) -> Operation:
     """Return what is meant to happen. An interrupted undo keeps its id and what it has done."""
     output = run.claim.output
-    record = operations.intended(copies, run.claim, "undo")
+    record = history.intended(copies, run.claim, "undo")
     before = undo.interrupted or replace(record, written=[], links=[])
     moved_back = [move.version for move in undo.plan.moves_back]
     leaving = [Version.of(file, output) for file in undo.plan.supersedes]

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from prefect.events import emit_event
 
-from ..deliveries.paths import key_of
+from ..catalog.paths import key_of
 from ..errors import at_most, printable
 from ..reports.counts import FileReport, Summary
 from .reporting import or_warn

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import pytest
 
+from divsub.catalog.records import Stored, StoredResult
+from divsub.catalog.stored import read_stored
 from divsub.commands.forget import forget
 from divsub.commands.restore import restore
-from divsub.deliveries.records import Stored, StoredResult
 from divsub.deliveries.restore_plan import Deliveries, deliveries_to_bring_back, plan_restore
-from divsub.deliveries.stored import read_stored
 from divsub.errors import UsageError
 from tests.site import Site, call_main, tables
 

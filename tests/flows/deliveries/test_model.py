@@ -21,7 +21,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition,
 from divsub.commands.forget import forget
 from divsub.commands.rewrite import rewrite
 from divsub.commands.undo import undo
-from divsub.deliveries.operations import newest_first
+from divsub.deliveries.history import newest_first
 from divsub.errors import UsageError
 from divsub.execution.executor import Executor
 from divsub.execution.progress import Display

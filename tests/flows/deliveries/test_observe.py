@@ -8,7 +8,7 @@ from pathlib import Path
 import pyarrow.parquet as pq
 import pytest
 
-from divsub.deliveries.provenance import Provenance
+from divsub.catalog.provenance import Provenance
 from divsub.errors import RunError
 from divsub.storage import retry
 from divsub.storage.local import LocalStorage

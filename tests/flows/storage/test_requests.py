@@ -7,7 +7,7 @@ import s3fs
 from botocore.exceptions import ClientError
 from s3fs.errors import translate_boto_error
 
-from divsub.deliveries.footer_cache import CACHE_FILE
+from divsub.catalog.footer_cache import CACHE_FILE
 from divsub.errors import RunError
 from divsub.storage.presence import existing_files
 from divsub.storage.s3 import S3Storage

@@ -9,11 +9,11 @@ import pyarrow.parquet as pq
 import pytest
 import xxhash
 
+from divsub.catalog.provenance import FOOTER_KEY, FORMAT_VERSION
 from divsub.commands.forget import forget
 from divsub.commands.restore import restore
 from divsub.commands.rewrite import rewrite
 from divsub.commands.undo import undo
-from divsub.deliveries.provenance import FOOTER_KEY, FORMAT_VERSION
 from divsub.errors import UsageError
 from divsub.parquet.metadata import footer_bytes, parse_footer
 from tests.site import ROOT, call_main, tables

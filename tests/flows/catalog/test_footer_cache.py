@@ -5,7 +5,7 @@ import shutil
 import pyarrow as pa
 import pytest
 
-from divsub.deliveries.footer_cache import CACHE_FILE
+from divsub.catalog.footer_cache import CACHE_FILE
 from tests.site import call_main
 
 

@@ -14,14 +14,14 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
+from ..catalog.paths import SUPERSEDED, key_in
+from ..catalog.records import Stored, StoredFile
+from ..catalog.stored import read_stored
 from ..errors import RunError
 from ..storage import storage_for, write_file
 from ..storage.base import WORK_FOLDER
 from .actions import Plan
 from .apply import Claim, Committed, remove_from_superseded
-from .paths import SUPERSEDED, key_in
-from .records import Stored, StoredFile
-from .stored import read_stored
 
 HISTORY = f"{WORK_FOLDER}/history"
 _LAST_ID = f"{HISTORY}/last"

@@ -1,0 +1,1 @@
+"""What an output holds: its paths, its footers, and the records that are read from them."""
