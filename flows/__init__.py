@@ -13,16 +13,16 @@ if TYPE_CHECKING:
 
     from .flow import FilesFailed as FilesFailed
     from .flow import divsub_flow as divsub_flow
+    from .frames import scan_rejects as scan_rejects
+    from .frames import scan_results as scan_results
     from .reports.counts import Summary as Summary
-    from .reports.frame import scan_rejects as scan_rejects
-    from .reports.frame import scan_results as scan_results
 
 _HOMES = {
     "FilesFailed": ".flow",
     "Summary": ".reports.counts",
     "divsub_flow": ".flow",
-    "scan_rejects": ".reports.frame",
-    "scan_results": ".reports.frame",
+    "scan_rejects": ".frames",
+    "scan_results": ".frames",
     "winner": "solver",
     "winner_expr": "solver",
 }

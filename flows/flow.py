@@ -8,9 +8,9 @@ from prefect.states import Completed, Failed
 
 from .errors import RunError, describe, printable, show_traceback_if_asked
 from .execution.progress import Display
+from .monitor.last_run import record_failure
 from .pipeline import run_pipeline
 from .reports.counts import Summary
-from .reports.last_run import record_failure
 from .reports.markdown import summary_markdown
 from .reports.text import summary_text
 from .settings.options import Settings

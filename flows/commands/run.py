@@ -12,9 +12,9 @@ from typing import Any
 from ..errors import RunError, UsageError, describe, printable
 from ..execution.executor import Executor
 from ..execution.progress import Display, TerminalDisplay
+from ..monitor.last_run import record_failure
 from ..pipeline import preview, run_pipeline
 from ..reports.counts import Summary
-from ..reports.last_run import record_failure
 from ..reports.text import summary_text
 from ..settings.file import load_settings, read_config
 from ..tracking.server import prefect_server

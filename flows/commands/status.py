@@ -17,10 +17,10 @@ from ..catalog.stored import read_stored, read_superseded, total_bytes
 from ..deliveries.history import Operation, departures
 from ..deliveries.options import as_arguments
 from ..errors import at_most, printable
-from ..reports.last_run import read_last_run
-from ..reports.overdue import seconds_since, stale_sections, waiting_files
+from ..monitor.last_run import read_last_run
+from ..monitor.overdue import seconds_since, stale_sections, waiting_files
+from ..monitor.watchlist import read_watchlist
 from ..reports.text import columns, counted, listed, short
-from ..reports.watchlist import read_watchlist
 from ..settings.options import parse_duration
 from ..storage.presence import existing_files
 from .results import output_folder

@@ -10,9 +10,9 @@ from ..deliveries.facts import Facts
 from ..deliveries.observe import remember
 from ..errors import printable
 from ..execution.table import TablePlan
+from ..monitor.watchlist import update_watchlist
 from ..output.wins import WinCounts
 from ..reports.counts import FileReport, Summary
-from ..reports.watchlist import update_watchlist
 from ..storage import Stamp, write_file
 from .file_reports import Outcomes, file_reports
 from .planning import Planned

@@ -9,10 +9,10 @@ import os
 from contextlib import suppress
 from typing import NamedTuple
 
+from ..reports.counts import FileReport
 from ..settings.options import Settings
 from ..storage import as_typed, map_concurrently_if_remote, storage_for, write_file
 from ..storage.base import WORK_FOLDER
-from .counts import FileReport
 
 _FILE = f"{WORK_FOLDER}/watchlist.json"
 

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 from ..catalog.paths import SUMMARY
 from ..catalog.provenance import timestamp
 from ..errors import describe
+from ..reports.text import counted
 from ..settings.file import output_in_file
 from ..storage import location, storage_for, write_file
 from ..storage.base import WORK_FOLDER
-from .text import counted
 
 _FAILURE = f"{WORK_FOLDER}/failure.json"
 

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import polars as pl
 
-from ..catalog.paths import REJECTS, RESULTS, partition_values
-from ..catalog.stored import existing_output, our_paths
-from ..reading.typed.arrow_types import as_text
-from ..storage import map_concurrently_if_remote
+from .catalog.paths import REJECTS, RESULTS, partition_values
+from .catalog.stored import existing_output, our_paths
+from .reading.typed.arrow_types import as_text
+from .storage import map_concurrently_if_remote
 
 _NO_RESULTS = pl.Schema({"n": pl.Int64(), "winner": pl.Categorical()})
 _NO_REJECTS = pl.Schema(
