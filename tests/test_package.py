@@ -43,3 +43,4 @@ def test_no_folders_import_each_other():
                 imported[folder].add(node.module.partition(".")[0])
     order = list(TopologicalSorter(imported).static_order())  # this raises if there is a cycle
     assert order.index("deliveries") < order.index("stages")
+    assert {folder for folder in imported if "repairs" in imported[folder]} == {"commands"}

@@ -8,8 +8,8 @@ from ..catalog.records import StoredFile, StoredResult
 from ..catalog.sequence import Sequences
 from ..deliveries.actions import Plan, Supersede
 from ..errors import UsageError
-from ..pipeline import carry_out
 from ..reports.text import counted, short
+from ..stages.carry_out import carry_out
 from ..storage import map_concurrently_if_remote
 from .results import files_named, opened_output, output_and_names, print_how_to_undo
 

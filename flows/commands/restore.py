@@ -13,11 +13,11 @@ from ..catalog.sequence import first_with_content, in_load_order
 from ..catalog.stored import read_superseded
 from ..deliveries.history import departures
 from ..deliveries.options import as_arguments
-from ..deliveries.restore_plan import Deliveries, deliveries_to_bring_back, plan_restore
 from ..deliveries.writes import Copy
 from ..errors import RunError, UsageError, first_few, printable
-from ..pipeline import carry_out
+from ..repairs.restore_plan import Deliveries, deliveries_to_bring_back, plan_restore
 from ..reports.text import counted, short
+from ..stages.carry_out import carry_out
 from ..stages.copy import copy_steps
 from ..stages.walk import Glob
 from ..storage import as_typed, location, storage_for

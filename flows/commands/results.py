@@ -14,12 +14,12 @@ from ..deliveries.apply import repair
 from ..errors import RunError, UsageError, printable
 from ..execution.executor import Executor
 from ..execution.progress import TerminalDisplay
+from ..repairs.undo import finish_killed_undo
 from ..reports.text import short, undo_command
 from ..settings.file import DEFAULT_FILE, output_in_file, read_config
 from ..settings.options import Settings
 from ..stages.file_reports import Outcomes
 from ..stages.run import Run, start_run
-from ..stages.undo import finish_killed_undo
 from ..stages.walk import Glob
 from ..storage import as_typed, location, storage_for
 

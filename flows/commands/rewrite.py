@@ -9,13 +9,13 @@ from ..catalog.contents import find_input
 from ..catalog.paths import SUPERSEDED
 from ..catalog.records import StoredResult
 from ..catalog.stored import read_superseded
-from ..deliveries.rewrite_plan import CHANGEABLE, plan_rewrite
 from ..deliveries.writes import Write
 from ..errors import at_most
-from ..pipeline import carry_out, choose_table, foresee, solve_steps
+from ..repairs.rewrite_plan import CHANGEABLE, plan_rewrite
 from ..reports.text import counted, listed, short
 from ..settings.file import load_settings, output_in_file
 from ..settings.options import Settings
+from ..stages.carry_out import carry_out, choose_table, foresee, solve_steps
 from ..stages.file_reports import Written
 from ..stages.planning import survey_files
 from ..storage import map_concurrently_if_remote, storage_for

@@ -9,11 +9,11 @@ from ..catalog.records import StoredFile
 from ..catalog.seen import Seen
 from ..deliveries.apply import repair
 from ..deliveries.options import as_arguments
-from ..deliveries.undo_plan import InTheWayError, UndoPlan
 from ..deliveries.writes import Copy
 from ..errors import RunError, UsageError, at_most, printable
+from ..repairs.undo import Undo, carry_out_undo, finish_killed_undo, killed_undo, prepare_undo
+from ..repairs.undo_plan import InTheWayError, UndoPlan
 from ..reports.text import counted, short, undo_command
-from ..stages.undo import Undo, carry_out_undo, finish_killed_undo, killed_undo, prepare_undo
 from ..storage import map_concurrently_if_remote
 from .results import locked_output, output_and_names
 

@@ -13,8 +13,8 @@ from divsub.catalog.records import Stored, StoredResult
 from divsub.catalog.stored import read_stored
 from divsub.commands.forget import forget
 from divsub.commands.restore import restore
-from divsub.deliveries.restore_plan import Deliveries, deliveries_to_bring_back, plan_restore
 from divsub.errors import UsageError
+from divsub.repairs.restore_plan import Deliveries, deliveries_to_bring_back, plan_restore
 from tests.site import Site, call_main, tables
 
 

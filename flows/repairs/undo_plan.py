@@ -13,11 +13,11 @@ from ..catalog.paths import REJECTS, RESULTS, key_in
 from ..catalog.provenance import Provenance
 from ..catalog.records import Stored, StoredFile, StoredResult
 from ..catalog.sequence import Sequences
+from ..deliveries.facts import Input
+from ..deliveries.history import Operation, Version, with_undoers
+from ..deliveries.targets import Targets
+from ..deliveries.writes import Copy, Target
 from ..errors import RunError
-from .facts import Input
-from .history import Operation, Version, with_undoers
-from .targets import Targets
-from .writes import Copy, Target
 
 
 class InTheWayError(RunError):

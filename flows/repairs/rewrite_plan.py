@@ -12,12 +12,12 @@ from typing import Any
 
 from ..catalog.contents import FoundInput
 from ..catalog.records import Stored, StoredResult, recorded_as_superseded
+from ..deliveries.actions import Action, Leave, Plan
+from ..deliveries.facts import Input
+from ..deliveries.targets import Targets
 from ..execution.steps import Failure
-from .actions import Action, Leave, Plan
-from .facts import Input
+from .rewrites import Reload, Rewrite
 from .stored_rows import why_unusable
-from .targets import Targets
-from .writes import Reload, Rewrite
 
 CHANGEABLE = ("types", "moves", "decimal_mark")
 """The options that a rewrite can change."""

@@ -13,12 +13,12 @@ from ..deliveries import history
 from ..deliveries.actions import Plan
 from ..deliveries.apply import move_back, remove_from_superseded, repair, supersede
 from ..deliveries.history import HISTORY, Operation, Version
-from ..deliveries.undo_plan import UndoPlan, plan_undo
 from ..errors import FileError, RunError
+from ..stages.copy import copy_steps
+from ..stages.run import Run
 from ..storage import map_concurrently_if_remote, storage_for, write_file
 from ..storage.retry import with_retries
-from .copy import copy_steps
-from .run import Run
+from .undo_plan import UndoPlan, plan_undo
 
 _UNDER_WAY = f"{HISTORY}/undoing"
 """Holds the id of the operation that is being undone. Whoever finds it finishes that undo."""

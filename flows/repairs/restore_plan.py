@@ -13,13 +13,13 @@ from ..catalog.paths import key_in, key_of
 from ..catalog.provenance import Provenance
 from ..catalog.records import Stored, StoredResult
 from ..catalog.sequence import Sequences, in_load_order
+from ..deliveries.actions import Action, Plan
+from ..deliveries.facts import Input
+from ..deliveries.moves import find_moves
+from ..deliveries.targets import Targets
+from ..deliveries.writes import Copy
 from ..errors import UsageError, first_few
 from ..settings.formats import without_compression
-from .actions import Action, Plan
-from .facts import Input
-from .moves import find_moves
-from .targets import Targets
-from .writes import Copy
 
 _SHOWN = 10
 
