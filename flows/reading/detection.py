@@ -18,7 +18,7 @@ from .headers.header import choose_column, columns_named
 from .headers.second_headers import SecondHeaderSearch
 from .numbers.decimal_marks import Clues, Marks, decide_marks, notes_on_marks, undecided
 from .rows import Batch, GridBatch, OpenRows, Reason, Request, Rows
-from .totals import TotalSearch
+from .totals.search import TotalSearch
 from .validation import RowCounts, ValidatedBatch, Validator
 
 _NO_NUMBER = (Reason.EMPTY, Reason.NOT_A_NUMBER, Reason.TOO_MANY_FIELDS, Reason.MALFORMED_JSON)

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from ...errors import printable
 from ...settings.options import ReadingOptions
-from .. import total_labels
 from ..headers.header import MAX_COLUMNS, Header, Line, find_header, named_row
+from ..totals import labels
 from .areas import Area
 from .sheet import Sheet, cell_text, row_texts, unmerged
 
@@ -40,7 +40,7 @@ class SheetLayout(NamedTuple):
             neighbours = [at for _, at in run]
             if not any(is_data(cells[at]) for at in neighbours):
                 for at in neighbours:
-                    if total_labels.is_label(total_labels.plain(cells[at])):
+                    if labels.is_label(labels.plain(cells[at])):
                         kept[at] = cells[at]
         return kept
 
@@ -50,8 +50,8 @@ class SheetLayout(NamedTuple):
         before_n = cells[self.own.start : self.header.n_index]
         if any(cell.strip() and not is_data(cell) for cell in before_n):
             return None  # the row has a label of its own
-        beside = (total_labels.plain(cell) for at, cell in enumerate(cells) if at not in self.own)
-        return next(filter(total_labels.is_label, filter(None, beside)), None)
+        beside = (labels.plain(cell) for at, cell in enumerate(cells) if at not in self.own)
+        return next(filter(labels.is_label, filter(None, beside)), None)
 
     def _without_other_tables(self, line: int, cells: list[str]) -> list[str]:
         others = [area.columns for area in self.other_tables if area.top <= line <= area.bottom]

@@ -11,12 +11,12 @@ import numpy as np
 
 from solver.rules import MAX_N, Positions
 
-from ..arrays import Indices, matches
-from ..errors import first_few
-from . import total_labels
-from .evidence import DetectedFormat
-from .rows import GridBatch, Reason, Rows, SheetBatch
-from .validation import ValidatedBatch
+from ...arrays import Indices, matches
+from ...errors import first_few
+from ..evidence import DetectedFormat
+from ..rows import GridBatch, Reason, Rows, SheetBatch
+from ..validation import ValidatedBatch
+from . import labels
 
 _Mark = Literal["formula", "first cell", "later cell", "beside", "n alone", "none"]
 """What makes a row look like a total: its formula, a cell with a label, or having only an N.
@@ -88,7 +88,7 @@ class TotalSearch:
         numbers = validated.numbers if validated.has_n.all() else validated.numbers[rows]
         chosen = [len(rows) - 1]
         if self._reads_all_labels or _has_running_sum(numbers, self._sum):
-            has_word = matches(batch.records(rows), f"(?i){total_labels.ANY_WORD}")
+            has_word = matches(batch.records(rows), f"(?i){labels.ANY_WORD}")
             has_formula = np.isin(batch.lines(rows), list(self._formula_lines))
             chosen = np.union1d(np.flatnonzero(has_word | has_formula), chosen).tolist()
 
@@ -269,12 +269,12 @@ def _mark(cells: Sequence[str]) -> tuple[_Mark, str | None]:
     """Return how a row's cells mark it as a total, and its label if it has one."""
     if _filled(cells) == 1:
         return "n alone", None
-    first, *others = filter(None, map(total_labels.plain, cells))
-    if total_labels.is_label(first):
+    first, *others = filter(None, map(labels.plain, cells))
+    if labels.is_label(first):
         return "first cell", first
-    if first[0].isdigit() and others and total_labels.is_label(others[0]):  # as in "13,Total East"
+    if first[0].isdigit() and others and labels.is_label(others[0]):  # as in "13,Total East"
         return "later cell", others[0]
-    label = next(filter(total_labels.is_word, others), None)
+    label = next(filter(labels.is_word, others), None)
     return "later cell" if label else "none", label
 
 
