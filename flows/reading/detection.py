@@ -18,6 +18,7 @@ from .headers.header import choose_column, columns_named
 from .headers.second_headers import SecondHeaderSearch
 from .numbers.decimal_marks import Clues, Marks, decide_marks, notes_on_marks, undecided
 from .rows import Batch, GridBatch, OpenRows, Reason, Request, Rows
+from .totals.decision import notes_on_totals, with_totals
 from .totals.search import TotalSearch
 from .validation import RowCounts, ValidatedBatch, Validator
 
@@ -170,8 +171,8 @@ def _decide(scan: _Pass, options: ReadingOptions) -> tuple[DetectedFormat, bool]
             return detected, True
 
     scan.headers.refuse_second_header()
-    with_totals = scan.totals.decide(detected)
-    return with_totals, with_totals != detected
+    decided = with_totals(detected, scan.totals.found)
+    return decided, decided != detected
 
 
 def _refuse_short_header(scan: _Pass) -> None:
@@ -219,7 +220,7 @@ def _notes(scan: _Pass, detected: DetectedFormat, options: ReadingOptions) -> li
         notes += notes_on_marks(scan.evidence.clues, detected.marks)
     if counts.total_lines:
         notes.append(f"skipped as a total: line {first_few(counts.total_lines, 10)}")
-    notes += scan.totals.notes(detected)
+    notes += notes_on_totals(detected, scan.totals.found)
     if counts.short:
         notes.append(f"short lines, whose missing cells are null: {counts.short:,}")
     if scan.validator.missing_columns:
