@@ -34,7 +34,10 @@ _SIGNS = re.compile(b"|".join(b"(%s)" % sign for sign in _DECOMPRESSORS))
 _NO_MEMBER = re.compile(r"(^|/)(\.[^./]|__MACOSX)|/$")
 """Matches the folders and hidden files of an archive."""
 
-_START_BYTES = 256
+_DEFLATE64 = 9
+"""The method with which Windows zips large files."""
+
+_START_BYTES = 512
 _HASHED_AT_A_TIME = 1 << 20
 _READ_BY_A_THREAD = 4 << 20
 _READ_AT_ONCE = 1 << 20
@@ -127,7 +130,14 @@ class Content(ExitStack):
         if data[0].flag_bits & 1:
             raise FileError("it is protected by a password; extract it")
         self.name = basename(data[0].filename)
-        return archive.open(data[0])
+        try:
+            return archive.open(data[0])
+        except NotImplementedError:
+            method = "Deflate64" if data[0].compress_type == _DEFLATE64 else "an unusual method"
+            raise FileError(
+                f"it is a zip archive that is compressed with {method}, which divsub cannot read; "
+                "extract it"
+            ) from None
 
     def report_progress(self) -> None:
         position = max(self._file.tell(), self._position)

@@ -21,11 +21,15 @@ _SIGNATURES = {
     b"PK\3\4": "xlsx",
     b"\xd0\xcf\x11\xe0": "xls",
 }
+_TAR_SIGNATURES = (b"ustar\0", b"ustar  \0")
+_TAR_SIGNATURE_AT = 257
 
 
 def choose_format(content: Content, given: str | None, *, guess: bool = False) -> Format:
     """Return the format that is given, or that the name shows. ``guess`` tries the first bytes."""
     start = content.start
+    if start.startswith(_TAR_SIGNATURES, _TAR_SIGNATURE_AT):
+        raise FileError("it is a tar archive; extract it, or skip it with --exclude")
     kind = format_of(content.name, given)
     if guess and not kind:
         is_json = re.match(rb"(\xef\xbb\xbf)?\s*[{[]", start)
