@@ -25,7 +25,6 @@ _TOTAL = "|".join(_TOTALS)
 ANY_WORD = f"{_TOTAL}|{_SUMS}"
 """A pattern that is found in every label, for Python and for RE2."""
 
-_WORD = re.compile(ANY_WORD)
 _LABEL = re.compile(rf"{ANY_WORD}|({_TOTAL})\W.+|.+ ({_TOTAL})")
 
 
@@ -34,11 +33,6 @@ def plain(cell: str) -> str:
     return cell.strip(" \t\xa0*:\uff1a=-_").casefold()
 
 
-def is_word(cell: str) -> bool:
-    """Return whether a `plain` cell is a word for a total, and nothing more."""
-    return bool(_WORD.fullmatch(cell))
-
-
 def is_label(cell: str) -> bool:
-    """Return whether a `plain` cell is such a word, or starts or ends with one."""
+    """Return whether a `plain` cell is a word for a total, or starts or ends with one."""
     return bool(_LABEL.fullmatch(cell))

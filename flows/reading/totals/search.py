@@ -111,9 +111,7 @@ def _mark(cells: Sequence[str]) -> tuple[Mark, str | None]:
     first, *others = filter(None, map(labels.plain, cells))
     if labels.is_label(first):
         return "first cell", first
-    if first[0].isdigit() and others and labels.is_label(others[0]):  # as in "13,Total East"
-        return "later cell", others[0]
-    label = next(filter(labels.is_word, others), None)
+    label = next(filter(labels.is_label, others), None)
     return "later cell" if label else "none", label
 
 

@@ -75,6 +75,9 @@ def test_other_rows_are_data(site, rows):
         ("Mon,a,6 / Mon,Subtotal,6 / Tue,a,8 / Total,,14", [6, 8]),
         (",a,6 / ,Total,6 / ,b,8", [6, 6, 8]),
         ("Mon,a,0 / Mon,Total,0", [0, 0]),
+        ("10,North,6 / 10,South,7 / ZZZ,COUNTY TOTALS,13", [6, 7]),
+        ("A1,Shell,6 / A2,Esso,7 / A3,Total Energies,12", [6, 7, 12]),
+        ("A1,Shell,2 / A2,Total Energies,2 / A3,Esso,7", [2, 2, 7]),
     ],
 )
 def test_a_label_in_a_later_cell_counts_only_if_the_last_row_is_a_total(site, rows, solved):
@@ -296,6 +299,23 @@ def test_one_wrong_total_rejects_them_all(site, totals):
 def test_a_wrong_subtotal_is_found_without_a_grand_total(site):
     site.solve("a.csv", table("a,6 / b,7 / Total,12 / c,4 / d,5 / Total,9"))
     assert site.rejects() == [(4, "possible total"), (7, "possible total")]
+
+
+@pytest.mark.parametrize(
+    ("rows", "solved"),
+    [
+        ("a,6 / East total,5 / b,7 / West total,8 / c,1 / Total,13", [6, 7, 1]),
+        ("a,6 / East total,5 / b,7 / West total,8 / c,1 / Total,14", [6, 7, 1]),
+        ("a,6 / Total Energies,5 / b,7 / Total,5", [6, 5, 7]),
+        ("Total Care,5 / Total Clean,7 / Total,0", [5, 7]),
+    ],
+    ids=["of the labelled", "of the others", "of one labelled row", "of no other row"],
+)
+def test_labelled_rows_are_rejected_if_the_last_row_is_a_sum_that_sets_them_apart(
+    site, rows, solved
+):
+    site.solve("a.csv", table(rows))
+    assert site.column() == solved
 
 
 def test_a_wrong_subtotal_is_found_by_a_label_in_a_later_cell(site):
