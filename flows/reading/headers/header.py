@@ -1,4 +1,8 @@
-"""Find the header and the N column. docs/inputs.md states the rules."""
+"""Find the header and the N column.
+
+The header is the first line with the N column's name, unless that line is a title or a row of data.
+If no line has the name, the header is the line above the first number.
+"""
 
 import re
 from collections.abc import Sequence
@@ -19,6 +23,9 @@ _DATA = re.compile(
 
 _NUMBER = re.compile(r"[-+]?\d+(\W\d{3})*([.,]\d*)?([eE][-+]?\d+)?")
 """Matches a number, but not a date."""
+
+_PERIOD = re.compile(r"(19|20)\d\d(\d\d){0,2}")
+"""Matches a year, a month or a day that is written as a number, such as 2026 or 202603."""
 
 
 class Line(NamedTuple):
@@ -77,9 +84,14 @@ class Header(NamedTuple):
         return bool(self.cells) and comparable(cells) == comparable(self.cells)
 
 
+def plain_name(name: str) -> str:
+    """Return a name without letter case, and with one space between its words."""
+    return " ".join(name.split()).casefold()
+
+
 def comparable(cells: Sequence[str]) -> list[str]:
     """Return a row without padding, letter case, or empty cells at its end."""
-    plain = [cell.strip().strip('"').casefold() for cell in cells]
+    plain = [plain_name(cell.strip().strip('"')) for cell in cells]
     while plain and not plain[-1]:
         plain.pop()
     return plain
@@ -98,17 +110,20 @@ def columns_named(names: Sequence[str], wanted: tuple[str, ...]) -> list[int]:
 
     If no name is wanted, the name is ``n``.
     """
-    folded = [name.strip().casefold() for name in names]
+    folded = list(map(plain_name, names))
     for name in wanted or ["n"]:
         if wanted and names.count(name) == 1:
             return [names.index(name)]
-        if matches := [at for at, plain in enumerate(folded) if plain == name.strip().casefold()]:
+        if matches := [at for at, plain in enumerate(folded) if plain == plain_name(name)]:
             return matches
     return []
 
 
-def choose_column(names: Sequence[str], wanted: tuple[str, ...]) -> int:
-    """Return the index of the wanted column, else of the one called n, else of the only one."""
+def choose_column(names: Sequence[str], wanted: tuple[str, ...], shown: Sequence[str] = ()) -> int:
+    """Return the index of the wanted column, else of the one called n, else of the only one.
+
+    If there is none, the message lists ``shown``, or else the names.
+    """
     check_width(len(names))
     matches = columns_named(names, wanted)
     if len(matches) == 1:
@@ -118,7 +133,7 @@ def choose_column(names: Sequence[str], wanted: tuple[str, ...]) -> int:
     raise FileError(
         f"{'more than one' if matches else 'no'} column is named "
         f"{' or '.join(map(repr, wanted or ['n']))}; choose one with --column, or see --delimiter "
-        f"and --header-line. Its columns are: {first_few(names, 50)}"
+        f"and --header-line. Its columns are: {first_few(shown or names, 50)}"
     )
 
 
@@ -156,7 +171,8 @@ def find_header(
     is_guess = options.header_line is None and (len(skipped) > 1 or not rows)
     # With no header, or with one like "id value", spaces may separate several numbers.
     spaces_group = bool(rows) or len(names) > 1 or (bool(skipped) and " " not in names[0])
-    n_index = choose_column(names, wanted)
+    shown = _dated_names(splittings[splitting], len(skipped)) if is_guess and not rows else []
+    n_index = choose_column(names, wanted, shown)
     notes = _notes(skipped) if is_guess else []
     return Header(splitting, list(skipped), len(cells), names, n_index, spaces_group, notes)
 
@@ -172,7 +188,14 @@ def named_row(lines: Lines, wanted: tuple[str, ...]) -> int | None:
 
 
 def _is_data(lines: Lines, row: int, index: int) -> bool:
-    """Return whether a row with "n" is data, such as a "no" below lines of the same width."""
+    """Return whether a row with "n" is data, such as a "no" below lines of the same width.
+
+    It is data if a line above it is as wide, and one of these holds (``/`` is a line break):
+
+    - That line has numbers, both first and in the name's column: ``5 / n / 6``.
+    - The row holds a number, and that line has no hole: ``name,ok,size / bob,n,20``.
+    - The row has several cells, and no number is under the name: ``name,ok / bob,n / cy,y``.
+    """
     line = lines[row]
     peers = [above for above in lines[:row] if above.width >= line.width]
     if any(peer.has_number(0) and peer.has_number(index) for peer in peers):
@@ -222,6 +245,18 @@ def _without_name(
             "column with --column, or give --header-line"
         )
     return max(choices, key=lambda choice: (len(choice[2]), -len(choice[1])))
+
+
+def _dated_names(lines: Lines, first_row: int) -> list[str]:
+    """Return the first row's names, if it seems to be a header with years or dates among them.
+
+    Such a header passes for data unless it has N's name. These names are only for a message.
+    """
+    line = lines[first_row]
+    names = [cell.strip() for cell in line.cells if cell.strip()]
+    names_above = sum(bool(cell.strip()) for cell in lines[first_row - 1].cells) if first_row else 0
+    has_amount = any(_NUMBER.fullmatch(name) and not _PERIOD.fullmatch(name) for name in names)
+    return [] if has_amount or len(names) <= names_above else names
 
 
 def _width(cells: list[str], lines: Lines, first_row: int, filled_fields: int) -> int:
