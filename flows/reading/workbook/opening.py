@@ -29,8 +29,8 @@ def open_sheet(
             return _choose_sheet(_open_xls(open_stream), None, wanted, options)
         package = Package(zipfile.ZipFile(open_stream()))
         return _choose_sheet(_open_xlsx(open_stream, package), package, wanted, options)
-    except calamine.CalamineError as error:
-        raise FileError(f"it is damaged ({printable(str(error), 200)}); {SAVE_AGAIN}") from None
+    except (calamine.CalamineError, NotImplementedError) as error:  # the latter is from zipfile
+        raise FileError(f"it cannot be read ({printable(str(error), 200)}); {SAVE_AGAIN}") from None
 
 
 def _open_xlsx(open_stream: Opener, package: Package) -> CalamineWorkbook:
@@ -53,7 +53,7 @@ def _open_xls(open_stream: Opener) -> CalamineWorkbook:
     if not content:
         raise FileError("it is empty; export it again, or remove it")
     if content.startswith(_OLE_SIGNATURE):
-        raise FileError(f"it is damaged, has a password, or is not from Excel; {SAVE_AGAIN}")
+        raise FileError(f"it cannot be read as an xls workbook; {SAVE_AGAIN}")
     start = content[:4096].replace(b"\0", b"")
     if _XML_SPREADSHEET.search(start):
         raise FileError(

@@ -50,11 +50,11 @@ class Package:
         # Each cell gets its own copy of a text that the workbook stores once.
         most_cells = member.file_size // _FEWEST_BYTES_OF_A_SHARED_CELL
         may_pass_limit = most_cells * self._longest_shared_text > MAX_DECOMPRESSED_BYTES
-        with self._archive.open(member) as stream, _naming_damage(part):
+        with self._archive.open(member) as stream, _naming_part(part):
             facts = scan_sheet(
                 iter(partial(stream.read, _BLOCK_BYTES), b""),
                 tables,
-                zero_is_uncalculated=self._asks_to_calculate,
+                zero_is_doubtful=self._asks_to_calculate,
                 count_shared_texts=may_pass_limit,
             )
         if facts.height * facts.width > MAX_CELLS:
@@ -96,7 +96,7 @@ class Package:
 
     @cached_property
     def _asks_to_calculate(self) -> bool:
-        """Whether the program that wrote it, such as XlsxWriter, put 0 for a formula's result."""
+        """Whether a formula's 0 may be a placeholder, as XlsxWriter stores for every result."""
         settings = self._find(self._workbook, "calcPr")
         return any(entry.get("fullCalcOnLoad", "").strip() in ("1", "true") for entry in settings)
 
@@ -132,12 +132,12 @@ class Package:
 
         parser = ParserCreate()
         parser.StartElementHandler = start
-        with _naming_damage("sharedStrings.xml"):
+        with _naming_part("sharedStrings.xml"):
             parse(parser, [xml])
         return [stop - start for start, stop in pairwise([*starts, len(xml)])]
 
     def _table(self, part: str) -> Table:
-        with _naming_damage(part):
+        with _naming_part(part):
             table = self._find(part, "table")[0]  # an extension in it may have that name too
             return Table(
                 table.get("displayName") or table["name"],
@@ -160,12 +160,14 @@ class Package:
         """Return the attributes of some elements. A part that is missing has none."""
         if part not in self._members:
             return []
-        with _naming_damage(part):
+        with _naming_part(part):
             return find_elements(self._archive.read(self._members[part]), element)
 
     def _member(self, part: str) -> zipfile.ZipInfo:
         if part not in self._members:
-            raise FileError(f"it is damaged, as it lacks the part {printable(part)}; {SAVE_AGAIN}")
+            raise FileError(
+                f"it cannot be read, as it lacks the part {printable(part)}; {SAVE_AGAIN}"
+            )
         return self._members[part]
 
 
@@ -175,12 +177,12 @@ def _comparable(name: str) -> str:
 
 
 @contextmanager
-def _naming_damage(part: str) -> Iterator[None]:
+def _naming_part(part: str) -> Iterator[None]:
     try:
         yield
     except (ExpatError, ValueError, LookupError) as error:
-        cause = printable(f"{part} ({error})", 200)
-        raise FileError(f"it is damaged in its part {cause}; {SAVE_AGAIN}") from None
+        cause = printable(f"{part}: {error}", 200)
+        raise FileError(f"it cannot be read ({cause}); {SAVE_AGAIN}") from None
 
 
 def _check_size(decompressed: int) -> None:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from decimal import Decimal
 from itertools import islice
 from typing import Any
@@ -29,8 +29,9 @@ class Sheet:
     def __init__(self, values: CalamineSheet, facts: SheetFacts) -> None:
         self.name = values.name
         self._values = values
+        uncalculated = _uncalculated(values, facts)
         # calamine takes a formula without a result for an empty cell, so it may lie outside.
-        filled = [Area(1, max(lines), at, at) for at, lines in facts.uncalculated.items()]
+        filled = [Area(1, max(lines), at, at) for at, lines in uncalculated.items()]
         if values.start and values.end:
             filled.append(Area(1, values.end[0] + 1, values.start[1], values.end[1]))
         self._edge = edge = min((area.left for area in filled), default=0)
@@ -41,9 +42,9 @@ class Sheet:
         self.merged = [area for area in merged if 0 <= area.left < self.width]
         self.tables = [table._replace(area=table.area.counted_from(edge)) for table in facts.tables]
         self._sums = [area.counted_from(edge) for area in facts.sums]
-        self._uncalculated = {at - edge: lines for at, lines in facts.uncalculated.items()}
-        arrays = (area.counted_from(edge) for area in facts.uncalculated_arrays)
-        self._arrays = [area for area in arrays if 0 <= area.left < self.width]
+        self._uncalculated = {at - edge: lines for at, lines in uncalculated.items()}
+        arrays = (area.counted_from(edge) for area in facts.doubtful_arrays)
+        self._arrays = [a for a in arrays if a.top in self._uncalculated.get(a.left, ())]
 
     def sum_lines(self, column: int) -> set[int]:
         """Return the rows in which a column has a formula that sums that column."""
@@ -85,6 +86,31 @@ class Sheet:
         return [Line(line, cells := row_texts(row), ",".join(cells)) for line, row in rows]
 
 
+def _uncalculated(values: CalamineSheet, facts: SheetFacts) -> dict[int, dict[int, str]]:
+    """Return the text of each formula that has no real result, by column and then by line.
+
+    In a workbook that asks to be recalculated, a stored 0 may be a placeholder. It is a real result
+    if any formula in its column has another.
+    """
+    calculated = facts.calculated_columns | _calculated_arrays(values, facts.doubtful_arrays)
+    uncalculated = dict(facts.uncalculated)
+    for column in facts.zeros.keys() - calculated:
+        uncalculated[column] = facts.zeros[column] | uncalculated.get(column, {})
+    return uncalculated
+
+
+def _calculated_arrays(values: CalamineSheet, arrays: list[Area]) -> set[int]:
+    """Return the first column of each array in which a later cell has a result other than 0."""
+    if not arrays:
+        return set()
+    rows = values.to_python(skip_empty_area=False, nrows=max(area.bottom for area in arrays))
+    return {
+        area.left
+        for area in arrays
+        if any(any(row[area.left : area.right + 1]) for row in rows[area.top - 1 : area.bottom])
+    }
+
+
 def unmerged(rows: Iterator[Row], areas: Iterable[Area]) -> Iterator[Row]:
     """Give all the cells of each area the value of its first."""
     starting = defaultdict(list)
@@ -115,7 +141,16 @@ def cell_text(cell: Any) -> str | None:
         return "TRUE" if cell else "FALSE"
     if isinstance(cell, CellError):
         return cell.value
+    if isinstance(cell, timedelta):
+        return _duration_text(cell)
     return cell.isoformat(" ") if isinstance(cell, datetime) else str(cell)
+
+
+def _duration_text(duration: timedelta) -> str:
+    """Return hours, minutes and seconds, as in ``37:15:00`` and ``-1:30:00``."""
+    hours, rest = divmod(abs(duration), timedelta(hours=1))
+    sign = "-" if duration < timedelta(0) else ""
+    return f"{sign}{hours}{str(rest).removeprefix('0')}"
 
 
 def row_texts(row: Sequence[Any]) -> list[str]:

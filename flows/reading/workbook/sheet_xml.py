@@ -1,8 +1,9 @@
 """Read from a sheet's XML what calamine does not report: its size, and its formulas."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from html import unescape
 from xml.parsers.expat import ParserCreate
 
 from .areas import Area, parse_area, parse_cell
@@ -10,11 +11,15 @@ from .formulas import Table, sums_own_column
 from .parsing import local_name, parse
 from .usual_cells import (
     FormulaCell,
+    calculated_columns,
     doubtful_formulas,
     last_line_and_column,
     shared_text_indices,
     take_usual_cells,
 )
+
+_SHARED = "(shared formula)"
+"""Stands for the text of a formula that was filled in from another cell, which alone stores it."""
 
 
 @dataclass
@@ -30,23 +35,25 @@ class SheetFacts:
     tables: Sequence[Table] = ()
     sums: list[Area] = field(default_factory=list)
     """The cells whose formula sums their own column."""
-    uncalculated: defaultdict[int, dict[int, str]] = field(
-        default_factory=lambda: defaultdict(dict)
-    )
+    uncalculated: dict[int, dict[int, str]] = field(default_factory=dict)
     """The text of each formula that has no stored result, by its column and then by its line."""
-    uncalculated_arrays: list[Area] = field(default_factory=list)
-    """The cells of those of them that give an array."""
+    zeros: dict[int, dict[int, str]] = field(default_factory=dict)
+    """The same for each formula whose stored 0 may be a placeholder."""
+    doubtful_arrays: list[Area] = field(default_factory=list)
+    """The cells of those formulas, of either kind, that give an array."""
+    calculated_columns: set[int] = field(default_factory=set)
+    """The columns in which a formula has a result that is no placeholder."""
 
 
 def scan_sheet(
     blocks: Iterable[bytes],
     tables: Sequence[Table],
     *,
-    zero_is_uncalculated: bool,
+    zero_is_doubtful: bool,
     count_shared_texts: bool,
 ) -> SheetFacts:
     """Read a sheet's XML, which comes in blocks of any size."""
-    scanner = _Scanner(tables, zero_is_uncalculated, count_shared_texts)
+    scanner = _Scanner(tables, zero_is_doubtful, count_shared_texts)
     parse(scanner.parser, scanner.without_usual_cells(blocks))
     return scanner.finish()
 
@@ -55,10 +62,10 @@ class _Scanner:
     """Follows the parser through a sheet's rows and cells."""
 
     def __init__(
-        self, tables: Sequence[Table], zero_is_uncalculated: bool, count_shared_texts: bool
+        self, tables: Sequence[Table], zero_is_doubtful: bool, count_shared_texts: bool
     ) -> None:
         self.facts = SheetFacts(tables=tables)
-        self._placeholders = ("0", "0.0") if zero_is_uncalculated else ()
+        self._placeholders = ("0", "0.0") if zero_is_doubtful else ()
         self._counts_shared_texts = count_shared_texts
 
         self._row_line = 0
@@ -81,7 +88,9 @@ class _Scanner:
                 for index, cells in Counter(shared_text_indices(usual)).items():
                     self._count_shared_text(index.decode("latin-1"), cells)
             for formula in doubtful_formulas(usual):
-                self._note_if_uncalculated(formula)
+                self._note_result(formula)
+            if self._placeholders:
+                self.facts.calculated_columns |= calculated_columns(usual)
             yield rest
 
     def finish(self) -> SheetFacts:
@@ -102,12 +111,12 @@ class _Scanner:
         name = local_name(name)
         if self._type and name == "v":
             self._value = []
-            self.parser.CharacterDataHandler = self._value.append
+            self.parser.DefaultHandler = self._value.append  # this gets the XML as it is written
             return
         if self._type and name == "f":
             self._formula = attributes
             self._formula_text = []
-            self.parser.CharacterDataHandler = self._formula_text.append
+            self.parser.DefaultHandler = self._formula_text.append
             return
         self._end_cell()  # this spares the parser a call at the end of each element
         if name == "c":
@@ -126,33 +135,47 @@ class _Scanner:
 
     def _end_cell(self) -> None:
         if self._value is not None or self._formula is not None:
-            self.parser.CharacterDataHandler = None
+            self.parser.DefaultHandler = None
             self._extend_to(self._line, self._column)
-            value = None if self._value is None else "".join(self._value).strip()
+            value = None if self._value is None else self._plain_value(_content(self._value))
             if self._formula is not None:
-                self._take_formula(self._formula, "".join(self._formula_text).strip(), value)
+                self._take_formula(self._formula, _content(self._formula_text), value)
             if value and self._type == "s" and self._counts_shared_texts:
                 self._count_shared_text(value, 1)
         self._type = self._formula = self._value = None
 
-    def _take_formula(self, attributes: dict[str, str], text: str, value: str | None) -> None:
+    def _plain_value(self, value: str) -> str:
+        """Refuse a value with markup in it, such as ``1&#50;``, which calamine would cut short."""
+        if "<" in value or ("&" in value and self._type != "str"):
+            raise ValueError(f"a value in line {self._line} is written as {value[:40]!r}")
+        return value
+
+    def _take_formula(self, attributes: dict[str, str], xml: str, value: str | None) -> None:
         line, column = self._line, self._column
+        text = unescape(xml.removeprefix("<![CDATA[").removesuffix("]]>"))
         # A formula that is shared, or that gives an array, stands only in the first of its cells.
         kind = attributes.get("t") if "ref" in attributes else None
         if sums_own_column(text, column, self.facts.tables):
             cell = Area(line, line, column, column)
             self.facts.sums.append(parse_area(attributes["ref"]) if kind == "shared" else cell)
         formula = FormulaCell(line, column, self._type or "n", text, value)
-        if self._note_if_uncalculated(formula) and kind == "array":
-            self.facts.uncalculated_arrays.append(parse_area(attributes["ref"]))
+        if not self._note_result(formula) and kind == "array":
+            self.facts.doubtful_arrays.append(parse_area(attributes["ref"]))
 
-    def _note_if_uncalculated(self, formula: FormulaCell) -> bool:
-        """Record a formula if it has no real result, and return whether that is so."""
-        if formula.result_type not in ("n", "str", "e"):
-            return False
+    def _note_result(self, formula: FormulaCell) -> bool:
+        """Record what kind of result a formula has, and return whether it is surely a real one."""
         # For a text, an empty result is a real one.
         is_missing = formula.result is None if formula.result_type == "str" else not formula.result
-        is_uncalculated = is_missing or formula.result in self._placeholders
-        if is_uncalculated:
-            self.facts.uncalculated[formula.column][formula.line] = f"={formula.text}"
-        return is_uncalculated
+        is_doubtful = is_missing or formula.result in self._placeholders
+        if not is_doubtful or formula.result_type not in ("n", "str", "e"):
+            if self._placeholders:
+                self.facts.calculated_columns.add(formula.column)
+            return True
+        texts = self.facts.uncalculated if is_missing else self.facts.zeros
+        texts.setdefault(formula.column, {})[formula.line] = f"={formula.text or _SHARED}"
+        return False
+
+
+def _content(pieces: list[str]) -> str:
+    """Return the XML that follows a start tag, up to the first end tag."""
+    return "".join(pieces).partition("</")[0].strip()

@@ -29,21 +29,21 @@ class FormulaCell(NamedTuple):
 def _cell(group: str) -> str:
     """Return a pattern for a cell with a value, or with a formula that is no total and no array.
 
-    ``group`` names the column's letters. No cell may match in two ways, or a row that fails to
-    match would take exponential time.
+    ``group`` names the column's letters. The cell is an atomic group: otherwise, a row that fails
+    to match could take exponential time.
     """
     adds = r"[^<]*(?:SU[MB]|\+[^<+]*\+)"
     has_own_column = rf"[^<]*(?:\b(?P={group})\$?[0-9]|\[)"
     may_be_total = rf"(?i:(?={adds}){has_own_column})|[^<]*&#"
-    formula = rf'<f(?: \w+="(?!array)[\w:]*")*(?: ?/>|>(?!{may_be_total})[^<\r]*</f>)'
+    formula = rf'<f(?: \w+="(?!array)[\w:]*")*(?: ?/>|>(?!{may_be_total})[^<]*</f>)'
     contents = (
         r"><v>[^<&]*</v></c>",
         r" ?/>",
         r"><is><t[^<>]*>[^<]*</t></is></c>",
-        rf">{formula}(?:<v>(?![\s&])[^<]*(?<!\s)</v>|<v ?/>)?</c>",
+        rf">{formula}(?:<v>(?!\s)[^<&]*(?<!\s)</v>|<v ?/>)?</c>",
     )
     place = rf'r="(?P<{group}>[A-Z]{{1,3}})[0-9]{{1,7}}"'
-    return rf'<c {place}(?: [st]="\w+")*(?:{"|".join(contents)})'
+    return rf'(?><c {place}(?: [st]="\w+")*(?:{"|".join(contents)}))'
 
 
 # A row or a cell may leave out its place if it is the next. Then the one before it must stay.
@@ -59,7 +59,10 @@ _LINES = re.compile(rb'<c r="[A-Z]+([0-9]+)[^>/]*>')
 _SHARED_TEXT_INDICES = re.compile(rb't="s"[^>]*>(?:<f[^>]*>(?:[^<]*</f>)?)?<v>([^<]*)')
 _DOUBTFUL_FORMULAS = re.compile(
     r'<c r="([A-Z]+)([0-9]+)"(?: s="\w+"| t="(\w+)")*><f[^>]*>(?:([^<]*)</f>)?'
-    r"(<v>([0.]*)</v>|<v ?/>)?</c>"
+    r"(<v>(0|0\.0|)</v>|<v ?/>)?</c>"
+)
+_CALCULATED_LETTERS = re.compile(
+    rb'<c r="([A-Z]+)[^>]*><f[^>]*>(?:[^<]*</f>)?<v>(?!(?:0|0\.0|)</v>)'
 )
 
 
@@ -96,3 +99,9 @@ def doubtful_formulas(usual: bytes) -> Iterator[FormulaCell]:
         result = result if has_result else None
         text = unescape(text).strip()
         yield FormulaCell(int(line), column_index(letters), kind or "n", text, result)
+
+
+def calculated_columns(usual: bytes) -> set[int]:
+    """Return the columns of all other formulas: those with a result that is not 0."""
+    found = _CALCULATED_LETTERS.findall(usual) if b"<f" in usual else []
+    return {column_index(letters.decode()) for letters in set(found)}

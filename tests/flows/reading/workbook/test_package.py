@@ -35,7 +35,9 @@ def everything(sheet):
     sheet.add_table("A1:B7", {"total_row": True, "columns": columns})
     sheet.merge_range("C2:C3", "x")
     sheet.write_column("A2", ["a", "b", "all", "c", "d"])
-    sheet.write_column("B2", [6, 7, None, "=B2+1", 9])
+    sheet.write_column("B2", [6, 7, None, None, 9])
+    sheet.write_formula("B5", "=B2+1", value="")
+    sheet.write("C6", "=B6")
     sheet.write_formula("B4", "=SUM(B2:B3)", value=13)
     sheet.write("A7", "most")
     sheet.set_header("Page &P")
@@ -69,6 +71,7 @@ SPELLINGS = {
     "other orders of attributes": in_each_part(reversed_attributes),
     "single quotes": in_each_part(lambda xml: xml.replace('"', "'")),
     "true for 1": in_each_part(lambda xml: xml.replace('OnLoad="1"', 'OnLoad="true"')),
+    "CDATA": in_each_part(lambda xml: re.sub("<f>(.*?)</f>", r"<f><![CDATA[\1]]></f>", xml)),
     "no places": in_each_part(lambda xml: re.sub(r'<(c|row) r="\w+"', r"<\1", xml)),
     "some places": in_each_part(lambda xml: re.sub(r' r="(B\d|[AB]?[45])"', "", xml)),
     "a line break before the declaration": in_each_part(lambda xml: "\r\n" + xml),
@@ -95,7 +98,7 @@ def test_each_spelling_gives_the_same_rows(site, spelling):
     report = site.solve("a.xlsx", zipped(SPELLINGS[spelling](parts_of(everything))))
     assert report.error is None
     assert site.column() == [6, 7, 9]
-    assert site.column("column_3") == ["x", "x", None]
+    assert site.column("column_3") == ["x", "x", "=B6"]
     assert site.rejects("line", "value") == [(5, "=B2+1")]
 
 
@@ -131,6 +134,73 @@ def test_no_cell_of_an_uncalculated_array_formula_is_solved_as_0(site):
     site.solve("a.xlsx", zipped(parts_of(fill)))
     assert site.column() == [5, 6, 0]
     assert site.rejects("line", "value") == [(4, "=A2:A3*2"), (5, "=A2:A3*2")]
+
+
+def filled_down(*results):
+    """Return a workbook that asks to be recalculated, with a shared formula in its column x."""
+
+    def fill(sheet):
+        sheet.write_row("A1", ["n", "x", "y"])
+        for row, result in enumerate(results, 1):
+            sheet.write_row(row, 0, [7, None, "=2+2"])
+            sheet.write_formula(row, 1, "=A2-1" if row == 1 else "=SHARED", value=result)
+
+    parts = renamed("<f>A2-1", '<f t="shared" ref="B2:B4" si="0">A2-1')(parts_of(fill))
+    return renamed("<f>SHARED</f>", '<f t="shared" si="0"/>')(parts)
+
+
+@pytest.mark.parametrize("spelling", ["as written", "prefixes"])
+@pytest.mark.parametrize(
+    ("results", "texts"),
+    [
+        ([6, 0, 7], ["6", "0", "7"]),
+        ([0, 0, 0.5], ["0", "0", "0.5"]),
+        ([0, "late", 0], ["0", "late", "0"]),
+        ([0, "", 7], ["0", "=(shared formula)", "7"]),
+        ([0, "", 0], ["=A2-1", "=(shared formula)", "=(shared formula)"]),
+    ],
+)
+def test_a_stored_0_is_real_if_a_formula_in_its_column_has_another_result(
+    site, spelling, results, texts
+):
+    site.solve("a.xlsx", zipped(SPELLINGS[spelling](filled_down(*results))))
+    assert site.column("x") == texts
+    assert site.column("y") == ["=2+2"] * 3
+
+
+def test_an_array_formula_whose_first_result_is_0_keeps_its_results(site):
+    def fill(sheet):
+        sheet.write("B2", "n")
+        sheet.write_array_formula("B3:B5", "{=ROW(1:3)-1}")
+        sheet.write_column("B4", [1, 2])
+
+    site.solve("a.xlsx", zipped(parts_of(fill)), strict=True)
+    assert site.column() == [0, 1, 2]
+
+
+@pytest.mark.parametrize("formula", ["", "<f>A1</f>"])
+@pytest.mark.parametrize("value", ["1&#50;", "&#x37;", "1<!-- -->2", "<![CDATA[12]]>"])
+def test_a_number_with_markup_in_it_fails_and_is_not_cut_short(site, formula, value):
+    parts = parts_of(lambda sheet: sheet.write_column("A1", ["n", 8]))
+    report = site.solve("a.xlsx", zipped(renamed("<v>8</v>", f"{formula}<v>{value}</v>")(parts)))
+    assert f"a value in line 2 is written as {value!r}); open it" in report.error
+
+
+def test_a_formula_may_give_text_with_character_references(site):
+    def fill(sheet):
+        sheet.write_column("A1", ["n", 8])
+        sheet.write_formula("B2", "=C2", value="1 & TWO")
+
+    site.solve("a.xlsx", zipped(renamed("TWO", "&#50;")(parts_of(fill))))
+    assert site.column("column_2") == ["1 & 2"]
+
+
+def test_a_workbook_with_an_unusual_compression_cannot_be_read(site):
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+        for name, xml in parts_of(everything).items():
+            archive.writestr(name, xml)
+            archive.getinfo(name).compress_type = 9
+    assert "it cannot be read (That compression" in site.solve("a.xlsx", file.getvalue()).error
 
 
 def test_an_uncalculated_formula_is_kept_outside_the_cells_with_values(site):
@@ -172,7 +242,7 @@ def test_a_comment_or_the_like_may_span_blocks(text):
     xml = f'<?xml version="1.0"?><sheetData>{text}</sheetData>'.encode()
     for at in range(1, len(xml)):
         blocks = [xml[:at], xml[at:]]
-        facts = sheet_xml.scan_sheet(blocks, [], zero_is_uncalculated=True, count_shared_texts=True)
+        facts = sheet_xml.scan_sheet(blocks, [], zero_is_doubtful=True, count_shared_texts=True)
         assert facts.height == 0
 
 
@@ -191,14 +261,14 @@ def test_a_result_of_0_counts_if_the_workbook_does_not_ask_to_be_calculated(site
 @pytest.mark.parametrize(
     ("changed", "cause"),
     [
-        ({SHEET: "<worksheet><sheetData>"}, f"it is damaged in its part {SHEET}"),
-        ({SHEET: "<worksheet/>".encode("utf-16")}, f"it is damaged in its part {SHEET}"),
-        ({SHEET: None}, f"it is damaged, as it lacks the part {SHEET}"),
-        ({"xl/sharedStrings.xml": None}, "it is damaged ("),
+        ({SHEET: "<worksheet><sheetData>"}, f"it cannot be read ({SHEET}: "),
+        ({SHEET: "<worksheet/>".encode("utf-16")}, f"it cannot be read ({SHEET}: "),
+        ({SHEET: None}, f"it cannot be read, as it lacks the part {SHEET}"),
+        ({"xl/sharedStrings.xml": None}, "it cannot be read ("),
         ({"_rels/.rels": None}, "it is a zip archive, but not an xlsx workbook"),
     ],
 )
-def test_a_damaged_workbook_is_called_so(site, changed, cause):
+def test_a_workbook_that_cannot_be_read_fails_with_the_cause(site, changed, cause):
     parts = {name: xml for name, xml in (parts_of(everything) | changed).items() if xml}
     assert cause in site.solve("a.xlsx", zipped(parts)).error
 
@@ -227,7 +297,7 @@ CELLS = st.lists(st.tuples(st.booleans(), st.sampled_from(CONTENTS)), max_size=4
 
 
 @given(st.lists(st.tuples(st.booleans(), CELLS), max_size=5), st.integers(1, 400), st.booleans())
-def test_taking_out_the_usual_cells_changes_nothing(rows, block_bytes, zero_is_uncalculated):
+def test_taking_out_the_usual_cells_changes_nothing(rows, block_bytes, zero_is_doubtful):
     xml = "<worksheet><sheetData>"
     for line, (row_has_place, cells) in enumerate(rows, 1):
         xml += f'<row r="{line}">' if row_has_place else "<row>"
@@ -238,7 +308,7 @@ def test_taking_out_the_usual_cells_changes_nothing(rows, block_bytes, zero_is_u
 
     def facts(blocks):
         return sheet_xml.scan_sheet(
-            blocks, [], zero_is_uncalculated=zero_is_uncalculated, count_shared_texts=True
+            blocks, [], zero_is_doubtful=zero_is_doubtful, count_shared_texts=True
         )
 
     all_parsed = facts(
@@ -252,5 +322,5 @@ def test_taking_out_the_usual_cells_changes_nothing(rows, block_bytes, zero_is_u
 def test_a_wide_row_that_ends_in_an_unusual_cell_is_read(content):
     cells = f'<c r="A1"{content}' * 200
     xml = f'<sheetData><row r="1">{cells}<c r="C1"><f>1</f></c></row></sheetData>'.encode()
-    facts = sheet_xml.scan_sheet([xml], [], zero_is_uncalculated=False, count_shared_texts=False)
+    facts = sheet_xml.scan_sheet([xml], [], zero_is_doubtful=False, count_shared_texts=False)
     assert facts.width == 3

@@ -82,7 +82,7 @@ def test_a_formula_that_was_never_calculated_is_not_taken_for_its_stand_in(site)
     with xlsxwriter.Workbook(file := io.BytesIO()) as book:
         sheet = book.add_worksheet()
         sheet.write_column("A1", ["n", 5, "=A2+1", "{=SUM(A2:A2)}"])
-        sheet.write_formula("A5", "=A2+2", value=7)
+        sheet.write("A5", 7)
         sheet.write_blank("AZ1048576", None, book.add_format({"bold": True}))  # takes no room
     site.solve("a.xlsx", file.getvalue())
     assert (site.column(), site.rejects("value")) == ([5, 7], [("=A2+1",), ("=SUM(A2:A2)",)])
@@ -164,7 +164,7 @@ def test_xls_is_read_and_an_encrypted_workbook_is_named(site):
             sheet.write(row, column, cell)
     site.solve("a.xls", content := saved(book))
     assert site.rows() == [{"id": "007", "n": 6, "winner": "Arya"}]
-    assert "it is damaged" in site.solve("c.xls", content[:600]).error
+    assert "it cannot be read" in site.solve("c.xls", content[:600]).error
     # An encrypted xlsx is the same container, with a stream of another name.
     plain, locked = ("Workbook".ljust(16, "\0"), "EncryptedPackage")
     content = content.replace(
@@ -226,3 +226,13 @@ def test_numbers_of_any_size_and_form_keep_their_text_in_a_column_of_numbers(sit
     site.solve("a.xlsx", xlsx(a=[["n", "a", "b"], [6, -3, 1.5], [7, 10**15 - 1, 2]]))
     assert site.column("a") == ["-3", "999999999999999"]
     assert site.column("b") == ["1.5", "2"]
+
+
+def test_a_duration_is_hours_minutes_and_seconds(site):
+    with xlsxwriter.Workbook(file := io.BytesIO()) as book:
+        sheet = book.add_worksheet()
+        sheet.write_column("A1", ["n", 6, 6, 6, 6])
+        days = [hours / 24 for hours in (37.25, -1.5, 2, 0.5 / 3600)]
+        sheet.write_column("B2", days, book.add_format({"num_format": "[h]:mm"}))
+    site.solve("a.xlsx", file.getvalue())
+    assert site.column("column_2") == ["37:15:00", "-1:30:00", "2:00:00", "0:00:00.500000"]
