@@ -31,8 +31,13 @@ def _bitmap(mask: Mask | None) -> pa.Buffer | None:
 
 def to_arrow(values: NDArray[Any], valid: Mask | None = None) -> pa.Array:
     """Wrap numbers or booleans; null where ``valid`` is false."""
+    return typed_array(_arrow_type(values.dtype), values, valid)
+
+
+def typed_array(kind: pa.DataType, values: NDArray[Any], valid: Mask | None) -> pa.Array:
+    """Wrap values that lie in memory as those of an Arrow type do."""
     data = _bitmap(values) if values.dtype == np.bool_ else pa.py_buffer(values)
-    return pa.Array.from_buffers(_arrow_type(values.dtype), len(values), [_bitmap(valid), data])
+    return pa.Array.from_buffers(kind, len(values), [_bitmap(valid), data])
 
 
 def to_numpy(array: pa.Array) -> NDArray[Any]:

@@ -42,6 +42,10 @@ class TextSpans:
     def __getitem__(self, rows: slice | Indices) -> "TextSpans":
         return TextSpans(self.data, self.spans[rows])
 
+    def is_present(self) -> Mask:
+        """Return which cells are not null."""
+        return (self.spans & 1).astype(np.bool_)
+
 
 Column: TypeAlias = TextSpans | pa.Array
 """A column as the writer takes it."""

@@ -12,7 +12,7 @@ from solver.rules import Positions
 
 from ..arrays import Indices, Mask, matches, take, texts
 from ..errors import FileError, printable
-from ..parquet.spans import Column
+from ..parquet.spans import Column, TextSpans
 from ..settings.options import ReadingOptions
 from ..settings.types import Declared, parse_types
 from .headers.header import columns_named
@@ -132,7 +132,8 @@ class Validator:
         for order, (index, entry) in enumerate(self.declared.items(), 1):
             from .numbers.declared import convert
 
-            typed = convert(_column(batch, index), entry, batch.numeric(index), self._notation)
+            cells = _unbroken(batch, batch.to_write(index))
+            typed = convert(cells, entry, batch.numeric(index), self._notation)
             converted[index] = typed.values
             clues |= typed.clues
             unfit = typed.misfits & (reasons == 0)
@@ -162,7 +163,9 @@ class Validator:
         index = self._rows.n_index
         if batch.spans and (plain := read_if_plain(batch.spans(index))) is not None:
             return Values(plain, np.zeros(len(plain), np.uint8))
-        return read_values(_column(batch, index), self._notation, batch.numeric(index))
+        return read_values(
+            _unbroken(batch, batch.columns([index])[0]), self._notation, batch.numeric(index)
+        )
 
     def _mark_totals(self, batch: Batch, reasons: NDArray[np.uint8]) -> None:
         detected = self._rows.detected
@@ -196,10 +199,13 @@ class Validator:
                 reasons[row] = Reason.REPEATED_HEADER
 
 
-def _column(batch: Batch, index: int) -> pa.Array:
+def _unbroken(batch: Batch, column: Column) -> Column:
     """Return a column, with null in broken rows: their cells may belong to other columns."""
-    (column,) = batch.columns([index])
-    return column if batch.faults is None else only_where(column, batch.faults == 0)
+    if batch.faults is None:
+        return column
+    if isinstance(column, TextSpans):
+        return TextSpans(column.data, column.spans * (batch.faults == 0))
+    return only_where(column, batch.faults == 0)
 
 
 @dataclass

@@ -1,21 +1,25 @@
 """``--types``: turn other columns into the declared types, exactly or not at all."""
 
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from solver.rules import MAX_N
 
-from ...arrays import Mask, string_parts, texts, to_arrow, to_mask, to_numpy
+from ...arrays import Mask, string_parts, texts, to_arrow, to_mask, to_numpy, typed_array
+from ...parquet.spans import Column, TextSpans, spans_of
 from ...settings.types import Declared
-from ..rows import Notation, Reason, only_where
+from ..csv.splitter import cut
+from ..rows import Notation, Reason
 from ..typed.arrow_types import as_text
 from .decimal_marks import Clues
 from .floats import read_floats
-from .numerals import INT_DIGITS, Shapes, as_shown, judge_shapes
+from .numerals import Shapes, as_shown, judge_shapes
+from .plain import FLOAT_DIGITS, INT_DIGITS, Plain
 from .times import read_times
 
 _TRUTH_WORDS = texts(["true", "t", "yes", "y", "1", "false", "f", "no", "n", "0"])
@@ -47,20 +51,23 @@ def arrow_type(declared: Declared) -> pa.DataType:
 
 
 def convert(
-    column: pa.Array, declared: Declared, numeric: Mask | None, notation: Notation
+    column: Column, declared: Declared, numeric: Mask | None, notation: Notation
 ) -> Converted:
     """Convert a column of any type through its text. An empty cell becomes null."""
     kind = arrow_type(declared)
     no_misfits = np.zeros(len(column), bool)
-    if column.type == kind:
-        return Converted(column, no_misfits)
-    written = as_text(column)
-    plain = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
-    if plain not in (pa.string(), pa.large_string()):
-        numeric = np.ones(len(column), bool)
-        declared = declared._replace(format=None)
+    if not isinstance(column, TextSpans):
+        if column.type == kind:
+            return Converted(column, no_misfits)
+        stored = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+        if stored not in (pa.string(), pa.large_string()):
+            numeric = np.ones(len(column), bool)
+            declared = declared._replace(format=None)
+        column = as_text(column)
     if declared.kind in ("int", "decimal", "float"):
-        return _convert_numbers(written, declared, numeric, notation)
+        cells = column if isinstance(column, TextSpans) else spans_of(column)
+        return _convert_numbers(cells, declared, numeric, notation)
+    written = cut(column.data, column.spans) if isinstance(column, TextSpans) else column
     if not declared.format:  # text, and any column that holds only standard forms, takes one call
         with suppress(pa.ArrowInvalid):
             written[:1].cast(kind)  # try one cell first, as a failing cast of all is slow
@@ -80,30 +87,48 @@ def convert(
 
 
 def _convert_numbers(
-    text: pa.Array, declared: Declared, numeric: Mask | None, notation: Notation
+    cells: TextSpans, declared: Declared, numeric: Mask | None, notation: Notation
 ) -> Converted:
+    """Read the plain cells quickly, and judge the others by their shapes."""
+    plain = Plain.of(cells)
+    values, fits = _read_plain(plain, declared)
+    if notation.is_sheet:
+        fits &= np.abs(plain.digits) < 10**FLOAT_DIGITS  # a sheet does not show longer ones
+    clues = plain.clues(numeric)
+    misfits = cells.is_present() & ~fits
+    rows = np.flatnonzero(misfits)
+    if len(rows):
+        text = cut(cells.data, cells.spans[rows])
+        numeric = None if numeric is None else numeric[rows]
+        if declared.kind == "float":
+            shapes = judge_shapes(text, numeric, notation)
+            values[rows], fits[rows] = read_floats(shapes)
+        else:
+            shapes = judge_shapes(as_shown(text, numeric, notation), numeric, notation)
+            values[rows], fits[rows] = _read_exactly(shapes, declared)
+        misfits[rows] = ~fits[rows] & (shapes.per_row("reason") != Reason.EMPTY)
+        clues |= shapes.clues
+    return Converted(typed_array(arrow_type(declared), values, fits), misfits, clues)
+
+
+def _read_plain(plain: Plain, declared: Declared) -> tuple[NDArray[Any], Mask]:
+    """Return values as Arrow holds them, and where they are known to fit."""
     if declared.kind == "float":
-        shapes = judge_shapes(text, numeric, notation)
-        values, fits = read_floats(shapes)
-    else:
-        shapes = judge_shapes(as_shown(text, numeric, notation), numeric, notation)
-        values, fits = _read_exactly(shapes, declared)
-    is_filled = to_mask(text.is_valid()) & (shapes.per_row("reason") != Reason.EMPTY)
-    return Converted(only_where(values, fits & is_filled), is_filled & ~fits, shapes.clues)
+        return plain.floats()
+    values, fits = plain.scaled(declared.precision or INT_DIGITS, declared.scale)
+    if declared.kind == "decimal":  # which has a low and a high word
+        values = np.column_stack([values, values >> 63])
+    return values, fits
 
 
-def _read_exactly(shapes: Shapes, declared: Declared) -> tuple[pa.Array, Mask]:
-    """Return integers or decimals, and where they fit."""
+def _read_exactly(shapes: Shapes, declared: Declared) -> tuple[NDArray[Any], Mask]:
+    """Return integers or decimals as Arrow holds them, and where they fit."""
     words, reasons = shapes.magnitudes(declared.precision or INT_DIGITS, declared.scale)
     negative = shapes.per_row("negative").astype(bool)
     fits = reasons == 0
     if declared.kind == "int":
         fits &= words[:, 0] <= np.uint64(MAX_N) + negative
-        values = to_arrow(words[:, 0].astype(np.int64))
-    else:
-        values = pa.Array.from_buffers(
-            arrow_type(declared), len(words), [None, pa.py_buffer(words)]
-        )
-    if negative.any():
-        values = pc.if_else(to_arrow(negative), pc.negate(values), values)
-    return values, fits
+    low, high = words.view(np.int64).T
+    high[negative] = ~high[negative] + (low[negative] == 0)
+    low[negative] *= -1
+    return low if declared.kind == "int" else words.view(np.int64), fits

@@ -5,10 +5,11 @@ from decimal import Decimal, InvalidOperation
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from solver.kernels import Bytes, U, kernel
 
-from ...arrays import Indices, Mask, Offsets, string_parts, strings, take, to_mask
+from ...arrays import Indices, Mask, Offsets, string_parts, strings, take, to_mask, to_numpy
 from .numerals import Shapes
 
 _IS_ALPHANUMERIC_OR_SIGN = np.array(
@@ -16,7 +17,7 @@ _IS_ALPHANUMERIC_OR_SIGN = np.array(
 )
 
 
-def read_floats(shapes: Shapes) -> tuple[pa.Array, Mask]:
+def read_floats(shapes: Shapes) -> tuple[NDArray[np.float64], Mask]:
     """Return the floats, and where they fit."""
     fits_by_shape = shapes.per_row("fits_float").astype(bool)
     fits = fits_by_shape | (shapes.per_row("reason") == 0)
@@ -29,7 +30,7 @@ def read_floats(shapes: Shapes) -> tuple[pa.Array, Mask]:
     rows = np.flatnonzero(fits & ~fits_by_shape)
     rows = rows[to_mask(pc.not_equal(take(values, rows).cast(pa.string()), take(text, rows)))]
     fits[rows] = list(map(_survives_as_float, take(text, rows).to_pylist()))
-    return values, fits
+    return to_numpy(values), fits
 
 
 @kernel

@@ -13,18 +13,14 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from solver.kernels import Bytes, Int, U, Words, inline, kernel, non_digits, prefetch, word_at
+from solver.kernels import Bytes, Int, U, Words, inline, kernel
 from solver.rules import MAX_N, Positions
 
 from ...arrays import Indices, Mask, Offsets, string_parts, strings, take, texts, to_numpy
 from ...parquet.spans import TextSpans, spans_of
 from ..rows import Notation, Reason
 from .decimal_marks import OTHER_MARK, Clue, Clues
-
-FLOAT_DIGITS = 15
-"""A float keeps any number of this many digits, unless that is near the ends of its range."""
-
-INT_DIGITS = len(str(MAX_N))
+from .plain import FLOAT_DIGITS, INT_DIGITS, Plain
 
 _DISPLAY_FORM_FROM = 10**11
 """From this size, a spreadsheet displays and saves only six digits, as in ``1.23457E+11``."""
@@ -42,7 +38,6 @@ _NUMBER = re.compile(
 _THOUSANDS_OR_DECIMALS = re.compile(r"9{1,3}[.,]999")
 _FLOAT_WORD = re.compile(rf"(?i){_PADDING}[-+]?(?a:nan|inf|infinity){_PADDING}")
 _ZERO, _NINE = b"09"
-_ZEROS = U(0x3030303030303030)
 _ASCII_FORMS = {"\u2212": "-"} | {chr(ord(plain) + 0xFEE0): plain for plain in "0123456789+-.,"}
 """The plain form of the minus sign, and of each full-width character."""
 
@@ -187,8 +182,9 @@ def read_numerals(
     text: pa.Array, numeric: Mask | None, notation: Notation
 ) -> tuple[Positions, NDArray[np.uint8], Clues]:
     """Return each string's value and reason, and the clues to the decimal mark."""
-    cells = spans_of(text)
-    values, is_unread = _read_plain(cells.data, cells.spans)
+    plain = Plain.of(spans_of(text))
+    values = plain.digits
+    is_unread = ~plain.is_position()
     reasons = np.zeros(len(values), np.uint8)
     if numeric is not None and notation.is_sheet:
         is_unread |= numeric & (values >= notation.floats_exact_below)
@@ -203,8 +199,8 @@ def read_numerals(
 
 def read_if_plain(cells: TextSpans) -> Positions | None:
     """Return the values of cells that all hold plain digits, as nearly all columns of N do."""
-    values, is_unread = _read_plain(cells.data, cells.spans)
-    return None if is_unread.any() else values
+    plain = Plain.of(cells)
+    return plain.digits if plain.is_position().all() else None
 
 
 def _positions(shapes: Shapes) -> tuple[Positions, NDArray[np.uint8]]:
@@ -234,48 +230,6 @@ def _shows_a_rounded_float(values: Positions) -> Mask:
 @inline
 def _is_digit(byte: Int) -> Int:
     return U(byte) - U(_ZERO) < U(10)
-
-
-@kernel
-def _read_plain(data: Bytes, spans: Indices) -> tuple[Positions, Mask]:
-    """Read plain digits, and return which cells are anything else."""
-    values = np.empty(len(spans), np.int64)
-    is_unread = np.empty(len(spans), np.bool_)
-    for row in range(len(spans)):
-        prefetch(data, U(spans[min(row + 16, len(spans) - 1)] >> 32))
-        start = spans[row] >> 32
-        length = (spans[row] & 0xFFFFFFFF) >> 2
-        stop = start + length
-        value = U(0)
-        others = U(not 0 < length <= INT_DIGITS)
-        if not others and start >= 8:
-            # Take the odd digits first, with zeros for what lies before them, and then eights.
-            at = stop - (length - 1) // 8 * 8
-            before = U(64 - 8 * (at - start))
-            word = (word_at(data, at - 8) ^ _ZEROS) >> before << before ^ _ZEROS
-            while True:
-                others |= non_digits(word)
-                value = U(10**8) * value + _eight_digits(word)
-                if at == stop:
-                    break
-                word = word_at(data, at)
-                at += 8
-        elif not others:
-            for at in range(start, stop):
-                others |= U(not _is_digit(data[at]))
-                value = U(10) * value + U(data[at]) - U(_ZERO)
-        values[row] = value
-        is_unread[row] = (others != 0) | (value > U(MAX_N))
-    return values, is_unread
-
-
-@inline
-def _eight_digits(word: Int) -> Int:
-    """Return the number in a word, by joining its digits into pairs, fours and then all eight."""
-    digits = word ^ _ZEROS
-    pairs = (U(10) * digits + (digits >> U(8))) & U(0x00FF00FF00FF00FF)
-    fours = (U(100) * pairs + (pairs >> U(16))) & U(0x0000FFFF0000FFFF)
-    return (U(10_000) * fours + (fours >> U(32))) & U(0xFFFFFFFF)
 
 
 @kernel
