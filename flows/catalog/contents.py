@@ -32,8 +32,10 @@ def hash_of_bytes(path: str, count: int) -> str:
 
 def has_its_data(file: StoredFile) -> bool:
     """Read one of our files, and return whether it has the data that its footer describes."""
-    record = file.provenance
-    return bool(record and hash_of_bytes(file.path, record.data_bytes) == record.data_hash)
+    provenance = file.provenance
+    return bool(
+        provenance and hash_of_bytes(file.path, provenance.data_bytes) == provenance.data_hash
+    )
 
 
 def is_intact(file: StoredFile, seen: Seen) -> bool:

@@ -29,9 +29,9 @@ class Sequences:
         for path_key, number in sequence.items():
             self.highest[path_key] = max(self.highest[path_key], number)
 
-    def below_latest(self, footer: Provenance) -> dict[str, int]:
+    def below_latest(self, provenance: Provenance) -> dict[str, int]:
         """Return numbers for a result that comes back, with which it is the latest of no path."""
-        own = dict.fromkeys(footer.path_keys, 0) | footer.sequence
+        own = dict.fromkeys(provenance.path_keys, 0) | provenance.sequence
         return {key: n if n < self.highest[key] else NEVER_LATEST for key, n in own.items()}
 
     def is_latest(self, result: StoredResult) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..deliveries.history import Operation, newest_first, with_undoers
 from ..errors import first_few
-from ..reports.text import columns, short
+from ..reports.text import columns, short, to_the_second
 from .results import output_folder
 
 _SHOWN = 20
@@ -27,17 +27,17 @@ def history(output: str | None, json: bool, all: bool, config: str | None = None
 
 
 def _entry(operation: Operation, undoer: int | None) -> dict[str, Any]:
-    arrived = {version.write_id for version in operation.written}
-    moved = [link.new for link in operation.links if link.new.write_id not in arrived]
-    sources = [version.source for version in operation.written + operation.superseded + moved]
+    arrived = {ref.write_id for ref in operation.written}
+    moved = [pair.new for pair in operation.rewritten if pair.new.write_id not in arrived]
+    sources = [ref.source for ref in operation.written + operation.superseded + moved]
     return {
         "id": str(operation.id),
         "command": operation.command,
         "started": operation.started,
         "written": len(operation.written),
-        "rows_written": sum(version.rows for version in operation.written),
+        "rows_written": sum(ref.rows for ref in operation.written),
         "superseded": len(operation.superseded),
-        "rows_superseded": sum(version.rows for version in operation.superseded),
+        "rows_superseded": sum(ref.rows for ref in operation.superseded),
         "same_rows": len(moved),
         "inputs": list(dict.fromkeys(filter(None, sources))),
         "finished": operation.state == "done",
@@ -56,4 +56,4 @@ def _row(entry: dict[str, Any]) -> list[Any]:
     if entry["same_rows"]:
         inputs += f" ({entry['same_rows']:,} with the same rows as before)"
     counts = [entry[name] for name in ("written", "rows_written", "superseded", "rows_superseded")]
-    return [entry["id"], entry["started"][:19].replace("T", " "), command, *counts, inputs]
+    return [entry["id"], to_the_second(entry["started"]), command, *counts, inputs]

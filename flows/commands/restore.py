@@ -16,7 +16,7 @@ from ..deliveries.options import as_arguments
 from ..deliveries.writes import Copy
 from ..errors import RunError, UsageError, first_few, printable
 from ..repairs.restore_plan import Deliveries, deliveries_to_bring_back, plan_restore
-from ..reports.text import counted, short
+from ..reports.text import counted, short, to_the_second
 from ..stages.carry_out import carry_out
 from ..stages.copy import copy_steps
 from ..stages.walk import Glob
@@ -47,15 +47,15 @@ def restore(
     displaced = {copy.target.old for copy in restored}
     originals = first_with_content([r for r in stored.results if r not in displaced])
     for copy in restored:
-        footer = copy.provenance
-        rows = counted(footer.rows_solved, "row")
+        provenance = copy.provenance
+        rows = counted(provenance.rows_solved, "row")
         print(
-            f"{short(footer.source)}: {rows}, loaded {footer.loaded_at[:19].replace('T', ' ')} UTC"
+            f"{short(provenance.source)}: {rows}, loaded {to_the_second(provenance.loaded_at)} UTC"
         )
         operation = left_by.get(copy.stored.write_id)
         if operation and operation.command in ("forget", "undo"):
             print(f"  it had been withdrawn on purpose, by {operation.command} {operation.id}")
-        if original := originals.get(footer.fingerprint):
+        if original := originals.get(provenance.fingerprint):
             print(f"  it is a duplicate of {short(original.provenance.source)}")
         if superseded_path := outcomes.written[copy].committed.superseded:
             print(f"  the result in its place is now {short(superseded_path)}")
@@ -63,7 +63,7 @@ def restore(
             print(f"  {warning}")
     print(f"Restored {counted(len(restored), 'result')}")
     replaceable = [copy.provenance for copy in restored if not copy.provenance.append]
-    if gone := sum(not input_is_present(footer, output) for footer in replaceable):
+    if gone := sum(not input_is_present(provenance, output) for provenance in replaceable):
         print(
             f"The input of {gone:,} of them is gone. A run supersedes such a result if it has "
             "--mirror, or finds new files in the same folder as a _SUCCESS"
@@ -146,20 +146,20 @@ class _Inputs:
         self._output = output
         self._seen = Seen({})
 
-    def still_hold(self, footer: Provenance) -> bool:
-        return input_still_holds(footer, self._output, self._seen)
+    def still_hold(self, provenance: Provenance) -> bool:
+        return input_still_holds(provenance, self._output, self._seen)
 
     def what_would_replace(self, copy: Copy) -> str | None:
         """Return which later run would take a restored result out of ``results/`` again, if any."""
-        footer = copy.provenance
+        provenance = copy.provenance
         displaced = copy.target.old and copy.target.old.provenance
-        if footer.append and not displaced:
+        if provenance.append and not displaced:
             return None
-        if self.still_hold(footer):
-            if not displaced or displaced.options == footer.options:
+        if self.still_hold(provenance):
+            if not displaced or displaced.options == provenance.options:
                 return None
             options = printable(as_arguments(displaced.options)) or "no options"
             return f"its input is still there, so a run with {options} will solve it again"
-        if footer.append or not input_is_present(footer, self._output):
+        if provenance.append or not input_is_present(provenance, self._output):
             return None
         return "its input has changed, so the next run will supersede it again; remove that file"

@@ -43,9 +43,12 @@ def rewrite(
         files = [*stored.results, *stored.damaged]
         chosen = files_named(names, files, output) if names else files
         results = [file for file in chosen if isinstance(file, StoredResult)]
-        footers = [result.provenance for result in results]
+        provenances = [result.provenance for result in results]
         found = map_concurrently_if_remote(
-            partial(find_input, output=output), footers, output, *(f.source for f in footers[:1])
+            partial(find_input, output=output),
+            provenances,
+            output,
+            *(f.source for f in provenances[:1]),
         )
         plan = plan_rewrite(
             {result: _options_for(result, settings, given.keys()) for result in results},

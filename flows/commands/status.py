@@ -76,13 +76,13 @@ def read_status(
     present = existing_files(chain.from_iterable(input_paths.values()))
 
     def entry_with_details(result: StoredResult) -> dict[str, Any]:
-        record = result.provenance
-        first = firsts.get(record.fingerprint, result)
+        provenance = result.provenance
+        first = firsts.get(provenance.fingerprint, result)
         return _entry(result) | {
             "rejects": result.rejects and result.rejects.path,
             "input": "gone" if present.isdisjoint(input_paths[result]) else "present",
             "duplicate_of": None if first is result else first.provenance.source,
-            "supersedes": [f"{output}/{path}" for path in record.supersedes],
+            "supersedes": [f"{output}/{path}" for path in provenance.supersedes],
         }
 
     files = list(map(entry_with_details, stored.results))

@@ -13,7 +13,7 @@ from ..deliveries.writes import Copy
 from ..errors import RunError, UsageError, at_most, printable
 from ..repairs.undo import Undo, carry_out_undo, finish_killed_undo, killed_undo, prepare_undo
 from ..repairs.undo_plan import InTheWayError, UndoPlan
-from ..reports.text import counted, short, undo_command
+from ..reports.text import counted, short, to_the_second, undo_command
 from ..storage import map_concurrently_if_remote
 from .results import locked_output, output_and_names
 
@@ -50,8 +50,9 @@ def undo(
 
     operation = prepared.operation
     print(*_lines(prepared, output, dry_run), sep="\n")
+    started = to_the_second(operation.started)
     verb = "Would undo" if dry_run else "Undid"
-    print(f"{verb} operation {operation.id}: {operation.command} at {operation.time} UTC")
+    print(f"{verb} operation {operation.id}: {operation.command} at {started} UTC")
     if done:
         print(f"To do it again: {undo_command(output, done.id)}")
 
@@ -80,11 +81,11 @@ def _lines(undo: Undo, output: str, is_dry: bool) -> Iterator[str]:
 
 def _of_one_kind(verb: str, results: list[Provenance | None]) -> Iterator[str]:
     """Yield a count and the first few results. A damaged one has no footer to show."""
-    footers = list(filter(None, results))
+    provenances = list(filter(None, results))
     if results:
-        rows = counted(sum(footer.rows_solved for footer in footers), "row")
+        rows = counted(sum(provenance.rows_solved for provenance in provenances), "row")
         yield f"{verb} {counted(len(results), 'result')}, {rows}:"
-        lines = [f"  {short(f.source)}: {counted(f.rows_solved, 'row')}" for f in footers]
+        lines = [f"  {short(f.source)}: {counted(f.rows_solved, 'row')}" for f in provenances]
         yield from at_most(lines, _SHOWN, "  ... and {:,} more")
 
 
@@ -92,7 +93,10 @@ def _inputs_to_be_loaded(plan: UndoPlan, output: str) -> list[str | None]:
     """Return a line for each input that is still there, and that the next run would load."""
     returning = [move.result.provenance for move in plan.moves_back]
     returning += [copy.provenance for copy in plan.copies]
-    by_input = {(footer.source, footer.fingerprint): footer for footer in filter(None, returning)}
+    by_input = {
+        (provenance.source, provenance.fingerprint): provenance
+        for provenance in filter(None, returning)
+    }
 
     def line(file: StoredFile) -> str | None:
         leaving = file.provenance

@@ -23,7 +23,7 @@ class SkipDuplicate(NamedTuple):
     original: str
 
 
-class Leave(NamedTuple):
+class Keep(NamedTuple):
     """The input waits or has failed, so any older result of its path stays."""
 
     input: Input
@@ -40,7 +40,7 @@ class Supersede(NamedTuple):
     """Why it must stay for now, whatever becomes of those inputs."""
 
 
-Action = Skip | SkipDuplicate | Leave | Write
+Action = Skip | SkipDuplicate | Keep | Write
 
 _Kind = TypeVar("_Kind", bound=Action)
 
@@ -67,7 +67,7 @@ class Plan(NamedTuple):
 
     def held_back(self) -> dict[Supersede, str]:
         """Return the results that must stay for now, each with the cause."""
-        unfinished = {action.input.path for action in self.only(Leave)}
+        unfinished = {action.input.path for action in self.only(Keep)}
         is_due = cache(unfinished.isdisjoint)  # many actions share one set of inputs
         return {
             action: action.held_because or "another file waits or has failed"

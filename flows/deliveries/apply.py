@@ -49,9 +49,11 @@ class Committed(NamedTuple):
     @classmethod
     def of(cls, result: StoredResult, old_id: str | None, output: str) -> "Committed":
         """Read it from the footer of the new result. ``old_id`` names the one that it replaced."""
-        footer = result.provenance
-        kept = (f"{output}/{path}" for path in footer.supersedes if key_in(path) == old_id)
-        return cls(footer.rows_solved, footer.reasons, bool(result.rejects), next(kept, None))
+        provenance = result.provenance
+        kept = (f"{output}/{path}" for path in provenance.supersedes if key_in(path) == old_id)
+        return cls(
+            provenance.rows_solved, provenance.reasons, bool(result.rejects), next(kept, None)
+        )
 
 
 def repair(claim: Claim) -> Stored:
@@ -108,10 +110,9 @@ def _move_all(targets: dict[str, str], output: str) -> None:
 
 
 def recover_source(write: Write, claim: Claim) -> Committed | None:
-    """Make sure that a write which replaces its own source reads what its first try did.
+    """Before a retry, undo the first try's rename, or return its commit.
 
-    If an earlier try has renamed the source, it is renamed back. If that try got as far as the
-    commit, the source is gone, and this returns what was committed.
+    Only a write that replaces its own source needs this, as the retry could not read that source.
     """
     output = claim.output
     storage = storage_for(output)

@@ -74,15 +74,20 @@ class Input:
         return not (self.is_waiting or self.failure)
 
     @classmethod
-    def as_loaded(cls, record: Provenance) -> "Input":
+    def as_loaded(cls, provenance: Provenance) -> "Input":
         """Return an input as it was when its result was written."""
-        source = Source(record.source, record.link or record.source, record.root, record.name)
+        source = Source(
+            provenance.source,
+            provenance.link or provenance.source,
+            provenance.root,
+            provenance.name,
+        )
         return cls(
             source,
-            record.options,
-            record.append,
-            stamp=record.stamp,
-            fingerprint=record.fingerprint,
+            provenance.options,
+            provenance.append,
+            stamp=provenance.stamp,
+            fingerprint=provenance.fingerprint,
         )
 
 

@@ -4,7 +4,8 @@ A record is written before the operation's first commit, and again after its las
 therefore says what was meant, and the footers say how far the operation got. `settled` combines the
 two, before the next operation changes anything.
 
-No plan of a run depends on the history. A run only adds its own record.
+A run plans without the history. It adds its own record, settles that of a killed operation, and
+finishes a killed undo.
 """
 
 import json
@@ -28,7 +29,7 @@ _LAST_ID = f"{HISTORY}/last"
 """Holds the id of the latest operation, so that a run need not list the history."""
 
 
-class Version(NamedTuple):
+class ResultRef(NamedTuple):
     """One result. The paths are relative to the output, and those that it has in ``results/``."""
 
     write_id: str
@@ -38,7 +39,7 @@ class Version(NamedTuple):
     rows: int
 
     @classmethod
-    def of(cls, file: StoredFile, output: str) -> "Version":
+    def of(cls, file: StoredFile, output: str) -> "ResultRef":
         """Describe a result. Of one in ``superseded/``, the paths have its ``write_id`` as key."""
 
         def relative(path: str) -> str:
@@ -57,12 +58,12 @@ class Version(NamedTuple):
         return StoredFile(f"{output}/{self.path}", None, self.write_id, rejects)
 
 
-class Link(NamedTuple):
+class Rewritten(NamedTuple):
     """A result that was written again with the same rows, as after a move. The old file is gone."""
 
-    old: Version
-    new: Version
-    old_footer: dict[str, Any]
+    old: ResultRef
+    new: ResultRef
+    old_provenance: dict[str, Any]
     """The fields of the old file's `Provenance`, with which `undo` can make it again."""
 
 
@@ -76,47 +77,42 @@ class Operation:
     state: Literal["open", "cut short", "done"]
     """While it is "open", the lists say what was meant. After that, they say what happened."""
     undoes: int | None
-    written: list[Version]
+    written: list[ResultRef]
     """The results that came into ``results/``: new ones, and those from ``superseded/``."""
-    superseded: list[Version]
-    links: list[Link]
-
-    @property
-    def time(self) -> str:
-        """The start, to the second."""
-        return self.started[:19].replace("T", " ")
+    superseded: list[ResultRef]
+    rewritten: list[Rewritten]
 
     def brought_back(self, output: str) -> list[StoredFile]:
         """Return the results in ``superseded/`` of which it has put copies in ``results/``."""
-        arrived = {version.write_id for version in self.written}
-        return [link.old.as_file(output) for link in self.links if link.new.write_id in arrived]
+        arrived = {ref.write_id for ref in self.written}
+        return [pair.old.as_file(output) for pair in self.rewritten if pair.new.write_id in arrived]
 
     @property
     def is_empty(self) -> bool:
         is_finished_undo = self.undoes and self.state == "done"
-        return not (self.written or self.superseded or self.links or is_finished_undo)
+        return not (self.written or self.superseded or self.rewritten or is_finished_undo)
 
 
 def intended(plan: Plan, claim: Claim, command: str) -> Operation:
     """Return the record of a plan that is about to be carried out. It has no id yet."""
     output = claim.output
     written = []
-    superseded = [Version.of(result, output) for result in plan.due()]
-    links = []
+    superseded = [ResultRef.of(result, output) for result in plan.due()]
+    rewritten = []
     for write in plan.writes():
         target = write.target
         path = target.result.removeprefix(f"{output}/")
         rejects = target.rejects.removeprefix(f"{output}/")
-        new = Version(claim.write_id(target.result), path, rejects, write.input.path, 0)
+        new = ResultRef(claim.write_id(target.result), path, rejects, write.input.path, 0)
         if write.keeps_old or not target.old:
             written.append(new)
         if target.old and write.keeps_old:
-            superseded.append(Version.of(target.old, output))
-        # Whether an old result is superseded or linked may depend on the new data, so both are
+            superseded.append(ResultRef.of(target.old, output))
+        # Whether an old result is superseded or dropped may depend on the new data, so both are
         # recorded for now.
         if (same := write.may_have_rows_of) and same.provenance:
-            links.append(Link(Version.of(same, output), new, vars(same.provenance)))
-    return Operation(0, command, claim.started, "open", None, written, superseded, links)
+            rewritten.append(Rewritten(ResultRef.of(same, output), new, vars(same.provenance)))
+    return Operation(0, command, claim.started, "open", None, written, superseded, rewritten)
 
 
 def _concluded(
@@ -127,31 +123,31 @@ def _concluded(
     Both are named by their ``write_id``.
     """
 
-    def as_written(version: Version) -> Version:
-        outcome = committed[version.write_id]
-        rejects = version.rejects if outcome.has_rejects else None
-        return version._replace(rows=outcome.rows, rejects=rejects)
+    def as_written(ref: ResultRef) -> ResultRef:
+        outcome = committed[ref.write_id]
+        rejects = ref.rejects if outcome.has_rejects else None
+        return ref._replace(rows=outcome.rows, rejects=rejects)
 
-    meant_to_leave = {version.write_id for version in operation.superseded}
-    links = []
+    meant_to_leave = {ref.write_id for ref in operation.superseded}
+    rewritten = []
     left = set(gone)
-    linked_in_place = set()
-    for link in operation.links:
-        outcome = committed.get(link.new.write_id)
-        was_undecided = link.old.write_id in meant_to_leave
+    rewritten_in_place = set()
+    for pair in operation.rewritten:
+        outcome = committed.get(pair.new.write_id)
+        was_undecided = pair.old.write_id in meant_to_leave
         if not outcome or (was_undecided and outcome.superseded):
             continue
-        links.append(link._replace(new=as_written(link.new)))
+        rewritten.append(pair._replace(new=as_written(pair.new)))
         if was_undecided:
-            left.discard(link.old.write_id)
-            linked_in_place.add(link.new.write_id)
-    arrived = committed.keys() - linked_in_place
+            left.discard(pair.old.write_id)
+            rewritten_in_place.add(pair.new.write_id)
+    arrived = committed.keys() - rewritten_in_place
     return replace(
         operation,
         state="done",
         written=[as_written(each) for each in operation.written if each.write_id in arrived],
         superseded=[each for each in operation.superseded if each.write_id in left],
-        links=links,
+        rewritten=rewritten,
     )
 
 
@@ -160,12 +156,12 @@ def settled(operation: Operation, stored: Stored, output: str) -> Operation:
     if operation.state != "open":
         return operation
     current = {result.write_id: result for result in stored.results}
-    old_ids = {link.new.write_id: link.old.write_id for link in operation.links}
+    old_ids = {pair.new.write_id: pair.old.write_id for pair in operation.rewritten}
     committed = {}
-    for version in [*operation.written, *(link.new for link in operation.links)]:
-        if result := current.get(version.write_id):
-            old_id = old_ids.get(version.write_id)
-            committed[version.write_id] = Committed.of(result, old_id, output)
+    for ref in [*operation.written, *(pair.new for pair in operation.rewritten)]:
+        if result := current.get(ref.write_id):
+            old_id = old_ids.get(ref.write_id)
+            committed[ref.write_id] = Committed.of(result, old_id, output)
     present = current.keys() | {file.write_id for file in stored.damaged}
     gone = [each.write_id for each in operation.superseded if each.write_id not in present]
     return replace(_concluded(operation, committed, gone), state="cut short")
@@ -195,12 +191,21 @@ def save(operation: Operation, claim: Claim) -> None:
         with suppress(PermissionError):  # a record that stays is only passed over
             storage.remove(_path_of(operation.id, output))
         return
-    record = vars(operation) | {
-        "written": [version._asdict() for version in operation.written],
-        "superseded": [version._asdict() for version in operation.superseded],
+    record = {
+        "id": operation.id,
+        "command": operation.command,
+        "started": operation.started,
+        "state": operation.state,
+        "undoes": operation.undoes,
+        "written": [ref._asdict() for ref in operation.written],
+        "superseded": [ref._asdict() for ref in operation.superseded],
         "links": [
-            {"old": link.old._asdict(), "new": link.new._asdict(), "old_footer": link.old_footer}
-            for link in operation.links
+            {
+                "old": pair.old._asdict(),
+                "new": pair.new._asdict(),
+                "old_footer": pair.old_provenance,
+            }
+            for pair in operation.rewritten
         ],
     }
     write_file(_path_of(operation.id, output), json.dumps(record), output)
@@ -218,11 +223,11 @@ def read_operation(operation_id: int, output: str) -> Operation | None:
             started=record["started"],
             state=record["state"],
             undoes=record["undoes"],
-            written=[Version(**version) for version in record["written"]],
-            superseded=[Version(**version) for version in record["superseded"]],
-            links=[
-                Link(Version(**link["old"]), Version(**link["new"]), link["old_footer"])
-                for link in record["links"]
+            written=[ResultRef(**ref) for ref in record["written"]],
+            superseded=[ResultRef(**ref) for ref in record["superseded"]],
+            rewritten=[
+                Rewritten(ResultRef(**pair["old"]), ResultRef(**pair["new"]), pair["old_footer"])
+                for pair in record["links"]
             ],
         )
     except FileNotFoundError:
@@ -238,8 +243,8 @@ def finish(
 ) -> Operation:
     """Record what has happened, given the committed writes by ``write_id``, and what has left."""
     output = claim.output
-    meant = [*operation.written, *(link.new for link in operation.links)]
-    if all(version.write_id in outcomes for version in meant):
+    meant = [*operation.written, *(pair.new for pair in operation.rewritten)]
+    if all(ref.write_id in outcomes for ref in meant):
         kept = [key_in(done.superseded) for done in outcomes.values() if done.superseded]
         operation = _concluded(operation, outcomes, [*kept, *(file.write_id for file in due)])
     else:  # a write may have failed before its commit, or after it
@@ -274,9 +279,9 @@ def departures(output: str, stored: Stored) -> dict[str, Operation]:
     by_write_id: dict[str, Operation] = {}
     with suppress(RunError):
         for operation in newest_first(output, stored):
-            brief = replace(operation, written=[], superseded=[], links=[])
-            for version in operation.superseded:
-                by_write_id.setdefault(version.write_id, brief)
+            brief = replace(operation, written=[], superseded=[], rewritten=[])
+            for ref in operation.superseded:
+                by_write_id.setdefault(ref.write_id, brief)
     return by_write_id
 
 

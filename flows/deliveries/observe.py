@@ -1,11 +1,10 @@
-"""Gather the facts that a plan needs. Nothing here changes a result."""
+"""Gather the facts that a plan needs. Nothing here writes a file."""
 
 from collections import defaultdict
 from dataclasses import replace
 from functools import cache
 
 from ..catalog.contents import hash_content, is_intact, is_unchanged, still_holds
-from ..catalog.paths import REJECTS, RESULTS
 from ..catalog.records import Stored, StoredResult
 from ..catalog.seen import Seen
 from ..errors import FileError, describe
@@ -14,7 +13,6 @@ from ..settings.formats import without_compression
 from ..settings.options import Settings
 from ..storage import map_concurrently_if_remote, storage_for
 from ..storage.retry import is_transient
-from .actions import Plan, Skip, SkipDuplicate
 from .facts import Discovery, Facts, Input, Source
 from .format_1_hashes import with_content_hashes
 
@@ -142,27 +140,4 @@ def compare_contents(facts: Facts) -> Facts:
 
     return facts._replace(
         results=map_concurrently_if_remote(check, results, *facts.settings.inputs[:1])
-    )
-
-
-def remember(plan: Plan, facts: Facts) -> None:
-    """Note what the footers do not say of skipped inputs, and drop what is no longer needed."""
-    touched = [
-        skip
-        for skip in plan.only(Skip)
-        if (skip.result.provenance.stamp, skip.result.provenance.marker)
-        != (skip.input.stamp, skip.input.marker)
-    ]
-    for skip in touched + plan.only(SkipDuplicate):
-        file = skip.input
-        facts.seen.put(file.path, file.stamp, fingerprint=file.fingerprint, marker=file.marker)
-
-    in_use = {file.path for r in [*facts.results, *facts.damaged] for file in r.with_rejects}
-    in_use |= {result.input_path for result in facts.results}
-    ours = (f"{facts.output}/{RESULTS}/", f"{facts.output}/{REJECTS}/")
-    facts.seen.save(
-        facts.output,
-        lambda path: (
-            path in in_use or not (path.startswith(ours) or facts.files.arguments_lacking(path))
-        ),
     )

@@ -15,7 +15,7 @@ from ..catalog.provenance import Provenance
 from ..catalog.records import StoredFile, StoredResult
 from ..catalog.sequence import Sequences, first_with_content
 from ..settings.formats import without_compression
-from .actions import Action, Leave, Plan, Skip, SkipDuplicate, Supersede
+from .actions import Action, Keep, Plan, Skip, SkipDuplicate, Supersede
 from .facts import Facts, Input
 from .latest import latest_at_paths, next_sequence
 from .moves import find_moves
@@ -150,7 +150,7 @@ def _action(
     file = match.input
     same = match.same
     if not file.is_ready:
-        return Leave(file, match.at_path)
+        return Keep(file, match.at_path)
     usable = same if same and not facts.settings.force and _is_usable(same, file) else None
     if usable and usable.provenance.source == file.path:
         return Skip(file, usable)
@@ -176,8 +176,8 @@ def _is_usable(result: StoredResult, file: Input) -> bool:
     """Return whether a result is whole, and was made from its input with these options."""
     has_its_rejects = bool(result.rejects) or not result.provenance.reasons
     is_whole = result.is_intact and has_its_rejects
-    footer = result.provenance
-    return is_whole and footer.made_from == "input" and footer.was_made_with(file.options)
+    provenance = result.provenance
+    return is_whole and provenance.made_from == "input" and provenance.was_made_with(file.options)
 
 
 def _provenance(

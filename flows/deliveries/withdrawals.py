@@ -107,18 +107,18 @@ def _arguments_loaded_since_marker(
     """
     folders = defaultdict(set)
     for result in results if markers else []:
-        record = result.provenance
+        provenance = result.provenance
         dataset = _dataset_of(result.input_path, markers)
         if dataset not in markers:
             continue
-        if record.marker is None:
-            last_written = max(record.written_at, record.loaded_at)
+        if provenance.marker is None:
+            last_written = max(provenance.written_at, provenance.loaded_at)
             is_since_marker = last_written > timestamp(markers[dataset] / 1e9)
         else:
-            is_since_marker = record.marker == markers[dataset]
+            is_since_marker = provenance.marker == markers[dataset]
         if is_since_marker:
-            is_below_argument = record.source.endswith(f"/{record.name}")
-            folders[dataset].add(f"{record.root}/" if is_below_argument else "")
+            is_below_argument = provenance.source.endswith(f"/{provenance.name}")
+            folders[dataset].add(f"{provenance.root}/" if is_below_argument else "")
     return folders
 
 

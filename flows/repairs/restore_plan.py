@@ -70,18 +70,18 @@ class Deliveries:
         )
 
 
-def _delivery_keys(footer: Provenance) -> Iterator[Hashable]:
+def _delivery_keys(provenance: Provenance) -> Iterator[Hashable]:
     """Yield keys that only the versions of one delivery share.
 
     They have the same content, have shared a path, and have the same load time or input time.
     """
-    yield from footer.identity_keys
-    for path_key in footer.path_keys:
-        key = footer.fingerprint, path_key, footer.modified
+    yield from provenance.identity_keys
+    for path_key in provenance.path_keys:
+        key = provenance.fingerprint, path_key, provenance.modified
         # Under --append, a file that is sent again with its old time is a further delivery.
-        yield *key, footer.version
-        yield *key, footer.sequence.get(path_key)
-        if not footer.append:
+        yield *key, provenance.version
+        yield *key, provenance.sequence.get(path_key)
+        if not provenance.append:
             yield key
 
 
@@ -108,42 +108,46 @@ def plan_restore(
     ``input_holds`` says whether a result's input is still there, with the same content.
     """
     current = _Current(stored.results, output)
-    footers: dict[StoredResult, Provenance] = {}
+    provenances: dict[StoredResult, Provenance] = {}
     displaced: dict[StoredResult, StoredResult] = {}
     for result in chosen:
-        footer = replace(result.provenance, supersedes=[])
+        provenance = replace(result.provenance, supersedes=[])
         if append:
-            footer = replace(footer, append=True)
+            provenance = replace(provenance, append=True)
         rivals = current.among(deliveries.versions(result))
         if not rivals:  # its input may have moved after this version was written
-            footer = footer.in_place_of(deliveries.last_version(result).provenance)
-        if not rivals and not footer.append:
-            rivals = current.successors(footer, deliveries.versions(result))
+            provenance = provenance.in_place_of(deliveries.last_version(result).provenance)
+        if not rivals and not provenance.append:
+            rivals = current.successors(provenance, deliveries.versions(result))
         if len(rivals) > 1:
             raise _doubt(result, rivals)
         if rivals:
             displaced[result] = rivals[0]
-            footer = footer.in_place_of(rivals[0].provenance)
-        footers[result] = footer
+            provenance = provenance.in_place_of(rivals[0].provenance)
+        provenances[result] = provenance
 
-    _refuse_two_for_one_place(footers, displaced, deliveries)
+    _refuse_two_for_one_place(provenances, displaced, deliveries)
     leaving = set(displaced.values())
     staying = [result for result in stored.results if result not in leaving]
-    beside = {result: footer for result, footer in footers.items() if result not in displaced}
+    beside = {
+        result: provenance for result, provenance in provenances.items() if result not in displaced
+    }
     _refuse_possible_reloads(beside, staying, deliveries, input_holds)
     _refuse_possible_repeats(chosen, deliveries)
-    _refuse_two_versions_of_a_dataset(footers, staying, input_holds, output)
+    _refuse_two_versions_of_a_dataset(provenances, staying, input_holds, output)
 
-    footers |= _numbered(beside, stored.results, displaced, footers, input_holds)
+    provenances |= _numbered(beside, stored.results, displaced, provenances, input_holds)
     targets = Targets(stored.results, stored.damaged, output)
     actions: list[Action] = []
-    for result in _to_mark_as_appended(footers, staying, output) if append else []:
-        footer = replace(result.provenance, append=True)
-        file = Input.as_loaded(footer)
-        actions.append(Copy(file, targets.place(file, result), footer, False, result))
-    for result, footer in footers.items():
-        file = Input.as_loaded(footer)
-        actions.append(Copy(file, targets.place(file, displaced.get(result)), footer, True, result))
+    for result in _to_mark_as_appended(provenances, staying, output) if append else []:
+        provenance = replace(result.provenance, append=True)
+        file = Input.as_loaded(provenance)
+        actions.append(Copy(file, targets.place(file, result), provenance, False, result))
+    for result, provenance in provenances.items():
+        file = Input.as_loaded(provenance)
+        actions.append(
+            Copy(file, targets.place(file, displaced.get(result)), provenance, True, result)
+        )
     return Plan(actions)
 
 
@@ -161,27 +165,29 @@ class _Current:
                 ):
                     self._replacing[key].append(result)
 
-    def _present_keys(self, footer: Provenance) -> set[str]:
-        return set(map(key_of, footer.input_paths(self._output)))
+    def _present_keys(self, provenance: Provenance) -> set[str]:
+        return set(map(key_of, provenance.input_paths(self._output)))
 
     def among(self, results: list[StoredResult]) -> list[StoredResult]:
         return [result for result in results if result in self._all]
 
-    def successors(self, footer: Provenance, versions: list[StoredResult]) -> list[StoredResult]:
+    def successors(
+        self, provenance: Provenance, versions: list[StoredResult]
+    ) -> list[StoredResult]:
         """Return the results that came to a delivery's path after it. Refuse an unclear one."""
-        keys = self._present_keys(footer)
+        keys = self._present_keys(provenance)
         ids = {version.write_id for version in versions}
-        own_key = key_of(footer.source)
+        own_key = key_of(provenance.source)
         found = []
-        own_paths = footer.input_paths(self._output)
+        own_paths = provenance.input_paths(self._output)
         searched = keys | {key_of(without_compression(path)) for path in own_paths}
         for result in in_load_order({r for key in searched for r in self._replacing.get(key, [])}):
             other = result.provenance
             is_at_path = not keys.isdisjoint(self._present_keys(other))
             if is_at_path or not ids.isdisjoint(map(key_in, other.supersedes)):
                 found.append(result)
-            elif other.loaded_at > footer.loaded_at or (
-                other.sequence.get(own_key, 0) >= footer.sequence.get(own_key, 0)
+            elif other.loaded_at > provenance.loaded_at or (
+                other.sequence.get(own_key, 0) >= provenance.sequence.get(own_key, 0)
             ):
                 # It has moved on, and nothing records whether it corrected this delivery.
                 raise _doubt(versions[-1], [*found, result])
@@ -198,15 +204,15 @@ def _doubt(result: StoredResult, rivals: list[StoredResult]) -> UsageError:
 
 
 def _refuse_two_for_one_place(
-    footers: dict[StoredResult, Provenance],
+    provenances: dict[StoredResult, Provenance],
     displaced: dict[StoredResult, StoredResult],
     deliveries: Deliveries,
 ) -> None:
     claims: dict[Hashable, list[StoredResult]] = defaultdict(list)
-    for result, footer in footers.items():
+    for result, provenance in provenances.items():
         places: set[Hashable] = {deliveries.versions(result)[0], displaced.get(result, result)}
-        if not footer.append:
-            places.add(footer.source)
+        if not provenance.append:
+            places.add(provenance.source)
         for place in places:
             claims[place].append(result)
     for results in claims.values():
@@ -219,7 +225,7 @@ def _refuse_two_for_one_place(
 
 
 def _refuse_possible_reloads(
-    footers: dict[StoredResult, Provenance],
+    provenances: dict[StoredResult, Provenance],
     staying: list[StoredResult],
     deliveries: Deliveries,
     input_holds: Callable[[Provenance], bool],
@@ -228,17 +234,17 @@ def _refuse_possible_reloads(
     by_content = defaultdict(list)
     for result in staying:
         by_content[result.provenance.fingerprint].append(result)
-    for result, footer in footers.items():
+    for result, provenance in provenances.items():
         elsewhere = {}
-        for other in by_content[footer.fingerprint]:
-            if other.provenance.loaded_at <= footer.loaded_at:
+        for other in by_content[provenance.fingerprint]:
+            if other.provenance.loaded_at <= provenance.loaded_at:
                 continue
-            if footer.path_keys.isdisjoint(other.provenance.path_keys):
+            if provenance.path_keys.isdisjoint(other.provenance.path_keys):
                 elsewhere[Input.as_loaded(other.provenance)] = other
-            elif not deliveries.came_in_turn(footer, other.provenance):
+            elif not deliveries.came_in_turn(provenance, other.provenance):
                 raise _doubt(result, [other])
-        if elsewhere and not input_holds(footer):
-            gone = replace(result, provenance=footer, content_is_gone=True)
+        if elsewhere and not input_holds(provenance):
+            gone = replace(result, provenance=provenance, content_is_gone=True)
             for file in find_moves(list(elsewhere), [gone]):
                 raise _doubt(result, [elsewhere[file]])
 
@@ -247,12 +253,12 @@ def _refuse_possible_repeats(chosen: list[StoredResult], deliveries: Deliveries)
     """Refuse two results of one input, if the second may be the first after it was touched."""
     last: dict[tuple[str, str], StoredResult] = {}
     for result in in_load_order(chosen):
-        footer = result.provenance
-        earlier = last.get((footer.source, footer.fingerprint))
-        last[footer.source, footer.fingerprint] = result
+        provenance = result.provenance
+        earlier = last.get((provenance.source, provenance.fingerprint))
+        last[provenance.source, provenance.fingerprint] = result
         if not (earlier and earlier.provenance.sequence):  # formats 1 and 2 have no numbers
             continue
-        if not deliveries.came_in_turn(earlier.provenance, footer):
+        if not deliveries.came_in_turn(earlier.provenance, provenance):
             raise UsageError(
                 f"nothing was restored, as {earlier.path} and {result.path} have the same content, "
                 "and may be one file that was loaded twice. Name the results that you want, with "
@@ -261,23 +267,27 @@ def _refuse_possible_repeats(chosen: list[StoredResult], deliveries: Deliveries)
 
 
 def _refuse_two_versions_of_a_dataset(
-    footers: dict[StoredResult, Provenance],
+    provenances: dict[StoredResult, Provenance],
     staying: list[StoredResult],
     input_holds: Callable[[Provenance], bool],
     output: str,
 ) -> None:
     """Refuse to put the parts of a dataset beside those that were written in their place."""
     parts: dict[str, dict[StoredResult, Provenance]] = defaultdict(dict)
-    for result, footer in ({result: result.provenance for result in staying} | footers).items():
-        for folder in [] if footer.append else footer.dataset_folders(output):
-            parts[folder][result] = footer
+    for result, provenance in (
+        {result: result.provenance for result in staying} | provenances
+    ).items():
+        for folder in [] if provenance.append else provenance.dataset_folders(output):
+            parts[folder][result] = provenance
     for dataset, of_dataset in parts.items():
-        last_marker = max(footer.marker or 0 for footer in of_dataset.values())
-        newest = [result for result, footer in of_dataset.items() if footer.marker == last_marker]
-        restores_newest = not footers.keys().isdisjoint(newest)
-        for result, footer in of_dataset.items():
-            is_affected = restores_newest or result in footers
-            if is_affected and footer.marker != last_marker and not input_holds(footer):
+        last_marker = max(provenance.marker or 0 for provenance in of_dataset.values())
+        newest = [
+            result for result, provenance in of_dataset.items() if provenance.marker == last_marker
+        ]
+        restores_newest = not provenances.keys().isdisjoint(newest)
+        for result, provenance in of_dataset.items():
+            is_affected = restores_newest or result in provenances
+            if is_affected and provenance.marker != last_marker and not input_holds(provenance):
                 raise UsageError(
                     f"nothing was restored, as {result.path} is part of an earlier version of "
                     f"{dataset} than {first_few([each.path for each in newest], _SHOWN, 1000)}. "
@@ -290,7 +300,7 @@ def _numbered(
     beside: dict[StoredResult, Provenance],
     current: list[StoredResult],
     displaced: dict[StoredResult, StoredResult],
-    footers: dict[StoredResult, Provenance],
+    provenances: dict[StoredResult, Provenance],
     input_holds: Callable[[Provenance], bool],
 ) -> dict[StoredResult, Provenance]:
     """Give the results that displace none their place among the deliveries to their paths.
@@ -299,7 +309,7 @@ def _numbered(
     input's content must be that one, or the run would load the input again.
     """
     sequences = Sequences(current)
-    in_place_of = {rival: footers[result] for result, rival in displaced.items()}
+    in_place_of = {rival: provenances[result] for result, rival in displaced.items()}
     latest = {
         result.provenance.source: in_place_of.get(result, result.provenance)
         for result in filter(sequences.is_latest, current)
@@ -321,17 +331,19 @@ def _numbered(
         sequences.raise_to(numbers)
     return {
         result: replace(
-            footer, sequence=sequences.below_latest(footer) | new_highest.get(result, {})
+            provenance, sequence=sequences.below_latest(provenance) | new_highest.get(result, {})
         )
-        for result, footer in beside.items()
+        for result, provenance in beside.items()
     }
 
 
 def _to_mark_as_appended(
-    footers: dict[StoredResult, Provenance], staying: list[StoredResult], output: str
+    provenances: dict[StoredResult, Provenance], staying: list[StoredResult], output: str
 ) -> list[StoredResult]:
     """Return the other results of the same inputs. Marked, they stop a run without ``--append``."""
-    keys = {key for footer in footers.values() for key in footer.present_path_keys(output)}
+    keys = {
+        key for provenance in provenances.values() for key in provenance.present_path_keys(output)
+    }
     return [
         result
         for result in staying

@@ -12,7 +12,7 @@ from typing import Any
 
 from ..catalog.contents import FoundInput
 from ..catalog.records import Stored, StoredResult, recorded_as_superseded
-from ..deliveries.actions import Action, Leave, Plan
+from ..deliveries.actions import Action, Keep, Plan
 from ..deliveries.facts import Input
 from ..deliveries.targets import Targets
 from ..execution.steps import Failure
@@ -41,7 +41,7 @@ def plan_rewrite(
         provenance = replace(result.provenance, options=new_options)
         file = Input.as_loaded(provenance)
         if result.write_id in due_to_go:  # under a new write_id, it would never be superseded
-            return Leave(replace(file, failure=Failure(_DUE_TO_GO)), result)
+            return Keep(replace(file, failure=Failure(_DUE_TO_GO)), result)
         target = targets.place(file, result)
         if found := inputs[result]:
             file = replace(file, stamp=found.stamp)
@@ -51,7 +51,7 @@ def plan_rewrite(
         if cause := why_unusable(result.provenance, new_options):
             source = _earlier_version(result, new_options, earlier_versions())
         if not source:
-            return Leave(replace(file, failure=Failure(str(cause))), result)
+            return Keep(replace(file, failure=Failure(str(cause))), result)
         # A column that was missing may now get its values from a folder.
         may_differ = new_options != result.provenance.options or provenance.missing_columns
         return Rewrite(file, target, provenance, keeps_old=bool(may_differ), stored=source)

@@ -35,22 +35,24 @@ _FIRST_WITH_INPUT_NAMES = 5
 """The first format whose footers list the columns that were renamed."""
 
 
-def why_unusable(footer: Provenance, options: dict[str, Any]) -> str | None:
+def why_unusable(provenance: Provenance, options: dict[str, Any]) -> str | None:
     """Return why a result cannot give what its input would under other options, by its footer."""
     wanted = {entry.name.casefold(): entry for entry in parse_types(options.get("types"))}
-    for entry in _applied_types(footer):
+    for entry in _applied_types(provenance):
         if entry[1:] != wanted.get(entry.name.casefold(), ())[1:]:
             return (
                 f"its input is gone, and no stored version has {printable(entry.name, 60)!r} as it "
                 f"was before it became {entry.spelling}; keep that type, or {_PUT_BACK}"
             )
-    if options.get("decimal_mark") == footer.options.get("decimal_mark"):
+    if options.get("decimal_mark") == provenance.options.get("decimal_mark"):
         return None
-    if footer.number_clues is None:
-        has_typed_numbers = bool(_number_columns(_applied_types(footer)))
-        has_read_marks = has_typed_numbers or "ambiguous" in footer.reasons
+    if provenance.number_clues is None:
+        has_typed_numbers = bool(_number_columns(_applied_types(provenance)))
+        has_read_marks = has_typed_numbers or "ambiguous" in provenance.reasons
     else:
-        has_read_marks = _reads_otherwise(footer, _marks(footer, options, _clues(footer)))
+        has_read_marks = _reads_otherwise(
+            provenance, _marks(provenance, options, _clues(provenance))
+        )
     if has_read_marks:
         return (
             f"its input is gone, and its numbers were read with another decimal mark; {_PUT_BACK}"
@@ -58,11 +60,15 @@ def why_unusable(footer: Provenance, options: dict[str, Any]) -> str | None:
     return None
 
 
-def _applied_types(footer: Provenance) -> list[Declared]:
+def _applied_types(provenance: Provenance) -> list[Declared]:
     """Return the entries of ``--types`` that have converted one of the input's columns."""
-    others = {*footer.missing_columns, *footer.folder_columns, *_possible_n_names(footer)}
+    others = {
+        *provenance.missing_columns,
+        *provenance.folder_columns,
+        *_possible_n_names(provenance),
+    }
     folded = set(map(str.casefold, others))
-    entries = parse_types(footer.options.get("types"))
+    entries = parse_types(provenance.options.get("types"))
     return [entry for entry in entries if entry.name.casefold() not in folded]
 
 
@@ -70,38 +76,42 @@ def _number_columns(entries: list[Declared]) -> set[str]:
     return {entry.name.casefold() for entry in entries if entry.kind in _NUMBER_TYPES}
 
 
-def _possible_n_names(footer: Provenance) -> list[str]:
+def _possible_n_names(provenance: Provenance) -> list[str]:
     """Return the input's name for N, or the names to choose from if that was not recorded."""
-    if footer.read_as_format >= _FIRST_WITH_INPUT_NAMES:
-        return [footer.renamed_columns.get(N.name, N.name)]
-    if not footer.column:
-        return list(footer.options.get("column", [N.name]))
-    is_sheet = footer.input_format in ("xlsx", "xls", None)
-    return [footer.column.rpartition("!")[2] if is_sheet else footer.column]
+    if provenance.read_as_format >= _FIRST_WITH_INPUT_NAMES:
+        return [provenance.renamed_columns.get(N.name, N.name)]
+    if not provenance.column:
+        return list(provenance.options.get("column", [N.name]))
+    is_sheet = provenance.input_format in ("xlsx", "xls", None)
+    return [provenance.column.rpartition("!")[2] if is_sheet else provenance.column]
 
 
-def _clues(footer: Provenance) -> Clues:
-    return frozenset(Clue(*clue) for clue in footer.number_clues or [])  # type: ignore[arg-type]
+def _clues(provenance: Provenance) -> Clues:
+    return frozenset(Clue(*clue) for clue in provenance.number_clues or [])  # type: ignore[arg-type]
 
 
-def _marks(footer: Provenance, options: dict[str, Any], clues: Clues) -> Marks:
+def _marks(provenance: Provenance, options: dict[str, Any], clues: Clues) -> Marks:
     if mark := options.get("decimal_mark"):
         return Marks(mark)
-    return decide_marks(clues, options.get("delimiter") or footer.delimiter)
+    return decide_marks(clues, options.get("delimiter") or provenance.delimiter)
 
 
-def _reads_otherwise(footer: Provenance, marks: Marks) -> bool:
+def _reads_otherwise(provenance: Provenance, marks: Marks) -> bool:
     """Return whether a stored number such as 1.200 would have another value under these marks."""
-    as_stored = _marks(footer, footer.options, _clues(footer))
-    return any(as_stored.meaning(mark) != marks.meaning(mark) for mark in undecided(_clues(footer)))
+    as_stored = _marks(provenance, provenance.options, _clues(provenance))
+    return any(
+        as_stored.meaning(mark) != marks.meaning(mark) for mark in undecided(_clues(provenance))
+    )
 
 
 @contextmanager
-def as_input_rows(open_parquet: OpenRows, footer: Provenance, request: Request) -> Iterator[Rows]:
+def as_input_rows(
+    open_parquet: OpenRows, provenance: Provenance, request: Request
+) -> Iterator[Rows]:
     """Open a result as its input's rows: without the added columns, and under the input's names."""
-    has_lineage = "lineage" in footer.options
-    added = added_fields(moves="moves" in footer.options, lineage=has_lineage)
-    evidence = partial(Evidence, _clues(footer))
+    has_lineage = "lineage" in provenance.options
+    added = added_fields(moves="moves" in provenance.options, lineage=has_lineage)
+    evidence = partial(Evidence, _clues(provenance))
 
     def as_input_batch(batch: Batch) -> Batch:
         def lines(rows: Indices) -> Indices:
@@ -113,34 +123,34 @@ def as_input_rows(open_parquet: OpenRows, footer: Provenance, request: Request) 
 
     with open_parquet(request._replace(is_result=True)) as rows:
         line_index = len(rows.schema) - 2
-        lacked = len(footer.missing_columns) + len(footer.folder_columns)
+        lacked = len(provenance.missing_columns) + len(provenance.folder_columns)
         width = len(rows.schema) - len(added) - lacked
-        names = [footer.renamed_columns.get(name, name) for name in rows.schema.names[:width]]
+        names = [provenance.renamed_columns.get(name, name) for name in rows.schema.names[:width]]
         others = names[: rows.n_index] + names[rows.n_index + 1 :]
-        n_names = [name for name in _possible_n_names(footer) if name not in others]
+        n_names = [name for name in _possible_n_names(provenance) if name not in others]
         names[rows.n_index] = n_names[0] if n_names else N.name
         fields = map(pa.Field.with_name, rows.schema, names)
         rows.schema = pa.schema(fields, rows.schema.metadata)
         rows.stored = rows.stored and rows.stored[:width]
         rows.batches = map(as_input_batch, rows.batches)
-        _check_stored_types(rows, footer, request.options.types)
+        _check_stored_types(rows, provenance, request.options.types)
         yield rows
 
 
-def _check_stored_types(rows: Rows, footer: Provenance, types: str | None) -> None:
+def _check_stored_types(rows: Rows, provenance: Provenance, types: str | None) -> None:
     """Refuse a column that is not stored as it was in the input, where no footer says so."""
-    declared = {entry.name.casefold() for entry in _applied_types(footer)}
+    declared = {entry.name.casefold() for entry in _applied_types(provenance)}
     as_text = {entry.name.casefold() for entry in parse_types(types) if entry.kind == "text"}
     for index, column in enumerate(rows.schema):
         if index == rows.n_index or column.name.strip().casefold() in declared:
             continue
         name = printable(column.name, 60)
-        if footer.input_format in ("csv", "json", "xlsx", "xls") and column.type != pa.string():
+        if provenance.input_format in ("csv", "json", "xlsx", "xls") and column.type != pa.string():
             raise FileError(
                 f"its input is gone, and an earlier release kept a type on {name!r} that is no "
                 "longer declared; restore its earliest version, and rewrite that"
             )
-        may_be_seconds = footer.input_format == "arrow" and "[ms" in str(column.type)
+        may_be_seconds = provenance.input_format == "arrow" and "[ms" in str(column.type)
         if may_be_seconds and column.name.strip().casefold() in as_text:  # Parquet has no seconds
             raise FileError(
                 f"its input is gone, and may have had {name!r} in seconds, whose text has no "
@@ -149,25 +159,27 @@ def _check_stored_types(rows: Rows, footer: Provenance, types: str | None) -> No
 
 
 def check_as_good_as_input(
-    footer: Provenance, open_rows: OpenRows, detection: Detection, settings: Settings
+    provenance: Provenance, open_rows: OpenRows, detection: Detection, settings: Settings
 ) -> None:
     """Raise `FileError` unless reading a result has given what reading its input would."""
-    if footer.read_as_format < _FIRST_WITH_INPUT_NAMES:
-        _check_names(footer, detection, settings)
+    if provenance.read_as_format < _FIRST_WITH_INPUT_NAMES:
+        _check_names(provenance, detection, settings)
     read = [e for e in parse_types(settings.types) if columns_named(detection.columns, (e.name,))]
-    newly_read = _number_columns(read) - _number_columns(_applied_types(footer))
+    newly_read = _number_columns(read) - _number_columns(_applied_types(provenance))
     newly_read -= {detection.column.casefold()}
     if not newly_read:
         return
 
-    clues = detection.clues | _clues(footer)  # a result without rows gives detection none
-    if _reads_otherwise(footer, _marks(footer, settings.result_options(), clues)):
+    clues = detection.clues | _clues(provenance)  # a result without rows gives detection none
+    if _reads_otherwise(provenance, _marks(provenance, settings.result_options(), clues)):
         raise FileError(
             "its input is gone, and the newly declared columns show another decimal mark than its "
             f"other numbers were read with; {_PUT_BACK}"
         )
-    may_have_numbers = footer.input_format in ("json", "xlsx", "xls", None)
-    has_unseen_text = footer.reasons or footer.totals_skipped or footer.number_clues is None
+    may_have_numbers = provenance.input_format in ("json", "xlsx", "xls", None)
+    has_unseen_text = (
+        provenance.reasons or provenance.totals_skipped or provenance.number_clues is None
+    )
     marks = undecided(clues)
     if marks and not settings.decimal_mark and (has_unseen_text or may_have_numbers):
         raise FileError(
@@ -176,13 +188,15 @@ def check_as_good_as_input(
         )
     if may_have_numbers:
         with open_rows(Request(settings, detection.format)) as rows:
-            _check_numbers(rows, footer, newly_read, settings)
+            _check_numbers(rows, provenance, newly_read, settings)
 
 
-def _check_names(footer: Provenance, detection: Detection, settings: Settings) -> None:
+def _check_names(provenance: Provenance, detection: Detection, settings: Settings) -> None:
     """Refuse what depends on a name in the input, where an earlier release did not record it."""
     declared = {entry.name.casefold(): entry for entry in parse_types(settings.types)}
-    added = added_fields(moves="moves" in footer.options, lineage="lineage" in footer.options)
+    added = added_fields(
+        moves="moves" in provenance.options, lineage="lineage" in provenance.options
+    )
     dropped = set() if settings.moves else {field.name for field in MOVE_FIELDS}
     for name in detection.columns:
         stem = name.removesuffix("_input").casefold()
@@ -194,8 +208,8 @@ def _check_names(footer: Provenance, detection: Detection, settings: Settings) -
                 f"that name or {stem!r}; {_PUT_BACK}"
             )
 
-    is_only_column = len(detection.columns) == 1 and "column" not in footer.options
-    if not footer.column and (is_only_column or len(_possible_n_names(footer)) > 1):
+    is_only_column = len(detection.columns) == 1 and "column" not in provenance.options
+    if not provenance.column and (is_only_column or len(_possible_n_names(provenance)) > 1):
         for name in detection.missing_columns:
             if declared[name.casefold()].kind == "int":
                 raise FileError(
@@ -204,15 +218,15 @@ def _check_names(footer: Provenance, detection: Detection, settings: Settings) -
                 )
 
 
-def _check_numbers(rows: Rows, footer: Provenance, names: set[str], settings: Settings) -> None:
+def _check_numbers(rows: Rows, provenance: Provenance, names: set[str], settings: Settings) -> None:
     """Refuse a cell that is read in one way as text, and in another if it was a number."""
     from ..reading.numbers.declared import convert
 
     declared = Validator(rows, settings).declared
     readings = []
-    if footer.input_format != "json":
+    if provenance.input_format != "json":
         readings.append((_SHEET_NUMBER, rows.notation._replace(is_sheet=True)))
-    if footer.input_format in ("json", None):
+    if provenance.input_format in ("json", None):
         readings.append((_JSON_NUMBER, rows.notation))
 
     def check(batch: Batch) -> None:

@@ -12,7 +12,7 @@ from ..catalog.stored import read_file, read_stored
 from ..deliveries import history
 from ..deliveries.actions import Plan
 from ..deliveries.apply import move_back, remove_from_superseded, repair, supersede
-from ..deliveries.history import HISTORY, Operation, Version
+from ..deliveries.history import HISTORY, Operation, ResultRef
 from ..errors import FileError, RunError
 from ..stages.copy import copy_steps
 from ..stages.run import Run
@@ -77,12 +77,12 @@ def prepare_undo(operation_id: int | None, stored: Stored, output: str) -> Undo:
         missing = f"operation {operation_id}" if operation_id else "operation that can be undone"
         raise RunError(f"the history has no {missing}; `divsub history` lists them")
 
-    def read_superseded(versions: list[Version]) -> list[StoredFile]:
-        return map_concurrently_if_remote(lambda each: _superseded(each, output), versions, output)
+    def read_superseded(refs: list[ResultRef]) -> list[StoredFile]:
+        return map_concurrently_if_remote(lambda each: _superseded(each, output), refs, output)
 
     plan = plan_undo(operation, later[::-1], stored, read_superseded, output)
     # A result that was damaged when it left has no source in the record, and comes back as it is.
-    returning = [move.result for move in plan.moves_back if move.version.source]
+    returning = [move.result for move in plan.moves_back if move.ref.source]
     for result in returning + [copy.stored for copy in plan.copies]:
         try:
             check_intact(result)
@@ -92,12 +92,12 @@ def prepare_undo(operation_id: int | None, stored: Stored, output: str) -> Undo:
     return Undo(operation, plan, later[0] if is_continued else None)
 
 
-def _superseded(version: Version, output: str) -> StoredFile:
+def _superseded(ref: ResultRef, output: str) -> StoredFile:
     """Return a result in ``superseded/``, with its rejects unless they have been deleted."""
-    place = version.as_file(output)
+    place = ref.as_file(output)
     path = place.superseded_path(output)
     try:
-        result = replace(read_file(path), write_id=version.write_id)
+        result = replace(read_file(path), write_id=ref.write_id)
     except FileNotFoundError:
         raise RunError(f"{path} has been deleted, so it cannot be brought back") from None
     if place.rejects:
@@ -120,7 +120,7 @@ def carry_out_undo(run: Run, undo: Undo) -> Operation:
         record = with_retries(lambda: history.begin(record, claim))
 
     run.executor.run("supersede", supersede, undo.plan.supersedes, [], output)
-    moves = [(move.result, move.version.as_file(output)) for move in undo.plan.moves_back]
+    moves = [(move.result, move.ref.as_file(output)) for move in undo.plan.moves_back]
     run.executor.run("move back", move_back, moves, output)
     copies, written = run.map("copy", copies, copy_steps(run, copies))
 
@@ -129,12 +129,12 @@ def carry_out_undo(run: Run, undo: Undo) -> Operation:
         done = history.settled(record, read_stored(output), output)
         remove_from_superseded(done.brought_back(output), output)
         if undo.interrupted:  # on S3, a move is a copy and then a removal
-            moved = [version.as_file(output) for version in undo.interrupted.written]
+            moved = [ref.as_file(output) for ref in undo.interrupted.written]
             remove_from_superseded(moved, output)
         if len(written) == len(undo.plan.copies):
             done = replace(done, state="done")
             history.save(done, claim)
-            # The mark goes last. Without it, a user who repeats a killed undo walks further back.
+            # Remove the marker last, so that repeating `undo` finishes this one.
             footer_cache(output).save()
             storage.remove(f"{output}/{_UNDER_WAY}")
         return done
@@ -153,14 +153,14 @@ def _record(undo: Undo, copies: Plan, run: Run) -> Operation:
     """Return what is meant to happen. An interrupted undo keeps its id and what it has done."""
     output = run.claim.output
     record = history.intended(copies, run.claim, "undo")
-    before = undo.interrupted or replace(record, written=[], links=[])
-    moved_back = [move.version for move in undo.plan.moves_back]
-    leaving = [Version.of(file, output) for file in undo.plan.supersedes]
+    before = undo.interrupted or replace(record, written=[], rewritten=[])
+    moved_back = [move.ref for move in undo.plan.moves_back]
+    leaving = [ResultRef.of(file, output) for file in undo.plan.supersedes]
     return replace(
         before,
         state="open",
         undoes=undo.operation.id,
         written=before.written + moved_back + record.written,
         superseded=before.superseded + leaving,
-        links=before.links + record.links,
+        rewritten=before.rewritten + record.rewritten,
     )

@@ -14,7 +14,7 @@ from ..catalog.provenance import Provenance
 from ..catalog.records import Stored, StoredFile, StoredResult
 from ..catalog.sequence import Sequences
 from ..deliveries.facts import Input
-from ..deliveries.history import Operation, Version, with_undoers
+from ..deliveries.history import Operation, ResultRef, with_undoers
 from ..deliveries.targets import Targets
 from ..deliveries.writes import Copy, Target
 from ..errors import RunError
@@ -33,7 +33,7 @@ class MoveBack(NamedTuple):
 
     result: StoredFile
     """The result in ``superseded/``."""
-    version: Version
+    ref: ResultRef
 
 
 class UndoPlan(NamedTuple):
@@ -51,13 +51,13 @@ class UndoPlan(NamedTuple):
 class _Whereabouts:
     """What the later operations have done with one result."""
 
-    version: Version
+    ref: ResultRef
     """The file that has its rows now."""
-    footer: dict[str, Any] | None = None
+    provenance: dict[str, Any] | None = None
     """Its own footer, if it has been written again with another one."""
     last_moved_by: Operation | None = None
     """The last operation that superseded it, or brought it back."""
-    linked_by: list[Operation] = field(default_factory=list)
+    rewritten_by: list[Operation] = field(default_factory=list)
     input_paths: list[str] = field(default_factory=list)
 
 
@@ -65,7 +65,7 @@ def plan_undo(
     operation: Operation,
     later: list[Operation],
     stored: Stored,
-    read_superseded: Callable[[list[Version]], list[StoredFile]],
+    read_superseded: Callable[[list[ResultRef]], list[StoredFile]],
     output: str,
 ) -> UndoPlan:
     """Return the steps that reverse an operation, or raise `RunError`. ``later`` is oldest first.
@@ -89,20 +89,20 @@ class _Reversal:
         self._newcomers = _Newcomers(output)
         for each in self._in_force.values():
             if each.undoes != operation.id:
-                for version in _arrivals(each):
-                    self._add_newcomer(self._now[version.write_id], each)
+                for ref in _arrivals(each):
+                    self._add_newcomer(self._now[ref.write_id], each)
 
     def _add_newcomer(self, now: _Whereabouts, operation: Operation) -> None:
-        if result := self._results.get(now.version.write_id):
+        if result := self._results.get(now.ref.write_id):
             self._newcomers.add(result, operation)
 
-    def plan(self, read_superseded: Callable[[list[Version]], list[StoredFile]]) -> UndoPlan:
+    def plan(self, read_superseded: Callable[[list[ResultRef]], list[StoredFile]]) -> UndoPlan:
         leaving = self._leaving()
         self._newcomers.remove(leaving)
         relinks = list(self._relinks())
         self._newcomers.remove(copy.stored for copy in relinks)
         returning = list(self._returning())
-        files = read_superseded([self._now[version.write_id].version for version in returning])
+        files = read_superseded([self._now[ref.write_id].ref for ref in returning])
 
         staying = [file for file in self._files.values() if file not in leaving]
         targets = Targets([], staying, self._output)
@@ -110,15 +110,17 @@ class _Reversal:
         successors = self._successors(read_superseded)
         moves = []
         changed = []
-        for version, file in zip(returning, files, strict=True):
-            now = self._now[version.write_id]
-            footer = Provenance.from_fields(now.footer) if now.footer else file.provenance
-            wanted = footer and self._footer_on_return(footer, successors)
-            if wanted == file.provenance and targets.is_free(now.version.path):
-                targets.reserve([now.version.path])
-                moves.append(MoveBack(file, now.version))
+        for ref, file in zip(returning, files, strict=True):
+            now = self._now[ref.write_id]
+            provenance = (
+                Provenance.from_fields(now.provenance) if now.provenance else file.provenance
+            )
+            wanted = provenance and self._footer_on_return(provenance, successors)
+            if wanted == file.provenance and targets.is_free(now.ref.path):
+                targets.reserve([now.ref.path])
+                moves.append(MoveBack(file, now.ref))
             elif wanted and file.provenance:
-                changed.append((version, wanted, StoredResult(**vars(file))))
+                changed.append((ref, wanted, StoredResult(**vars(file))))
             else:
                 raise RunError(f"{file.path} is damaged, and cannot be brought back")
         copies = [self._copy_back(*each, targets) for each in changed]
@@ -127,36 +129,36 @@ class _Reversal:
     def _leaving(self) -> dict[StoredFile, list[str]]:
         """Return each file that has what the operation wrote, with its input's later paths."""
         leaving = {}
-        for version in self._operation.written:
-            if file := self._still_in_results(version):
-                leaving[file] = self._now[version.write_id].input_paths
+        for ref in self._operation.written:
+            if file := self._still_in_results(ref):
+                leaving[file] = self._now[ref.write_id].input_paths
         return leaving
 
-    def _still_in_results(self, version: Version) -> StoredFile | None:
+    def _still_in_results(self, ref: ResultRef) -> StoredFile | None:
         """Return the file that has a result's rows, or None if this undo has superseded it."""
-        now = self._now[version.write_id]
-        if file := self._files.get(now.version.write_id):
+        now = self._now[ref.write_id]
+        if file := self._files.get(now.ref.write_id):
             return file
         if not now.last_moved_by:
             raise RunError(
-                f"{self._output}/{now.version.path} has been deleted or damaged since, and not by "
+                f"{self._output}/{now.ref.path} has been deleted or damaged since, and not by "
                 "divsub; use `divsub forget` and `divsub restore` in place of this undo"
             )
         if now.last_moved_by.undoes != self._operation.id or self._is_reversed(now.last_moved_by):
-            raise InTheWayError(now.last_moved_by, "superseded the result of", version.source)
+            raise InTheWayError(now.last_moved_by, "superseded the result of", ref.source)
         return None
 
     def _is_reversed(self, operation: Operation) -> bool:
         return operation.id not in self._in_force
 
-    def _returning(self) -> Iterator[Version]:
+    def _returning(self) -> Iterator[ResultRef]:
         """Yield what the operation superseded, unless this undo has brought it back already."""
-        for version in self._operation.superseded:
-            now = self._now[version.write_id]
-            if now.version.write_id not in self._files:
-                yield version
+        for ref in self._operation.superseded:
+            now = self._now[ref.write_id]
+            if now.ref.write_id not in self._files:
+                yield ref
             elif now.last_moved_by and now.last_moved_by.undoes != self._operation.id:
-                raise InTheWayError(now.last_moved_by, "brought back", version.source)
+                raise InTheWayError(now.last_moved_by, "brought back", ref.source)
 
     def _relinks(self) -> Iterator[Copy]:
         """Yield a copy for each result that the operation only moved, or gave another footer.
@@ -164,70 +166,72 @@ class _Reversal:
         No row depends on it, so a result stays as it is if a later operation has moved it again,
         superseded it, or taken its old place.
         """
-        written = {version.write_id for version in self._operation.written}
-        leaving = {self._now[write_id].version.write_id for write_id in written}
+        written = {ref.write_id for ref in self._operation.written}
+        leaving = {self._now[write_id].ref.write_id for write_id in written}
         keys = {key_in(file.path): write_id for write_id, file in self._files.items()}
-        for link in self._operation.links:
-            if link.new.write_id in written:
+        for pair in self._operation.rewritten:
+            if pair.new.write_id in written:
                 continue
-            now = self._now[link.new.write_id]
-            result = self._results.get(now.version.write_id)
-            if not result or not all(map(self._is_reversed, now.linked_by)):
+            now = self._now[pair.new.write_id]
+            result = self._results.get(now.ref.write_id)
+            if not result or not all(map(self._is_reversed, now.rewritten_by)):
                 continue
-            footer = Provenance.from_fields(link.old_footer)
-            holder = keys.get(key_in(link.old.path), result.write_id)
-            rival = self._newcomers.at_path_of(footer)
-            if rival and footer.source != result.provenance.source:
+            provenance = Provenance.from_fields(pair.old_provenance)
+            holder = keys.get(key_in(pair.old.path), result.write_id)
+            rival = self._newcomers.at_path_of(provenance)
+            if rival and provenance.source != result.provenance.source:
                 self._newcomers.add(result, rival.operation)
             elif holder == result.write_id or holder in leaving:
-                target = self._target(link.old, result)
-                yield Copy(Input.as_loaded(footer), target, footer, keeps_old=False, stored=result)
+                target = self._target(pair.old, result)
+                yield Copy(
+                    Input.as_loaded(provenance), target, provenance, keeps_old=False, stored=result
+                )
 
     def _successors(
-        self, read_superseded: Callable[[list[Version]], list[StoredFile]]
+        self, read_superseded: Callable[[list[ResultRef]], list[StoredFile]]
     ) -> dict[Hashable, Provenance | None]:
         """Return the deliveries that the operation wrote, by their identity keys.
 
         Each has its present footer if it has moved since, or has been marked as appended.
         """
-        written = [self._now[version.write_id] for version in self._operation.written]
-        gone = [now.version for now in written if now.version.write_id not in self._files]
+        written = [self._now[ref.write_id] for ref in self._operation.written]
+        gone = [now.ref for now in written if now.ref.write_id not in self._files]
         files = self._files | {file.write_id: file for file in read_superseded(gone)}
         successors: dict[Hashable, Provenance | None] = {}
         for now in written:
-            if present := files[now.version.write_id].provenance:
-                then = Provenance.from_fields(now.footer) if now.footer else present
+            if present := files[now.ref.write_id].provenance:
+                then = Provenance.from_fields(now.provenance) if now.provenance else present
                 has_changed = (then.source, then.append) != (present.source, present.append)
                 successors |= dict.fromkeys(present.identity_keys, present if has_changed else None)
         return successors
 
     def _footer_on_return(
-        self, footer: Provenance, successors: dict[Hashable, Provenance | None]
+        self, provenance: Provenance, successors: dict[Hashable, Provenance | None]
     ) -> Provenance:
         """Return the footer that a result needs now. Refuse if its rows might be there twice."""
-        for key in footer.identity_keys & successors.keys():  # another version of it leaves
+        for key in provenance.identity_keys & successors.keys():  # another version of it leaves
             moved = successors[key]
-            return footer.in_place_of(moved) if moved else footer
-        self._newcomers.refuse_rivals(footer)
-        if self._newcomers.at_path_of(footer):
+            return provenance.in_place_of(moved) if moved else provenance
+        self._newcomers.refuse_rivals(provenance)
+        if self._newcomers.at_path_of(provenance):
             # A later delivery was appended, and stays the latest.
-            return replace(footer, sequence=self._newcomers.sequences.below_latest(footer))
-        return footer
+            return replace(provenance, sequence=self._newcomers.sequences.below_latest(provenance))
+        return provenance
 
     def _copy_back(
-        self, version: Version, footer: Provenance, file: StoredResult, targets: Targets
+        self, ref: ResultRef, provenance: Provenance, file: StoredResult, targets: Targets
     ) -> Copy:
-        input_then = Input.as_loaded(footer)
-        if footer.source == version.source and targets.is_free(version.path):
-            targets.reserve([version.path])
-            target = self._target(version, None)
+        input_then = Input.as_loaded(provenance)
+        if provenance.source == ref.source and targets.is_free(ref.path):
+            targets.reserve([ref.path])
+            target = self._target(ref, None)
         else:
             target = targets.place(input_then, None)
-        return Copy(input_then, target, footer, keeps_old=False, stored=file)
+        return Copy(input_then, target, provenance, keeps_old=False, stored=file)
 
-    def _target(self, version: Version, old: StoredFile | None) -> Target:
-        rejects = version.rejects or REJECTS + version.path.removeprefix(RESULTS)
-        return Target(f"{self._output}/{version.path}", f"{self._output}/{rejects}", old)
+    def _target(self, ref: ResultRef, old: StoredFile | None) -> Target:
+        rejects = ref.rejects or REJECTS + ref.path.removeprefix(RESULTS)
+        return Target(f"{self._output}/{ref.path}", f"{self._output}/{rejects}", old)
 
 
 class _Newcomer(NamedTuple):
@@ -253,29 +257,29 @@ class _Newcomers:
             for key in self._keys(file.provenance) if file.provenance else []:
                 self._index[key].pop(file, None)
 
-    def _keys(self, footer: Provenance) -> Iterator[Hashable]:
-        paths = footer.path_keys_in(self._output)
+    def _keys(self, provenance: Provenance) -> Iterator[Hashable]:
+        paths = provenance.path_keys_in(self._output)
         yield from (("path", key) for key in paths)
-        if not footer.append:
+        if not provenance.append:
             yield from (("replacing", key) for key in paths)
-            yield from (("dataset", folder) for folder in footer.dataset_folders(self._output))
-        yield "content", footer.fingerprint
+            yield from (("dataset", folder) for folder in provenance.dataset_folders(self._output))
+        yield "content", provenance.fingerprint
 
     def _under(self, key: Hashable) -> Iterable[_Newcomer]:
         return reversed(self._index.get(key, {}).values())
 
-    def at_path_of(self, footer: Provenance, kind: str = "path") -> _Newcomer | None:
-        keys = footer.path_keys_in(self._output)
+    def at_path_of(self, provenance: Provenance, kind: str = "path") -> _Newcomer | None:
+        keys = provenance.path_keys_in(self._output)
         return next((each for key in keys for each in self._under((kind, key))), None)
 
-    def refuse_rivals(self, footer: Provenance) -> None:
+    def refuse_rivals(self, provenance: Provenance) -> None:
         """Refuse a result whose input was loaded again, corrected or overwritten in its absence."""
-        rivals = [self.at_path_of(footer, "replacing" if footer.append else "path")]
-        if footer.rows_solved or footer.reasons:
-            rivals.append(next(iter(self._under(("content", footer.fingerprint))), None))
-        for folder in [] if footer.append else footer.dataset_folders(self._output):
+        rivals = [self.at_path_of(provenance, "replacing" if provenance.append else "path")]
+        if provenance.rows_solved or provenance.reasons:
+            rivals.append(next(iter(self._under(("content", provenance.fingerprint))), None))
+        for folder in [] if provenance.append else provenance.dataset_folders(self._output):
             parts = self._under(("dataset", folder))
-            newer = (part for part in parts if part.result.provenance.marker != footer.marker)
+            newer = (part for part in parts if part.result.provenance.marker != provenance.marker)
             rivals.append(next(newer, None))
         for rival in filter(None, rivals):
             raise InTheWayError(
@@ -283,8 +287,8 @@ class _Newcomers:
             )
 
 
-def _arrivals(operation: Operation) -> list[Version]:
-    return [*operation.written, *(link.new for link in operation.links)]
+def _arrivals(operation: Operation) -> list[ResultRef]:
+    return [*operation.written, *(pair.new for pair in operation.rewritten)]
 
 
 def _follow(operation: Operation, later: list[Operation]) -> dict[str, _Whereabouts]:
@@ -292,24 +296,24 @@ def _follow(operation: Operation, later: list[Operation]) -> dict[str, _Whereabo
     whereabouts: dict[str, _Whereabouts] = {}
     by_present_id: dict[str, list[_Whereabouts]] = defaultdict(list)
 
-    def start_following(versions: list[Version]) -> None:
-        for version in versions:
-            if version.write_id not in whereabouts:
-                whereabouts[version.write_id] = _Whereabouts(version)
-                by_present_id[version.write_id].append(whereabouts[version.write_id])
+    def start_following(refs: list[ResultRef]) -> None:
+        for ref in refs:
+            if ref.write_id not in whereabouts:
+                whereabouts[ref.write_id] = _Whereabouts(ref)
+                by_present_id[ref.write_id].append(whereabouts[ref.write_id])
 
     start_following(operation.superseded + _arrivals(operation))
     for each in later:
-        for link in each.links:
-            for now in by_present_id.pop(link.old.write_id, []):
-                now.version = link.new
-                now.footer = now.footer or link.old_footer
-                now.linked_by.append(each)
-                now.input_paths.append(link.new.source)
-                by_present_id[link.new.write_id].append(now)
-        for version in each.superseded + each.written:
-            for now in by_present_id.get(version.write_id, []):
-                now.version = version
+        for pair in each.rewritten:
+            for now in by_present_id.pop(pair.old.write_id, []):
+                now.ref = pair.new
+                now.provenance = now.provenance or pair.old_provenance
+                now.rewritten_by.append(each)
+                now.input_paths.append(pair.new.source)
+                by_present_id[pair.new.write_id].append(now)
+        for ref in each.superseded + each.written:
+            for now in by_present_id.get(ref.write_id, []):
+                now.ref = ref
                 now.last_moved_by = each
         start_following(_arrivals(each))
     return whereabouts

@@ -41,6 +41,11 @@ def short(path: str) -> str:
     return "." if path == folder else printable(path.removeprefix(f"{folder}/"))
 
 
+def to_the_second(timestamp: str) -> str:
+    """Return a stored time as it is shown."""
+    return timestamp[:19].replace("T", " ")
+
+
 def undo_command(output: str, operation_id: int | str) -> str:
     """Return the command that reverses an operation, as it is typed in a shell."""
     path = short(output)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ..catalog.paths import SUPERSEDED, home_folder
 from ..catalog.provenance import Provenance
 from ..catalog.records import StoredFile
-from ..deliveries.actions import Action, Leave, Plan, Skip, SkipDuplicate
+from ..deliveries.actions import Action, Keep, Plan, Skip, SkipDuplicate
 from ..deliveries.apply import Committed
 from ..deliveries.facts import Facts, Input
 from ..deliveries.writes import Copy, Load, Write
@@ -39,7 +39,7 @@ class Outcomes(NamedTuple):
     """What carrying out a plan has given."""
 
     plan: Plan
-    """The plan as it went: each write that failed has become a `Leave`."""
+    """The plan as it went: each write that failed has become a `Keep`."""
     written: dict[Write, Written]
     withdrawn: list[StoredFile]
     """The results that were moved to ``superseded/`` after the writes."""
@@ -85,9 +85,9 @@ def _planned_report(action: Action, facts: Facts) -> FileReport:
             return report
         case Skip(result=result):
             _count_stored_rejects(report, result.provenance, facts)
-        case Leave(input=Input(failure=Failure(cause=cause, details=details))):
+        case Keep(input=Input(failure=Failure(cause=cause, details=details))):
             report = replace(report, status="failed", error=cause, **details or {})
-        case Leave():
+        case Keep():
             report.status = "waiting"
     if older := action.result:
         report.result = older.path

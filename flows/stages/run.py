@@ -12,7 +12,7 @@ from solver.threads import using_threads
 
 from ..catalog.footer_cache import keeping_footers
 from ..catalog.provenance import timestamp
-from ..deliveries.actions import Action, Leave, Plan
+from ..deliveries.actions import Action, Keep, Plan
 from ..deliveries.apply import Claim
 from ..deliveries.writes import Write
 from ..execution.executor import Executor
@@ -45,13 +45,13 @@ class Run(NamedTuple):
     def map(
         self, stage: str, plan: Plan, steps: dict[_Write, Step[_T]]
     ) -> tuple[Plan, dict[_Write, _T]]:
-        """Return the plan with a `Leave` for each write that fails, and what the others give."""
-        left: dict[Action, Leave] = {}
+        """Return the plan with a `Keep` for each write that fails, and what the others give."""
+        left: dict[Action, Keep] = {}
         done = {}
         outcomes = self.executor.map(stage, list(steps.values()))
         for write, outcome in zip(steps, outcomes, strict=True):
             if isinstance(outcome, Failure):
-                left[write] = Leave(replace(write.input, failure=outcome), write.target.old)
+                left[write] = Keep(replace(write.input, failure=outcome), write.target.old)
             else:
                 done[write] = outcome
         return plan._replace(actions=[left.get(action, action) for action in plan.actions]), done

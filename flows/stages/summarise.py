@@ -7,7 +7,7 @@ from typing import Any
 from ..catalog.paths import SUMMARY, home_folder
 from ..catalog.provenance import FORMAT_VERSION, timestamp
 from ..deliveries.facts import Facts
-from ..deliveries.observe import remember
+from ..deliveries.remember import remember
 from ..errors import printable
 from ..execution.table import TablePlan
 from ..monitor.watchlist import update_watchlist
