@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 from contextlib import ExitStack, chdir, contextmanager
+from dataclasses import asdict
 from pathlib import Path
 from unittest.mock import patch
 
@@ -17,9 +18,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from divsub.commands.main import main
-from divsub.commands.status import read_status
 from divsub.execution.executor import Executor
 from divsub.execution.progress import Display
+from divsub.monitor.status import read_status
 from divsub.pipeline import run_pipeline
 from divsub.settings.file import load_settings
 
@@ -150,7 +151,7 @@ class Site:
         return sorted(row["n"] for row in self.rows("superseded/results"))
 
     def status(self):
-        return read_status(str(self.output))
+        return asdict(read_status(str(self.output)))
 
     def summary(self):
         return json.loads((self.output / "summary.json").read_text())

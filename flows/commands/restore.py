@@ -11,7 +11,7 @@ from ..catalog.records import Stored, StoredResult
 from ..catalog.seen import Seen
 from ..catalog.sequence import first_with_content, in_load_order
 from ..catalog.stored import read_superseded
-from ..deliveries.history import departures
+from ..deliveries.history import last_moves
 from ..deliveries.options import as_arguments
 from ..deliveries.writes import Copy
 from ..errors import RunError, UsageError, first_few, printable
@@ -36,7 +36,7 @@ def restore(
         # After a kill, a result can be in both folders.
         current = {result.write_id for result in stored.results}
         superseded = [r for r in read_superseded(output, stored) if r.write_id not in current]
-        left_by = departures(output, stored)
+        left_by = last_moves(output, stored).departures
         left_in = {write_id: operation.id for write_id, operation in left_by.items()}
         deliveries = Deliveries(superseded + stored.results, left_in)
         chosen = _choose(names, append, superseded, deliveries, stored, output)

@@ -274,15 +274,26 @@ def with_undoers(operations: Iterable[Operation]) -> Iterator[tuple[Operation, i
         yield operation, undoer
 
 
-def departures(output: str, stored: Stored) -> dict[str, Operation]:
-    """Return the operation that last superseded each result, by the result's ``write_id``."""
-    by_write_id: dict[str, Operation] = {}
+class LastMoves(NamedTuple):
+    """The operation that last moved each result, by its ``write_id``, as far as is recorded."""
+
+    arrivals: dict[str, Operation]
+    """Into ``results/``."""
+    departures: dict[str, Operation]
+    """Into ``superseded/``."""
+
+
+def last_moves(output: str, stored: Stored) -> LastMoves:
+    """Read the whole history. The operations that are returned lack their lists of results."""
+    moves = LastMoves({}, {})
     with suppress(RunError):
         for operation in newest_first(output, stored):
             brief = replace(operation, written=[], superseded=[], rewritten=[])
+            for ref in operation.written:
+                moves.arrivals.setdefault(ref.write_id, brief)
             for ref in operation.superseded:
-                by_write_id.setdefault(ref.write_id, brief)
-    return by_write_id
+                moves.departures.setdefault(ref.write_id, brief)
+    return moves
 
 
 def _path_of(operation_id: int, output: str) -> str:

@@ -3,7 +3,8 @@
 import json
 import time
 from contextlib import suppress
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from ..catalog.paths import SUMMARY
 from ..catalog.provenance import timestamp
@@ -16,7 +17,8 @@ from ..storage.base import WORK_FOLDER
 _FAILURE = f"{WORK_FOLDER}/failure.json"
 
 
-class LastRun(NamedTuple):
+@dataclass(frozen=True)
+class LastRun:
     finished: str
     outcome: str
     """``completed``, ``completed with rejects`` or ``failed``."""
@@ -40,7 +42,7 @@ def read_last_run(output: str) -> tuple[LastRun | None, dict[str, str]]:
             runs.append(LastRun(finished, outcome, None))
     with suppress(FileNotFoundError, ValueError):
         runs.append(LastRun(**json.loads(storage.read(f"{output}/{_FAILURE}"))))
-    return max(runs, default=None), failed
+    return max(runs, key=lambda run: run.finished, default=None), failed
 
 
 def record_failure(given: dict[str, Any], error: Exception) -> tuple[str, bool]:
@@ -59,5 +61,5 @@ def record_failure(given: dict[str, Any], error: Exception) -> tuple[str, bool]:
             last, _ = read_last_run(output)
             is_new = not last or last.error != cause
             record = LastRun(timestamp(time.time()), "failed", cause)
-            write_file(f"{output}/{_FAILURE}", json.dumps(record._asdict()), output)
+            write_file(f"{output}/{_FAILURE}", json.dumps(vars(record)), output)
     return output, is_new

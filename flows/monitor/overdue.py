@@ -1,8 +1,8 @@
 """The ``waiting`` and ``stale`` of ``divsub status``: data that should have been loaded by now."""
 
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any
 
 from ..catalog.records import StoredResult
 from ..errors import UsageError
@@ -12,30 +12,48 @@ from ..storage import storage_for
 from .watchlist import Watchlist
 
 
+@dataclass(frozen=True)
+class WaitingFile:
+    """A file that may not be complete yet."""
+
+    source: str
+    since: str
+    seconds: int
+
+
+@dataclass(frozen=True)
+class StaleSection:
+    """A ``[[files]]`` section whose ``max_age`` has passed."""
+
+    match: str
+    max_age: str
+    last_loaded_at: str | None
+
+
 def seconds_since(timestamp: str) -> float:
     return (datetime.now(UTC) - datetime.fromisoformat(timestamp)).total_seconds()
 
 
-def waiting_files(watchlist: Watchlist) -> list[dict[str, Any]]:
+def waiting_files(watchlist: Watchlist) -> list[WaitingFile]:
     """Return the files that wait, the longest wait first."""
     waiting = [
-        {"source": path, "since": since, "seconds": round(seconds_since(since))}
+        WaitingFile(path, since, round(seconds_since(since)))
         for path, file in watchlist.unloaded.items()
         if (since := file.waiting_since)
     ]
-    return sorted(waiting, key=lambda file: (file["since"], file["source"]))
+    return sorted(waiting, key=lambda file: (file.since, file.source))
 
 
 def stale_sections(
     watchlist: Watchlist, results: list[StoredResult], output: str, config: str | None
-) -> list[dict[str, Any]]:
+) -> list[StaleSection]:
     """Return the ``[[files]]`` sections for which no file was loaded within their ``max_age``."""
     stale = []
     for pattern, max_age in _max_ages(watchlist, output, config):
         matching = (result for result in reversed(results) if _matches(result, pattern))
         last = next((result.provenance.loaded_at for result in matching), None)
         if not last or seconds_since(last) > parse_duration(max_age, "max_age").total_seconds():
-            stale.append({"match": pattern, "max_age": max_age, "last_loaded_at": last})
+            stale.append(StaleSection(pattern, max_age, last))
     return stale
 
 
