@@ -7,13 +7,11 @@ import json
 import re
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from posixpath import basename, dirname
 from typing import Any, Literal
 
 from ..errors import RunError
-from ..settings.formats import without_compression
 from ..storage import Stamp
-from .paths import is_hive_folder, key_of, resolve_place
+from .paths import key_of, resolve_place
 
 FORMAT_VERSION = 5
 FOOTER_KEY = b"divsub"
@@ -50,6 +48,7 @@ class Provenance:
     missing_columns: list[str] = field(default_factory=list)
     folder_columns: list[str] = field(default_factory=list)
     renamed_columns: dict[str, str] = field(default_factory=dict)
+    added_columns: list[str] = field(default_factory=list)
     input_format: str | None = None
     number_clues: list[list[str]] | None = None
     made_from: Literal["input", "result", "earlier version"] = "input"
@@ -86,11 +85,6 @@ class Provenance:
         return {key_of(self.source), *self.sequence}
 
     @property
-    def identity_keys(self) -> set[tuple[str, str, str]]:
-        """What the results of one delivery share, however often it was moved or solved."""
-        return {(self.fingerprint, self.loaded_at, key) for key in self.path_keys}
-
-    @property
     def all_options(self) -> dict[str, Any]:
         """The options that a later run must give again."""
         return self.options | ({"append": True} if self.append else {})
@@ -98,23 +92,6 @@ class Provenance:
     def input_paths(self, output: str) -> list[str]:
         """Return where the input was, and then where it is if it has moved with the output."""
         return [self.source, resolve_place(self.place, output)] if self.place else [self.source]
-
-    def path_keys_in(self, output: str) -> set[str]:
-        """Return `path_keys`, and the keys of the paths that a run takes for the input's own."""
-        return self.path_keys | self.present_path_keys(output)
-
-    def present_path_keys(self, output: str) -> set[str]:
-        """Return the keys of `input_paths`, without an extension such as ``.gz``."""
-        return {key_of(without_compression(path)) for path in self.input_paths(output)}
-
-    def dataset_folders(self, output: str) -> set[str]:
-        """Return the folder of the input's ``_SUCCESS``, if any, for each of `input_paths`."""
-        folders = set()
-        for folder in map(dirname, self.input_paths(output) if self.marker is not None else []):
-            while is_hive_folder(basename(folder)):
-                folder = dirname(folder)
-            folders.add(folder)
-        return folders
 
     def in_place_of(self, other: "Provenance") -> "Provenance":
         """Return this record with the path of another, and its place among the deliveries there."""

@@ -3,6 +3,8 @@
 import json
 import logging
 import os
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 
 import pyarrow as pa
@@ -10,11 +12,12 @@ import pyarrow.parquet as pq
 
 from ..errors import RunError, first_few
 from ..output.columns import column_types
-from ..parquet.metadata import MAGIC, footer_length
+from ..parquet.metadata import MAGIC, Footer, footer_bytes, footer_length
 from ..storage import Stamp, location, map_concurrently_if_remote, storage_for
 from ..storage.base import WORK_FOLDER, ArchivedError, Entry
 from . import older_formats
 from .footer_cache import FooterCache, footer_cache
+from .identity import load_keys
 from .paths import OURS, PENDING, REJECTS, RESULTS, SUMMARY, SUPERSEDED, is_pending, key_in, key_of
 from .provenance import FOOTER_KEY, Provenance, check_version
 from .records import Stored, StoredFile, StoredResult
@@ -46,7 +49,7 @@ def our_paths(folder: str) -> list[str]:
 
 def total_bytes(folder: str) -> int:
     """Return the size of our files below ``folder``."""
-    return sum(_stamp(path, entry).size for path, entry in _our_entries(folder).items())
+    return sum(stamp.size for stamp in _stamps(_our_entries(folder)).values())
 
 
 def _our_entries(folder: str) -> dict[str, Entry]:
@@ -60,8 +63,16 @@ def _our_entries(folder: str) -> dict[str, Entry]:
     return {path: entries[path] for path in sorted(entries)}
 
 
-def _stamp(path: str, entry: Entry) -> Stamp:
-    return entry.stamp or storage_for(path).stamp(path)
+def _stamps(entries: dict[str, Entry]) -> dict[str, Stamp]:
+    """Return the stamps of the files that are still there. A reader holds no lock."""
+    stamps = {}
+    for path, entry in entries.items():
+        try:
+            stamps[path] = entry.stamp or storage_for(path).stamp(path)
+        except FileNotFoundError:
+            if entry.is_link:  # it has not moved, but leads nowhere
+                raise
+    return stamps
 
 
 def _read_metadata(path: str) -> pq.FileMetaData | None:
@@ -85,6 +96,17 @@ def read_columns(path: str) -> dict[str, str]:
     """Return the type of each column of a result."""
     metadata = _read_metadata(path)
     return column_types(metadata.schema.to_arrow_schema()) if metadata else {}
+
+
+def has_schema(path: str, footer: Footer) -> bool:
+    """Return whether a result has a footer's columns, with all their names and metadata."""
+    ours = _read_metadata(path)
+    theirs = pq.read_metadata(pa.BufferReader(MAGIC + footer_bytes(footer)))
+    if not (ours and ours.schema.equals(theirs.schema)):
+        return False
+    entries = dict(ours.metadata or {})
+    entries.pop(FOOTER_KEY, None)
+    return entries == (theirs.metadata or {})
 
 
 def _read_record(path: str) -> str:
@@ -119,18 +141,28 @@ def _read_files(folder: str, cache: FooterCache, last_output: str | None) -> lis
     """Return our files below a folder. Only the footers that the cache lacks are read."""
     entries = _our_entries(folder)
     # The stamps come first. If a file changes before it is read, its cached stamp is then outdated.
-    stamps = {path: _stamp(path, entry) for path, entry in entries.items()}
+    stamps = _stamps(entries)
     # No reader can open an archived result, and the cache must not hide that.
-    readable = {path: stamps[path] for path, entry in entries.items() if not entry.is_archived}
+    readable = {path: stamp for path, stamp in stamps.items() if not entries[path].is_archived}
     records = cache.look_up(folder, readable)
     unknown = [path for path in stamps if path not in records]
-    for path, text in zip(
-        unknown, map_concurrently_if_remote(_read_record, unknown, folder), strict=True
-    ):
+    for path, text in _read_records(unknown, _read_record).items():
         records[path] = text
         if text:
             cache.put(path, stamps[path].size, stamps[path].version, text)
-    return [_parsed(path, stamp, records[path], last_output) for path, stamp in stamps.items()]
+    return [_parsed(path, stamps[path], records[path], last_output) for path in sorted(records)]
+
+
+def _read_records(paths: list[str], read: Callable[[str], str]) -> dict[str, str]:
+    """Return the JSON in the footers of those files that are still there."""
+    records = {}
+
+    def add(path: str) -> None:
+        with suppress(FileNotFoundError):
+            records[path] = read(path)
+
+    map_concurrently_if_remote(add, paths, *paths[:1])
+    return records
 
 
 def read_stored(output: str) -> Stored:
@@ -151,12 +183,12 @@ def read_stored(output: str) -> Stored:
             results[file.write_id] = StoredResult(**vars(file), input_path=file.provenance.source)
 
     strays = []
-    deliveries = {name for result in results.values() for name in result.provenance.identity_keys}
+    deliveries = {key for result in results.values() for key in load_keys(result.provenance)}
     rejects = _read_files(f"{output}/{REJECTS}", cache, last_output)
     for file in rejects + _read_files(f"{output}/{PENDING}", cache, None):
         result = results.get(file.write_id)
         old = file.provenance
-        has_been_redone = old is not None and not deliveries.isdisjoint(old.identity_keys)
+        has_been_redone = old is not None and not deliveries.isdisjoint(load_keys(old))
         if result and not result.rejects:
             results[file.write_id] = replace(result, rejects=file)
         elif is_pending(file.path) or has_been_redone:
@@ -174,17 +206,17 @@ def read_superseded(output: str, stored: Stored) -> list[StoredResult]:
     """
     archived = []
 
-    def read(path: str, entry: Entry) -> StoredFile:
-        text = ""
+    def read(path: str) -> str:
         try:
-            text = _read_record(path)
+            return _read_record(path)
         except ArchivedError:
             archived.append(path)
-        return _parsed(path, _stamp(path, entry), text)
+            return ""
 
     def read_folder(name: str) -> list[StoredFile]:
-        entries = _our_entries(f"{output}/{SUPERSEDED}/{name}")
-        return map_concurrently_if_remote(lambda path: read(path, entries[path]), entries, output)
+        stamps = _stamps(_our_entries(f"{output}/{SUPERSEDED}/{name}"))
+        records = _read_records(list(stamps), read)
+        return [_parsed(path, stamps[path], records[path]) for path in sorted(records)]
 
     rejects = {file.write_id: file for file in read_folder(REJECTS)}
     incomplete = set(map(key_in, archived))  # in this folder, a file is named after its write_id

@@ -144,9 +144,14 @@ def _status(commands: _Subparsers) -> None:
 
 def _history(commands: _Subparsers) -> None:
     parser = _add_command(
-        commands, "history", "list the operations that changed the results, newest first", "out"
+        commands,
+        "history",
+        "list the operations that changed the results, newest first",
+        "out",
+        "out 17",
     )
     _add_output_folder(parser)
+    parser.add_argument("id", nargs="?", metavar="ID", help="list the results of this operation")
     _add_config(parser)
     _add_json(parser)
     _add_switch(parser, "--all", "list every operation, and not only the latest 20")
@@ -178,7 +183,7 @@ def _forget(commands: _Subparsers) -> None:
     _add_output_folder(parser)
     parser.add_argument("names", nargs="*", metavar="INPUT", help=_INPUT_OR_RESULT)
     _add_config(parser)
-    _add_switch(parser, "--gone", "withdraw every result whose input is gone")
+    _add_switch(parser, "--gone", "withdraw only results whose input is gone")
     _add_dry_run(parser)
 
 
@@ -199,6 +204,7 @@ def _restore(commands: _Subparsers) -> None:
     )
     _add_config(parser)
     _add_switch(parser, "--append", "put the results beside the other deliveries to their path")
+    _add_dry_run(parser)
 
 
 def _rewrite(commands: _Subparsers) -> None:

@@ -21,29 +21,29 @@ def forget(
     dry_run: bool = False,
     config: str | None = None,
 ) -> None:
-    """Withdraw some results. If one of the names has none, withdraw nothing."""
+    """Withdraw the results that meet all conditions. If a name has no result, withdraw nothing."""
     output, names = output_and_names(output, names, config)
     if not (names or gone):
         raise UsageError("name the inputs or the results to forget, or give --gone")
     with opened_output(output, is_dry=dry_run) as (run, stored):
         files = [*stored.results, *stored.damaged]
-        named = set(files_named(names, files, output))
+        named = files_named(names, files, output) if names else files
         sequences = Sequences(stored.results)
 
         def describe(file: StoredFile) -> str | None:
             """Return a line on a result, or None if it stays."""
-            if not isinstance(file, StoredResult):
-                return f"{short(file.path)}: damaged" if file in named else None
+            if not isinstance(file, StoredResult):  # its input is unknown
+                return None if gone else f"{short(file.path)}: damaged"
             provenance = file.provenance
-            if file not in named and (not gone or input_is_present(provenance, output)):
+            if gone and input_is_present(provenance, output):
                 return None
             line = f"{short(provenance.source)}: {counted(provenance.rows_solved, 'row')}"
             if sequences.is_latest(file) and input_still_holds(provenance, output):
                 return f"{line}; the input is still there, so the next run will load it again"
             return line
 
-        lines = map_concurrently_if_remote(describe, files, output)
-        chosen = list(compress(files, lines))
+        lines = map_concurrently_if_remote(describe, named, output)
+        chosen = list(compress(named, lines))
         plan = Plan([], list(map(Supersede, chosen)))
         outcomes = None if dry_run else carry_out(run, "forget", plan, {})
 

@@ -4,7 +4,9 @@ import re
 from collections import defaultdict
 from posixpath import dirname
 
-from ..catalog.contents import input_is_present, input_still_holds
+from solver.progress import Progress
+
+from ..catalog.contents import check_intact, input_is_present, input_still_holds
 from ..catalog.paths import RESULTS, SUPERSEDED
 from ..catalog.provenance import Provenance
 from ..catalog.records import Stored, StoredResult
@@ -19,29 +21,37 @@ from ..repairs.restore_plan import Deliveries, deliveries_to_bring_back, plan_re
 from ..reports.text import counted, short, to_the_second
 from ..stages.carry_out import carry_out
 from ..stages.copy import copy_steps
+from ..stages.file_reports import Outcomes
 from ..stages.walk import Glob
 from ..storage import as_typed, location, storage_for
 from .results import opened_output, output_and_names, print_how_to_undo, report_failures
 
 
 def restore(
-    output: str | None, names: list[str], append: bool = False, config: str | None = None
+    output: str | None,
+    names: list[str],
+    append: bool = False,
+    dry_run: bool = False,
+    config: str | None = None,
 ) -> int:
     """Restore some results. The exit status is 1 if one of them is damaged."""
     output, names = output_and_names(output, names, config)
     if not names:
         raise UsageError("name the results to restore; `divsub status --all` lists them")
     inputs = _Inputs(output)
-    with opened_output(output) as (run, stored):
+    with opened_output(output, is_dry=dry_run) as (run, stored):
         # After a kill, a result can be in both folders.
         current = {result.write_id for result in stored.results}
         superseded = [r for r in read_superseded(output, stored) if r.write_id not in current]
-        left_by = last_moves(output, stored).departures
-        left_in = {write_id: operation.id for write_id, operation in left_by.items()}
-        deliveries = Deliveries(superseded + stored.results, left_in)
+        moves = last_moves(output, stored)
+        deliveries = Deliveries(superseded + stored.results, moves)
         chosen = _choose(names, append, superseded, deliveries, stored, output)
         plan = plan_restore(chosen, deliveries, stored, append, inputs.still_hold, output)
-        outcomes = carry_out(run, "restore", plan, copy_steps(run, plan))
+        if dry_run:
+            steps = {copy: run.step(copy, 0, _check_source) for copy in plan.only(Copy)}
+            outcomes = Outcomes(run.map("check", plan, steps)[0], {}, [])
+        else:
+            outcomes = carry_out(run, "restore", plan, copy_steps(run, plan))
 
     restored = [copy for copy in outcomes.plan.only(Copy) if copy.keeps_old]
     displaced = {copy.target.old for copy in restored}
@@ -52,24 +62,30 @@ def restore(
         print(
             f"{short(provenance.source)}: {rows}, loaded {to_the_second(provenance.loaded_at)} UTC"
         )
-        operation = left_by.get(copy.stored.write_id)
+        operation = moves.departures.get(copy.stored.write_id)
         if operation and operation.command in ("forget", "undo"):
             print(f"  it had been withdrawn on purpose, by {operation.command} {operation.id}")
         if original := originals.get(provenance.fingerprint):
             print(f"  it is a duplicate of {short(original.provenance.source)}")
-        if superseded_path := outcomes.written[copy].committed.superseded:
-            print(f"  the result in its place is now {short(superseded_path)}")
+        if old := copy.target.old:
+            verb = "would go to" if dry_run else "is now"
+            print(f"  the result in its place {verb} {short(old.superseded_path(output))}")
         if warning := inputs.what_would_replace(copy):
             print(f"  {warning}")
-    print(f"Restored {counted(len(restored), 'result')}")
+    print(f"{'Would restore' if dry_run else 'Restored'} {counted(len(restored), 'result')}")
     replaceable = [copy.provenance for copy in restored if not copy.provenance.append]
     if gone := sum(not input_is_present(provenance, output) for provenance in replaceable):
         print(
             f"The input of {gone:,} of them is gone. A run supersedes such a result if it has "
-            "--mirror, or finds new files in the same folder as a _SUCCESS"
+            "--mirror, or if its folder is in a dataset and has been written anew"
         )
     print_how_to_undo(outcomes, output)
     return report_failures(outcomes.plan)
+
+
+def _check_source(copy: Copy, progress: Progress) -> None:
+    """Fail in a dry run where the copy would."""
+    check_intact(copy.stored)
 
 
 def _choose(

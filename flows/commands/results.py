@@ -46,6 +46,16 @@ def output_and_names(
     return output_folder(first, config), others
 
 
+def output_and_operation(
+    first: str | None, second: str | None, config: str | None
+) -> tuple[str, int | None]:
+    """Return what the arguments DIR and ID name."""
+    output, names = output_and_names(first, [second] if second else [], config)
+    if len(names) > 1 or not all(name.isascii() and name.isdigit() and int(name) for name in names):
+        raise UsageError("ID is the number of one operation; `divsub history` lists them")
+    return output, int(names[0]) if names else None
+
+
 def locked_output(output: str, *, is_dry: bool = False) -> AbstractContextManager[Run]:
     """Lock an output as a run does."""
     settings = Settings(inputs=(output,), output=output)

@@ -76,10 +76,10 @@ def rewrite(
 
 
 def _settings(given: dict[str, Any], output: str) -> Settings:
-    """Return the settings of a run. A file of another output does not override the command line."""
+    """Return the settings of a run. The settings file of another output is ignored."""
     options: dict[str, Any] = {"inputs": (output,), "output": output} | given
     other = None if "config" in given else output_in_file(None)
-    if given.keys() & {"types", "moves"} and other and storage_for(other).resolve(other) != output:
+    if other and storage_for(other).resolve(other) != output:
         return Settings(**options, given=frozenset(options))
     return load_settings(options)
 

@@ -1,6 +1,6 @@
 """``divsub undo``: reverse one operation, exactly."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 from ..catalog.contents import find_input, still_holds
@@ -8,14 +8,16 @@ from ..catalog.provenance import Provenance
 from ..catalog.records import StoredFile
 from ..catalog.seen import Seen
 from ..deliveries.apply import repair
+from ..deliveries.history import being_undone
 from ..deliveries.options import as_arguments
 from ..deliveries.writes import Copy
-from ..errors import RunError, UsageError, at_most, printable
-from ..repairs.undo import Undo, carry_out_undo, finish_killed_undo, killed_undo, prepare_undo
-from ..repairs.undo_plan import InTheWayError, UndoPlan
+from ..errors import RunError, at_most, printable
+from ..repairs.newcomers import InTheWayError
+from ..repairs.undo import Undo, carry_out_undo, finish_killed_undo, prepare_undo
+from ..repairs.undo_plan import UndoPlan
 from ..reports.text import counted, short, to_the_second, undo_command
 from ..storage import map_concurrently_if_remote
-from .results import locked_output, output_and_names
+from .results import locked_output, output_and_operation
 
 _SHOWN = 10
 
@@ -24,13 +26,9 @@ def undo(
     output: str | None, id: str | None, dry_run: bool = False, config: str | None = None
 ) -> None:
     """Undo an operation. Without ``id``, it is the latest that is neither an undo nor undone."""
-    output, names = output_and_names(output, [id] if id else [], config)
-    if len(names) > 1 or not all(name.isascii() and name.isdigit() and int(name) for name in names):
-        raise UsageError("ID is the number of one operation; `divsub history` lists them")
-    operation_id = int(names[0]) if names else None
-
+    output, operation_id = output_and_operation(output, id, config)
     with locked_output(output, is_dry=dry_run) as run:
-        killed_id = killed_undo(output)
+        killed_id = being_undone(output)
         operation_id = operation_id or killed_id
         finished = None if dry_run else finish_killed_undo(run)
         if killed_id and killed_id == operation_id and not dry_run:
@@ -62,24 +60,24 @@ def _lines(undo: Undo, output: str, is_dry: bool) -> Iterator[str]:
     leaving = [file.provenance for file in plan.supersedes]
     returning = [move.result.provenance for move in plan.moves_back]
     returning += [copy.provenance for copy in plan.copies if not copy.target.old]
-    relinks = [copy for copy in plan.copies if copy.target.old]
+    unmoves = [copy for copy in plan.copies if copy.target.old]
     yield from _of_one_kind("Would supersede" if is_dry else "Superseded", leaving)
     yield from _of_one_kind("Would bring back" if is_dry else "Brought back", returning)
-    if relinks:
+    if unmoves:
         verb = "Would give" if is_dry else "Gave"
-        yield f"{verb} the earlier path and options to {counted(len(relinks), 'result')}"
-    if not (leaving or returning or relinks):
+        yield f"{verb} the earlier path and options to {counted(len(unmoves), 'result')}"
+    if not (leaving or returning or unmoves):
         yield "No result needs to change"
 
-    warnings = _inputs_to_be_loaded(plan, output)
+    warnings = _inputs_of_leaving(plan, output)
     warnings += map_concurrently_if_remote(
-        partial(_unfollowed_move, output=output), relinks, output
+        partial(_unfollowed_move, output=output), unmoves, output
     )
     lines = list(dict.fromkeys(filter(None, warnings)))
     yield from at_most(lines, _SHOWN, "... and {:,} more inputs")
 
 
-def _of_one_kind(verb: str, results: list[Provenance | None]) -> Iterator[str]:
+def _of_one_kind(verb: str, results: Sequence[Provenance | None]) -> Iterator[str]:
     """Yield a count and the first few results. A damaged one has no footer to show."""
     provenances = list(filter(None, results))
     if results:
@@ -89,14 +87,11 @@ def _of_one_kind(verb: str, results: list[Provenance | None]) -> Iterator[str]:
         yield from at_most(lines, _SHOWN, "  ... and {:,} more")
 
 
-def _inputs_to_be_loaded(plan: UndoPlan, output: str) -> list[str | None]:
-    """Return a line for each input that is still there, and that the next run would load."""
+def _inputs_of_leaving(plan: UndoPlan, output: str) -> list[str | None]:
+    """Say of each result that leaves whether the next run will load its input again."""
     returning = [move.result.provenance for move in plan.moves_back]
     returning += [copy.provenance for copy in plan.copies]
-    by_input = {
-        (provenance.source, provenance.fingerprint): provenance
-        for provenance in filter(None, returning)
-    }
+    by_input = {(each.source, each.fingerprint): each for each in returning}
 
     def line(file: StoredFile) -> str | None:
         leaving = file.provenance
@@ -107,12 +102,16 @@ def _inputs_to_be_loaded(plan: UndoPlan, output: str) -> list[str | None]:
             return None
         paths = [*leaving.input_paths(output), *plan.later_paths[file]]
         path = next((path for path in paths if still_holds(path, leaving, Seen({}))), None)
-        if not path:
-            return None
-        if not earlier:
+        if earlier:
+            options = printable(as_arguments(leaving.options)) or "no options"
+            return path and f"A run with {options} will solve the inputs again that are still there"
+        if path:
             return f"{short(path)} is still there, so the next run will load it again"
-        options = printable(as_arguments(leaving.options)) or "no options"
-        return f"A run with {options} will solve the inputs again that are still there"
+        return (
+            f"{short(leaving.source)} is gone, so no run will load its "
+            f"{counted(leaving.rows_solved, 'row')} again; `divsub restore` takes "
+            f"{short(file.superseded_path(output))}"
+        )
 
     return map_concurrently_if_remote(line, plan.supersedes, output)
 

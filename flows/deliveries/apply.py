@@ -14,9 +14,8 @@ from ..catalog.footer_cache import note_published
 from ..catalog.paths import is_pending, key_in, key_of, pending_path, rejects_path_of
 from ..catalog.provenance import FOOTER_KEY, Provenance
 from ..catalog.records import Stored, StoredFile, StoredResult
-from ..catalog.stored import read_columns, read_file, read_stored
+from ..catalog.stored import has_schema, read_file, read_stored
 from ..errors import OUR_FAULT, FileError
-from ..output.columns import column_types
 from ..parquet.writer import FilePlan, FileWriter
 from ..storage import map_concurrently_if_remote, storage_for
 from ..storage.base import Draft
@@ -164,7 +163,7 @@ class Commit:
     _rejects: _DraftedFile | None = None
 
     def start_result(self, plan: FilePlan) -> FileWriter:
-        self._schema = plan.schema
+        self._plan = plan
         self._result = self._start(self.write.target.result, plan)
         return self._result.writer
 
@@ -223,14 +222,14 @@ class Commit:
         return Committed(solved, provenance.reasons, bool(self._rejects), superseded)
 
     def _has_rows_of(self, old: StoredFile, hashes: list[str]) -> bool:
-        """Return whether the new files have the data and the columns of the old ones."""
+        """Return whether the new files have the data and the schema of the old ones."""
         old_hashes = [file.provenance and file.provenance.data_hash for file in old.with_rejects]
         if old is not self.write.may_have_rows_of or hashes != old_hashes:
             return False
         # An earlier try may have copied the old result, renamed it, or replaced it with its equal.
         places = (old.superseded_path(self.claim.output), old.path, self.write.target.result)
         path = next(filter(storage_for(old.path).kind, places), old.path)
-        return list(read_columns(path).items()) == list(column_types(self._schema).items())
+        return has_schema(path, self._plan.footer)
 
     def sync(self) -> None:
         """Wait for the disk now, so that `publish` need not."""

@@ -27,6 +27,8 @@ from .apply import Claim, Committed, remove_from_superseded
 HISTORY = f"{WORK_FOLDER}/history"
 _LAST_ID = f"{HISTORY}/last"
 """Holds the id of the latest operation, so that a run need not list the history."""
+UNDOING = f"{HISTORY}/undoing"
+"""Holds the id of the operation that is being undone. Whoever finds it finishes that undo."""
 
 
 class ResultRef(NamedTuple):
@@ -81,6 +83,11 @@ class Operation:
     """The results that came into ``results/``: new ones, and those from ``superseded/``."""
     superseded: list[ResultRef]
     rewritten: list[Rewritten]
+
+    @property
+    def arrivals(self) -> list[ResultRef]:
+        """Every file that it has put in ``results/``."""
+        return [*self.written, *(pair.new for pair in self.rewritten)]
 
     def brought_back(self, output: str) -> list[StoredFile]:
         """Return the results in ``superseded/`` of which it has put copies in ``results/``."""
@@ -158,7 +165,7 @@ def settled(operation: Operation, stored: Stored, output: str) -> Operation:
     current = {result.write_id: result for result in stored.results}
     old_ids = {pair.new.write_id: pair.old.write_id for pair in operation.rewritten}
     committed = {}
-    for ref in [*operation.written, *(pair.new for pair in operation.rewritten)]:
+    for ref in operation.arrivals:
         if result := current.get(ref.write_id):
             old_id = old_ids.get(ref.write_id)
             committed[ref.write_id] = Committed.of(result, old_id, output)
@@ -171,7 +178,7 @@ def begin(operation: Operation, claim: Claim) -> Operation:
     """Give an operation the next id, and record it. An earlier one that was killed is settled."""
     output = claim.output
     storage_for(output).confirm_claim(output, claim.token)
-    last_id = _last_id(output)
+    last_id = latest_id(output)
     with suppress(RunError):  # a damaged record stops only the commands that need it
         last = read_operation(last_id, output)
         if last and last.state == "open":
@@ -243,7 +250,7 @@ def finish(
 ) -> Operation:
     """Record what has happened, given the committed writes by ``write_id``, and what has left."""
     output = claim.output
-    meant = [*operation.written, *(pair.new for pair in operation.rewritten)]
+    meant = operation.arrivals
     if all(ref.write_id in outcomes for ref in meant):
         kept = [key_in(done.superseded) for done in outcomes.values() if done.superseded]
         operation = _concluded(operation, outcomes, [*kept, *(file.write_id for file in due)])
@@ -296,6 +303,13 @@ def last_moves(output: str, stored: Stored) -> LastMoves:
     return moves
 
 
+def being_undone(output: str) -> int | None:
+    """Return the id of the operation whose undo is under way or was killed, if there is one."""
+    with suppress(FileNotFoundError, NotADirectoryError, ValueError):
+        return int(storage_for(output).read(f"{output}/{UNDOING}"))
+    return None
+
+
 def _path_of(operation_id: int, output: str) -> str:
     return f"{output}/{HISTORY}/{operation_id}.json"
 
@@ -307,7 +321,7 @@ def _listed_ids(output: str) -> list[int]:
     return []
 
 
-def _last_id(output: str) -> int:
+def latest_id(output: str) -> int:
     """Return the highest id so far. The history is listed only if its counter is lost or stale."""
     storage = storage_for(output)
     with suppress(FileNotFoundError, ValueError):

@@ -44,6 +44,7 @@ class Solved(NamedTuple):
             "missing_columns": detection.missing_columns,
             "folder_columns": detection.folder_columns,
             "renamed_columns": {ours: theirs for ours, theirs in names if ours != theirs},
+            "added_columns": self.result_columns[len(detection.columns) :],
         }
 
 
@@ -133,7 +134,9 @@ class Load(Solve):
 
     def footer_fields(self, solved: Solved) -> dict[str, Any]:
         path = self.reads.path
-        if storage_for(path).stamp(path) != self.input.stamp:
+        now = storage_for(path).stamp(path)
+        # On S3, a tag may change an object's time. Locally, the version follows every change.
+        if (now.size, now.version) != (self.input.stamp.size, self.input.stamp.version):
             raise FileError("it changed while it was being read; the next run will load it")
         detection = solved.detection
         sheet = detection.format.sheet

@@ -4,6 +4,7 @@ import json
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 from ..catalog.paths import SUMMARY
@@ -40,8 +41,10 @@ def read_last_run(output: str) -> tuple[LastRun | None, dict[str, str]]:
         else:
             outcome = "completed with rejects" if summary["rejects_outstanding"] else "completed"
             runs.append(LastRun(finished, outcome, None))
-    with suppress(FileNotFoundError, ValueError):
-        runs.append(LastRun(**json.loads(storage.read(f"{output}/{_FAILURE}"))))
+    with suppress(FileNotFoundError, ValueError, LookupError, TypeError):  # it may be damaged
+        failure = json.loads(storage.read(f"{output}/{_FAILURE}"))
+        finished = timestamp(datetime.fromisoformat(failure["finished"]).timestamp())
+        runs.append(LastRun(finished, "failed", str(failure["error"])))
     return max(runs, key=lambda run: run.finished, default=None), failed
 
 

@@ -1,5 +1,6 @@
 """Gather what an output holds, and how its runs have gone. docs/operations.md has the fields."""
 
+import time
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
@@ -8,11 +9,14 @@ from ..catalog.paths import SUPERSEDED
 from ..catalog.records import Stored, StoredResult
 from ..catalog.sequence import first_with_content
 from ..catalog.stored import read_stored, read_superseded, total_bytes
-from ..deliveries.history import last_moves
+from ..deliveries.history import being_undone, last_moves, latest_id
 from ..storage.presence import existing_files
 from .last_run import LastRun, read_last_run
 from .overdue import StaleSection, WaitingFile, stale_sections, waiting_files
 from .watchlist import read_watchlist
+
+_PATIENCE = 5
+"""Seconds to wait for an undo. One that was killed does not end until the next run."""
 
 
 @dataclass(frozen=True)
@@ -78,7 +82,7 @@ class Status:
 
 def read_status(output: str, config: str | None = None, *, with_superseded: bool = True) -> Status:
     """Read an output's status. It takes no lock, so other commands may be at work."""
-    stored = read_stored(output)
+    stored = _read_between_undos(output)
     files = _current_results(stored, output)
     damaged = [file for file in stored.damaged + stored.stray_rejects if not file.provenance]
     last_run, failed_last = read_last_run(output)
@@ -99,6 +103,20 @@ def read_status(output: str, config: str | None = None, *, with_superseded: bool
         waiting=waiting_files(watchlist),
         stale=stale_sections(watchlist, stored.results, output, config),
     )
+
+
+def _read_between_undos(output: str) -> Stored:
+    """Read the results, but not during an undo, which takes some out before others come back."""
+    deadline = time.monotonic() + _PATIENCE
+    while time.monotonic() < deadline:
+        operation_id = latest_id(output)
+        if being_undone(output):
+            time.sleep(0.05)
+            continue
+        stored = read_stored(output)
+        if latest_id(output) == operation_id:
+            return stored
+    return read_stored(output)
 
 
 def _current_results(stored: Stored, output: str) -> list[CurrentResult]:

@@ -31,7 +31,8 @@ MOVE_FIELDS = [
 ]
 _SOURCE = pa.field("source", pa.string())
 _LINE = pa.field("line", pa.int64())
-_LINEAGE_FIELDS = [_SOURCE, _LINE, pa.field("loaded_at", pa.timestamp("us", "UTC"))]
+_LOADED_AT = pa.field("loaded_at", pa.timestamp("us", "UTC"))
+_LINEAGE_FIELDS = [_SOURCE, _LINE, _LOADED_AT]
 
 REJECTS_SCHEMA = pa.schema(
     [_SOURCE, _LINE, *((name, pa.string()) for name in ("value", "record", "reason"))]
@@ -80,7 +81,8 @@ def result_schema(rows: Rows, validator: Validator, settings: Settings) -> pa.Sc
 
 def constant_columns(schema: pa.Schema, settings: Settings) -> list[int]:
     """Return the indices of the result's columns that have one value in all rows."""
-    return [len(schema) - 3, len(schema) - 1] if settings.lineage else []
+    constant = [_SOURCE, _LOADED_AT] if settings.lineage else []
+    return [schema.get_field_index(field.name) for field in constant]
 
 
 def answer_columns(
@@ -121,7 +123,7 @@ def _labels(indices: np.ndarray, names: pa.Array, valid: Mask | None = None) -> 
 def lineage_columns(source: str, lines: Indices, loaded_at: str) -> list[pa.Array]:
     """Return the columns of ``--lineage``."""
     time = np.datetime64(datetime.fromisoformat(loaded_at).replace(tzinfo=None), "us")
-    times = to_arrow(np.full(len(lines), time.astype(np.int64))).view(_LINEAGE_FIELDS[-1].type)
+    times = to_arrow(np.full(len(lines), time.astype(np.int64))).view(_LOADED_AT.type)
     return [_labels(np.zeros_like(lines), texts([source])), to_arrow(lines), times]
 
 

@@ -1,4 +1,4 @@
-"""Plan ``divsub restore``. Nothing here reads or writes a file.
+"""Plan ``divsub restore``. It writes nothing, and reads inputs only through ``input_holds``.
 
 A restored result displaces at most one result: another version of the same delivery or, without
 ``--append``, the delivery that replaced it at its path. Where the footers leave a doubt about that,
@@ -6,20 +6,21 @@ nothing is restored, and the message lists the results that could be meant.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import replace
 
+from ..catalog.identity import file_keys, place_keys, present_place_keys
 from ..catalog.paths import key_in, key_of
 from ..catalog.provenance import Provenance
 from ..catalog.records import Stored, StoredResult
 from ..catalog.sequence import Sequences, in_load_order
 from ..deliveries.actions import Action, Plan
 from ..deliveries.facts import Input
-from ..deliveries.moves import find_moves
+from ..deliveries.history import LastMoves
 from ..deliveries.targets import Targets
 from ..deliveries.writes import Copy
 from ..errors import UsageError, first_few
-from ..settings.formats import without_compression
+from .doubles import STILL_THERE, Stay, find_double
 
 _SHOWN = 10
 
@@ -27,62 +28,41 @@ _SHOWN = 10
 class Deliveries:
     """Groups the results that are versions of one delivery."""
 
-    def __init__(self, results: Iterable[StoredResult], left_in: Mapping[str, int]) -> None:
-        """``left_in`` has the operation that superseded a result, by its ``write_id``, if known."""
-        self._left_in = left_in
+    def __init__(self, results: Iterable[StoredResult], moves: LastMoves) -> None:
+        self.all = in_load_order(results)
+        self._moves = moves
         self._versions: dict[StoredResult, list[StoredResult]] = {}
-        self._contents: dict[tuple[str, int], set[str]] = defaultdict(set)
-        """The fingerprints of the results that have some number at some path."""
         by_key: dict[Hashable, list[StoredResult]] = {}
-        for result in in_load_order(results):
-            keys = list(_delivery_keys(result.provenance))
+        for result in self.all:
+            keys = list(file_keys(result.provenance))
             versions = next((by_key[key] for key in keys if key in by_key), [])
             versions.append(result)
             self._versions[result] = versions
             for key in keys:
                 by_key.setdefault(key, versions)
-            for place in result.provenance.sequence.items():
-                self._contents[place].add(result.provenance.fingerprint)
 
     def versions(self, result: StoredResult) -> list[StoredResult]:
         return self._versions[result]
 
-    def came_in_turn(self, first: Provenance, second: Provenance) -> bool:
-        """Return whether two results with equal content were surely two deliveries to a path.
-
-        They were if the first had moved on by then, or if another content came in between.
-        """
-        for key in first.path_keys & second.path_keys:
-            start = first.sequence.get(key, 0)
-            stop = second.sequence.get(key, 0)
-            between = (self._contents[key, number] for number in range(start + 1, stop))
-            has_moved_on = key != key_of(first.source)
-            is_apart = has_moved_on or any(each - {first.fingerprint} for each in between)
-            if not (0 < start < stop and is_apart):
-                return False
-        return True
-
     def last_version(self, result: StoredResult) -> StoredResult:
         """Return the version of a superseded delivery that was the last in ``results/``."""
-        return max(
-            self._versions[result],
-            key=lambda each: (self._left_in.get(each.write_id, 0), each.provenance.written_at),
-        )
 
+        def order(version: StoredResult) -> tuple[int, str]:
+            departure = self._moves.departures.get(version.write_id)
+            return departure.id if departure else 0, version.provenance.written_at
 
-def _delivery_keys(provenance: Provenance) -> Iterator[Hashable]:
-    """Yield keys that only the versions of one delivery share.
+        return max(self._versions[result], key=order)
 
-    They have the same content, have shared a path, and have the same load time or input time.
-    """
-    yield from provenance.identity_keys
-    for path_key in provenance.path_keys:
-        key = provenance.fingerprint, path_key, provenance.modified
-        # Under --append, a file that is sent again with its old time is a further delivery.
-        yield *key, provenance.version
-        yield *key, provenance.sequence.get(path_key)
-        if not provenance.append:
-            yield key
+    def came_at(self, result: StoredResult) -> str:
+        """Return when a result last came into ``results/``."""
+        arrival = self._moves.arrivals.get(result.write_id)
+        times = result.provenance.loaded_at, result.provenance.written_at
+        return max(*times, arrival.started if arrival else "")
+
+    def left_at(self, result: StoredResult) -> str:
+        """Return when a result was superseded. Without a record, it may have left at once."""
+        departure = self._moves.departures.get(result.write_id)
+        return max(self.came_at(result), departure.started if departure else "")
 
 
 def deliveries_to_bring_back(
@@ -129,24 +109,28 @@ def plan_restore(
     _refuse_two_for_one_place(provenances, displaced, deliveries)
     leaving = set(displaced.values())
     staying = [result for result in stored.results if result not in leaving]
-    beside = {
-        result: provenance for result, provenance in provenances.items() if result not in displaced
-    }
-    _refuse_possible_reloads(beside, staying, deliveries, input_holds)
-    _refuse_possible_repeats(chosen, deliveries)
-    _refuse_two_versions_of_a_dataset(provenances, staying, input_holds, output)
+    _refuse_doubles(provenances, displaced, staying, deliveries, output)
 
+    beside = {result: provenances[result] for result in chosen if result not in displaced}
     provenances |= _numbered(beside, stored.results, displaced, provenances, input_holds)
     targets = Targets(stored.results, stored.damaged, output)
     actions: list[Action] = []
     for result in _to_mark_as_appended(provenances, staying, output) if append else []:
         provenance = replace(result.provenance, append=True)
         file = Input.as_loaded(provenance)
-        actions.append(Copy(file, targets.place(file, result), provenance, False, result))
+        actions.append(
+            Copy(file, targets.place(file, result), provenance, keeps_old=False, stored=result)
+        )
     for result, provenance in provenances.items():
         file = Input.as_loaded(provenance)
         actions.append(
-            Copy(file, targets.place(file, displaced.get(result)), provenance, True, result)
+            Copy(
+                file,
+                targets.place(file, displaced.get(result)),
+                provenance,
+                keeps_old=True,
+                stored=result,
+            )
         )
     return Plan(actions)
 
@@ -160,9 +144,7 @@ class _Current:
         self._replacing: dict[str, list[StoredResult]] = defaultdict(list)
         for result in results:
             if not result.provenance.append:
-                for key in result.provenance.path_keys_in(output) | self._present_keys(
-                    result.provenance
-                ):
+                for key in place_keys(result.provenance, output):
                     self._replacing[key].append(result)
 
     def _present_keys(self, provenance: Provenance) -> set[str]:
@@ -179,8 +161,7 @@ class _Current:
         ids = {version.write_id for version in versions}
         own_key = key_of(provenance.source)
         found = []
-        own_paths = provenance.input_paths(self._output)
-        searched = keys | {key_of(without_compression(path)) for path in own_paths}
+        searched = keys | present_place_keys(provenance, self._output)
         for result in in_load_order({r for key in searched for r in self._replacing.get(key, [])}):
             other = result.provenance
             is_at_path = not keys.isdisjoint(self._present_keys(other))
@@ -224,76 +205,27 @@ def _refuse_two_for_one_place(
             )
 
 
-def _refuse_possible_reloads(
+def _refuse_doubles(
     provenances: dict[StoredResult, Provenance],
+    displaced: dict[StoredResult, StoredResult],
     staying: list[StoredResult],
     deliveries: Deliveries,
-    input_holds: Callable[[Provenance], bool],
-) -> None:
-    """Refuse a result whose input may have been loaded again, after it was touched or moved."""
-    by_content = defaultdict(list)
-    for result in staying:
-        by_content[result.provenance.fingerprint].append(result)
-    for result, provenance in provenances.items():
-        elsewhere = {}
-        for other in by_content[provenance.fingerprint]:
-            if other.provenance.loaded_at <= provenance.loaded_at:
-                continue
-            if provenance.path_keys.isdisjoint(other.provenance.path_keys):
-                elsewhere[Input.as_loaded(other.provenance)] = other
-            elif not deliveries.came_in_turn(provenance, other.provenance):
-                raise _doubt(result, [other])
-        if elsewhere and not input_holds(provenance):
-            gone = replace(result, provenance=provenance, content_is_gone=True)
-            for file in find_moves(list(elsewhere), [gone]):
-                raise _doubt(result, [elsewhere[file]])
-
-
-def _refuse_possible_repeats(chosen: list[StoredResult], deliveries: Deliveries) -> None:
-    """Refuse two results of one input, if the second may be the first after it was touched."""
-    last: dict[tuple[str, str], StoredResult] = {}
-    for result in in_load_order(chosen):
-        provenance = result.provenance
-        earlier = last.get((provenance.source, provenance.fingerprint))
-        last[provenance.source, provenance.fingerprint] = result
-        if not (earlier and earlier.provenance.sequence):  # formats 1 and 2 have no numbers
-            continue
-        if not deliveries.came_in_turn(earlier.provenance, provenance):
-            raise UsageError(
-                f"nothing was restored, as {earlier.path} and {result.path} have the same content, "
-                "and may be one file that was loaded twice. Name the results that you want, with "
-                "only one of these"
-            )
-
-
-def _refuse_two_versions_of_a_dataset(
-    provenances: dict[StoredResult, Provenance],
-    staying: list[StoredResult],
-    input_holds: Callable[[Provenance], bool],
     output: str,
 ) -> None:
-    """Refuse to put the parts of a dataset beside those that were written in their place."""
-    parts: dict[str, dict[StoredResult, Provenance]] = defaultdict(dict)
-    for result, provenance in (
-        {result: result.provenance for result in staying} | provenances
-    ).items():
-        for folder in [] if provenance.append else provenance.dataset_folders(output):
-            parts[folder][result] = provenance
-    for dataset, of_dataset in parts.items():
-        last_marker = max(provenance.marker or 0 for provenance in of_dataset.values())
-        newest = [
-            result for result, provenance in of_dataset.items() if provenance.marker == last_marker
-        ]
-        restores_newest = not provenances.keys().isdisjoint(newest)
-        for result, provenance in of_dataset.items():
-            is_affected = restores_newest or result in provenances
-            if is_affected and provenance.marker != last_marker and not input_holds(provenance):
-                raise UsageError(
-                    f"nothing was restored, as {result.path} is part of an earlier version of "
-                    f"{dataset} than {first_few([each.path for each in newest], _SHOWN, 1000)}. "
-                    "Restore one version, after withdrawing the other with `divsub forget`; or "
-                    "give --append to keep both"
-                )
+    returning = []
+    for result, provenance in provenances.items():
+        rival = displaced.get(result)
+        if rival and deliveries.versions(rival) is deliveries.versions(result):
+            continue  # one version of a delivery takes the place of another
+        as_stored = result.with_provenance(append=provenance.append)
+        returning.append(Stay(as_stored, deliveries.came_at(result), deliveries.left_at(result)))
+    stays = [Stay(result, deliveries.came_at(result), STILL_THERE) for result in staying]
+    if double := find_double(returning, stays, deliveries.all, output):
+        raise UsageError(
+            f"nothing was restored, as {double.returning.path} cannot stand beside "
+            f"{double.other.path}: {double.cause}. Keep one of the two; `divsub forget` withdraws "
+            "a result"
+        )
 
 
 def _numbered(
@@ -342,10 +274,10 @@ def _to_mark_as_appended(
 ) -> list[StoredResult]:
     """Return the other results of the same inputs. Marked, they stop a run without ``--append``."""
     keys = {
-        key for provenance in provenances.values() for key in provenance.present_path_keys(output)
+        key for provenance in provenances.values() for key in present_place_keys(provenance, output)
     }
     return [
         result
         for result in staying
-        if not result.provenance.append and keys & result.provenance.present_path_keys(output)
+        if not result.provenance.append and keys & present_place_keys(result.provenance, output)
     ]

@@ -11,6 +11,7 @@ from functools import cache
 from typing import Any
 
 from ..catalog.contents import FoundInput
+from ..catalog.identity import load_keys
 from ..catalog.records import Stored, StoredResult, recorded_as_superseded
 from ..deliveries.actions import Action, Keep, Plan
 from ..deliveries.facts import Input
@@ -52,9 +53,7 @@ def plan_rewrite(
             source = _earlier_version(result, new_options, earlier_versions())
         if not source:
             return Keep(replace(file, failure=Failure(str(cause))), result)
-        # A column that was missing may now get its values from a folder.
-        may_differ = new_options != result.provenance.options or provenance.missing_columns
-        return Rewrite(file, target, provenance, keeps_old=bool(may_differ), stored=source)
+        return Rewrite(file, target, provenance, keeps_old=True, stored=source)
 
     return Plan([action(result, new_options) for result, new_options in options.items()])
 
@@ -62,7 +61,7 @@ def plan_rewrite(
 def _by_delivery(results: list[StoredResult]) -> dict[Hashable, list[StoredResult]]:
     index: dict[Hashable, list[StoredResult]] = defaultdict(list)
     for result in results:
-        for key in result.provenance.identity_keys:
+        for key in load_keys(result.provenance):
             index[key].append(result)
     return index
 
@@ -71,7 +70,7 @@ def _earlier_version(
     result: StoredResult, options: dict[str, Any], superseded: dict[Hashable, list[StoredResult]]
 ) -> StoredResult | None:
     """Return the first version of a delivery that can stand in for its input."""
-    versions = {v for key in result.provenance.identity_keys for v in superseded.get(key, [])}
+    versions = {v for key in load_keys(result.provenance) for v in superseded.get(key, [])}
     for version in sorted(versions, key=lambda each: each.provenance.written_at):
         is_read_alike = _unchangeable(version.provenance.options) == _unchangeable(options)
         if is_read_alike and not why_unusable(version.provenance, options):

@@ -110,22 +110,20 @@ def as_input_rows(
 ) -> Iterator[Rows]:
     """Open a result as its input's rows: without the added columns, and under the input's names."""
     has_lineage = "lineage" in provenance.options
-    added = added_fields(moves="moves" in provenance.options, lineage=has_lineage)
     evidence = partial(Evidence, _clues(provenance))
 
     def as_input_batch(batch: Batch) -> Batch:
         def lines(rows: Indices) -> Indices:
             if not has_lineage:
                 return np.zeros_like(rows)
-            return to_numpy(batch.columns([line_index])[0])[rows]
+            return to_numpy(batch.columns([stored_names.index("line")])[0])[rows]
 
         return replace(batch, lines=lines, evidence=evidence)
 
     with open_parquet(request._replace(is_result=True)) as rows:
-        line_index = len(rows.schema) - 2
-        lacked = len(provenance.missing_columns) + len(provenance.folder_columns)
-        width = len(rows.schema) - len(added) - lacked
-        names = [provenance.renamed_columns.get(name, name) for name in rows.schema.names[:width]]
+        stored_names = rows.schema.names
+        width = _input_width(provenance, stored_names)
+        names = [provenance.renamed_columns.get(name, name) for name in stored_names[:width]]
         others = names[: rows.n_index] + names[rows.n_index + 1 :]
         n_names = [name for name in _possible_n_names(provenance) if name not in others]
         names[rows.n_index] = n_names[0] if n_names else N.name
@@ -135,6 +133,15 @@ def as_input_rows(
         rows.batches = map(as_input_batch, rows.batches)
         _check_stored_types(rows, provenance, request.options.types)
         yield rows
+
+
+def _input_width(provenance: Provenance, names: list[str]) -> int:
+    """Return how many of a result's columns are its input's. Those come first."""
+    if provenance.added_columns:
+        return names.index(provenance.added_columns[0])
+    # Up to 0.5.0, the declared columns that the input lacked came next, and then the winner.
+    lacked = len(provenance.missing_columns) + len(provenance.folder_columns)
+    return names.index("winner") - lacked
 
 
 def _check_stored_types(rows: Rows, provenance: Provenance, types: str | None) -> None:

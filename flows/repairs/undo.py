@@ -7,21 +7,18 @@ from typing import NamedTuple
 
 from ..catalog.contents import check_intact
 from ..catalog.footer_cache import footer_cache
-from ..catalog.records import Stored, StoredFile
+from ..catalog.records import Stored, StoredResult
 from ..catalog.stored import read_file, read_stored
 from ..deliveries import history
 from ..deliveries.actions import Plan
 from ..deliveries.apply import move_back, remove_from_superseded, repair, supersede
-from ..deliveries.history import HISTORY, Operation, ResultRef
+from ..deliveries.history import Operation, ResultRef
 from ..errors import FileError, RunError
 from ..stages.copy import copy_steps
 from ..stages.run import Run
 from ..storage import map_concurrently_if_remote, storage_for, write_file
 from ..storage.retry import with_retries
 from .undo_plan import UndoPlan, plan_undo
-
-_UNDER_WAY = f"{HISTORY}/undoing"
-"""Holds the id of the operation that is being undone. Whoever finds it finishes that undo."""
 
 
 class Undo(NamedTuple):
@@ -33,29 +30,22 @@ class Undo(NamedTuple):
     """An undo of the same operation that was cut short, and that this one continues."""
 
 
-def killed_undo(output: str) -> int | None:
-    """Return the id of the operation whose undo was killed, if there is one."""
-    with suppress(FileNotFoundError, NotADirectoryError, ValueError):
-        return int(storage_for(output).read(f"{output}/{_UNDER_WAY}"))
-    return None
-
-
 def finish_killed_undo(run: Run) -> Undo | None:
     """Finish an undo that was killed, since results may be missing until then."""
     output = run.claim.output
-    operation_id = with_retries(lambda: killed_undo(output))
+    operation_id = with_retries(lambda: history.being_undone(output))
     if operation_id is None:
         return None
     stored = repair(run.claim)
     latest = next(history.newest_first(output, stored), None)
     if not latest or (latest.undoes == operation_id and latest.state == "done"):
-        storage_for(output).remove(f"{output}/{_UNDER_WAY}")
+        storage_for(output).remove(f"{output}/{history.UNDOING}")
         return None
     run.executor.display.say(f"finishing the undo of operation {operation_id}, which was cut short")
     try:
         undo = prepare_undo(operation_id, stored, output)
     except RunError as error:  # one run fails for it, and not every run from now on
-        storage_for(output).remove(f"{output}/{_UNDER_WAY}")
+        storage_for(output).remove(f"{output}/{history.UNDOING}")
         raise RunError(f"the undo of operation {operation_id} stays half done: {error}") from error
     # With an id of its own, what it writes differs in `write_id` from what this run writes next.
     carry_out_undo(run._replace(claim=run.claim._replace(run_id=str(uuid.uuid4()))), undo)
@@ -77,13 +67,11 @@ def prepare_undo(operation_id: int | None, stored: Stored, output: str) -> Undo:
         missing = f"operation {operation_id}" if operation_id else "operation that can be undone"
         raise RunError(f"the history has no {missing}; `divsub history` lists them")
 
-    def read_superseded(refs: list[ResultRef]) -> list[StoredFile]:
+    def read_superseded(refs: list[ResultRef]) -> list[StoredResult]:
         return map_concurrently_if_remote(lambda each: _superseded(each, output), refs, output)
 
     plan = plan_undo(operation, later[::-1], stored, read_superseded, output)
-    # A result that was damaged when it left has no source in the record, and comes back as it is.
-    returning = [move.result for move in plan.moves_back if move.ref.source]
-    for result in returning + [copy.stored for copy in plan.copies]:
+    for result in [*(move.result for move in plan.moves_back), *(c.stored for c in plan.copies)]:
         try:
             check_intact(result)
         except FileError as error:
@@ -92,18 +80,24 @@ def prepare_undo(operation_id: int | None, stored: Stored, output: str) -> Undo:
     return Undo(operation, plan, later[0] if is_continued else None)
 
 
-def _superseded(ref: ResultRef, output: str) -> StoredFile:
+def _superseded(ref: ResultRef, output: str) -> StoredResult:
     """Return a result in ``superseded/``, with its rejects unless they have been deleted."""
     place = ref.as_file(output)
     path = place.superseded_path(output)
     try:
-        result = replace(read_file(path), write_id=ref.write_id)
+        provenance = read_file(path).provenance
     except FileNotFoundError:
         raise RunError(f"{path} has been deleted, so it cannot be brought back") from None
+    if not (provenance and ref.source):  # one that was damaged when it left has no source
+        raise RunError(
+            f"nothing was changed, as {path} is damaged; use `divsub forget` and `divsub restore` "
+            "in place of this undo"
+        )
+    rejects = None
     if place.rejects:
         with suppress(FileNotFoundError):
-            return replace(result, rejects=read_file(place.rejects.superseded_path(output)))
-    return result
+            rejects = read_file(place.rejects.superseded_path(output))
+    return StoredResult(path, provenance, ref.write_id, rejects)
 
 
 def carry_out_undo(run: Run, undo: Undo) -> Operation:
@@ -113,7 +107,7 @@ def carry_out_undo(run: Run, undo: Undo) -> Operation:
     storage = storage_for(output)
     copies = Plan(list(undo.plan.copies))
     record = _record(undo, copies, run)
-    with_retries(lambda: write_file(f"{output}/{_UNDER_WAY}", str(undo.operation.id), output))
+    with_retries(lambda: write_file(f"{output}/{history.UNDOING}", str(undo.operation.id), output))
     if record.id:
         with_retries(lambda: history.save(record, claim))
     else:
@@ -136,7 +130,7 @@ def carry_out_undo(run: Run, undo: Undo) -> Operation:
             history.save(done, claim)
             # Remove the marker last, so that repeating `undo` finishes this one.
             footer_cache(output).save()
-            storage.remove(f"{output}/{_UNDER_WAY}")
+            storage.remove(f"{output}/{history.UNDOING}")
         return done
 
     done = run.executor.run("supersede", finish)

@@ -4,34 +4,27 @@ What it wrote goes to ``superseded/``, and what it superseded comes back. A resu
 moved gets its old path and footer again. The later records say where each of them is now.
 """
 
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Container, Hashable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+from ..catalog.identity import load_keys
 from ..catalog.paths import REJECTS, RESULTS, key_in
 from ..catalog.provenance import Provenance
 from ..catalog.records import Stored, StoredFile, StoredResult
-from ..catalog.sequence import Sequences
 from ..deliveries.facts import Input
 from ..deliveries.history import Operation, ResultRef, with_undoers
 from ..deliveries.targets import Targets
 from ..deliveries.writes import Copy, Target
 from ..errors import RunError
-
-
-class InTheWayError(RunError):
-    """A later operation has changed a result that the undo needs."""
-
-    def __init__(self, operation: Operation, deed: str, source: str) -> None:
-        super().__init__(f"operation {operation.id} is in the way, as it {deed} {source}")
-        self.operation = operation
+from .doubles import STILL_THERE, Stay, find_double
+from .newcomers import InTheWayError, Newcomers
 
 
 class MoveBack(NamedTuple):
     """Rename a result and its rejects from ``superseded/`` to where they were."""
 
-    result: StoredFile
+    result: StoredResult
     """The result in ``superseded/``."""
     ref: ResultRef
 
@@ -65,7 +58,7 @@ def plan_undo(
     operation: Operation,
     later: list[Operation],
     stored: Stored,
-    read_superseded: Callable[[list[ResultRef]], list[StoredFile]],
+    read_superseded: Callable[[list[ResultRef]], list[StoredResult]],
     output: str,
 ) -> UndoPlan:
     """Return the steps that reverse an operation, or raise `RunError`. ``later`` is oldest first.
@@ -86,45 +79,67 @@ class _Reversal:
         self._files |= self._results
         self._now = _follow(operation, later)
         self._in_force = _in_force(later)
-        self._newcomers = _Newcomers(output)
-        for each in self._in_force.values():
-            if each.undoes != operation.id:
-                for ref in _arrivals(each):
-                    self._add_newcomer(self._now[ref.write_id], each)
+        others = {each.id for each in self._in_force.values() if each.undoes != operation.id}
+        self._newcomers = Newcomers(operation, later, others, stored.results, output)
 
-    def _add_newcomer(self, now: _Whereabouts, operation: Operation) -> None:
-        if result := self._results.get(now.ref.write_id):
-            self._newcomers.add(result, operation)
-
-    def plan(self, read_superseded: Callable[[list[ResultRef]], list[StoredFile]]) -> UndoPlan:
+    def plan(self, read_superseded: Callable[[list[ResultRef]], list[StoredResult]]) -> UndoPlan:
         leaving = self._leaving()
         self._newcomers.remove(leaving)
-        relinks = list(self._relinks())
-        self._newcomers.remove(copy.stored for copy in relinks)
+        unmoves = list(self._unmoves())
+        self._newcomers.remove(copy.stored for copy in unmoves)
         returning = list(self._returning())
         files = read_superseded([self._now[ref.write_id].ref for ref in returning])
 
         staying = [file for file in self._files.values() if file not in leaving]
         targets = Targets([], staying, self._output)
-        targets.reserve(copy.target.result for copy in relinks)
+        targets.reserve(copy.target.result for copy in unmoves)
         successors = self._successors(read_superseded)
         moves = []
         changed = []
+        further_deliveries = []
         for ref, file in zip(returning, files, strict=True):
             now = self._now[ref.write_id]
-            provenance = (
-                Provenance.from_fields(now.provenance) if now.provenance else file.provenance
-            )
-            wanted = provenance and self._footer_on_return(provenance, successors)
+            wanted = Provenance.from_fields(now.provenance) if now.provenance else file.provenance
+            if keys := load_keys(wanted) & successors.keys():  # another version of it leaves
+                moved = successors[keys.pop()]
+                wanted = wanted.in_place_of(moved) if moved else wanted
+            else:
+                wanted = self._newcomers.make_room_for(wanted)
+                further_deliveries.append(replace(file, provenance=wanted))
             if wanted == file.provenance and targets.is_free(now.ref.path):
                 targets.reserve([now.ref.path])
                 moves.append(MoveBack(file, now.ref))
-            elif wanted and file.provenance:
-                changed.append((ref, wanted, StoredResult(**vars(file))))
             else:
-                raise RunError(f"{file.path} is damaged, and cannot be brought back")
+                changed.append((ref, wanted, file))
+        self._refuse_doubles(further_deliveries, leaving)
         copies = [self._copy_back(*each, targets) for each in changed]
-        return UndoPlan(list(leaving), moves, relinks + copies, leaving)
+        return UndoPlan(list(leaving), moves, unmoves + copies, leaving)
+
+    def _refuse_doubles(
+        self, returning: list[StoredResult], leaving: Container[StoredFile]
+    ) -> None:
+        """Refuse a result that may have been loaded again, even if no record says so."""
+        started = self._operation.started
+        arrivals = self._newcomers.arrivals
+        staying = [
+            Stay(
+                result,
+                started if write_id in arrivals else result.provenance.loaded_at,
+                STILL_THERE,
+            )
+            for write_id, result in self._results.items()
+            if result not in leaving
+        ]
+        stays = [Stay(result, "", started) for result in returning]
+        double = find_double(stays, staying, [], self._output)
+        if not double:
+            return
+        if arrival := arrivals.get(double.other.write_id):
+            raise InTheWayError(arrival, "wrote a result of", double.other.provenance.source)
+        raise RunError(
+            f"nothing was changed, as {double.returning.path} cannot stand beside "
+            f"{double.other.path}: {double.cause}. Withdraw the second with `divsub forget`"
+        )
 
     def _leaving(self) -> dict[StoredFile, list[str]]:
         """Return each file that has what the operation wrote, with its input's later paths."""
@@ -160,7 +175,7 @@ class _Reversal:
             elif now.last_moved_by and now.last_moved_by.undoes != self._operation.id:
                 raise InTheWayError(now.last_moved_by, "brought back", ref.source)
 
-    def _relinks(self) -> Iterator[Copy]:
+    def _unmoves(self) -> Iterator[Copy]:
         """Yield a copy for each result that the operation only moved, or gave another footer.
 
         No row depends on it, so a result stays as it is if a later operation has moved it again,
@@ -178,9 +193,9 @@ class _Reversal:
                 continue
             provenance = Provenance.from_fields(pair.old_provenance)
             holder = keys.get(key_in(pair.old.path), result.write_id)
-            rival = self._newcomers.at_path_of(provenance)
+            rival = self._newcomers.at_place_of(provenance)
             if rival and provenance.source != result.provenance.source:
-                self._newcomers.add(result, rival.operation)
+                self._newcomers.add(rival._replace(result=result))
             elif holder == result.write_id or holder in leaving:
                 target = self._target(pair.old, result)
                 yield Copy(
@@ -188,35 +203,26 @@ class _Reversal:
                 )
 
     def _successors(
-        self, read_superseded: Callable[[list[ResultRef]], list[StoredFile]]
+        self, read_superseded: Callable[[list[ResultRef]], list[StoredResult]]
     ) -> dict[Hashable, Provenance | None]:
         """Return the deliveries that the operation wrote, by their identity keys.
 
         Each has its present footer if it has moved since, or has been marked as appended.
         """
         written = [self._now[ref.write_id] for ref in self._operation.written]
-        gone = [now.ref for now in written if now.ref.write_id not in self._files]
-        files = self._files | {file.write_id: file for file in read_superseded(gone)}
+        # An interrupted undo may have superseded some. A damaged one has no source in the record.
+        gone = [
+            now.ref for now in written if now.ref.write_id not in self._files and now.ref.source
+        ]
+        files = self._results | {file.write_id: file for file in read_superseded(gone)}
         successors: dict[Hashable, Provenance | None] = {}
         for now in written:
-            if present := files[now.ref.write_id].provenance:
+            if file := files.get(now.ref.write_id):
+                present = file.provenance
                 then = Provenance.from_fields(now.provenance) if now.provenance else present
                 has_changed = (then.source, then.append) != (present.source, present.append)
-                successors |= dict.fromkeys(present.identity_keys, present if has_changed else None)
+                successors |= dict.fromkeys(load_keys(present), present if has_changed else None)
         return successors
-
-    def _footer_on_return(
-        self, provenance: Provenance, successors: dict[Hashable, Provenance | None]
-    ) -> Provenance:
-        """Return the footer that a result needs now. Refuse if its rows might be there twice."""
-        for key in provenance.identity_keys & successors.keys():  # another version of it leaves
-            moved = successors[key]
-            return provenance.in_place_of(moved) if moved else provenance
-        self._newcomers.refuse_rivals(provenance)
-        if self._newcomers.at_path_of(provenance):
-            # A later delivery was appended, and stays the latest.
-            return replace(provenance, sequence=self._newcomers.sequences.below_latest(provenance))
-        return provenance
 
     def _copy_back(
         self, ref: ResultRef, provenance: Provenance, file: StoredResult, targets: Targets
@@ -234,88 +240,23 @@ class _Reversal:
         return Target(f"{self._output}/{ref.path}", f"{self._output}/{rejects}", old)
 
 
-class _Newcomer(NamedTuple):
-    result: StoredResult
-    operation: Operation
-
-
-class _Newcomers:
-    """The results that later operations wrote, and that would stay beside those that come back."""
-
-    def __init__(self, output: str) -> None:
-        self._output = output
-        self._index: dict[Hashable, dict[StoredFile, _Newcomer]] = defaultdict(dict)
-        self.sequences = Sequences([])
-
-    def add(self, result: StoredResult, operation: Operation) -> None:
-        self.sequences.add(result)
-        for key in self._keys(result.provenance):
-            self._index[key][result] = _Newcomer(result, operation)
-
-    def remove(self, files: Iterable[StoredFile]) -> None:
-        for file in files:
-            for key in self._keys(file.provenance) if file.provenance else []:
-                self._index[key].pop(file, None)
-
-    def _keys(self, provenance: Provenance) -> Iterator[Hashable]:
-        paths = provenance.path_keys_in(self._output)
-        yield from (("path", key) for key in paths)
-        if not provenance.append:
-            yield from (("replacing", key) for key in paths)
-            yield from (("dataset", folder) for folder in provenance.dataset_folders(self._output))
-        yield "content", provenance.fingerprint
-
-    def _under(self, key: Hashable) -> Iterable[_Newcomer]:
-        return reversed(self._index.get(key, {}).values())
-
-    def at_path_of(self, provenance: Provenance, kind: str = "path") -> _Newcomer | None:
-        keys = provenance.path_keys_in(self._output)
-        return next((each for key in keys for each in self._under((kind, key))), None)
-
-    def refuse_rivals(self, provenance: Provenance) -> None:
-        """Refuse a result whose input was loaded again, corrected or overwritten in its absence."""
-        rivals = [self.at_path_of(provenance, "replacing" if provenance.append else "path")]
-        if provenance.rows_solved or provenance.reasons:
-            rivals.append(next(iter(self._under(("content", provenance.fingerprint))), None))
-        for folder in [] if provenance.append else provenance.dataset_folders(self._output):
-            parts = self._under(("dataset", folder))
-            newer = (part for part in parts if part.result.provenance.marker != provenance.marker)
-            rivals.append(next(newer, None))
-        for rival in filter(None, rivals):
-            raise InTheWayError(
-                rival.operation, "wrote a result of", rival.result.provenance.source
-            )
-
-
-def _arrivals(operation: Operation) -> list[ResultRef]:
-    return [*operation.written, *(pair.new for pair in operation.rewritten)]
-
-
 def _follow(operation: Operation, later: list[Operation]) -> dict[str, _Whereabouts]:
-    """Return where each result that these operations name is now, by its ``write_id`` then."""
-    whereabouts: dict[str, _Whereabouts] = {}
-    by_present_id: dict[str, list[_Whereabouts]] = defaultdict(list)
-
-    def start_following(refs: list[ResultRef]) -> None:
-        for ref in refs:
-            if ref.write_id not in whereabouts:
-                whereabouts[ref.write_id] = _Whereabouts(ref)
-                by_present_id[ref.write_id].append(whereabouts[ref.write_id])
-
-    start_following(operation.superseded + _arrivals(operation))
+    """Return where each result that an operation names is now, by its ``write_id`` then."""
+    refs = operation.superseded + operation.arrivals
+    whereabouts = {ref.write_id: _Whereabouts(ref) for ref in refs}
+    by_present_id = dict(whereabouts)
     for each in later:
         for pair in each.rewritten:
-            for now in by_present_id.pop(pair.old.write_id, []):
+            if now := by_present_id.pop(pair.old.write_id, None):
                 now.ref = pair.new
                 now.provenance = now.provenance or pair.old_provenance
                 now.rewritten_by.append(each)
                 now.input_paths.append(pair.new.source)
-                by_present_id[pair.new.write_id].append(now)
+                by_present_id[pair.new.write_id] = now
         for ref in each.superseded + each.written:
-            for now in by_present_id.get(ref.write_id, []):
+            if now := by_present_id.get(ref.write_id):
                 now.ref = ref
                 now.last_moved_by = each
-        start_following(_arrivals(each))
     return whereabouts
 
 

@@ -48,10 +48,12 @@ def to_the_second(timestamp: str) -> str:
 
 def undo_command(output: str, operation_id: int | str) -> str:
     """Return the command that reverses an operation, as it is typed in a shell."""
-    path = short(output)
-    return shlex.join(
-        ["divsub", "undo", f"./{path}" if path[0] == "-" else path, str(operation_id)]
-    )
+    return shlex.join(["divsub", "undo", _as_argument(output), str(operation_id)])
+
+
+def _as_argument(path: str) -> str:
+    shown = short(path)
+    return f"./{shown}" if shown[0] == "-" else shown
 
 
 def listed(counts: Mapping[str, int]) -> str:
@@ -158,6 +160,17 @@ def _first_answers(summary: Summary) -> Iterator[str]:
             yield f"  {row['n']:>{width}}  {row['winner']}"
 
 
+def _restore_commands(summary: Summary) -> list[str]:
+    """Return a command for each replaced result, if an undo would take other files out too."""
+    output = _as_argument(summary.output)
+    return [
+        f"To bring back only the earlier {short(file.source)}: "
+        + shlex.join(["divsub", "restore", output, _as_argument(file.superseded)])
+        for file in summary.files
+        if file.superseded and file.rows_superseded is not None and summary.files_solved > 1
+    ]
+
+
 def summary_text(summary: Summary, *, for_log: bool = False) -> str:
     """Return the closing summary. A log gets no first rows, and no notes on titles."""
     files = summary.files
@@ -186,6 +199,7 @@ def summary_text(summary: Summary, *, for_log: bool = False) -> str:
     lines += at_most(failures, 2 * _SHOWN, _MORE)
     if summary.superseded and summary.operation_id:
         lines.append(f"To undo this: {undo_command(summary.output, summary.operation_id)}")
+        lines += at_most(_restore_commands(summary), _SHOWN, _MORE)
     output = short(summary.output)
     rejects = f", and all bad rows in {output}/{REJECTS}/" if summary.rejects_outstanding else ""
     lines.append(f"Output: all results are in {output}/{RESULTS}/ as Parquet{rejects}")

@@ -13,6 +13,7 @@ from divsub.catalog.records import Stored, StoredResult
 from divsub.catalog.stored import read_stored
 from divsub.commands.forget import forget
 from divsub.commands.restore import restore
+from divsub.deliveries.history import LastMoves
 from divsub.errors import UsageError
 from divsub.repairs.restore_plan import Deliveries, deliveries_to_bring_back, plan_restore
 from tests.site import Site, call_main, tables
@@ -328,7 +329,7 @@ def test_the_work_of_append_grows_in_step_with_the_versions(site):
         ]
         stored = Stored([], [], [], [])
         with cProfile.Profile() as profile:
-            deliveries = Deliveries(versions, {})
+            deliveries = Deliveries(versions, LastMoves({}, {}))
             chosen = deliveries_to_bring_back(versions, deliveries, stored)
             plan = plan_restore(chosen, deliveries, stored, True, lambda _: False, str(site.output))
         assert len(plan.actions) == count

@@ -1,0 +1,118 @@
+"""The check that `undo` and `restore` make on a finished plan: would it double a delivery?
+
+A file is loaded again once its result has left ``results/``, perhaps under another name and time.
+So two results with the same content may stand side by side only if they have done so before, or if
+their footers show two deliveries. The same holds for two versions of a dataset's folder.
+"""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from itertools import product
+from operator import attrgetter
+from posixpath import dirname
+from typing import NamedTuple
+
+from ..catalog.identity import load_keys
+from ..catalog.paths import key_of
+from ..catalog.provenance import Provenance
+from ..catalog.records import StoredResult
+
+STILL_THERE = "~"
+"""The end of a `Stay` that goes on. It sorts after every time."""
+
+
+class Stay(NamedTuple):
+    """A result, and a time during which it is known to have been in ``results/``."""
+
+    result: StoredResult
+    since: str
+    until: str
+
+    @property
+    def provenance(self) -> Provenance:
+        return self.result.provenance
+
+
+class Double(NamedTuple):
+    """A result that must not come back beside another."""
+
+    returning: StoredResult
+    other: StoredResult
+    cause: str
+
+
+def find_double(
+    returning: list[Stay], staying: list[Stay], others: list[StoredResult], output: str
+) -> Double | None:
+    """Return two results of a plan that may hold the same rows. ``others`` serve as evidence."""
+    known = [*(stay.result for stay in returning + staying), *others]
+    loads = _LoadsByPath(result.provenance for result in known)
+    for one, other in _never_together(returning, staying, _content):
+        if not loads.show_two_deliveries(one.provenance, other.provenance):
+            cause = "they have the same content, and may be one file that was loaded twice"
+            return Double(one.result, other.result, cause)
+
+    def folders(provenance: Provenance) -> set[Hashable]:
+        is_replaceable = provenance.marker is not None and not provenance.append
+        return set(map(dirname, provenance.input_paths(output))) if is_replaceable else set()
+
+    def versions(stay: Stay) -> set[Hashable]:
+        return {(folder, stay.provenance.marker) for folder in folders(stay.provenance)}
+
+    present = {version for stay in staying for version in versions(stay)}
+    of_other_versions = [stay for stay in returning if present.isdisjoint(versions(stay))]
+    for one, other in _never_together(of_other_versions, staying, folders):
+        if versions(one).isdisjoint(versions(other)):
+            cause = f"they are parts of two versions of {dirname(other.provenance.source)}"
+            return Double(one.result, other.result, cause)
+    return None
+
+
+def _content(provenance: Provenance) -> set[Hashable]:
+    has_rows = provenance.rows_solved or provenance.reasons
+    return {provenance.fingerprint} if has_rows else set()
+
+
+def _never_together(
+    returning: list[Stay], staying: list[Stay], keys_of: Callable[[Provenance], set[Hashable]]
+) -> Iterator[tuple[Stay, Stay]]:
+    """Yield each returning result with the others of its key that it has not stood beside."""
+    # One operation may move thousands of equal files, so times are compared a group at a time.
+    groups: dict[Hashable, dict[tuple[str, str], list[Stay]]] = defaultdict(dict)
+    for stay in returning + staying:
+        for key in keys_of(stay.provenance):
+            groups[key].setdefault((stay.since, stay.until), []).append(stay)
+    for by_time in groups.values():
+        for (since, until), group in by_time.items():
+            if until == STILL_THERE:
+                continue
+            for (other_since, _), later_group in by_time.items():
+                if until <= other_since and since != other_since:
+                    yield from product(group, later_group)
+
+
+class _LoadsByPath:
+    """The deliveries that have only ever had one path, in the order of their loads."""
+
+    def __init__(self, provenances: Iterable[Provenance]) -> None:
+        self._at_path: dict[str, list[Provenance]] = defaultdict(list)
+        for provenance in sorted(provenances, key=attrgetter("loaded_at")):
+            if len(provenance.path_keys) == 1:
+                self._at_path[key_of(provenance.source)].append(provenance)
+
+    def show_two_deliveries(self, one: Provenance, other: Provenance) -> bool:
+        """Return whether one run loaded two equal contents, or they came in turn, as A, B, A."""
+        first, second = sorted([one, other], key=attrgetter("loaded_at"))
+        if first.loaded_at == second.loaded_at:
+            return load_keys(first).isdisjoint(load_keys(second))
+        path_key = key_of(first.source)
+        may_have_moved_back = len(second.path_keys) > 1 and second.modified == first.modified
+        if path_key not in second.path_keys or may_have_moved_back:
+            return False
+        loads = self._at_path[path_key]
+        start = bisect_right(loads, first.loaded_at, key=attrgetter("loaded_at"))
+        for index in range(start, len(loads)):
+            if loads[index].fingerprint != first.fingerprint:
+                return loads[index].loaded_at < second.loaded_at
+        return False
