@@ -11,6 +11,7 @@ from tests.processes import isolate, prefect_server
 from tests.site import Site
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.register_profile("long", max_examples=2000, deadline=None, database=None)
 settings.load_profile("seeded")
 
 _home = tempfile.TemporaryDirectory(prefix="divsub-tests-")

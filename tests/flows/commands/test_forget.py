@@ -35,3 +35,14 @@ def test_the_output_defaults_to_that_of_the_settings_file(site):
     (site.root / "divsub.toml").write_text('output = "out"')
     assert divsub("forget", "in/a.csv", cwd=site.root).returncode == 0
     assert site.superseded() == [3]
+
+
+def test_a_path_and_gone_must_both_hold(site):
+    paths = [
+        site.put(name, f"n\n{n}\n") for n, name in enumerate(["a/1.csv", "b/old.csv", "b/live.csv"])
+    ]
+    site.run()
+    for path in paths[:2]:
+        path.unlink()
+    assert divsub("forget", "out", "in/b", "--gone", cwd=site.root).returncode == 0
+    assert site.superseded() == [1]

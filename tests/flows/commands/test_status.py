@@ -1,8 +1,11 @@
 import json
 import os
+from types import SimpleNamespace
 
 import pytest
 
+from divsub.storage.local import LocalStorage
+from tests.flows.deliveries.kills import killed_after
 from tests.site import call_main
 
 
@@ -116,3 +119,43 @@ def test_rewrite_is_advised_only_where_it_evens_the_options_out(site, option, is
     line = call_main("status", site.output).stdout.splitlines()[-1]
     assert f"differ in --{option}" in line
     assert ("divsub rewrite" in line) == is_advised
+
+
+@pytest.mark.parametrize("method", ["stamp", "tail"])
+def test_status_passes_over_a_file_that_another_command_has_just_moved(site, monkeypatch, method):
+    site.put("b.csv", "n\n4\n")
+    result = site.run(site.put("a.csv", "n\n3\n"), site.landing).files[0].result
+    original = getattr(LocalStorage, method)
+
+    def after_a_move(self, path, *arguments):
+        if path == result:
+            os.remove(result)
+        return original(self, path, *arguments)
+
+    monkeypatch.setattr(LocalStorage, method, after_a_move)
+    assert site.status()["rows_solved"] == 1
+
+
+def test_a_result_that_is_a_broken_link_is_not_passed_over(site):
+    result = site.solve("a.csv", "n\n3\n").result
+    os.remove(result)
+    os.symlink(site.root / "unmounted", result)
+    assert call_main("status", site.output).returncode == 1
+
+
+def test_status_waits_for_an_undo_to_end(site, monkeypatch):
+    site.solve("a.csv", "n\n3\n")
+    site.solve("a.csv", "n\n4\n5\n")
+    with killed_after(4):
+        call_main("undo", site.output)
+    assert site.column() == []
+    finish = SimpleNamespace(monotonic=lambda: 0, sleep=lambda _: call_main("undo", site.output))
+    monkeypatch.setattr("divsub.monitor.status.time", finish)
+    assert site.status()["rows_solved"] == 1
+
+
+@pytest.mark.parametrize("text", ["", "[]", "{}", '{"finished": 5, "outcome": 1, "error": 2}'])
+def test_a_damaged_record_of_a_failure_is_passed_over(site, text):
+    site.solve("a.csv", "n\n3\n")
+    (site.output / ".divsub/failure.json").write_text(text)
+    assert call_main("status", site.output, "--max-age", "1h").returncode == 0

@@ -14,7 +14,6 @@ from itertools import count
 from pathlib import Path
 
 import pytest
-from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
 
@@ -27,6 +26,7 @@ from divsub.execution.executor import Executor
 from divsub.execution.progress import Display
 from divsub.pipeline import preview
 from divsub.settings.file import load_settings
+from tests.flows.deliveries.histories import model_settings
 from tests.flows.deliveries.kills import killed_after
 from tests.site import Site, tables
 
@@ -382,8 +382,4 @@ class Users(RuleBasedStateMachine):
 
 
 TestUsers = Users.TestCase
-TestUsers.settings = settings(
-    max_examples=int(os.environ.get("MODEL_EXAMPLES", 30)),
-    stateful_step_count=12,
-    phases=[Phase.generate],  # to shrink one failure takes over five minutes
-)
+TestUsers.settings = model_settings(30, steps=12)

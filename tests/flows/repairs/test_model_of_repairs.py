@@ -8,18 +8,20 @@ are just three contents and three names, so that equal files and moves over othe
 import json
 import os
 import shlex
+import shutil
 import tempfile
 from collections import Counter
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
 import pyarrow.parquet as pq
-from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
+from divsub.deliveries.history import newest_first
+from tests.flows.deliveries.histories import model_settings
 from tests.flows.deliveries.kills import failing_once, killed_after
 from tests.site import Site, call_main
 
@@ -83,6 +85,7 @@ class Repairs(RuleBasedStateMachine):
         self.held = set()
         self.ever_loaded = set()
         self.steps = []
+        self.has_been_repaired = False
 
     def teardown(self):
         self.folder.cleanup()
@@ -110,6 +113,7 @@ class Repairs(RuleBasedStateMachine):
         before = self.held
         known = self.operation_ids()
         done = self.call(arguments, fault)
+        self.has_been_repaired = arguments[0] != "run"
         assert "fault in divsub" not in done.stderr
         held = held_in(self.site.output).values()
         assert max(Counter(each.delivery for each in held).values(), default=1) == 1
@@ -125,8 +129,7 @@ class Repairs(RuleBasedStateMachine):
     def operation_ids(self):
         if not self.site.output.exists():
             return []
-        listed = call_main("history", self.site.output, "--json", "--all").stdout
-        return [entry["id"] for entry in json.loads(listed)]
+        return [str(operation.id) for operation in newest_first(str(self.site.output))]
 
     @rule(name=NAMES, n=st.integers(1, 3), fault=FAULTS)
     def deliver(self, name, n, fault):
@@ -200,12 +203,15 @@ class Repairs(RuleBasedStateMachine):
             self.follow_the_printed_undo(done, before)
 
     @precondition(lambda self: self.held)
-    @rule(moves=st.booleans(), fault=FAULTS, undoes=st.booleans())
+    @rule(moves=st.sampled_from([False, True, None]), fault=FAULTS, undoes=st.booleans())
     def rewrite(self, moves, fault, undoes):
-        option = "--moves" if moves else "--no-moves"
-        done, before = self.operate("rewrite", self.site.output, option, fault=fault)
+        options = {True: ["--moves"], False: ["--no-moves"], None: []}[moves]
+        done, before = self.operate("rewrite", self.site.output, *options, fault=fault)
         assert done.returncode == 0, done.stderr
-        assert self.held == {each._replace(has_moves=moves) for each in before}
+        if moves is None:
+            assert self.held == before
+        else:
+            assert self.held == {each._replace(has_moves=moves) for each in before}
         if undoes and fault[0] != "kill":
             self.follow_the_printed_undo(done, before)
 
@@ -282,14 +288,27 @@ class Repairs(RuleBasedStateMachine):
             assert versions(self.held) == versions(before) - written + superseded
 
     @invariant()
+    def a_run_would_do_the_right_thing(self):
+        """Follow each repair with a run, and then put the output back, so that repairs add up."""
+        if self.files and self.has_been_repaired:
+            with self.on_trial():
+                self.run(("none", 0))
+
+    @contextmanager
+    def on_trial(self):
+        saved = Path(self.folder.name, "saved")
+        shutil.copytree(self.site.output, saved)
+        state = self.held, set(self.ever_loaded), list(self.steps)
+        yield
+        self.held, self.ever_loaded, self.steps = state
+        shutil.rmtree(self.site.output)
+        saved.rename(self.site.output)
+
+    @invariant()
     def nothing_is_destroyed(self):
         superseded = held_in(self.site.output / "superseded").values()
         assert self.ever_loaded <= {each.delivery for each in [*self.held, *superseded]}
 
 
 TestRepairs = Repairs.TestCase
-TestRepairs.settings = settings(
-    max_examples=int(os.environ.get("MODEL_EXAMPLES", 10)),
-    stateful_step_count=14,
-    phases=[Phase.generate],  # to shrink one failure takes minutes
-)
+TestRepairs.settings = model_settings(10, steps=14)

@@ -413,10 +413,48 @@ def test_a_restore_over_an_equal_reload_is_undone_exactly(site):
 
 
 def test_restore_points_out_what_was_withdrawn_on_purpose_and_what_is_a_duplicate(site):
+    site.solve("other.csv", "n\n1\n")
     load(site, 1)
     command(site, "undo")
-    (site.landing / "d.csv").unlink()
-    site.solve("other.csv", "n\n1\n")
     printed = command(site, "restore", "in/d.csv", "--append").stdout
-    assert "withdrawn on purpose, by undo 2" in printed
+    assert "withdrawn on purpose, by undo 3" in printed
     assert "a duplicate of in/other.csv" in printed
+
+
+def test_a_dry_run_says_what_would_come_back_and_changes_nothing(site):
+    load(site, 1, 2)
+    before = site.output_files()
+    printed = command(site, "restore", *superseded(site), "--dry-run").stdout
+    assert "the result in its place would go to out/superseded/" in printed
+    assert "Would restore 1 result" in printed
+    assert site.output_files() == before
+
+
+def test_a_dry_run_fails_on_a_damaged_result(site):
+    load(site, 1, 2)
+    with open(superseded(site)[0], "r+b") as file:
+        file.write(b"PAR1 damage")
+    assert command(site, "restore", *superseded(site), "--dry-run").returncode == 1
+
+
+def test_a_result_is_not_restored_if_it_would_displace_two(site):
+    load(site, 1, 2)
+    (site.landing / "d.csv").rename(site.landing / "done.csv")
+    site.run()
+    load(site, 3)
+    done = command(site, "restore", *superseded(site))
+    assert "unclear whether" in done.stderr
+    assert sorted(site.column()) == [2, 3]
+
+
+def test_a_run_prints_a_restore_for_one_correction_among_other_files(site):
+    load(site, 1)
+    paths = [site.put("d.csv", "n\n2\n"), site.put("good.csv", "n\n3\n")]
+    printed = site.call(cwd=site.root).stderr
+    for path in paths:
+        path.unlink()
+    warnings = command(site, "undo", "--dry-run").stdout
+    assert "in/good.csv is gone, so no run will load its 1 row again" in warnings
+    line = printed.partition("only the earlier in/d.csv: divsub ")[2].splitlines()[0]
+    assert call_main(*line.split(), cwd=site.root).returncode == 0
+    assert site.column() == [1, 3]

@@ -14,6 +14,8 @@ import pytest
 import xlsxwriter
 
 from divsub.commands.rewrite import rewrite
+from divsub.output import batch_encoder, columns
+from tests.flows.catalog.test_provenance import edit_footers
 from tests.flows.deliveries.kills import failing_once
 from tests.site import call_main, parquet, tables
 
@@ -329,3 +331,41 @@ def test_the_decimal_mark_of_the_settings_file_applies_to_types_that_are_given(s
     (site.root / "divsub.toml").write_text('decimal_mark = ","')
     command(site, "--types", "v=float")
     assert site.column("v") == [1.2, 2.5]
+
+
+def test_the_settings_file_of_another_output_is_ignored(site):
+    site.solve("a.csv", "id,n\n007,6\n")
+    (site.root / "divsub.toml").write_text('output = "elsewhere"\ntypes = "id=int"')
+    assert call_main("rewrite", "out", cwd=site.root).returncode == 0
+    assert site.column("id") == ["007"]
+
+
+@pytest.mark.parametrize("is_recorded", [False, True])
+def test_a_column_that_a_later_release_adds_destroys_none_of_the_inputs(
+    site, monkeypatch, is_recorded
+):
+    os.remove(site.solve("a.csv", "n,last\n6,x\n", types="lacked=int", lineage=True).source)
+    if not is_recorded:
+        edit_footers(site, added_columns=[])
+    before = site.rows()
+    answers = batch_encoder.answers_to_write
+
+    def with_parity(solver, positions, *arguments):
+        wins, added = answers(solver, positions, *arguments)
+        return wins, [pa.array(positions % 2), *added]
+
+    fields = columns.added_fields
+    monkeypatch.setattr(
+        columns, "added_fields", lambda **given: [pa.field("parity", pa.int64()), *fields(**given)]
+    )
+    monkeypatch.setattr(batch_encoder, "answers_to_write", with_parity)
+    for _ in range(2):
+        assert call_main("rewrite", site.output).returncode == 0
+        assert site.rows() == [before[0] | {"parity": 0}]
+
+
+def test_a_number_is_left_open_if_a_rejected_row_might_have_settled_it(site):
+    os.remove(site.solve("a.csv", "price,n\n1.200,6\n2.5,x\n").source)
+    done = call_main("rewrite", site.output, "--types", "price=float")
+    assert "what is stored does not settle" in done.stderr
+    assert site.column("price") == ["1.200"]

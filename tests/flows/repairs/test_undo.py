@@ -1,12 +1,20 @@
+import cProfile
 import gzip
 import json
 import os
+import pstats
 import shlex
 import shutil
-from itertools import count
+from dataclasses import replace
+from itertools import count, pairwise
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
+from divsub.catalog.stored import read_stored
+from divsub.deliveries.history import ResultRef, Rewritten, read_operation
+from divsub.repairs.undo_plan import plan_undo
 from tests.flows.deliveries.kills import failing_once, killed_after
 from tests.site import call_main, tables
 
@@ -421,3 +429,143 @@ def test_walking_back_names_an_input_under_the_path_that_it_has_moved_to(site):
     move(site)
     command(site, "undo")
     assert "in/e.csv is still there" in command(site, "undo").stdout
+
+
+@pytest.mark.parametrize("options", [[], ["--moves"]])
+@pytest.mark.parametrize("resent", [[], [1]])
+def test_after_an_undo_a_run_does_what_it_would_have_done_before(site, options, resent):
+    load(site, 1, 2, append=True)
+    command(site, "undo")
+    command(site, "rewrite", *options)
+    assert command(site, "undo", "3").returncode == 0
+    for n in resent:
+        site.put("d.csv", f"n\n{n}\nx{n}\n")
+    site.run(append=True, moves=False)
+    assert sorted(site.column()) == sorted([1, 2, *resent])
+
+
+@pytest.mark.parametrize("order", [("3", "4"), ("4", "3")])
+def test_appended_days_keep_their_order_whichever_comes_back_first(site, order):
+    load(site, 1, 2, append=True)
+    for file in site.status()["files"]:
+        command(site, "forget", file["result"])
+    for operation_id in order:
+        assert command(site, "undo", operation_id).returncode == 0
+    assert site.run(append=True).files_skipped == 1
+
+
+def test_a_day_does_not_come_back_below_earlier_days_that_have_its_number(site):
+    load(site, 1, 2, append=True)
+    command(site, "forget", "in")
+    load(site, 3, append=True)
+    command(site, "forget", "in")
+    command(site, "undo", "3")
+    assert "operation 6 is in the way" in command(site, "undo", "5").stderr
+
+
+def test_a_result_whose_name_has_been_taken_comes_back_under_another(site):
+    load(site, 1, 2, append=True)
+    command(site, "forget", site.status()["files"][0]["result"])
+    load(site, 3, append=True)
+    assert command(site, "undo", "3").returncode == 0
+    assert sorted(site.column()) == [1, 2, 3]
+
+
+def test_a_move_is_not_reversed_if_the_file_has_moved_on(site):
+    load(site, 1)
+    move(site)
+    (site.landing / "e.csv").rename(site.landing / "f.csv")
+    site.run()
+    assert command(site, "undo", "2").returncode == 0
+    assert [file["source"] for file in site.status()["files"]] == [str(site.landing / "f.csv")]
+
+
+def test_a_move_is_not_reversed_onto_a_damaged_result(site):
+    load(site, 1)
+    move(site)
+    damaged = site.solve("d.csv", "n\n2\n").result
+    os.truncate(damaged, 9)
+    assert command(site, "undo", "2").returncode == 0
+    assert os.path.getsize(damaged) == 9
+
+
+@pytest.mark.parametrize("size", [9, None])
+def test_a_damaged_result_that_a_run_has_mended_does_not_come_back(site, size):
+    with open(site.solve("d.csv", "n\n1\n").result, "r+b") as file:
+        file.write(b"PAR1 damage")
+        if size:
+            file.truncate(size)
+    site.run()
+    done = command(site, "undo")
+    assert done.returncode == 1
+    assert "is damaged" in done.stderr
+    assert site.column() == [1]
+
+
+def with_crs(code):
+    geo = {"version": "1.1.0", "primary_column": "g", "columns": {"g": {"crs": code}}}
+    return pa.table({"n": [3], "g": [b"point"]}, metadata={"geo": json.dumps(geo)})
+
+
+def with_field(name):
+    return pa.table({"n": [3], "s": [{name: 1}]})
+
+
+@pytest.mark.parametrize(
+    "versions",
+    [map(with_crs, ["EPSG:4326", "EPSG:3857"]), map(with_field, ["large_box", "box"])],
+)
+def test_a_result_with_the_same_data_and_another_schema_is_kept(site, versions):
+    schemas = []
+    for table in versions:
+        pq.write_table(table, site.landing / "d.parquet")
+        (report,) = site.run().files
+        schemas.append(pq.read_schema(report.result))
+    assert command(site, "undo").returncode == 0
+    assert pq.read_schema(report.result).equals(schemas[0], check_metadata=True)
+
+
+def test_the_work_of_an_undo_grows_in_step_with_the_later_operations(site):
+    def calls_for(count):
+        refs = [ResultRef(f"{at}", "results/t", None, "t.csv", 1) for at in range(count + 1)]
+        later = [
+            replace(undone, id=2 + at, written=[], rewritten=[Rewritten(*pair, {})])
+            for at, pair in enumerate(pairwise(refs))
+        ]
+        with cProfile.Profile() as profile:
+            plan = plan_undo(undone, later, stored, lambda _: [], str(site.output))
+        assert len(plan.supersedes) == 1
+        return pstats.Stats(profile).total_calls
+
+    load(site, 1)
+    undone = read_operation(1, str(site.output))
+    stored = read_stored(str(site.output))
+    assert calls_for(1000) < 11 * calls_for(100)
+
+
+def test_history_lists_the_results_of_one_operation(site):
+    a_run_of_every_kind_of_change(site)()
+    entries = json.loads(command(site, "history", "2", "--json").stdout)
+    assert sorted((entry["change"], os.path.basename(entry["source"])) for entry in entries) == [
+        ("same rows", "b.csv"),
+        ("superseded", "a.csv"),
+        ("superseded", "b.csv"),
+        ("written", "a.csv"),
+        ("written", "new.csv"),
+    ]
+    assert all(os.path.exists(entry["result"]) for entry in entries)
+    assert "out/superseded/results/a.csv." in command(site, "history", "2").stdout
+    assert "has no operation 3" in command(site, "history", "3").stderr
+
+
+def test_a_write_that_fails_after_its_commit_is_recorded_and_undone(site, monkeypatch):
+    def deny(*_):
+        raise PermissionError("denied")
+
+    load(site, 1)
+    site.put("d.csv", "n\n2\n")
+    with monkeypatch.context() as patch:
+        patch.setattr("divsub.deliveries.apply.place_rejects", deny)
+        assert site.run().files_failed == 1
+    assert command(site, "undo").returncode == 0
+    assert site.column() == [1]
