@@ -41,7 +41,8 @@ class Relay(BaseHTTPRequestHandler):
     def answer(self, status, headers, body):
         self.send_response_only(status)
         for name, value in [*headers, ("Connection", "close")]:
-            self.send_header(name, value)
+            if name.lower() != "transfer-encoding":  # Ceph sends chunks, which are joined by now
+                self.send_header(name, value)
         self.end_headers()
         if self.command != "HEAD":
             self.wfile.write(body)
