@@ -6,6 +6,7 @@ from prefect import get_run_logger
 from prefect.artifacts import create_markdown_artifact
 from prefect.states import Completed, Failed
 
+from .catalog.paths import key_of
 from .errors import RunError, describe, printable, show_traceback_if_asked
 from .execution.progress import Display
 from .monitor.last_run import record_failure
@@ -72,8 +73,9 @@ def _conclude(summary: Summary) -> Any:
     get_run_logger().info("%s", summary_text(summary, for_log=True))
     message = alerts.announce(summary)
     if summary.files_solved or summary.files_failed:
+        key = f"divsub-report-{key_of(summary.output)[:8]}"  # Prefect keeps one history for a key
         with tracking.or_warn("store the report"):
-            create_markdown_artifact(summary_markdown(summary), "divsub-report", "Run report")
+            create_markdown_artifact(summary_markdown(summary), key, "Run report")
     if summary.files_failed:
         return Failed(message=message, data=FilesFailed(summary))
     if summary.rejects_outstanding:

@@ -120,6 +120,12 @@ def _serve(commands: _Subparsers) -> None:
         help="when to run, as five cron fields (default: every 15 minutes)",
     )
     parser.add_argument("--timezone", metavar="TZ", help="the time zone of --cron (default: UTC)")
+    parser.add_argument(
+        "--name", help="the deployment's name in Prefect (default: one made from the output's path)"
+    )
+    parser.add_argument(
+        "--tag", action="append", help="a tag for the deployment and its runs; may be repeated"
+    )
 
 
 def _status(commands: _Subparsers) -> None:

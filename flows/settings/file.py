@@ -11,7 +11,13 @@ from ..errors import UsageError, describe, printable
 from .options import OPTIONS, READING_OPTIONS, FileSection, Settings, parameter_type, parse_duration
 
 DEFAULT_FILE = "divsub.toml"
-_COMMAND_KEYS = {"cron": str, "timezone": str, "no_tracking": bool}
+_COMMAND_KEYS: dict[str, Any] = {
+    "cron": str,
+    "timezone": str,
+    "name": str,
+    "tag": str | list[str],
+    "no_tracking": bool,
+}
 """The keys that say how ``serve`` or ``run`` starts a run, and their types."""
 
 _TOP_LEVEL_KEYS = OPTIONS.keys() - {"config"} | _COMMAND_KEYS.keys()

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import MISSING, fields
+from importlib.metadata import version
 from inspect import Parameter, Signature
 from typing import Annotated, Any
 
@@ -13,6 +14,8 @@ from pydantic import Field, TypeAdapter
 from ..errors import at_most, printable
 from ..settings.file import load_settings
 from ..settings.options import OPTIONS, SETTLE_ON_A_SCHEDULE, Settings, parameter_type
+
+FLOW_NAME = "divsub"
 
 _MAX_RECORDED_ITEMS = 100
 """Prefect refuses parameters past 512 KiB, which a shell's expansion of ``*`` can reach."""
@@ -35,7 +38,13 @@ def flow_of_settings(function: Callable[..., Any]) -> Flow[..., Any]:
     ]
     function.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
     # Prefect's own check would refuse a `Path`, and log every parameter when it refuses one.
-    flow = Flow(function, name="divsub", persist_result=False, validate_parameters=False)
+    flow = Flow(
+        function,
+        name=FLOW_NAME,
+        version=version("divsub"),
+        persist_result=False,
+        validate_parameters=False,
+    )
     flow.serialize_parameters = _for_recording  # type: ignore[method-assign, assignment]
     return flow
 

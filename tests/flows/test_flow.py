@@ -3,9 +3,11 @@ import re
 import shutil
 import subprocess
 import sys
+from importlib.metadata import version
 
 import pytest
 
+from divsub.catalog.paths import key_of
 from divsub.settings.options import OPTIONS, SETTLE_ON_A_SCHEDULE
 from tests.processes import running, until
 from tests.site import ROOT
@@ -44,7 +46,9 @@ def test_a_run_is_recorded_on_the_users_server(
     states = until(tasks)
     assert states["survey {a}.csv"] == task_state
     assert states.keys() >= {"discover files", "find largest N", "build table", "solve b.csv"}
-    (report,) = [a for a in prefect_api.of_run("artifacts", run) if a["key"] == "divsub-report"]
+    assert run["flow_version"] == version("divsub")
+    key = f"divsub-report-{key_of(str(site.output))[:8]}"
+    (report,) = [a for a in prefect_api.of_run("artifacts", run) if a["key"] == key]
     assert "## Who wins, by size of N" in report["data"]
 
 
