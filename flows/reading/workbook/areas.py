@@ -51,3 +51,8 @@ def column_index(letters: str) -> int:
     for letter in letters.upper():
         number = 26 * number + ord(letter) - ord("A") + 1
     return number - 1
+
+
+def column_letters(index: int) -> str:
+    """Return A for 0, and AA for 26."""
+    return "" if index < 0 else column_letters(index // 26 - 1) + chr(ord("A") + index % 26)

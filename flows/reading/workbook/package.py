@@ -2,6 +2,7 @@
 
 import io
 import posixpath
+import re
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,7 +23,7 @@ MAX_CELLS = 40_000_000
 
 SAVE_AGAIN = "open it in a spreadsheet program and save it as xlsx or CSV, or export it again"
 
-_BLOCK_BYTES = 1 << 18
+_BLOCK_BYTES = 1 << 20
 _FEWEST_BYTES_OF_A_SHARED_CELL = len('<c t="s"><v>0</v></c>')
 
 
@@ -111,7 +112,9 @@ class Package:
         xml = self._shared_texts()
         if b"<!" in xml or xml.count(b"<?") > 1:
             return len(xml)
-        blocks = (xml[at : at + _BLOCK_BYTES] for at in range(0, len(xml), _BLOCK_BYTES))
+        first = re.search(rb"[<:]si\b", xml)
+        starts = range(first.start() if first else 0, len(xml), _BLOCK_BYTES)
+        blocks = (xml[at : at + _BLOCK_BYTES] for at in starts)
         longest = unfinished = 0
         for block in blocks:
             sizes = list(map(len, block.split(b"</si>")))

@@ -4,20 +4,25 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 from decimal import Decimal
-from itertools import islice
+from itertools import count, islice
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from python_calamine import CalamineSheet, CellError
 
-from ...arrays import texts, to_arrow
+from ...arrays import take, texts, to_arrow
 from ..headers.header import HEAD_ROWS, Line
 from .areas import Area
 from .sheet_xml import SheetFacts
 
 DIGITS_KEPT = 10**15
 """Spreadsheets keep 15 digits of a number and zero the rest."""
+
+_NUMBER_TYPES = {float, int}
+_PRINTED_FROM = 1e-4
+_PRINTED_BELOW = 1e10
+"""Between these sizes, neither Python nor Arrow prints an exponent, so their texts are the same."""
 
 Row = tuple[int, list[Any]]
 """A row's line, and its cells. An empty cell is an empty string."""
@@ -162,9 +167,26 @@ def row_texts(row: Sequence[Any]) -> list[str]:
 
 
 def column_texts(cells: Sequence[Any]) -> pa.Array:
-    """Return the `cell_text` of each cell, with shortcuts for text and for whole numbers."""
-    if all(type(cell) is float for cell in cells):
-        numbers = np.array(cells)
-        if ((abs(numbers) < DIGITS_KEPT) & (numbers == np.trunc(numbers))).all():
-            return to_arrow(numbers.astype(np.int64)).cast(pa.string())
-    return texts([(cell or None) if type(cell) is str else cell_text(cell) for cell in cells])
+    """Return the `cell_text` of each cell. Arrow prints most numbers, as it is much quicker."""
+    kinds = set(map(type, cells))
+    if kinds.isdisjoint(_NUMBER_TYPES) and CellError not in kinds:
+        return _repeated_texts(cells)
+    if kinds <= _NUMBER_TYPES:
+        numbers = np.fromiter(cells, np.float64, len(cells))
+    else:
+        numbers = np.array([cell if type(cell) in _NUMBER_TYPES else np.nan for cell in cells])
+    sizes = abs(numbers)
+    is_printed = ((sizes >= _PRINTED_FROM) & (sizes < _PRINTED_BELOW)) | (sizes == 0)
+    printed = to_arrow(numbers + 0.0).cast(pa.string())  # the sum turns -0 into 0
+    rows = np.flatnonzero(~is_printed)
+    others = texts([cell_text(cells[row]) for row in rows.tolist()])
+    places = np.arange(len(cells))
+    places[rows] = len(cells) + np.arange(len(rows))
+    return take(pa.concat_arrays([printed, others]), places)
+
+
+def _repeated_texts(cells: Sequence[Any]) -> pa.Array:
+    """Convert each value only once."""
+    places = defaultdict[Any, int](count().__next__)
+    indices = np.fromiter(map(places.__getitem__, cells), np.int64, len(cells))
+    return take(texts(list(map(cell_text, places))), indices)

@@ -83,7 +83,7 @@ class _Scanner:
     def without_usual_cells(self, blocks: Iterable[bytes]) -> Iterator[bytes]:
         """Measure the usual cells in each block, and yield the rest of it."""
         for usual, rest in take_usual_cells(blocks):
-            self._extend_to(*last_line_and_column(usual))
+            self._extend_to(*last_line_and_column(usual, self.facts.width - 1))
             if self._counts_shared_texts:
                 for index, cells in Counter(shared_text_indices(usual)).items():
                     self._count_shared_text(index.decode("latin-1"), cells)

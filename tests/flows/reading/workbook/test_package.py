@@ -10,7 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from divsub.reading.workbook import package, sheet_xml
-from divsub.reading.workbook.usual_cells import take_usual_cells
+from divsub.reading.workbook.areas import column_letters
+from divsub.reading.workbook.usual_cells import last_line_and_column, take_usual_cells
 
 SHEET = "xl/worksheets/sheet1.xml"
 
@@ -316,6 +317,25 @@ def test_taking_out_the_usual_cells_changes_nothing(rows, block_bytes, zero_is_d
     )
     assert facts([xml]) == all_parsed
     assert facts(xml[at : at + block_bytes] for at in range(0, len(xml), block_bytes)) == all_parsed
+
+
+LINES = st.integers(1, 120) | st.integers(1, 2**20)
+COLUMNS = st.integers(0, 60) | st.integers(0, 2**14)
+
+
+@given(st.tuples(LINES, COLUMNS), st.tuples(LINES, COLUMNS))
+def test_a_cell_counts_for_the_size_however_far_it_is_from_the_last_cells(first, last):
+    def cell(line, column):
+        return f'<c r="{column_letters(column)}{line}"><v>1</v></c>'.encode()
+
+    usual = cell(*first) + b'<c r="ZZZ9999999" s="1"/>' + cell(*last) * 100
+    assert last_line_and_column(usual, -1) == tuple(map(max, first, last))
+
+
+def test_whole_rows_without_formulas_skip_the_slower_pattern(monkeypatch):
+    monkeypatch.setattr("divsub.reading.workbook.usual_cells._USUAL", None)
+    row = b'<row r="1" spans="1:2"><c r="A1" s="1"/><c r="B1" t="s"><v>5</v></c></row>'
+    assert list(take_usual_cells([row * 3])) == [(row * 2, row)]
 
 
 @pytest.mark.parametrize("content", [*CONTENTS, ' t="str"><f>B1</f><v>a</v></c>'])
