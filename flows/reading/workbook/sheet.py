@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 from python_calamine import CalamineSheet, CellError
 
-from ...arrays import take, texts, to_arrow
+from ...arrays import strings, take, texts, to_arrow
 from ..headers.header import HEAD_ROWS, Line
 from .areas import Area
 from .sheet_xml import SheetFacts
@@ -169,6 +169,8 @@ def row_texts(row: Sequence[Any]) -> list[str]:
 def column_texts(cells: Sequence[Any]) -> pa.Array:
     """Return the `cell_text` of each cell. Arrow prints most numbers, as it is much quicker."""
     kinds = set(map(type, cells))
+    if kinds == {str}:
+        return _plain_texts(cells)
     if kinds.isdisjoint(_NUMBER_TYPES) and CellError not in kinds:
         return _repeated_texts(cells)
     if kinds <= _NUMBER_TYPES:
@@ -185,8 +187,15 @@ def column_texts(cells: Sequence[Any]) -> pa.Array:
     return take(pa.concat_arrays([printed, others]), places)
 
 
+def _plain_texts(cells: Sequence[str]) -> pa.Array:
+    encoded = list(map(str.encode, cells))
+    sizes = np.fromiter(map(len, encoded), np.int32, len(cells))
+    offsets = np.append(0, np.cumsum(sizes)).astype(np.int32)
+    return strings(np.frombuffer(b"".join(encoded), np.uint8), offsets, sizes > 0)
+
+
 def _repeated_texts(cells: Sequence[Any]) -> pa.Array:
-    """Convert each value only once."""
+    """Convert each value only once, as dates and Booleans repeat."""
     places = defaultdict[Any, int](count().__next__)
     indices = np.fromiter(map(places.__getitem__, cells), np.int64, len(cells))
     return take(texts(list(map(cell_text, places))), indices)

@@ -85,8 +85,7 @@ class _Scanner:
         for usual, rest in take_usual_cells(blocks):
             self._extend_to(*last_line_and_column(usual, self.facts.width - 1))
             if self._counts_shared_texts:
-                for index, cells in Counter(shared_text_indices(usual)).items():
-                    self._count_shared_text(index.decode("latin-1"), cells)
+                self.facts.shared_texts.update(shared_text_indices(usual))
             for formula in doubtful_formulas(usual):
                 self._note_result(formula)
             if self._placeholders:
@@ -102,10 +101,6 @@ class _Scanner:
             self.facts.height = line
         if column >= self.facts.width:
             self.facts.width = column + 1
-
-    def _count_shared_text(self, index: str, cells: int) -> None:
-        if index.strip().isdecimal():
-            self.facts.shared_texts[int(index)] += cells
 
     def _start(self, name: str, attributes: dict[str, str]) -> None:
         name = local_name(name)
@@ -140,8 +135,8 @@ class _Scanner:
             value = None if self._value is None else self._plain_value(_content(self._value))
             if self._formula is not None:
                 self._take_formula(self._formula, _content(self._formula_text), value)
-            if value and self._type == "s" and self._counts_shared_texts:
-                self._count_shared_text(value, 1)
+            if self._counts_shared_texts and self._type == "s" and value and value.isdecimal():
+                self.facts.shared_texts[int(value)] += 1
         self._type = self._formula = self._value = None
 
     def _plain_value(self, value: str) -> str:

@@ -63,7 +63,7 @@ _DECLARATION = re.compile(rb"\A[^<]*<\?xml [^<>]*\?>")
 # These search only what `_USUAL` has matched.
 _LETTERS = re.compile(rb'<c r="([A-Z]+)[^>/]*>')
 _LINES = re.compile(rb'<c r="[A-Z]+([0-9]+)[^>/]*>')
-_SHARED_TEXT_INDICES = re.compile(rb't="s"[^>]*>(?:<f[^>]*>(?:[^<]*</f>)?)?<v>([^<]*)')
+_SHARED_TEXT_INDICES = re.compile(rb't="s"[^>]*>(?:<f[^>]*>(?:[^<]*</f>)?)?<v>\s*(\d+)\s*<')
 _DOUBTFUL_FORMULAS = re.compile(
     r'<c r="([A-Z]+)([0-9]+)"(?: s="\w+"| t="(\w+)")*><f[^>]*>(?:([^<]*)</f>)?'
     r"(<v>(0|0\.0|)</v>|<v ?/>)?</c>"
@@ -107,7 +107,7 @@ def _has_tag(xml: bytes, first: bytes) -> bool:
 
 
 def last_line_and_column(usual: bytes, known_column: int) -> tuple[int, int]:
-    """Return how far the cells that are not empty reach, if that is past ``known_column``.
+    """Return how far the cells that are not empty reach, and at least ``known_column``.
 
     The last few cells nearly always show that. To prove it is much quicker than to measure all.
     """
@@ -140,9 +140,9 @@ def _measure(usual: bytes) -> tuple[int, int]:
     return max(lines, default=0), max(columns, default=-1)
 
 
-def shared_text_indices(usual: bytes) -> list[bytes]:
+def shared_text_indices(usual: bytes) -> Iterator[int]:
     """Return which of the workbook's shared texts each cell holds, for those that hold one."""
-    return _SHARED_TEXT_INDICES.findall(usual)
+    return map(int, _SHARED_TEXT_INDICES.findall(usual))
 
 
 def doubtful_formulas(usual: bytes) -> Iterator[FormulaCell]:

@@ -10,6 +10,7 @@ OTHERS = st.text(max_size=2) | st.booleans() | st.dates() | st.datetimes() | st.
 
 @given(st.lists(NUMBERS) | st.lists(OTHERS) | st.lists(NUMBERS | OTHERS))
 @example([-0.0, 1e-4, 9.9e-5, 1e10, 9999999999.5, 1e15, 1.0, True])
+@example(["", "é", "a"])
 @example(["a", CellError(CellErrorType.NA, "#N/A")])
 def test_a_column_has_the_text_of_each_of_its_cells(cells):
     assert column_texts(cells).to_pylist() == list(map(cell_text, cells))
