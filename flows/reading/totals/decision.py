@@ -2,8 +2,10 @@
 
 The last row with an N decides, and the first case that fits applies:
 
-- A total that the workbook declares follows it. The subtotals are skipped.
-- It is a closing total. It is skipped, and so are the subtotals.
+- The total row of an xlsx table follows it. The subtotals are skipped, and the reader skips that
+  row, whatever it holds.
+- It is a closing total. It is skipped, and so are the subtotals. If any of their labels lies beside
+  a sheet's table, they are all rejected instead.
 - It shows that a subtotal is wrong. All labelled rows are rejected as possible totals.
 - It has a total's formula, or a label in its first cell, but does not add up. It is rejected, and
   so are the subtotals.

@@ -1,4 +1,8 @@
-"""Recognise a formula that sums its own column."""
+"""Recognise a formula that sums its own column. Only xlsx shows its formulas.
+
+That is ``SUM`` or ``SUBTOTAL``, as in ``SUM(B2:B9)`` or ``SUM(Sales[n])``, or three or more cells
+joined by ``+``.
+"""
 
 import re
 from collections.abc import Sequence

@@ -1,4 +1,14 @@
-"""Find the table in a sheet: its header, its columns, and what lies beside it."""
+"""Find the table in a sheet: its header, its columns, and what lies beside it.
+
+What lies beside the table takes no row from it:
+
+- A cell in the header's row names a column, as in CSV.
+- A comment in the margin gets an unnamed column. A row that has nothing else is rejected as empty.
+- A note that is merged over the header's row and others does not make the header taller. Only the
+  merged name of N, or of another column of the table, does so.
+- A total's label in another declared table marks no row. Any other label beside the table is
+  judged by `SheetLayout.table_cells` and `SheetLayout.label_beside`.
+"""
 
 from collections import Counter
 from itertools import groupby, islice

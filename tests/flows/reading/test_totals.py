@@ -4,6 +4,7 @@ import re
 import zipfile
 from contextlib import nullcontext
 
+import duckdb
 import pyarrow.parquet as pq
 import pytest
 import xlsxwriter
@@ -12,6 +13,7 @@ from divsub.reading.csv.reader import read
 from divsub.reading.detection import detect
 from divsub.settings.options import ReadingOptions
 from tests.site import call_main
+from tests.test_docs import blocks
 
 HUGE = 2**62
 
@@ -393,3 +395,11 @@ def test_a_last_row_with_the_label_of_an_earlier_row_is_data_with_a_note(site, r
     report = site.solve("a.csv", table(rows), strict=True)
     assert site.column() == [int(row.split(",")[1]) for row in rows.split(" / ")]
     assert "an earlier row of data has it too: line 4" in report.notes[0]
+
+
+def test_the_manuals_query_drops_the_totals_that_stay_data(site, monkeypatch):
+    site.solve("a.csv", table("Total,22 / a,6 / b,7 / East total,13 / ,4 / d,5"))
+    assert site.column() == [22, 6, 7, 13, 4, 5]
+    monkeypatch.chdir(site.root)
+    (query,) = blocks("docs/inputs.md", "sql")
+    assert duckdb.sql(query).select("n").fetchall() == [(6,), (7,), (4,), (5,)]
