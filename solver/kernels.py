@@ -4,8 +4,8 @@ Numba turns a mix of signed and unsigned integers into a float. So every number 
 with a 64-bit word is wrapped in `U`.
 """
 
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -51,12 +51,28 @@ class _QuickCache(FunctionCache):
     """Loads machine code without first setting up the compiler, a sixth of a short run.
 
     So a kernel must not hash text: the key for that only exists once the compiler is set up.
+
+    A cache that cannot be loaded or saved counts as empty. Numba does not sync its files, so a
+    power loss can leave them damaged.
     """
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         rtsys.initialize(target_context)  # the allocator, which compiled code calls
         context = _WithoutRefresh(target_context)
-        return super().load_overload(sig, context)  # type: ignore[no-untyped-call]
+        with self._emptied_on_error():
+            return super().load_overload(sig, context)  # type: ignore[no-untyped-call]
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with self._emptied_on_error():
+            super().save_overload(sig, data)  # type: ignore[no-untyped-call]
+
+    @contextmanager
+    def _emptied_on_error(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception:  # the index is damaged, or may name a file that holds other code
+            with suppress(OSError):
+                self.flush()  # type: ignore[no-untyped-call]
 
 
 class _WithoutRefresh:

@@ -61,6 +61,24 @@ def test_a_cached_kernel_loads_without_the_compiler_and_another_still_compiles(c
     assert python(copy, f"{CALL_PROBE}{is_set_up}\n{other_type}").stdout == "5 1\nFalse\n7\n"
 
 
+@pytest.mark.parametrize("size", [0, 100])
+@pytest.mark.parametrize("files", ["*.nbi", "*.nbc"])
+def test_a_cache_that_a_power_loss_cut_short_is_made_again(copy, files, size):
+    (copy / "probe.py").write_text(PROBE)
+    python(copy, CALL_PROBE)
+    (path,) = copy.glob(f"__pycache__/{files}")
+    os.truncate(path, size)
+    assert python(copy, CALL_PROBE).stdout == "5 0\n"
+    assert python(copy, CALL_PROBE).stdout == "5 1\n"
+
+
+def test_a_cache_with_no_room_only_costs_time(copy):
+    (copy / "probe.py").write_text(PROBE)
+    no_room = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))"
+    done = python(copy, f"import probe\n{no_room}{CALL_PROBE}")
+    assert (done.stdout, done.stderr) == ("5 0\n", "")
+
+
 def test_with_nowhere_to_write_kernels_compile_in_memory(copy):
     (copy / "solver/__pycache__").touch()
     (copy / "file").touch()
