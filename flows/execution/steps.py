@@ -1,5 +1,6 @@
 """A step is one stage's work on one file. This runs some steps, wherever they have been sent."""
 
+import os
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -19,6 +20,9 @@ SMALL_FILE_BYTES = 1 << 20
 MOST_GROUPS = 50
 """Above this many small files, several share a task, because a task costs more than a file."""
 _COMMITTED_TOGETHER = 32
+_OPEN_FILES_PER_STEP = 32
+"""A step keeps two drafts open until its commit, and eight groups may run in one process. That
+leaves half of the limit on open files for other uses."""
 _SYNCED_AT_ONCE = 4
 
 
@@ -80,11 +84,13 @@ def run_group(group: Group, progress: Progress) -> list[Any]:
 
     The disk then writes several files together, and no rename gives a sync more to write.
     """
+    room = os.sysconf("SC_OPEN_MAX") // _OPEN_FILES_PER_STEP
+    together = max(1, min(room, _COMMITTED_TOGETHER))
     outcomes = []
-    for start in range(0, len(group), _COMMITTED_TOGETHER):
+    for start in range(0, len(group), together):
         with ExitStack() as drafts:
             started = []
-            for step in group[start : start + _COMMITTED_TOGETHER]:
+            for step in group[start : start + together]:
                 outcome = _attempt(step, partial(step.work, progress), progress)
                 if isinstance(outcome, Uncommitted):
                     drafts.push(outcome.drafts)
