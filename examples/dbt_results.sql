@@ -6,6 +6,7 @@
 
 {% call set_sql_header(config) %}
 SET VARIABLE files = (SELECT coalesce(list(file), []) FROM glob('out/results/**/*.parquet'));
+SET VARIABLE is_output = getvariable('files') <> [] OR EXISTS (FROM glob('out/.divsub/*'));
 
 CREATE OR REPLACE TEMP MACRO sql_text(text) AS '''' || replace(text, '''', '''''') || '''';
 CREATE OR REPLACE TEMP MACRO sql_name(name) AS '"' || replace(name, '"', '""') || '"';
@@ -90,8 +91,10 @@ SET VARIABLE scans = (FROM query(if(getvariable('files') = [], 'SELECT []', $$
 $$)));
 {% endcall %}
 
-FROM query(if(
-    getvariable('scans') = [],
-    $$ SELECT '' AS result_file, 0::BIGINT AS n, '' AS winner WHERE false $$,
-    array_to_string(getvariable('scans'), ' UNION ALL BY NAME ')
-))
+FROM query(CASE
+    WHEN NOT getvariable('is_output')
+        THEN error('out/ is not an output of divsub; run this in the folder that holds it')
+    WHEN getvariable('scans') = []
+        THEN $$ SELECT '' AS result_file, 0::BIGINT AS n, '' AS winner WHERE false $$
+    ELSE array_to_string(getvariable('scans'), ' UNION ALL BY NAME ')
+END)

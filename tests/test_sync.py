@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import tempfile
 import threading
 from contextlib import chdir, suppress
@@ -50,6 +51,7 @@ def synced(db):
 
 
 def test_the_table_follows_every_kind_of_change(site, db):
+    site.run(allow_empty=True)
     assert synced(db) == []
     site.put("it's/a.csv", "id,n\nA,1\nB,2\n")
     site.put("empty.csv", "n\n")
@@ -262,15 +264,37 @@ def test_any_name_of_a_column_or_a_file_is_synced(site, db):
     assert [first[name] for name in ("{0} $$", "C4", "c", "C_2")] == [1, 2, 3, 4]
 
 
-def test_a_failed_sync_changes_nothing_although_the_client_goes_on(site, db):
-    """DuckDB 1.5's command line runs the statements that follow an error."""
-    site.solve("a.csv", "n\n1\n")
-    before = synced(db)
-    Path(site.solve("b.csv", "n\n2\n").result).write_text("damaged")
+def sync_past_errors(db):
+    """Sync in a new session as DuckDB 1.5's command line does, which goes on after an error."""
     session = db.cursor()
     for statement in session.extract_statements(SCRIPT):
         with suppress(duckdb.Error):
             session.execute(statement)
+
+
+@pytest.mark.parametrize("folder", ["other", "out/results"])
+def test_without_an_output_the_sync_fails_and_leaves_the_table(site, db, folder):
+    site.solve("a.csv", "n\n1\n")
+    before = synced(db)
+    (site.landing / folder).mkdir(parents=True)
+    with chdir(site.landing):
+        with pytest.raises(duckdb.Error, match="out/ is not an output of divsub"):
+            db.execute(SCRIPT)
+        sync_past_errors(db)
+    assert table_rows(db) == before
+
+
+def test_results_that_were_copied_alone_are_synced(site, db):
+    site.solve("a.csv", "n\n1\n")
+    shutil.rmtree(site.output / ".divsub")
+    assert synced(db) == site.rows()
+
+
+def test_a_failed_sync_changes_nothing_although_the_client_goes_on(site, db):
+    site.solve("a.csv", "n\n1\n")
+    before = synced(db)
+    Path(site.solve("b.csv", "n\n2\n").result).write_text("damaged")
+    sync_past_errors(db)
     assert table_rows(db) == before
 
 
