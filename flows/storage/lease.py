@@ -15,10 +15,8 @@ from .retry import is_transient, with_retries
 LEASE_SECONDS = 30.0
 _RENEWALS = 6
 """How often a lease is renewed within `LEASE_SECONDS`."""
-_NO_CONDITIONAL_WRITES = (
-    "the service refuses conditional writes to it; use a service that supports them, or a local "
-    "output"
-)
+_WAY_OUT = "use a service that supports them, or a local output"
+_NO_CONDITIONAL_WRITES = f"the service refuses conditional writes to it; {_WAY_OUT}"
 
 
 def error_code(error: OSError) -> str | None:
@@ -46,8 +44,9 @@ class Lease:
             while not with_retries(self._take):
                 time.sleep(1)
         done = threading.Event()
-        threading.Thread(target=self._keep_renewed, args=[done], daemon=True).start()
         try:
+            with_retries(self._check_conditions)
+            threading.Thread(target=self._keep_renewed, args=[done], daemon=True).start()
             yield self._holder
         finally:
             done.set()
@@ -92,6 +91,14 @@ class Lease:
         if self._read()[2] == etag:  # another run that got there first would have changed it
             raise RunError(f"the lock {self._url} is free, but {_NO_CONDITIONAL_WRITES}")
         return False
+
+    def _check_conditions(self) -> None:
+        """Try the writes by which another run would take the lock. Both must be refused."""
+        if self._write(IfNoneMatch="*") or self._write(IfMatch=uuid.uuid4().hex):
+            raise RunError(
+                f"the lock {self._url} would not keep another run out, because the service "
+                f"ignores conditional writes; {_WAY_OUT}"
+            )
 
     def _keep_renewed(self, done: threading.Event) -> None:
         while not done.wait(LEASE_SECONDS / _RENEWALS):

@@ -67,6 +67,20 @@ def test_the_lock_works_with_either_form_of_etag_or_fails(bucket, accepted):
         assert new_lease(bucket, call)._take()
 
 
+@pytest.mark.parametrize("ignored", ["IfNoneMatch", "IfMatch"])
+def test_a_lock_that_would_exclude_nobody_is_refused(bucket, ignored):
+    def call(method, url, **arguments):
+        arguments.pop(ignored, None)
+        return S3Storage()._call(method, url, **arguments)
+
+    with (
+        pytest.raises(RunError, match="the service ignores conditional writes"),
+        new_lease(bucket, call).held(pytest.fail),
+    ):
+        pass
+    assert new_lease(bucket)._take()
+
+
 def test_a_worker_is_accepted_only_while_its_run_holds_the_lock(bucket):
     with S3Storage().claim(f"{bucket.url}/out", pytest.fail) as token:
         assert refusal_of_worker(bucket, token) == ""
