@@ -41,14 +41,15 @@ def has_its_data(file: StoredFile) -> bool:
 def is_intact(file: StoredFile, seen: Seen) -> bool:
     """Return whether one of our files has its data. It is read only if its stamp is new."""
     storage = storage_for(file.path)
-    return storage.is_unmodified_since_publish(file.path) or seen.cached(
-        file.path, storage.stamp(file.path), "is_intact", lambda: has_its_data(file)
-    )
+    if not file.overwritten_as and storage.is_unmodified_since_publish(file.path):
+        return True
+    stamp = file.overwritten_as or storage.stamp(file.path)
+    return bool(seen.cached(file.path, stamp, "is_intact", lambda: has_its_data(file)))
 
 
 def check_intact(result: StoredFile) -> None:
     """Refuse to make a result from a damaged one, as the new hash would hide the damage."""
-    if not (storage_for(result.path).is_remote or all(map(has_its_data, result.with_rejects))):
+    if not all(map(has_its_data, result.with_rejects)):
         raise FileError(f"{result.path} is damaged; use `divsub run` on its input to make it again")
 
 

@@ -2,6 +2,8 @@
 
 It is only a cache. The listing says which files there are, and an entry counts only while its file
 has the same size and version. A cache that cannot be read, or whose hash is wrong, is empty.
+
+On S3 it also shows which files something else has overwritten, as their ETags have changed.
 """
 
 import json
@@ -18,7 +20,7 @@ from ..storage.checksum import Digest
 CACHE_FILE = f"{WORK_FOLDER}/footers.cache"
 """A line with a hash, and then JSON that is compressed with zstd."""
 
-_LAYOUT = 1
+_LAYOUT = 2
 """The hash's seed. Raise it when the layout changes, so that each release ignores the other's."""
 
 
@@ -26,6 +28,8 @@ class _Footer(NamedTuple):
     size: int
     version: str
     record: str
+    was_overwritten: bool = False
+    """Whether this version took the place of another on S3, with no receipt from divsub."""
 
 
 class FooterCache:
@@ -46,20 +50,26 @@ class FooterCache:
         return cls(output, {f"{output}/{name}": _Footer(*fields) for name, fields in saved.items()})
 
     def look_up(self, folder: str, stamps: dict[str, Stamp]) -> dict[str, str]:
-        """Return the records that hold for a folder's files, and forget the folder's others."""
+        """Return the records that hold for a folder's files, and forget those that are gone."""
         records = {}
         for path, footer in list(self._footers.items()):
             stamp = stamps.get(path)
             if stamp and (stamp.size, stamp.version) == (footer.size, footer.version):
                 records[path] = footer.record
-            elif path.startswith(f"{folder}/"):
+            elif not stamp and path.startswith(f"{folder}/"):
                 del self._footers[path]
                 self._has_changed = True
         return records
 
-    def put(self, path: str, size: int, version: str, record: str) -> None:
-        self._footers[path] = _Footer(size, version, record)
+    def put(
+        self, path: str, size: int, version: str, record: str, *, has_receipt: bool = False
+    ) -> None:
+        was_overwritten = not has_receipt and path in self._footers and storage_for(path).is_remote
+        self._footers[path] = _Footer(size, version, record, was_overwritten)
         self._has_changed = True
+
+    def was_overwritten(self, path: str) -> bool:
+        return path in self._footers and self._footers[path].was_overwritten
 
     def save(self) -> None:
         """Write the cache if it has changed. If that fails, the next run only takes longer."""
@@ -105,4 +115,4 @@ def note_published(output: str, path: str, receipt: Receipt | None, record: byte
     Local files have no receipt, and Dask workers have no cache. The next run reads those footers.
     """
     if receipt and output in _kept:
-        _kept[output].put(path, receipt.size, receipt.version, record.decode())
+        _kept[output].put(path, receipt.size, receipt.version, record.decode(), has_receipt=True)

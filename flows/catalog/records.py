@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+from ..storage import Stamp
 from .paths import SUPERSEDED, key_in
 from .provenance import Provenance
 
@@ -17,6 +18,8 @@ class StoredFile:
     write_id: str
     """Shared by a result and its rejects. It names their copies in ``superseded/``."""
     rejects: "StoredFile | None" = None
+    overwritten_as: Stamp | None = None
+    """Its stamp, if it is on S3 and may not be what divsub uploaded."""
 
     @property
     def with_rejects(self) -> list["StoredFile"]:

@@ -150,7 +150,13 @@ def _read_files(folder: str, cache: FooterCache, last_output: str | None) -> lis
         records[path] = text
         if text:
             cache.put(path, stamps[path].size, stamps[path].version, text)
-    return [_parsed(path, stamps[path], records[path], last_output) for path in sorted(records)]
+    files = (_parsed(path, stamps[path], records[path], last_output) for path in sorted(records))
+    return [
+        replace(file, overwritten_as=stamps[file.path])
+        if cache.was_overwritten(file.path)
+        else file
+        for file in files
+    ]
 
 
 def _read_records(paths: list[str], read: Callable[[str], str]) -> dict[str, str]:

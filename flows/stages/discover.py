@@ -16,7 +16,7 @@ from ..storage.base import WORK_FOLDER
 from .walk import Listings, walk
 
 _SKIPPED = re.compile(
-    r"""(\.|~\$).*                                        # hidden files, and Office's lock files
+    r"""(\.(?!\.?$)|~\$).*                                # hidden files, and Office's lock files
     | _temporary | __MACOSX | __pycache__ | Thumbs\.db | desktop\.ini        # what tools leave
     | [#@]recycle | \$RECYCLE\.BIN | @eaDir | [#~]snapshot | @Recently-Snapshot  # a share's own
     | lost\+found | System\ Volume\ Information | .*[:\uf03a]Zone\.Identifier""",

@@ -161,7 +161,12 @@ def walk(
                 leads_up = entry.is_link and f"{top.path}/".startswith(join(child.path, ""))
                 if not reached or leads_up or is_skipped(child):
                     continue
-                if entry.is_folder:
+                if entry.name in (".", ".."):  # on S3, where some clients and proxies drop them
+                    listed.unreadable[child.path] = (
+                        f"{entry.name!r} cannot be a part of a key; rename the objects that have "
+                        f"it, or skip them with --exclude {entry.name}"
+                    )
+                elif entry.is_folder:
                     (links if entry.is_link else level).append((child, reached))
                     subfolders[folder.path] += 1
                 elif glob.end in reached:

@@ -72,6 +72,51 @@ def test_forget_tells_a_key_with_two_slashes_from_its_twin(bucket, run, forgotte
     assert bucket.positions() == [kept]
 
 
+@pytest.mark.parametrize("dots", [".", ".."])
+def test_a_key_with_dots_for_a_folder_is_named_until_it_is_excluded(bucket, run, dots):
+    bucket.put("in/a.csv", "n\n3\n")
+    bucket.put(f"in/{dots}/b.csv", "n\n6\n")
+    (failed,) = [file for file in run().files if file.error]
+    assert failed.source == f"{bucket.url}/in/{dots}"
+    assert failed.error.endswith(f"--exclude {dots}")
+    assert run(exclude=dots).exit_status == 0
+    assert bucket.positions() == [3]
+
+
+def damage(bucket, folder):
+    """Overwrite the only file in a folder with one that has other data and the same footer."""
+    (key,) = bucket.keys_below(f"out/{folder}/")
+    content = bytearray(bucket.get(key))
+    content[10] ^= 0xFF
+    bucket.put(key, content)
+    return key
+
+
+@pytest.mark.parametrize("folder", ["results", "rejects"])
+def test_an_overwritten_file_with_its_footer_is_made_again(bucket, run, folder):
+    bucket.put("in/a.csv", "n\n3\nx\n")
+    run()
+    before = rows(bucket, folder)
+    damage(bucket, folder)
+    dry_run = call_main("run", f"{bucket.url}/in", "--output", f"{bucket.url}/out", "--dry-run")
+    assert f"{bucket.url}/in/a.csv" in dry_run.stdout
+    run("elsewhere", allow_empty=True)  # this saves the new ETag in the cache
+    assert run().files_solved == 1
+    assert rows(bucket, folder) == before
+    assert run().files_skipped == 1
+
+
+def test_an_overwritten_result_is_not_restored(bucket, run):
+    for content in ("n\n3\n", "n\n6\n"):
+        bucket.put("in/a.csv", content)
+        run()
+    key = damage(bucket, "superseded/results")
+    done = call_main("restore", f"{bucket.url}/out", f"{bucket.url}/{key}")
+    assert done.returncode == 1
+    assert "is damaged" in done.stdout + done.stderr
+    assert bucket.positions() == [6]
+
+
 def test_restore_brings_back_a_superseded_result_and_its_rejects(bucket, run):
     bucket.put("in/a.csv", "n\n3\nx\n")
     run()
