@@ -63,6 +63,13 @@ class PageType:
     DICTIONARY = 2
 
 
+class _Protocol(TCompactProtocolAccelerated):  # type: ignore[misc]
+    """Without its C extension, Thrift would decode the bytes of a field that it skips as UTF-8."""
+
+    def readString(self) -> Any:
+        return self.readBinary()
+
+
 class _Type(NamedTuple):
     """A field's type, in the form that the Thrift library takes."""
 
@@ -258,6 +265,11 @@ class Footer(_Record):
 
 
 @_record
+class _FooterKeyValues(_Record):
+    key_values: list[KeyValue] | None = _field(5, _list(_struct(KeyValue)))
+
+
+@_record
 class DataPage(_Record):
     encoding: int = _field(2, _I32)
 
@@ -299,8 +311,16 @@ def footer_length(tail: bytes | memoryview) -> int:
 
 def parse_footer(tail: bytes | memoryview) -> Footer:
     """Return the footer that ``tail`` ends with."""
-    footer = Footer()
-    footer.read(TCompactProtocolAccelerated(TMemoryBuffer(bytes(tail[-footer_length(tail) :]))))
+    return _parse(Footer(), tail)
+
+
+def parse_key_values(tail: bytes) -> dict[bytes, bytes | None]:
+    """Return only the key-value metadata of the footer that ``tail`` ends with."""
+    return {entry.key: entry.value for entry in _parse(_FooterKeyValues(), tail).key_values or []}
+
+
+def _parse(footer: _R, tail: bytes | memoryview) -> _R:
+    footer.read(_Protocol(TMemoryBuffer(bytes(tail[-footer_length(tail) :]))))
     return footer
 
 
@@ -314,7 +334,7 @@ def read_footer(file: BinaryIO) -> Footer:
 def footer_bytes(footer: Footer) -> bytes:
     """Return the bytes that end a file with this footer."""
     buffer = TMemoryBuffer()
-    footer.write(TCompactProtocolAccelerated(buffer))
+    footer.write(_Protocol(buffer))
     encoded = bytes(buffer.getvalue())
     return encoded + len(encoded).to_bytes(4, "little") + MAGIC
 
@@ -325,7 +345,7 @@ def page_headers(pages: bytes | memoryview) -> Iterator[PageHeader]:
     stream = buffer.cstringio_buf
     while stream.tell() < len(pages):
         header = PageHeader()
-        header.read(TCompactProtocolAccelerated(buffer))
+        header.read(_Protocol(buffer))
         yield header
         stream.seek(max(header.compressed_bytes, 0), io.SEEK_CUR)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import BinaryIO, Literal, NamedTuple, Protocol
+from typing import Any, BinaryIO, Literal, NamedTuple, Protocol
 
 WORK_FOLDER = ".divsub"
 """The folder in an output that holds the lock and, on a local disk, unfinished files."""
@@ -103,6 +103,9 @@ class Storage(Protocol):
 
     def tail(self, path: str, count: int) -> bytes:
         """Return a file's last ``count`` bytes, or all of a shorter file, in one request."""
+
+    def polars_options(self) -> dict[str, Any]:
+        """Return the keywords with which a Polars scan reaches these files as a run does."""
 
     def draft(self, path: str, output: str, most_bytes: int = 0) -> AbstractContextManager[Draft]:
         """Start a file below ``output``. It leaves no trace unless it is published."""

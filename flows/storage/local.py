@@ -9,7 +9,7 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO, Literal, Self
+from typing import Any, BinaryIO, Literal, Self
 
 import psutil
 
@@ -34,15 +34,23 @@ def locked(path: str | Path, on_wait: Callable[[], None] = lambda: None) -> Iter
     """Hold a lock file. A process that dies lets go."""
     with open(path, "a") as file:
         waited = False
-        while True:  # poll, because Ctrl-C cannot interrupt a blocked call once Polars is imported
-            with suppress(BlockingIOError):
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                break
+        # Poll, because Ctrl-C cannot interrupt a blocked call once Polars is imported.
+        while not _try_lock(file.fileno()):
             if not waited:
                 on_wait()
             waited = True
             time.sleep(0.05)
         yield
+
+
+def _try_lock(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError as error:
+        if error.errno in (errno.EAGAIN, errno.EACCES):  # an SMB share says the second
+            return False
+        raise
+    return True
 
 
 class LocalStorage(Storage):
@@ -119,6 +127,9 @@ class LocalStorage(Storage):
             file.seek(max(file.seek(0, os.SEEK_END) - count, 0))
             return file.read()
 
+    def polars_options(self) -> dict[str, Any]:
+        return {}
+
     @contextmanager
     def draft(self, path: str, output: str, most_bytes: int = 0) -> Iterator[Draft]:
         with DraftFile(f"{output}/{WORK_FOLDER}/{uuid.uuid4().hex}.draft", path) as draft:
@@ -147,6 +158,9 @@ class LocalStorage(Storage):
         descriptor = os.open(folder, os.O_RDONLY)
         try:
             _sync_to_disk(descriptor)
+        except OSError as error:
+            if error.errno != errno.EINVAL:  # some shares cannot sync a folder
+                raise
         finally:
             os.close(descriptor)
 

@@ -3,6 +3,7 @@
 Nothing here asks about a bucket as a whole, which credentials for one prefix may not do.
 """
 
+import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -10,7 +11,8 @@ from itertools import islice
 from typing import Any, BinaryIO, ClassVar, Literal, cast
 
 import s3fs
-from fsspec.asyn import sync_wrapper
+from fsspec.asyn import sync, sync_wrapper
+from s3fs.errors import translate_boto_error
 
 from ..errors import RunError
 from .base import WORK_FOLDER, ArchivedError, Draft, Entry, Receipt, Stamp, Storage
@@ -19,6 +21,9 @@ from .lease import Lease, error_code
 _MOST_PARTS = 10_000
 _SMALLEST_PART = 16 << 20
 _COLD_STORAGE = ("GLACIER", "DEEP_ARCHIVE")
+_DEFAULT_ENDPOINT = re.compile(r"https://s3\.([\w-]+\.)?amazonaws\.com")
+_CREDENTIALS_SECONDS = 60
+"""How long Polars may keep credentials. botocore renews them ten minutes before they expire."""
 
 
 def _bucket_and_key(url: str) -> tuple[str, str]:
@@ -75,9 +80,15 @@ class _FileSystem(s3fs.S3FileSystem):  # type: ignore[misc]
             if method == "head_object" and code == "400":
                 # The answer to HEAD has no body. The answer to GET says what is wrong.
                 await self._call_s3("get_object", **arguments, Range="bytes=0-0")
+            cause: Any = error.__cause__
+            if code and not cause.response["Error"].get("Message"):  # Ceph gives only the code
+                raise translate_boto_error(cause, f"S3 answered {code}") from cause
             raise
 
     call_s3 = sync_wrapper(_call_s3)
+
+    async def current_credentials(self) -> Any:
+        return await (await self.session.get_credentials()).get_frozen_credentials()
 
     async def _is_unlisted(self, bucket: str, key: str) -> bool:
         """Return whether a listing proves that there is no such key."""
@@ -182,7 +193,7 @@ class S3Storage(Storage):
         return set()
 
     def is_unmodified_since_publish(self, path: str) -> bool:
-        return True  # the service protects stored objects from damage
+        return True  # the service protects stored objects from damage; see also `FooterCache`
 
     def open(self, path: str, *, sequential: bool = False) -> BinaryIO:
         ahead = 8 << 20 if sequential else 1 << 16  # read-ahead would be wasted at each seek
@@ -198,6 +209,14 @@ class S3Storage(Storage):
             if error_code(error) == "InvalidRange":
                 return b""  # some services refuse a range request on an empty object
             raise
+
+    def polars_options(self) -> dict[str, Any]:
+        """By itself, Polars follows a profile only if boto3 is installed."""
+        client = self._s3.s3.meta
+        service = {"aws_endpoint_url": client.endpoint_url, "aws_region": client.region_name}
+        # On AWS, a bucket may be in another region than the client's, which Polars finds out.
+        is_aws = _DEFAULT_ENDPOINT.fullmatch(client.endpoint_url)
+        return {"storage_options": None if is_aws else service, "credential_provider": _credentials}
 
     @contextmanager
     def draft(self, path: str, output: str, most_bytes: int = 0) -> Iterator[Draft]:
@@ -254,3 +273,13 @@ class S3Storage(Storage):
         for output, lease in list(self._leases.items()):
             if path.startswith(f"{output}/"):
                 lease.confirm()
+
+
+def _credentials() -> tuple[dict[str, str], int]:
+    """Return the credentials that a request would use now, and when Polars must ask again."""
+    files = S3Storage()._s3
+    keys = sync(files.loop, files.current_credentials)
+    named = {"aws_access_key_id": keys.access_key, "aws_secret_access_key": keys.secret_key}
+    if keys.token:
+        named["aws_session_token"] = keys.token
+    return named, int(time.time()) + _CREDENTIALS_SECONDS

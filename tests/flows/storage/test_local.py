@@ -2,6 +2,7 @@ import errno
 import fcntl
 import os
 import time
+from unittest.mock import Mock
 
 import pytest
 
@@ -67,6 +68,34 @@ def test_a_draft_is_synced_again_only_if_it_has_grown(tmp_path, syncs, later, co
         draft.write(later)
         draft.publish()
     assert syncs == [FULL_SYNC] * count
+
+
+@pytest.mark.parametrize(("number", "status"), [(errno.EINVAL, 0), (errno.EPERM, 1)])
+def test_a_share_that_cannot_sync_a_folder_is_loaded_but_other_errors_count(
+    site, monkeypatch, number, status
+):
+    def refuse_folders(descriptor):
+        if os.path.isdir(descriptor):
+            raise OSError(number, os.strerror(number))
+
+    monkeypatch.delattr(fcntl, "F_FULLFSYNC", raising=False)
+    monkeypatch.setattr(os, "fsync", refuse_folders)
+    site.put("a.csv", "n\n3\n")
+    assert site.call().returncode == status
+
+
+def test_a_lock_that_an_smb_share_reports_as_denied_is_waited_for(tmp_path, monkeypatch):
+    errors = [OSError(errno.EACCES, "Permission denied"), None]
+    monkeypatch.setattr(fcntl, "flock", Mock(side_effect=errors))
+    on_wait = Mock()
+    with LocalStorage().claim(str(tmp_path), on_wait):
+        on_wait.assert_called_once()
+
+
+def test_a_file_system_without_locks_is_not_waited_for(tmp_path, monkeypatch):
+    monkeypatch.setattr(fcntl, "flock", Mock(side_effect=OSError(errno.ENOLCK, "No locks")))
+    with pytest.raises(OSError, match="No locks"), LocalStorage().claim(str(tmp_path), pytest.fail):
+        pass
 
 
 def test_a_stamp_is_taken_only_once_a_further_write_would_change_it(tmp_path):

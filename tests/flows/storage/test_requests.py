@@ -207,3 +207,38 @@ def test_a_refused_conditional_write_names_the_lock(bucket, service, run, code, 
     service.refusal = lambda _, details: "IfNoneMatch" in details and code
     with pytest.raises(RunError, match=rf"the lock {bucket.url}/team/out/\.divsub/lock.*{cause}"):
         run()
+
+
+@pytest.mark.parametrize("code", ["AccessDenied", "InvalidArgument"])
+def test_an_error_without_a_text_is_named_by_its_code(bucket, monkeypatch, code):
+    async def refuse_as_ceph_does(*_, **__):
+        raise translate_boto_error(ClientError({"Error": {"Code": code, "Message": None}}, "any"))
+
+    monkeypatch.setattr(s3fs.S3FileSystem, "_call_s3", refuse_as_ceph_does)
+    places = (f"{bucket.url}/in", "--output", f"{bucket.url}/out")
+    done = call_main("run", *places, "--no-tracking")
+    assert done.stderr.endswith(f"S3 answered {code}\n")
+
+
+def test_a_result_with_a_new_etag_and_the_same_data_is_read_once(bucket, service, run):
+    bucket.put("team/in/a.csv", "n\n3\n")
+    run()
+    (key,) = bucket.keys_below("team/out/results/")
+    place = {"Bucket": bucket.name, "Key": key}
+    place["UploadId"] = bucket.client.create_multipart_upload(**place)["UploadId"]
+    etag = bucket.client.upload_part(**place, PartNumber=1, Body=bucket.get(key))["ETag"]
+    parts = {"Parts": [{"ETag": etag, "PartNumber": 1}]}
+    bucket.client.complete_multipart_upload(**place, MultipartUpload=parts)
+    assert run().files_skipped == 1
+    service.requests.clear()
+    assert run().files_skipped == 1
+    assert key not in [asked for _, asked in service.requests]
+
+
+def test_a_result_that_a_run_replaced_is_not_read_back(bucket, service, run):
+    for content in ("n\n3\n", "n\n6\n"):
+        bucket.put("team/in/a.csv", content)
+        run()
+    service.requests.clear()
+    assert run().files_skipped == 1
+    assert [key for _, key in service.requests if key.endswith(".parquet")] == []

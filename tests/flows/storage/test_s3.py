@@ -228,3 +228,26 @@ def test_a_folder_without_a_name_is_listed(bucket):
 def test_an_empty_object_has_an_empty_tail(bucket):
     bucket.put("empty", "")
     assert S3Storage().tail(f"{bucket.url}/empty", 8) == b""
+
+
+def test_polars_gets_the_endpoint_and_the_session_of_a_profile(tmp_path, monkeypatch):
+    def options_of(profile):
+        monkeypatch.setenv("AWS_PROFILE", profile)
+        s3._FileSystem.clear_instance_cache()
+        return S3Storage().polars_options()
+
+    keys = {"aws_access_key_id": "a", "aws_secret_access_key": "b", "aws_session_token": "c"}
+    common = "region = eu-west-1\n" + "".join(f"{name} = {text}\n" for name, text in keys.items())
+    endpoint = "http://127.0.0.1:9"  # no request is made
+    config = tmp_path / "config"
+    config.write_text(f"[profile aws]\n{common}[profile own]\n{common}endpoint_url = {endpoint}\n")
+    for name in ("ENDPOINT_URL", "ACCESS_KEY_ID", "SECRET_ACCESS_KEY", "DEFAULT_REGION"):
+        monkeypatch.delenv(f"AWS_{name}", raising=False)
+    monkeypatch.setenv("AWS_CONFIG_FILE", str(config))
+    try:
+        assert options_of("aws")["storage_options"] is None
+        own = options_of("own")
+        assert own["storage_options"] == {"aws_endpoint_url": endpoint, "aws_region": "eu-west-1"}
+        assert own["credential_provider"]()[0] == keys
+    finally:
+        s3._FileSystem.clear_instance_cache()
