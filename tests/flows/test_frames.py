@@ -1,5 +1,7 @@
 from datetime import date
+from unittest.mock import Mock
 
+import polars as pl
 import pyarrow as pa
 import pytest
 
@@ -82,3 +84,42 @@ def test_folder_keys_are_text_columns_unless_a_file_has_its_own(site):
         "shop": [None, "a b=c", None, None, None],
         "n_input": [None, None, None, None, "9"],
     }
+
+
+def test_names_that_differ_only_in_letter_case_are_one_column(site):
+    site.put("a.csv", "id,n\nx,1\n")
+    site.put("b.csv", "ID,N\ny,2\n")
+    site.put("c.parquet", parquet(n=[3], Id=[7]))
+    site.put("iD=folder/d.csv", "n\n4\n")
+    site.put("iD=folder/e.csv", "n,ID\n5,own\n")
+    site.run()
+    frame = scan_results(site.output).drop("winner").collect()
+    assert frame.to_dict(as_series=False) == {
+        "id": ["x", "y", "7", "folder", "own"],
+        "n": [1, 2, 3, 4, 5],
+    }
+
+
+def test_folder_keys_of_one_file_stay_apart_if_they_differ_in_letter_case(site):
+    site.solve("Day=1/day=2/a.csv", "n\n3\n")
+    assert scan_results(site.output).select("Day", "day").collect().rows() == [("1", "2")]
+
+
+def test_neighbours_with_one_schema_share_a_scan_and_rows_keep_their_order(site, monkeypatch):
+    for n, header in enumerate(["n,a,b", "n,a,b", "n,a,b", "n,b,a", "n,a,b"]):
+        site.put(f"{n}.csv", f"{header}\n{n},first,second\n")
+    site.run()
+    scan = Mock(wraps=pl.scan_parquet)
+    monkeypatch.setattr(pl, "scan_parquet", scan)
+    frame = scan_results(site.output).collect()
+    assert frame["n"].to_list() == [0, 1, 2, 3, 4]
+    assert frame["a"].to_list() == ["first", "first", "first", "second", "first"]
+    schemas, groups = 2, 3
+    assert scan.call_count == schemas + groups
+
+
+def test_results_with_long_footers_keep_their_own_columns(site):
+    for n in range(2):
+        site.put(f"{n}.parquet", parquet(n=[n], **{f"{n}-{i:0200}": [i] for i in range(200)}))
+    site.run()
+    assert scan_results(site.output).collect().shape == (2, 402)

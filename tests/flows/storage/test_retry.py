@@ -1,5 +1,9 @@
 """Faults between divsub and S3, made by a proxy on loopback."""
 
+import os
+import re
+import subprocess
+import sys
 import threading
 from collections import Counter
 from http.client import HTTPConnection
@@ -23,6 +27,7 @@ class Relay(BaseHTTPRequestHandler):
     def relay(self):
         proxy = self.server
         sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        proxy.signers.add(re.search(r"Credential=(\w+)", self.headers["Authorization"])[1])
         if proxy.has_expired:
             return self.answer(400, [("Content-Length", len(EXPIRED))], EXPIRED)
         upstream = HTTPConnection(proxy.upstream)
@@ -56,6 +61,7 @@ def proxy(client, monkeypatch):
         server.cuts = 0
         server.downloads = Counter()
         server.has_expired = False
+        server.signers = set()
         threading.Thread(target=server.serve_forever, daemon=True).start()
         monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{server.server_port}")
         monkeypatch.setattr(retry, "DELAYS", (0, 0, 0))
@@ -119,3 +125,29 @@ def test_credentials_that_expire_during_a_run_end_it(site, bucket, proxy, monkey
     monkeypatch.setattr(S3Storage, "read", read_and_expire)
     with pytest.raises(RunError, match="the AWS credentials have expired"):
         site.run(f"{bucket.url}/in")
+
+
+SCAN_WITHOUT_BOTO3 = """
+import sys
+sys.modules["boto3"] = None
+from divsub import scan_results
+print(scan_results(sys.argv[1]).select("n", "shop").collect().rows())
+"""
+
+
+def test_a_plain_install_scans_results_with_the_profile_of_the_run(site, bucket, proxy):
+    bucket.put("in/shop=a%20b/a.csv", "n\n3\n")
+    run(site, bucket)
+    profiles = site.root / ".aws/credentials"
+    profiles.parent.mkdir()
+    profiles.write_text(
+        "[default]\naws_access_key_id = other\naws_secret_access_key = other\n"
+        "[team]\naws_access_key_id = testing\naws_secret_access_key = hunter2\n"
+    )
+    env = {name: value for name, value in os.environ.items() if "ACCESS_KEY" not in name}
+    env |= {"HOME": site.root, "AWS_SHARED_CREDENTIALS_FILE": profiles, "AWS_PROFILE": "team"}
+    env["AWS_METADATA_ENDPOINT"] = env["AWS_ENDPOINT_URL"]  # Polars' last resort stays on loopback
+    command = [sys.executable, "-c", SCAN_WITHOUT_BOTO3, f"{bucket.url}/out"]
+    done = subprocess.run(command, env=env, capture_output=True, text=True)
+    assert done.stdout == "[(3, 'a b')]\n", done.stderr
+    assert proxy.signers == {"testing"}
