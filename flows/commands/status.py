@@ -6,7 +6,7 @@ from json import dumps
 from ..errors import printable
 from ..monitor.alarms import alarms
 from ..monitor.status import read_status
-from ..settings.options import parse_duration
+from ..settings.quantities import parse_duration
 from .results import output_folder
 from .status_text import status_text
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ..reports.text import counted
-from ..settings.options import parse_duration
+from ..settings.quantities import parse_duration
 from .overdue import seconds_since
 from .status import Status
 

@@ -7,7 +7,8 @@ from datetime import UTC, datetime
 from ..catalog.records import StoredResult
 from ..errors import UsageError
 from ..settings.file import read_config
-from ..settings.options import matches_end, parse_duration
+from ..settings.options import matches_end
+from ..settings.quantities import parse_duration
 from ..storage import storage_for
 from .watchlist import Watchlist
 

@@ -8,7 +8,8 @@ from contextlib import suppress
 from typing import Any
 
 from ..errors import UsageError, describe, printable
-from .options import OPTIONS, READING_OPTIONS, FileSection, Settings, parameter_type, parse_duration
+from .options import OPTIONS, READING_OPTIONS, FileSection, Settings, parameter_type
+from .quantities import parse_duration
 
 DEFAULT_FILE = "divsub.toml"
 _COMMAND_KEYS: dict[str, Any] = {

@@ -13,7 +13,7 @@ from ..deliveries.history import Operation
 from ..deliveries.writes import Write
 from ..execution.steps import Step
 from ..execution.table import SharedTable, TablePlan
-from ..settings.options import parse_size
+from ..settings.quantities import parse_size
 from ..storage.retry import with_retries
 from .file_reports import Outcomes, Written
 from .run import Run
