@@ -53,6 +53,7 @@ class Provenance:
     number_clues: list[list[str]] | None = None
     made_from: Literal["input", "result", "earlier version"] = "input"
     sequence: dict[str, int] = field(default_factory=dict)
+    folder_version: str = ""
     marker: int | None = None
     supersedes: list[str] = field(default_factory=list)
     data_bytes: int = 0
@@ -102,6 +103,7 @@ class Provenance:
             name=other.name,
             place=other.place,
             link=other.link,
+            folder_version=other.folder_version,
             marker=other.marker,
             append=self.append or other.append,
             sequence=dict.fromkeys(self.path_keys - other.path_keys, NEVER_LATEST) | other.sequence,

@@ -49,8 +49,6 @@ class StoredResult(StoredFile):
     """Whether its content has left `input_path`. Checked only where that can matter."""
     last_modified: int | None = None
     """The input's modification time when it was last seen, if it was touched after its load."""
-    last_marker: int | None = None
-    """The time of ``_SUCCESS`` when the input was last seen, if that changed after its load."""
 
     @property
     def rows(self) -> int:

@@ -11,7 +11,7 @@ from collections.abc import Container
 from importlib.metadata import version
 from typing import Any, NamedTuple, TypeAlias
 
-from ..settings.options import OPTIONS, READING_OPTIONS
+from ..settings.options import CHECK_OPTIONS, OPTIONS, READING_OPTIONS
 
 _Subparsers: TypeAlias = "argparse._SubParsersAction[ArgumentParser]"
 
@@ -223,7 +223,7 @@ def _rewrite(commands: _Subparsers) -> None:
     )
     _add_output_folder(parser)
     parser.add_argument("names", nargs="*", metavar="INPUT", help=_INPUT_OR_RESULT)
-    _add_settings(parser, {"types", "moves", "decimal_mark", "config"})
+    _add_settings(parser, {"types", "moves", "decimal_mark", *CHECK_OPTIONS, "config"})
     _add_dry_run(parser)
 
 

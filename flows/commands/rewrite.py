@@ -16,6 +16,7 @@ from ..reports.text import counted, listed, short
 from ..settings.file import load_settings, output_in_file
 from ..settings.options import Settings
 from ..stages.carry_out import carry_out, choose_table, foresee, solve_steps
+from ..stages.checking import failed_checks
 from ..stages.file_reports import Written
 from ..stages.planning import survey_files
 from ..storage import map_concurrently_if_remote, storage_for
@@ -57,7 +58,9 @@ def rewrite(
             partial(read_superseded, output, stored),
             output,
         )
+        run = run._replace(settings=settings)
         plan, surveys = survey_files(run, plan, plan.solves())
+        plan = plan.failing(failed_checks(plan, surveys, settings))
         if dry_run:
             outcomes = foresee(plan, surveys)
         else:

@@ -1,10 +1,12 @@
 """What a plan can ask for. `writes` has the actions that publish a result."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from typing import NamedTuple, TypeVar
 
 from ..catalog.records import StoredFile, StoredResult
+from ..execution.steps import Failure
 from .facts import Input
 from .writes import Load, Solve, Write
 
@@ -34,6 +36,8 @@ class Supersede(NamedTuple):
     """Move a result and its rejects to ``superseded/``."""
 
     result: StoredFile
+    cause: str = ""
+    """Why a run supersedes it although its input is gone, to follow the word "as"."""
     after: frozenset[str] = frozenset()
     """The inputs that replace it. If one of them waits or fails, it stays."""
     held_because: str | None = None
@@ -55,6 +59,8 @@ class Plan(NamedTuple):
     """Damaged results that no input can replace."""
     gone: Sequence[str] = ()
     """The inputs that have gone, and whose results stay."""
+    left_behind: Sequence[StoredResult] = ()
+    """The results of partitions that have gone, while the rest of their dataset is overwritten."""
 
     def writes(self) -> list[Write]:
         return [action for action in self.actions if isinstance(action, Write)]
@@ -79,6 +85,14 @@ class Plan(NamedTuple):
         """Return the results that are superseded after the writes."""
         held_back = self.held_back()
         return [action.result for action in self.supersedes if action not in held_back]
+
+    def failing(self, failures: Mapping[Write, Failure]) -> "Plan":
+        """Return the plan with a `Keep` in the place of each write that has failed."""
+        kept: dict[Action, Keep] = {
+            write: Keep(replace(write.input, failure=failure), write.target.old)
+            for write, failure in failures.items()
+        }
+        return self._replace(actions=[kept.get(action, action) for action in self.actions])
 
     def only(self, kind: type[_Kind]) -> list[_Kind]:
         return [action for action in self.actions if isinstance(action, kind)]

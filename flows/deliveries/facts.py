@@ -39,8 +39,6 @@ class Discovery(NamedTuple):
     """The files whose names show that they hold no data."""
     refused: dict[str, str]
     """Folders that cannot be listed or must not be read, each with the cause."""
-    markers: dict[str, int]
-    """The time of ``_SUCCESS`` in each dataset that was listed, wholly or in part."""
     empty_arguments: set[str]
     arguments_lacking: Callable[[str], set[str]]
     """Return the arguments that would have found a file at a path, and did not."""
@@ -57,8 +55,6 @@ class Input:
     given: frozenset[str] = frozenset()
     """The options that the user has set, even if only to turn them off."""
     stamp: Stamp = Stamp(0, 0, "")  # noqa: RUF009
-    marker: int | None = None
-    """The modification time of its dataset's ``_SUCCESS``."""
     fingerprint: str | None = None
     """The hash of its content, once that is known."""
     has_rows: bool = True
@@ -72,6 +68,10 @@ class Input:
     @property
     def is_ready(self) -> bool:
         return not (self.is_waiting or self.failure)
+
+    def settings(self, of_run: Settings) -> Settings:
+        """Return a run's settings, with those of the ``[[files]]`` sections that match."""
+        return of_run.for_input(self.source.as_given, self.path)
 
     @classmethod
     def as_loaded(cls, provenance: Provenance) -> "Input":

@@ -49,7 +49,6 @@ def _look_at_results(
             input_is_missing=bool(arguments) or link in as_found,
             argument_is_empty=bool(arguments & files.empty_arguments),
             last_modified=last.get("modified"),
-            last_marker=last.get("marker"),
         )
 
     return list(map(locate, results))
@@ -87,7 +86,6 @@ def _look_at_inputs(
         return replace(
             file,
             stamp=stamp,
-            marker=files.markers.get(source.dataset or ""),
             fingerprint=fingerprint,
             is_waiting=may_wait and bool(is_recent or path in being_written()),
         )

@@ -3,25 +3,27 @@
 1. An input with a result's path and content is unchanged. ``a.csv.gz`` has the path of ``a.csv``.
 2. An input has moved if `moves` says so. Its result is copied to the new path.
 3. Any other input is a new delivery. It supersedes the result at its path, unless ``--append``.
-4. A result whose input is gone stays, unless `withdrawals` says otherwise.
+4. A result whose input is gone stays, unless `datasets` or `withdrawals` says otherwise.
 """
 
 from dataclasses import replace
 from itertools import islice
+from posixpath import dirname
 from typing import Any, NamedTuple
 
 from ..catalog.paths import relative_place
 from ..catalog.provenance import Provenance
-from ..catalog.records import StoredFile, StoredResult
+from ..catalog.records import StoredFile, StoredResult, recorded_as_superseded
 from ..catalog.sequence import Sequences, first_with_content
 from ..settings.formats import without_compression
 from .actions import Action, Keep, Plan, Skip, SkipDuplicate, Supersede
+from .datasets import Datasets
 from .facts import Facts, Input
 from .latest import latest_at_paths, next_sequence
 from .moves import find_moves
 from .options import refuse_omitted_options
 from .targets import Targets
-from .withdrawals import record_withdrawals, replaced_results, with_mirror
+from .withdrawals import mirror_of, mirrored_results, record_withdrawals
 from .writes import Copy, Load
 
 
@@ -49,32 +51,40 @@ def plan_run(facts: Facts) -> Plan:
     unclaimed = [result for result in facts.results if result not in claimed]
 
     ready = [match for match in matches if match.input.is_ready]
-    arrivals = [match.input for match in ready if _is_new_to_its_dataset(match)]
-    replaced = replaced_results(arrivals, unclaimed, sequences, facts)
-    withdrawn = replaced
-    if facts.settings.mirror:
-        has_new_rows = not all(match.same for match in ready)
-        withdrawn = with_mirror(replaced, unclaimed, has_new_rows, facts)
+    unchanged = [result for result in unclaimed if not result.input_is_missing]
+    unchanged += filter(None, map(_unchanged_in_folder, matches))
+    datasets = Datasets(facts, unchanged)
+    replaced = dict(datasets.overwritten([r for r in unclaimed if r.input_is_missing]))
+    recorded = recorded_as_superseded(facts.results)
+    for result in unclaimed:
+        if result.write_id in recorded and not sequences.is_latest(result):  # after a kill
+            replaced[result] = Supersede(result, "another file was moved over it")
+    arrivals = [match.input for match in ready if not match.same]
+    withdrawn = dict(mirrored_results(unclaimed, arrivals, facts)) | replaced
     if not facts.settings.force:
-        refuse_omitted_options(_option_pairs(matches, {} if facts.settings.mirror else replaced))
+        unmirrored = [each for r, each in replaced.items() if mirror_of(r, facts.settings) is None]
+        refuse_omitted_options(_option_pairs(matches, unmirrored))
 
     leaving = {*withdrawn, *(match.replaced for match in ready)}
     duplicates = _find_duplicates(ready, [r for r in facts.results if r not in leaving])
     targets = Targets(facts.results, facts.damaged, facts.output)
     actions = [
-        _action(match, duplicates.get(match.input), sequences, targets, facts) for match in matches
+        _action(match, duplicates.get(match.input), sequences, datasets, targets, facts)
+        for match in matches
     ]
     moved_over = [
-        Supersede(match.replaced, frozenset([match.input.path]))
+        Supersede(match.replaced, after=frozenset([match.input.path]))
         for match in ready
         if match.same and match.replaced
     ]
     staying = [result for result in unclaimed if result not in withdrawn]
+    gone = [result for result in staying if result.input_is_missing]
     return Plan(
         record_withdrawals(actions, [*moved_over, *replaced.values()], facts.output),
         [*moved_over, *withdrawn.values()],
         [*targets.damaged.values(), *(result for result in staying if not result.is_intact)],
-        [result.input_path for result in staying if result.input_is_missing],
+        [result.input_path for result in gone],
+        datasets.left_behind(gone),
     )
 
 
@@ -98,13 +108,21 @@ def _match(facts: Facts, sequences: Sequences) -> list[Match]:
     return matches
 
 
-def _is_new_to_its_dataset(match: Match) -> bool:
-    """Return whether an input is a new delivery, or has moved into its dataset from elsewhere."""
-    return not (match.same and match.same.input_path.startswith(f"{match.input.source.dataset}/"))
+def _unchanged_in_folder(match: Match) -> StoredResult | None:
+    """Return an input's result, if the input was in this folder before and may be unchanged."""
+    file = match.input
+    if match.same:
+        return match.same if dirname(match.same.input_path) == dirname(file.path) else None
+    if file.is_ready or not match.at_path:
+        return None
+    old = match.at_path.provenance
+    if file.fingerprint:
+        return match.at_path if file.fingerprint == old.fingerprint else None
+    return match.at_path if file.stamp.size == old.size or not file.stamp.version else None
 
 
 def _option_pairs(
-    matches: list[Match], replaced: dict[StoredResult, Supersede]
+    matches: list[Match], replaced: list[Supersede]
 ) -> list[tuple[Input, StoredResult]]:
     """Return each input with the results whose options it must repeat."""
     moved = {match.same for match in matches}
@@ -117,8 +135,9 @@ def _option_pairs(
         if match.at_path and is_decided and match.at_path not in moved:
             pairs.append((file, match.at_path))
     by_path = {match.input.path: match.input for match in matches}
-    for result, action in replaced.items():
-        pairs += [(by_path[path], result) for path in islice(action.after, 1)]
+    for action in replaced:
+        if isinstance(action.result, StoredResult):
+            pairs += [(by_path[path], action.result) for path in islice(action.after, 1)]
     return pairs
 
 
@@ -145,7 +164,12 @@ def _find_duplicates(matches: list[Match], kept: list[StoredResult]) -> dict[Inp
 
 
 def _action(
-    match: Match, original: str | None, sequences: Sequences, targets: Targets, facts: Facts
+    match: Match,
+    original: str | None,
+    sequences: Sequences,
+    datasets: Datasets,
+    targets: Targets,
+    facts: Facts,
 ) -> Action:
     file = match.input
     same = match.same
@@ -165,6 +189,8 @@ def _action(
     target = targets.place(file, same or match.replaced or targets.take_damaged(file))
     sequence = next_sequence(file, match.at_path, same, sequences)
     provenance = _provenance(file, same, sequence, facts.output)
+    if not _unchanged_in_folder(match):
+        provenance = replace(provenance, folder_version=datasets.version_for(file), marker=None)
     if usable:
         return Copy(file, target, provenance, keeps_old=False, stored=usable)
     if same and not same.is_intact:  # its footer's hash says nothing of its data
@@ -195,7 +221,6 @@ def _provenance(
         "fingerprint": file.fingerprint,
         "options": file.options,
         "append": file.append,
-        "marker": file.marker,
         "sequence": sequence,
     }
     return replace(same.provenance, **of_input) if same else Provenance(**of_input)

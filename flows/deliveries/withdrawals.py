@@ -1,19 +1,16 @@
 """Decide which results are superseded because their input is gone.
 
 Such a result normally stays, as its input may have been archived. It goes under ``--mirror``, or
-if it is part of a dataset that has been rewritten. A dataset is a folder with ``_SUCCESS``,
-together with the ``key=value`` folders below it.
+if `datasets` finds that its folder has been written anew.
 """
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
-from posixpath import basename, dirname
 
-from ..catalog.paths import is_hive_folder
-from ..catalog.provenance import timestamp
-from ..catalog.records import StoredResult, recorded_as_superseded
-from ..catalog.sequence import Sequences
+from ..catalog.records import StoredResult
+from ..settings.options import Settings
 from .actions import Action, Supersede
 from .facts import Facts, Input
 from .writes import Write
@@ -22,104 +19,50 @@ MAX_FOOTERS_LISTING_REPLACED = 10
 """At most this many new results list the old ones that they replace, to keep footers small."""
 
 
-def with_mirror(
-    replaced: dict[StoredResult, Supersede],
-    unclaimed: list[StoredResult],
-    has_new_rows: bool,
-    facts: Facts,
-) -> dict[StoredResult, Supersede]:
-    """Add what ``--mirror`` withdraws: each result whose input the listing shows to be gone.
+def mirror_of(result: StoredResult, settings: Settings) -> str | None:
+    """Return which ``mirror`` covers a result's input, if one does. See `_mirror_in`."""
+    paths = filter(None, [result.provenance.link, result.input_path])
+    return _mirror_in(settings.for_input(*paths))
 
-    A file that fails holds them all back. Files that wait do so only while no newer rows are
-    loaded, so that a folder which is being overwritten is not left without results.
+
+def _mirror_in(settings: Settings) -> str | None:
+    """Return the pattern of the section that has set ``mirror``, or "" for the top level."""
+    return settings.set_by.get("mirror", "") if settings.mirror else None
+
+
+def mirrored_results(
+    unclaimed: list[StoredResult], arrivals: list[Input], facts: Facts
+) -> Iterator[tuple[StoredResult, Supersede]]:
+    """Yield what ``--mirror`` withdraws: each result whose input the listing shows to be gone.
+
+    Each section with ``mirror`` is judged alone. One of its files that fails holds all its results
+    back. Files that wait do so only while no newer rows are loaded, so that a folder which is
+    being overwritten is not left without results.
     """
-    settled = frozenset(file.path for file in facts.inputs if not file.is_waiting)
-    present = (result for result in facts.results if not result.input_is_missing)
-    last_load = max((result.provenance.loaded_at for result in present), default="")
-    withdrawals = dict(replaced)
+    settings = facts.settings
+    gone = defaultdict(list)
     for result in unclaimed:
-        if not result.input_is_missing:
-            continue
-        is_outdated = has_new_rows or result.provenance.loaded_at < last_load
-        cause = None
-        if result.argument_is_empty:
-            cause = "its argument has no file at all"
-        elif facts.files.refused:
-            cause = "a folder has failed"
-        elif len(settled) < len(facts.inputs) and not is_outdated:
-            cause = "the new files are still waiting"
-        if not (cause and result in replaced):
-            withdrawals[result] = Supersede(result, settled, cause)
-    return withdrawals
-
-
-def replaced_results(
-    arrivals: list[Input], unclaimed: list[StoredResult], sequences: Sequences, facts: Facts
-) -> dict[StoredResult, Supersede]:
-    """Supersede the old parts of rewritten datasets, and what a killed run had yet to move."""
-    parts = defaultdict(list)
-    for file in facts.inputs:
-        parts[file.source.dataset].append(file.path)
-    markers = facts.files.markers
-    appended = {file.source.dataset for file in facts.inputs if file.append}
-    successors = {
-        dataset: frozenset(parts[dataset])
-        for dataset in markers.keys() - appended
-        if not facts.settings.for_input(f"{dataset}/_SUCCESS").append
-    }
-    with_new_parts = {file.source.dataset for file in arrivals}
-    recorded = recorded_as_superseded(facts.results)
-    loaded_since_marker = _arguments_loaded_since_marker(facts.results, markers)
-
-    def is_rewritten(dataset: str, result: StoredResult) -> bool:
-        if dataset in with_new_parts or result.write_id in recorded:
-            return True
-        if result.input_path != result.provenance.source:
-            return False  # a copy of the whole project has a newer _SUCCESS too
-        if result.last_marker == markers[dataset]:
-            return False
-        return not result.input_path.startswith(tuple(loaded_since_marker[dataset]))
-
-    withdrawals = {}
-    for result in unclaimed:
-        dataset = _dataset_of(result.input_path, markers)
-        if result.write_id in recorded and not sequences.is_latest(result):
-            withdrawals[result] = Supersede(result)
-        elif result.input_is_missing and dataset in successors and is_rewritten(dataset, result):
-            withdrawals[result] = Supersede(result, successors[dataset])
-    return withdrawals
-
-
-def _dataset_of(path: str, markers: dict[str, int]) -> str:
-    """Return the dataset that a path is in. If it is in none, ``markers`` lacks that folder."""
-    folder = dirname(path)
-    while folder not in markers and is_hive_folder(basename(folder)):
-        folder = dirname(folder)
-    return folder
-
-
-def _arguments_loaded_since_marker(
-    results: list[StoredResult], markers: dict[str, int]
-) -> dict[str, set[str]]:
-    """Return, for each dataset, the folders that runs have loaded from under its present marker.
-
-    A part below such a folder outlasted the last rewrite. If it is gone now, it was archived.
-    """
-    folders = defaultdict(set)
-    for result in results if markers else []:
-        provenance = result.provenance
-        dataset = _dataset_of(result.input_path, markers)
-        if dataset not in markers:
-            continue
-        if provenance.marker is None:
-            last_written = max(provenance.written_at, provenance.loaded_at)
-            is_since_marker = last_written > timestamp(markers[dataset] / 1e9)
-        else:
-            is_since_marker = provenance.marker == markers[dataset]
-        if is_since_marker:
-            is_below_argument = provenance.source.endswith(f"/{provenance.name}")
-            folders[dataset].add(f"{provenance.root}/" if is_below_argument else "")
-    return folders
+        if result.input_is_missing and (mirror := mirror_of(result, settings)) is not None:
+            gone[mirror].append(result)
+    for mirror, results in gone.items():
+        inputs = [file for file in facts.inputs if _mirror_in(file.settings(settings)) == mirror]
+        settled = frozenset(file.path for file in inputs if not file.is_waiting)
+        has_new_rows = not settled.isdisjoint(file.path for file in arrivals)
+        present = (r for r in facts.results if not r.input_is_missing)
+        loads = (r.provenance.loaded_at for r in present if mirror_of(r, settings) == mirror)
+        last_load = max(loads, default="")
+        for result in results:
+            is_outdated = has_new_rows or result.provenance.loaded_at < last_load
+            held = None
+            if result.argument_is_empty:
+                held = "its argument has no file at all"
+            elif not inputs:
+                held = "no file with the same mirror setting is left"
+            elif facts.files.refused:
+                held = "a folder has failed"
+            elif len(settled) < len(inputs) and not is_outdated:
+                held = "the new files are still waiting"
+            yield result, Supersede(result, "the input is gone and mirror is on", settled, held)
 
 
 def record_withdrawals(

@@ -74,6 +74,12 @@ class Write(ABC):
         """The result that is dropped, and not superseded, if the new one has the same rows."""
         return self.target.old
 
+    @property
+    def replaced_rows(self) -> int:
+        """The solved rows of the result whose place it takes."""
+        old = self.target.old
+        return old.provenance.rows_solved if old and old.provenance and self.keeps_old else 0
+
 
 class Solve(Write):
     """Read some source's rows, and solve them."""
@@ -122,7 +128,7 @@ class Load(Solve):
         return FileToRead(self.input.path, self.input.source.name, self.input.stamp.size)
 
     def settings(self, of_run: Settings) -> Settings:
-        return of_run.for_input(self.input.source.as_given, self.input.path)
+        return self.input.settings(of_run)
 
     def open(
         self, settings: Settings, progress: Progress = silent

@@ -49,9 +49,11 @@ def stale_sections(
     watchlist: Watchlist, results: list[StoredResult], output: str, config: str | None
 ) -> list[StaleSection]:
     """Return the ``[[files]]`` sections for which no file was loaded within their ``max_age``."""
+    # An empty file counts as a delivery, but one whose rows were all rejected does not.
+    accepted = [r for r in results if r.provenance.rows_solved or not r.provenance.reasons]
     stale = []
     for pattern, max_age in _max_ages(watchlist, output, config):
-        matching = (result for result in reversed(results) if _matches(result, pattern))
+        matching = (result for result in reversed(accepted) if _matches(result, pattern))
         last = next((result.provenance.loaded_at for result in matching), None)
         if not last or seconds_since(last) > parse_duration(max_age, "max_age").total_seconds():
             stale.append(StaleSection(pattern, max_age, last))
@@ -68,13 +70,13 @@ def _max_ages(watchlist: Watchlist, output: str, config: str | None) -> list[tup
 
     A settings file that is at hand counts as it is now, if it is given or is meant for this output.
     """
-    by_config = dict(watchlist.max_ages)
+    by_job = dict(watchlist.max_ages)
     with suppress(UsageError):  # a faulty file fails each run, and `status` has to show that
         if values := read_config(config):
             named = values.get("output")
             names_this_output = named and storage_for(named).resolve(named) == output
-            if config or names_this_output or values["config"] in by_config:
-                by_config[values["config"]] = {
-                    s.match: s.max_age for s in values["files"] if s.max_age
-                }
-    return sorted({pair for ages in by_config.values() for pair in ages.items()})
+            own = [job for job in by_job if job.split("\n")[0] == values["config"]]
+            if config or names_this_output or own:
+                ages = {s.match: s.max_age for s in values["files"] if s.max_age}
+                by_job |= dict.fromkeys([values["config"], *own], ages)
+    return sorted({pair for ages in by_job.values() for pair in ages.items()})

@@ -9,9 +9,11 @@ import os
 from contextlib import suppress
 from typing import NamedTuple
 
+from ..deliveries.facts import Facts
 from ..reports.counts import FileReport
+from ..settings.file import read_config
 from ..settings.options import Settings
-from ..storage import as_typed, map_concurrently_if_remote, storage_for, write_file
+from ..storage import as_typed, storage_for, write_file
 from ..storage.base import WORK_FOLDER
 
 _FILE = f"{WORK_FOLDER}/watchlist.json"
@@ -33,7 +35,10 @@ class Watchlist(NamedTuple):
     unloaded: dict[str, Unloaded]
     """By path."""
     max_ages: dict[str, dict[str, str]]
-    """For each settings file that runs have used, the ``max_age`` of each pattern."""
+    """For each job, the ``max_age`` of each pattern.
+
+    A job is named by the path of its settings file and then by its inputs, each on a line.
+    """
 
 
 def read_watchlist(output: str) -> Watchlist:
@@ -46,37 +51,49 @@ def read_watchlist(output: str) -> Watchlist:
     return Watchlist({}, {})
 
 
-def update_watchlist(output: str, reports: list[FileReport], settings: Settings, now: str) -> None:
+def update_watchlist(facts: Facts, reports: list[FileReport], now: str) -> None:
     """Add what a run has left unloaded, and drop what it has loaded or finds gone."""
-    before = read_watchlist(output)
-    max_ages = {config: ages for config, ages in before.max_ages.items() if os.path.exists(config)}
-    if settings.config:
-        max_ages.pop(settings.config, None)
-        if ages := {
-            section.match: section.max_age for section in settings.files if section.max_age
-        }:
-            max_ages[settings.config] = ages
-    after = Watchlist(_unloaded(before.unloaded, reports, settings, now), max_ages)
+    before = read_watchlist(facts.output)
+    unloaded = _unloaded(before.unloaded, reports, facts, now)
+    after = Watchlist(unloaded, _max_ages(before.max_ages, facts.settings))
     if after != before:
-        unloaded = {path: file._asdict() for path, file in after.unloaded.items()}
-        text = json.dumps({"unloaded": unloaded, "max_ages": max_ages})
-        write_file(f"{output}/{_FILE}", text, output)
+        fields = {path: file._asdict() for path, file in unloaded.items()}
+        text = json.dumps({"unloaded": fields, "max_ages": after.max_ages})
+        write_file(f"{facts.output}/{_FILE}", text, facts.output)
+
+
+def _max_ages(before: dict[str, dict[str, str]], settings: Settings) -> dict[str, dict[str, str]]:
+    """Replace the ``max_age`` of this run's job. Those of other jobs and other hosts stay."""
+    config = settings.config or ""
+    # A run by hand may be given other inputs. It is still the job that its settings file describes.
+    in_file = read_config(config).get("inputs") if config else None
+    inputs = sorted(map(as_typed, in_file or settings.inputs))
+
+    def is_this_job(job: str) -> bool:
+        other_config, *other_inputs = job.split("\n")
+        if other_config != config:  # the job may have got another settings file, or lost its own
+            return other_inputs == inputs and not os.path.exists(other_config)
+        return not other_inputs or not set(inputs).isdisjoint(other_inputs)
+
+    max_ages = {job: ages for job, ages in before.items() if not is_this_job(job)}
+    if ages := {section.match: section.max_age for section in settings.files if section.max_age}:
+        max_ages["\n".join([config, *inputs])] = ages
+    return max_ages
 
 
 def _unloaded(
-    before: dict[str, Unloaded], reports: list[FileReport], settings: Settings, now: str
+    before: dict[str, Unloaded], reports: list[FileReport], facts: Facts, now: str
 ) -> dict[str, Unloaded]:
-    inputs = sorted(map(as_typed, settings.inputs))
-    exclude = list(settings.exclude)
+    inputs = sorted(map(as_typed, facts.settings.inputs))
+    exclude = list(facts.settings.exclude)
 
     def still_counts(path: str) -> bool:
         # If the same job no longer reports a file, that is gone or has been excluded on purpose.
         is_same_job = before[path].inputs == inputs and set(before[path].exclude) <= set(exclude)
-        return not is_same_job and not _is_gone(path)
+        return not is_same_job and not facts.files.arguments_lacking(path)
 
     others = sorted(before.keys() - {report.source for report in reports})
-    counts = map_concurrently_if_remote(still_counts, others, *others)
-    unloaded = {path: before[path] for path, stays in zip(others, counts, strict=True) if stays}
+    unloaded = {path: before[path] for path in others if still_counts(path)}
     for report in reports:
         if report.status == "failed":
             unloaded[report.source] = Unloaded(report.error, None, inputs, exclude)
@@ -86,10 +103,3 @@ def _unloaded(
                 last.error, last.waiting_since or now, inputs, exclude
             )
     return unloaded
-
-
-def _is_gone(path: str) -> bool:
-    try:
-        return storage_for(path).kind(path) is None
-    except Exception:  # it is another run's input, which this run may be unable to reach
-        return False

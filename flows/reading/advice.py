@@ -1,5 +1,6 @@
 """What to do about each reason for a reject."""
 
+import re
 from collections.abc import Mapping
 
 from solver import MAX_N
@@ -26,6 +27,10 @@ _ADVICE = {
 }
 
 _WRONG_TYPE_ADVICE = "If a cell is not of its declared type: correct it, or change --types."
+_WRONG_TIME_ADVICE = (
+    "If a date is written in another way: declare it as date:FORMAT or timestamp:FORMAT, as in "
+    "--types 'day=date:%d/%m/%Y'."
+)
 
 
 def advice(reasons: Mapping[str, int]) -> list[str]:
@@ -33,4 +38,6 @@ def advice(reasons: Mapping[str, int]) -> list[str]:
     lines = [f"If {key.label}: {text}." for key, text in _ADVICE.items() if key.label in reasons]
     if len(lines) < len(reasons):  # the others name a column, as in "day is not date"
         lines.append(_WRONG_TYPE_ADVICE)
+    if any(re.search(r" is not (date|timestamp)\b", reason) for reason in reasons):
+        lines.append(_WRONG_TIME_ADVICE)
     return lines

@@ -52,13 +52,23 @@ def find_double(
         if not loads.show_two_deliveries(one.provenance, other.provenance):
             cause = "they have the same content, and may be one file that was loaded twice"
             return Double(one.result, other.result, cause)
+    return _two_versions_of_a_folder(returning, staying, output)
+
+
+def _two_versions_of_a_folder(
+    returning: list[Stay], staying: list[Stay], output: str
+) -> Double | None:
+    def all_folders(provenance: Provenance) -> set[Hashable]:
+        return set() if provenance.append else set(map(dirname, provenance.input_paths(output)))
+
+    parts = (stay.provenance for stay in returning + staying if _version(stay.provenance))
+    in_datasets = {folder for part in parts for folder in all_folders(part)}
 
     def folders(provenance: Provenance) -> set[Hashable]:
-        is_replaceable = provenance.marker is not None and not provenance.append
-        return set(map(dirname, provenance.input_paths(output))) if is_replaceable else set()
+        return all_folders(provenance) & in_datasets
 
     def versions(stay: Stay) -> set[Hashable]:
-        return {(folder, stay.provenance.marker) for folder in folders(stay.provenance)}
+        return {(folder, _version(stay.provenance)) for folder in folders(stay.provenance)}
 
     present = {version for stay in staying for version in versions(stay)}
     of_other_versions = [stay for stay in returning if present.isdisjoint(versions(stay))]
@@ -67,6 +77,11 @@ def find_double(
             cause = f"they are parts of two versions of {dirname(other.provenance.source)}"
             return Double(one.result, other.result, cause)
     return None
+
+
+def _version(provenance: Provenance) -> str | int | None:
+    """Return what the parts of one version of a folder share. 0.5.0 recorded only a marker."""
+    return provenance.folder_version or provenance.marker
 
 
 def _content(provenance: Provenance) -> set[Hashable]:

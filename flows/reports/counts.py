@@ -34,6 +34,8 @@ class FileReport:
     older_result_stands: bool = False
     repeated: bool = False
     columns_changed: bool = False
+    replaces_delivery: bool = False
+    overwrote_failed: bool = False
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,7 @@ class Summary:
     superseded: list[str]
     held_back: dict[str, str]
     inputs_gone: list[str]
+    partitions_gone: list[str]
     ignored: list[str]
 
     @property

@@ -84,7 +84,10 @@ def intentions(plan: Plan, reports: dict[str, FileReport]) -> Iterator[Intention
     held_back = plan.held_back()
     for withdrawal in plan.supersedes:
         cause = held_back.get(withdrawal, "")
-        yield _on_result("keep" if cause else "supersede", withdrawal.result, cause)
+        action_name = "keep" if cause else "supersede"
+        yield _on_result(action_name, withdrawal.result, cause or withdrawal.cause)
+    for left in plan.left_behind:
+        yield _on_result("keep", left, "its partition is gone; --mirror would supersede it")
     for path, report in reports.items():
         if report.error:
             yield Intention("fail", path, None, report.error)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from solver import PLAYERS
 
-from ..errors import printable
+from ..errors import at_most, printable
 from .counts import FileReport, Summary
 from .text import counted, headline, outcome, remarks, short
 
@@ -69,7 +69,7 @@ def summary_markdown(summary: Summary) -> str:
     parts.append(_plan(summary))
     if summary.config:
         parts.append(f"- Settings: {_code(summary.config)}\n")
-    parts += [f"- {_code(note)}\n" for note in summary.notes]
+    parts += [f"- {_code(note)}\n" for note in at_most(summary.notes, _SHOWN_IN_MARKDOWN)]
     timings = [[stage, f"{seconds:.2f}"] for stage, seconds in summary.seconds.items()]
     parts += [
         _files(summary),

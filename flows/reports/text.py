@@ -126,9 +126,11 @@ def remarks(file: FileReport) -> Iterator[str]:
         loaded = "skipped" if file.status == "duplicate" else "loaded too; see --skip-duplicates"
         yield f"a duplicate of {short(file.duplicate_of)}, {loaded}"
     if file.rows_superseded is not None and not file.moved_from:
+        hint = " (if these are separate deliveries, --append keeps both)"
         yield (
             f"its result had {counted(file.rows_superseded, 'row')}, and has "
             f"{file.rows_solved:,}; the earlier one is in {SUPERSEDED}/"
+            f"{hint if file.replaces_delivery else ''}"
         )
     if file.status == "waiting":
         yield "waiting for a later run, as it or its dataset may not be complete yet (--settle)"
@@ -181,7 +183,7 @@ def summary_text(summary: Summary, *, for_log: bool = False) -> str:
         if not (for_log and _NOTE_ON_A_TITLE_LINE.match(note))
     ]
     lines = [f"Settings: {short(summary.config)}"] if summary.config else []
-    lines += [f"  {note}" for note in summary.notes]
+    lines += at_most([f"  {note}" for note in summary.notes], 2 * _SHOWN, _MORE)
     lines += at_most(notes, _SHOWN, _MORE)
     if not for_log:
         lines += _first_answers(summary)
@@ -202,5 +204,8 @@ def summary_text(summary: Summary, *, for_log: bool = False) -> str:
         lines += at_most(_restore_commands(summary), _SHOWN, _MORE)
     output = short(summary.output)
     rejects = f", and all bad rows in {output}/{REJECTS}/" if summary.rejects_outstanding else ""
-    lines.append(f"Output: all results are in {output}/{RESULTS}/ as Parquet{rejects}")
+    if not (summary.files_failed or summary.files_waiting):
+        lines.append(f"Output: all results are in {output}/{RESULTS}/ as Parquet{rejects}")
+    elif any(file.result and not file.error and file.status != "waiting" for file in files):
+        lines.append(f"Output: the other results are in {output}/{RESULTS}/ as Parquet{rejects}")
     return "\n".join(lines)

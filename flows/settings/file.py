@@ -8,8 +8,9 @@ from contextlib import suppress
 from typing import Any
 
 from ..errors import UsageError, describe, printable
-from .options import OPTIONS, READING_OPTIONS, FileSection, Settings, parameter_type
+from .options import CHECK_OPTIONS, OPTIONS, READING_OPTIONS, Settings, parameter_type
 from .quantities import parse_duration
+from .sections import FileSection
 
 DEFAULT_FILE = "divsub.toml"
 _COMMAND_KEYS: dict[str, Any] = {
@@ -22,7 +23,7 @@ _COMMAND_KEYS: dict[str, Any] = {
 """The keys that say how ``serve`` or ``run`` starts a run, and their types."""
 
 _TOP_LEVEL_KEYS = OPTIONS.keys() - {"config"} | _COMMAND_KEYS.keys()
-_SECTION_KEYS = {*READING_OPTIONS, "append", "match", "max_age"}
+_SECTION_KEYS = {*READING_OPTIONS, *CHECK_OPTIONS, "append", "mirror", "match", "max_age"}
 
 
 def load_settings(given: dict[str, Any]) -> Settings:
@@ -83,6 +84,8 @@ def _sections(tables: Any) -> tuple[FileSection, ...]:
             _check_table(table, _SECTION_KEYS)
             if not table.get("match"):
                 raise UsageError('it needs a pattern, such as match = "partner_b/*"')
+            if table.get("mirror") and table.get("append"):
+                raise UsageError("mirror drops earlier deliveries and append keeps them; give one")
         except UsageError as error:
             raise UsageError(f"[[files]] section {number}: {error}") from None
         options = {name: value for name, value in table.items() if name in OPTIONS}

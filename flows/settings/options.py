@@ -7,12 +7,13 @@ import re
 from collections.abc import Mapping
 from dataclasses import MISSING, Field, dataclass, field, fields, replace
 from functools import cached_property, lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..errors import UsageError
 from ..storage import location
 from .formats import FORMATS, format_of
-from .quantities import parse_size
+from .quantities import allowed_rows, parse_percent, parse_size
+from .sections import FileSection, combine
 from .types import parse_types, types_as_text
 
 FORMAT_NAMES = ", ".join(kind.name for kind in FORMATS)
@@ -115,20 +116,6 @@ class ReadingOptions:
         object.__setattr__(self, name, value)
 
 
-class FileSection(NamedTuple):
-    """A ``[[files]]`` section of the settings file: options for the inputs that match."""
-
-    match: str
-    options: dict[str, Any]
-    max_age: str | None = None
-    """The longest time that may pass without a load of a matching file."""
-
-    @property
-    def only_watches(self) -> bool:
-        """Whether it has only ``max_age``. It then does not hide the options of a later section."""
-        return bool(self.max_age) and not self.options
-
-
 @dataclass(frozen=True, kw_only=True)
 class Settings(ReadingOptions):
     """The options of ``divsub run``, under the same names."""
@@ -138,6 +125,16 @@ class Settings(ReadingOptions):
     moves: bool = _option("add the winning move and the number it leaves", shapes_result=True)
     lineage: bool = _option("add each row's source, line and load time", shapes_result=True)
     strict: bool = _option("fail a file that has a bad row, or lacks a column of --types")
+    max_rejects: str | int | None = _option(
+        "fail a file with more bad rows than this, such as 100 or 5% (default: no limit)",
+        "COUNT|PERCENT",
+    )
+    min_rows: int = _option("fail a file with fewer solved rows than this", "COUNT", 0)
+    max_shrink: str | None = _option(
+        "fail a file that would cut the solved rows of its earlier result by more than this, such "
+        "as 20% (default: only if it would leave none; 100% allows that)",
+        "PERCENT",
+    )
     exclude: tuple[str, ...] = _option(
         "skip files and folders that match; may be repeated", "GLOB", ()
     )
@@ -164,6 +161,8 @@ class Settings(ReadingOptions):
     files: tuple[FileSection, ...] = field(default=(), hash=False)
     given: frozenset[str] = frozenset()
     """The options that the user has set, even if only to turn them off."""
+    set_by: dict[str, str] = field(default_factory=dict, hash=False)
+    """In the settings of one input: the pattern of the section that has set each option."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -178,7 +177,7 @@ class Settings(ReadingOptions):
                 "--output is a folder of Parquet files; for one file in and one file out, use "
                 "`divsub annotate INPUT --output FILE`"
             )
-        if self.mirror and (self.append or any(s.options.get("append") for s in self.files)):
+        if self.mirror and self.append:
             raise UsageError("--mirror drops earlier deliveries and --append keeps them; give one")
         if "@" in (self.dask or ""):
             raise UsageError("a Dask address takes no credentials; Dask's own settings hold them")
@@ -188,26 +187,44 @@ class Settings(ReadingOptions):
             raise UsageError("--threads takes a whole number from 1 up")
         if self.memory is not None:
             parse_size(self.memory)
+        self._check_limits()
 
-    def section_for(self, *paths: str) -> int | None:
-        """Return the index of the first section that matches an input's path or its folders."""
-        for index, section in enumerate(self.files):
-            for path in paths:
-                if not section.only_watches and matches_end(path, section.match, or_folder=True):
-                    return index
-        return None
+    def _check_limits(self) -> None:
+        for name in ("max_rejects", "max_shrink"):
+            if getattr(self, name) == "":  # an empty value restores the default
+                self._set(name, None)
+        if self.max_rejects is not None and allowed_rows(self.max_rejects, 0) is None:
+            raise UsageError("--max-rejects takes a count or a percentage, such as 100 or 5%")
+        if self.min_rows < 0:
+            raise UsageError("--min-rows takes a whole number from 0 up")
+        if self.max_shrink is not None and parse_percent(self.max_shrink) is None:
+            raise UsageError("--max-shrink takes a percentage from 0% to 100%")
+
+    def sections_for(self, *paths: str) -> tuple[int, ...]:
+        """Return the indices of the sections that match an input's path or its folders."""
+        return tuple(
+            index
+            for index, section in enumerate(self.files)
+            if any(matches_end(path, section.match, or_folder=True) for path in paths)
+        )
 
     def for_input(self, *paths: str) -> "Settings":
         """Return the settings under which an input is read, given its paths."""
-        index = self.section_for(*paths)
-        return self if index is None else self._by_section[index]
+        indices = self.sections_for(*paths)
+        if not indices:
+            return self
+        if indices not in self._by_sections:
+            options, set_by = combine((self.files[index] for index in indices), self.types)
+            # A section that turns on one of append and mirror has not chosen to drop the other.
+            given = self.given.union(*(self.files[index].options for index in indices))
+            self._by_sections[indices] = replace(
+                self, files=(), given=given, set_by=set_by, **options
+            )
+        return self._by_sections[indices]
 
     @cached_property
-    def _by_section(self) -> list["Settings"]:
-        return [
-            replace(self, files=(), given=self.given.union(section.options), **section.options)
-            for section in self.files
-        ]
+    def _by_sections(self) -> dict[tuple[int, ...], "Settings"]:
+        return {}
 
     def result_options(self) -> dict[str, Any]:
         """Return the options that shape a result, with lists for tuples, as a footer has them.
@@ -225,6 +242,7 @@ class Settings(ReadingOptions):
 
 OPTIONS = {option.name: option for option in fields(Settings) if option.metadata}
 """What the command line, the flow and the settings file all take."""
+CHECK_OPTIONS = ["strict", "max_rejects", "min_rows", "max_shrink"]
 READING_OPTIONS = [option.name for option in fields(ReadingOptions)]
 
 

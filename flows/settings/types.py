@@ -1,8 +1,9 @@
 """The grammar of ``--types``. `reading.numbers.declared` does the converting."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
+from itertools import takewhile
 from typing import NamedTuple
 
 from ..errors import UsageError
@@ -76,6 +77,25 @@ def types_as_text(types: Mapping[str, str]) -> str:
     if [entry.name for entry in parse_types(text)] != [name.strip() for name in types]:
         raise UsageError("in types, give one type for each column, and no name that has , or =")
     return text
+
+
+def combine_types(declarations: Iterable[Mapping[str, str] | str | None]) -> str:
+    """Give each column the first type that is declared for it. An empty declaration ends the list.
+
+    The first declaration keeps its spelling, as results record that.
+
+    >>> combine_types(["day = date", {"Day": "text", "id": "int"}, "", "amount=float"])
+    'day = date,id=int'
+    """
+    combined = ""
+    for declaration in takewhile(bool, declarations):
+        text = types_as_text(declaration) if isinstance(declaration, Mapping) else str(declaration)
+        combined = combined or text
+        declared = {entry.name.casefold() for entry in parse_types(combined)}
+        for entry in parse_types(text):
+            if entry.name.casefold() not in declared:
+                combined = f"{combined.rstrip(', ')},{entry.name}={entry.spelling}"
+    return combined
 
 
 def _check_time_format(form: str) -> None:

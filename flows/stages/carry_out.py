@@ -1,6 +1,5 @@
 """Carry out a plan: choose and build the table, write the results, and record what was done."""
 
-from collections import Counter
 from functools import partial
 
 from solver.plan import Spread, plan_table
@@ -15,6 +14,7 @@ from ..execution.steps import Step
 from ..execution.table import SharedTable, TablePlan
 from ..settings.quantities import parse_size
 from ..storage.retry import with_retries
+from .checking import with_stored_rejects
 from .file_reports import Outcomes, Written
 from .run import Run
 from .solve import solve_file
@@ -27,8 +27,7 @@ def foresee(plan: Plan, surveys: dict[str, Survey]) -> Outcomes:
     for write in plan.solves():
         survey = surveys[write.survey_key]
         counts = survey.detection.counts
-        earlier = write.stored_source.provenance.reasons if write.stored_source else {}
-        reasons = dict(Counter(earlier) + counts.reasons)
+        reasons = dict(with_stored_rejects(write, counts).reasons)
         committed = Committed(counts.good, reasons, bool(reasons), None)
         columns = survey.columns or {}
         written[write] = Written(committed, counts, columns=columns, notes=survey.detection.notes)
@@ -56,7 +55,7 @@ def solve_steps(
     steps: dict[Write, Step[Written]] = {}
     for write in plan.solves():
         survey = surveys[write.survey_key]
-        arguments = survey, write.settings(run.settings), table, run.claim
+        arguments = survey, run.settings, table, run.claim
         steps[write] = run.step(write, survey.detection.spread.count, solve_file, *arguments)
     return steps
 

@@ -8,10 +8,10 @@ from posixpath import basename, dirname, join
 from ..catalog import older_formats
 from ..catalog.paths import OUTPUT_ENTRIES, is_hive_folder
 from ..deliveries.facts import Discovery, Source
-from ..errors import FileError, RunError
+from ..errors import RunError
 from ..settings.formats import format_of, is_delivery
 from ..settings.options import Settings, matches_end
-from ..storage import as_typed, map_concurrently_if_remote, storage_for
+from ..storage import as_typed, storage_for
 from ..storage.base import WORK_FOLDER
 from .walk import Listings, walk
 
@@ -62,32 +62,16 @@ def discover(settings: Settings) -> Discovery:
             elif basename(file.name)[0] != "_" and file.path != settings.config:
                 ignored.add(join(file.root, file.name))
     listed = {search.folder.path for searches in folders.searches.values() for search in searches}
-    datasets = set(filter(None, map(folders.dataset_around, listed)))
-    if not (sources or refused or datasets or settings.allow_empty):
+    if not (sources or refused or settings.allow_empty or any(map(folders.dataset_around, listed))):
         others = f" ({len(ignored)} of other formats; see --format)" if ignored else ""
         raise RunError(f"no input file found in {', '.join(settings.inputs)}{others}")
     return Discovery(
         sorted(sources.values()),
         sorted(ignored),
         refused,
-        _marker_times(datasets, folders),
         empty_arguments,
         folders.arguments_lacking,
     )
-
-
-def _marker_times(datasets: set[str], folders: Listings) -> dict[str, int]:
-    """Return the modification time of each dataset's ``_SUCCESS``."""
-    times = {}
-
-    def look_at(dataset: str) -> None:
-        entry = folders.entries.get(dataset, {}).get("_SUCCESS")
-        with suppress(FileNotFoundError, FileError):
-            stamp = (entry and entry.stamp) or storage_for(dataset).stamp(f"{dataset}/_SUCCESS")
-            times[dataset] = stamp.modified
-
-    map_concurrently_if_remote(look_at, datasets, "/", *datasets)
-    return times
 
 
 def _expand(argument: str, settings: Settings, folders: "_Folders", output: str) -> list[Source]:

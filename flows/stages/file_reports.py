@@ -1,6 +1,5 @@
 """Say what became of each file, from the plan and from the outcome of its actions."""
 
-from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -9,14 +8,14 @@ from ..catalog.provenance import Provenance
 from ..catalog.records import StoredFile
 from ..deliveries.actions import Action, Keep, Plan, Skip, SkipDuplicate
 from ..deliveries.apply import Committed
+from ..deliveries.checks import strict_fault
 from ..deliveries.facts import Facts, Input
 from ..deliveries.writes import Copy, Load, Write
-from ..errors import FileError, printable
+from ..errors import printable
 from ..execution.steps import Failure
 from ..output.wins import WinCounts
 from ..reading.validation import RowCounts
 from ..reports.counts import FileReport
-from .survey import check_strict
 
 _DAMAGED = (
     "this result is damaged, and no input of this run replaces it. Run on its input, or withdraw "
@@ -61,9 +60,12 @@ def file_reports(
         report.rejects = write.target.rejects if report.reasons else None
         if write.target.old and written.committed.superseded:
             _note_superseded(report, write.target.old, facts.output)
+            report.replaces_delivery = isinstance(write, Load) and write.is_new
     for result in outcomes.withdrawn:
         if result.provenance and result.provenance.source in reports:  # a file was moved over it
             _note_superseded(reports[result.provenance.source], result, facts.output)
+    for action in outcomes.plan.actions:
+        _note_lost_delivery(reports[action.input.path], action.input, facts)
     _note_changed_columns(reports, last_columns, outcomes)
     failed = {file.path: _DAMAGED for file in outcomes.plan.damaged} | facts.files.refused
     return reports | {path: FileReport(path, "failed", error=why) for path, why in failed.items()}
@@ -81,10 +83,10 @@ def _planned_report(action: Action, facts: Facts) -> FileReport:
             if isinstance(action, Copy):
                 report.moved_from = action.stored.provenance.source
                 report.notes.append(f"its result moved with it from {printable(report.moved_from)}")
-                _count_stored_rejects(report, action.provenance, facts)
+                _count_stored_rejects(report, action.input, action.provenance, facts)
             return report
         case Skip(result=result):
-            _count_stored_rejects(report, result.provenance, facts)
+            _count_stored_rejects(report, action.input, result.provenance, facts)
         case Keep(input=Input(failure=Failure(cause=cause, details=details))):
             report = replace(report, status="failed", error=cause, **details or {})
         case Keep():
@@ -96,17 +98,16 @@ def _planned_report(action: Action, facts: Facts) -> FileReport:
     return report
 
 
-def _count_stored_rejects(report: FileReport, stored: Provenance, facts: Facts) -> None:
+def _count_stored_rejects(
+    report: FileReport, file: Input, stored: Provenance, facts: Facts
+) -> None:
     """The rejects of an input that is not read again still count, and still fail ``--strict``."""
     report.reasons = stored.reasons
     report.rejects_outstanding = stored.rows_rejected
-    try:
-        check_strict(
-            facts.settings, RowCounts(reasons=Counter(stored.reasons)), stored.missing_columns
-        )
-    except FileError as error:
+    settings = file.settings(facts.settings)
+    if fault := strict_fault(settings, stored.rows_rejected, stored.missing_columns):
         report.status = "failed"
-        report.error = str(error)
+        report.error = fault
 
 
 def _with_counts(report: FileReport, load: Load, written: Written) -> FileReport:
@@ -156,6 +157,19 @@ def _note_changed_columns(
             report.columns_changed = True
             listed = printable("; ".join(changes), 300)
             report.notes.append(f"its columns differ from the last file in its folder: {listed}")
+
+
+def _note_lost_delivery(report: FileReport, file: Input, facts: Facts) -> None:
+    """Under ``--append``, say if a file that failed has been overwritten before it was loaded."""
+    last = facts.seen.last(file.path)
+    if not (file.append and last.get("is_unloaded") and file.stamp.version) or file.is_waiting:
+        return
+    if (last["size"], last["modified"]) != (file.stamp.size, file.stamp.modified):
+        report.overwrote_failed = True
+        report.notes.append(
+            "it has overwritten a file that failed and was never loaded. Unless it is the "
+            "correction of that file, have that one delivered again"
+        )
 
 
 def _note_superseded(report: FileReport, result: StoredFile, output: str) -> None:

@@ -13,6 +13,7 @@ from ..deliveries.facts import Discovery, Facts, Input
 from ..deliveries.observe import compare_contents, observe
 from ..deliveries.plan import plan_run
 from ..deliveries.writes import Load, Solve
+from .checking import failed_checks
 from .run import Run
 from .staging import StagingPlace, memory_for_each
 from .survey import Survey, survey_file
@@ -29,20 +30,23 @@ class Planned(NamedTuple):
 
 
 def make_plan(run: Run, files: Discovery) -> Planned:
-    """Survey the inputs that the plan would load, and plan again with what that has shown."""
+    """Survey and check the inputs that the plan would load, and plan again with what that shows."""
     executor = run.executor
     facts = executor.run(
         "observe", lambda: observe(files, repair(run.claim), run.settings, run.claim.output)
     )
-    plan = executor.run("plan", plan_run, facts)
     surveys: dict[str, Survey] = {}
-    while unread := [load for load in plan.only(Load) if load.input.path not in surveys]:
-        plan, surveyed = survey_files(run, plan, unread)
-        surveys |= surveyed
-        inputs = [_as_surveyed(action.input, surveyed) for action in plan.actions]
-        facts = executor.run("observe", compare_contents, facts._replace(inputs=inputs))
+    while True:
         plan = executor.run("plan", plan_run, facts)
-    return Planned(plan, surveys, facts, _last_columns(facts.results, plan))
+        if unread := [load for load in plan.only(Load) if load.input.path not in surveys]:
+            plan, surveyed = survey_files(run, plan, unread)
+            surveys |= surveyed
+        elif failures := failed_checks(plan, surveys, run.settings):
+            plan = plan.failing(failures)
+        else:
+            return Planned(plan, surveys, facts, _last_columns(facts.results, plan))
+        inputs = [_as_surveyed(action.input, surveys) for action in plan.actions]
+        facts = executor.run("observe", compare_contents, facts._replace(inputs=inputs))
 
 
 def survey_files(run: Run, plan: Plan, writes: Sequence[Solve]) -> tuple[Plan, dict[str, Survey]]:

@@ -4,7 +4,6 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
@@ -12,7 +11,7 @@ from solver.threads import using_threads
 
 from ..catalog.footer_cache import keeping_footers
 from ..catalog.provenance import timestamp
-from ..deliveries.actions import Action, Keep, Plan
+from ..deliveries.actions import Plan
 from ..deliveries.apply import Claim
 from ..deliveries.writes import Write
 from ..execution.executor import Executor
@@ -46,15 +45,15 @@ class Run(NamedTuple):
         self, stage: str, plan: Plan, steps: dict[_Write, Step[_T]]
     ) -> tuple[Plan, dict[_Write, _T]]:
         """Return the plan with a `Keep` for each write that fails, and what the others give."""
-        left: dict[Action, Keep] = {}
+        failures: dict[Write, Failure] = {}
         done = {}
         outcomes = self.executor.map(stage, list(steps.values()))
         for write, outcome in zip(steps, outcomes, strict=True):
             if isinstance(outcome, Failure):
-                left[write] = Keep(replace(write.input, failure=outcome), write.target.old)
+                failures[write] = outcome
             else:
                 done[write] = outcome
-        return plan._replace(actions=[left.get(action, action) for action in plan.actions]), done
+        return plan.failing(failures), done
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from functools import lru_cache
 from solver.progress import Progress
 
 from ..deliveries.apply import Claim, Commit
+from ..deliveries.checks import check_counts
 from ..deliveries.writes import Solve, Solved
 from ..execution.steps import Uncommitted
 from ..execution.table import SharedTable
@@ -17,15 +18,16 @@ from ..parquet.writer import FilePlan
 from ..reading.rows import Batch, Request
 from ..reading.validation import RowCounts, Validator
 from ..settings.options import Settings
+from .checking import with_stored_rejects
 from .copy import copy_rejects, rest_of_earlier_try
 from .file_reports import Written
-from .survey import Survey, check_strict
+from .survey import Survey
 
 
 def solve_file(
     write: Solve,
     survey: Survey,
-    settings: Settings,
+    of_run: Settings,
     table: SharedTable,
     claim: Claim,
     progress: Progress,
@@ -36,7 +38,9 @@ def solve_file(
     counts = RowCounts()
     wins = WinCounts()
     loaded_at = write.provenance.loaded_at or claim.started
-    winners = WinnerEncoder(settings, write.input.path, loaded_at, table.build(), progress)
+    winners = WinnerEncoder(
+        write.settings(of_run), write.input.path, loaded_at, table.build(), progress
+    )
     most_bytes = 4 * survey.content_bytes + 64 * survey.detection.spread.count
     with ExitStack() as drafts, ExitStack() as reading:
         commit = Commit(write, claim, most_bytes, drafts)
@@ -49,7 +53,9 @@ def solve_file(
                 commit.rejects(rejects_plan()).add(batch.rejects)
             counts.add(batch.counts)
             wins.add(batch.wins)
-        check_strict(settings, counts, [])  # the survey may have trusted the file's statistics
+        # The survey may have trusted a Parquet file's statistics, so its counts are checked again.
+        in_all = with_stored_rejects(write, counts)
+        check_counts(write.input.settings(of_run), in_all, [], write.replaced_rows)
         detection = survey.detection
         columns = _column_types(plan)
         solved = Solved(survey.fingerprint, survey.format_name, detection, counts, list(columns))

@@ -1,18 +1,22 @@
 """Add up a run, and write ``summary.json``."""
 
 import time
-from collections import Counter
+from collections import Counter, defaultdict
+from posixpath import basename, dirname
 from typing import Any
 
 from ..catalog.paths import SUMMARY, home_folder
 from ..catalog.provenance import FORMAT_VERSION, timestamp
+from ..catalog.records import StoredResult
+from ..deliveries.actions import Keep, Plan
 from ..deliveries.facts import Facts
 from ..deliveries.remember import remember
-from ..errors import printable
+from ..errors import first_few, printable
 from ..execution.table import TablePlan
 from ..monitor.watchlist import update_watchlist
 from ..output.wins import WinCounts
 from ..reports.counts import FileReport, Summary
+from ..reports.text import counted, short
 from ..storage import Stamp, write_file
 from .file_reports import Outcomes, file_reports
 from .planning import Planned
@@ -33,9 +37,10 @@ def summarise(run: Run, planned: Planned, table: TablePlan, outcomes: Outcomes) 
     facts = planned.facts
     reports = file_reports(outcomes, facts, planned.last_columns)
     files = sorted(reports.values(), key=lambda file: file.source)
-    _mark_repeats(files, facts)
+    _mark_repeats(files, outcomes.plan, facts)
+    partitions_gone = _newly_left_behind(outcomes.plan, facts)
     remember(planned.plan, facts)
-    update_watchlist(facts.output, files, run.settings, run.claim.started)
+    update_watchlist(facts, files, run.claim.started)
 
     statuses = Counter(file.status for file in files)
     totals: dict[str, Any] = {
@@ -58,7 +63,7 @@ def summarise(run: Run, planned: Planned, table: TablePlan, outcomes: Outcomes) 
         operation_id=str(outcomes.operation_id) if outcomes.operation_id else None,
         finished=timestamp(time.time()),
         config=run.settings.config,
-        notes=_unmatched_sections(facts),
+        notes=[*_notes_on_gone_inputs(outcomes.plan), *_unmatched_sections(facts)],
         **totals,
         files_solved=statuses["new"] + statuses["replaced"],
         files_skipped=statuses["skipped"],
@@ -80,28 +85,66 @@ def summarise(run: Run, planned: Planned, table: TablePlan, outcomes: Outcomes) 
         inputs_gone=sorted(
             {path for path in planned.plan.gone if home_folder(path) in with_new_files}
         ),
+        partitions_gone=partitions_gone,
         ignored=facts.files.ignored,
     )
     write_file(f"{facts.output}/{SUMMARY}", summary.to_json(), facts.output)
     return summary
 
 
-def _mark_repeats(reports: list[FileReport], facts: Facts) -> None:
+def _mark_repeats(reports: list[FileReport], plan: Plan, facts: Facts) -> None:
     """Mark the failures and the skipped duplicates that the last run found too."""
     stamps = {file.path: file.stamp for file in facts.inputs}
+    unloaded = {action.input.path for action in plan.only(Keep)}
     for report in reports:
+        stamp = stamps.get(report.source, Stamp(0, 0, ""))
         if report.status in ("failed", "duplicate"):
-            stamp = stamps.get(report.source, Stamp(0, 0, ""))
             outcome = report.error or report.status
             report.repeated = facts.seen.known(report.source, stamp).get("outcome") == outcome
-            facts.seen.put(report.source, stamp, outcome=outcome)
+            is_unloaded = report.source in unloaded and bool(stamp.version)
+            facts.seen.put(report.source, stamp, outcome=outcome, is_unloaded=is_unloaded)
+        elif report.status != "waiting" and facts.seen.last(report.source).get("is_unloaded"):
+            facts.seen.put(report.source, stamp, is_unloaded=False)
+
+
+def _newly_left_behind(plan: Plan, facts: Facts) -> list[str]:
+    """Return the folders of the gone partitions that no earlier run has pointed out."""
+    last_results = {dirname(result.input_path): result for result in plan.left_behind}
+    folders = []
+    for folder, result in sorted(last_results.items()):
+        if not facts.seen.known(folder, result.provenance.stamp):
+            facts.seen.put(folder, result.provenance.stamp)
+            folders.append(folder)
+    return folders
+
+
+def _notes_on_gone_inputs(plan: Plan) -> list[str]:
+    """Name each folder whose results have left although their inputs are gone, or might have."""
+    due = set(plan.due())
+    by_folder = defaultdict(list)
+    for action in plan.supersedes:
+        if action.cause and action.result in due and isinstance(action.result, StoredResult):
+            by_folder[dirname(action.result.input_path), action.cause].append(action.result)
+    notes = []
+    for (folder, cause), results in by_folder.items():
+        rows = counted(sum(result.provenance.rows_solved for result in results), "row")
+        names = first_few([basename(result.input_path) for result in results], 3)
+        notes.append(f"{short(folder)}: superseded {rows} of {names}, as {cause}")
+    for folder in sorted({dirname(result.input_path) for result in plan.left_behind}):
+        notes.append(
+            f"{short(folder)}: its rows stay, although it is gone and the rest of its dataset was "
+            "overwritten. If they should go too, set mirror = true or give --mirror"
+        )
+    return notes
 
 
 def _unmatched_sections(facts: Facts) -> list[str]:
-    """Return a note for each ``[[files]]`` section that applies to no input."""
-    used = {facts.settings.section_for(file.as_given, file.path) for file in facts.files.sources}
+    """Return a note for each ``[[files]]`` section with options that applies to no input."""
+    used: set[int] = set()
+    for file in facts.files.sources:
+        used.update(facts.settings.sections_for(file.as_given, file.path))
     return [
         f"the [[files]] section {printable(section.match, 100)!r} matches no input"
         for index, section in enumerate(facts.settings.files)
-        if index not in used and not section.only_watches
+        if index not in used and (section.options or not section.max_age)
     ]

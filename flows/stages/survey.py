@@ -6,7 +6,6 @@ from typing import NamedTuple
 from solver.progress import Progress
 
 from ..deliveries.writes import Solve
-from ..errors import FileError, first_few
 from ..output.batch_encoder import BatchEncoder
 from ..output.columns import column_types, result_schema
 from ..reading.detection import Detection, detect
@@ -48,7 +47,6 @@ def survey_file(
         try:
             only_n = is_copied_later and not settings.types
             detection = detect(source.open_rows, settings, only_n=only_n, keeper=stager)
-            check_strict(settings, detection.counts, detection.missing_columns)
             write.check_survey(source, detection, settings)
             fingerprint, content_bytes = source.content.fingerprint()
             staged = stager.staged if stager else None
@@ -63,7 +61,6 @@ def _dry_survey(write: Solve, settings: Settings, progress: Progress) -> Survey:
     with write.open(settings, progress) as source:
         decoder = _Decoder(settings)
         detection = detect(source.open_rows, settings, keeper=decoder)
-        check_strict(settings, detection.counts, detection.missing_columns)
         write.check_survey(source, detection, settings)
         fingerprint, content_bytes = source.content.fingerprint()
     return Survey(fingerprint, content_bytes, source.format.name, detection, None, decoder.columns)
@@ -87,15 +84,3 @@ class _Decoder:
 
     def add(self, prepared: None, /) -> None:
         """Keep nothing."""
-
-
-def check_strict(settings: Settings, counts: RowCounts, missing_columns: list[str]) -> None:
-    """Under ``--strict``, fail a file that has bad rows or lacks declared columns."""
-    if not settings.strict or not (counts.reasons or missing_columns):
-        return
-    if missing_columns:
-        names = first_few(missing_columns, 10)
-        cause = f"--types declares columns that it lacks, which --strict forbids: {names}"
-    else:
-        cause = f"bad rows are not allowed with --strict: {counts.reasons.total():,}"
-    raise FileError(cause, reasons=dict(counts.reasons), first_rejects=counts.first_rejects)

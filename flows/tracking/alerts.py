@@ -43,6 +43,8 @@ def _cause_for_attention(file: FileReport) -> str:
     was_corrected = file.status == "replaced" and not file.moved_from
     if was_corrected and (file.rows_superseded or 0) > 2 * file.rows_solved:
         causes.append(f"its rows fell from {file.rows_superseded:,} to {file.rows_solved:,}")
+    if file.overwrote_failed:
+        causes.append("it overwrote a file that was never loaded")
     if file.columns_changed:
         causes.append("its columns changed")
     if file.duplicate_of and not file.repeated:
@@ -58,6 +60,8 @@ def announce(summary: Summary) -> str:
     new = _rejects("new", {file.source: file.rejects_new for file in files})
     earlier = _rejects("earlier", {f.source: f.rejects_outstanding - f.rejects_new for f in files})
     attention = {file.source: cause for file in files if (cause := _cause_for_attention(file))}
+    for folder in summary.partitions_gone:
+        attention[folder] = "this partition is gone and its rows stay; see mirror = true"
     events = {
         "divsub.files.failed": failed,
         "divsub.files.newly-failed": Finding("newly failed", new_failures),

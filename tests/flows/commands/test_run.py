@@ -71,7 +71,8 @@ def test_a_dry_run_prints_the_plan_and_changes_nothing(site):
         "Would load in/changed.csv: 2 rows; 1 rejected",
         "Would supersede out/results/changed.csv.KEY.parquet: 1 row; if its data differs",
         "Would move in/new_name.csv: 1 row; from in/moved.csv",
-        "Would supersede out/results/gone.csv.KEY.parquet: 1 row",
+        "Would supersede out/results/gone.csv.KEY.parquet: 1 row; the input is gone and mirror "
+        "is on",
         "Would skip 1 unchanged file with 1 row",
         "Nothing was changed, as this is a dry run",
         "In all, a run would load 1 file with 2 rows, move 1, supersede 2 results with 2 rows, and "

@@ -3,7 +3,7 @@
 from hypothesis import Phase, settings
 
 
-def model_settings(quick_histories, steps):
+def model_settings(quick_histories, steps=1):
     """Return the settings of a model. ``--hypothesis-profile long`` gives it far more histories."""
     is_long = settings.get_current_profile_name() == "long"
     return settings(

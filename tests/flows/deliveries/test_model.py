@@ -12,6 +12,7 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
+from posixpath import dirname
 
 import pytest
 from hypothesis import strategies as st
@@ -63,7 +64,6 @@ class Users(RuleBasedStateMachine):
         self.loaded = []
         self.ever_loaded = set()
         self.options = {"allow_empty": True}
-        self.rewritten = set()
         self.has_new_place = False
 
     def teardown(self):
@@ -176,10 +176,14 @@ class Users(RuleBasedStateMachine):
             self.deliver(f"ds/k={partition}/part-{part}-{job}.csv")
         time = next(self.numbers) * 10**9
         os.utime(self.site.put("ds/_SUCCESS", ""), ns=(time, time))
-        self.rewritten = {each for each in self.loaded if each.loaded_from.startswith("ds/")}
-        if self.has_new_place and not partitions:  # that cannot be told from a copy of the project
-            self.deliver(f"ds/k=1/part-{next(self.numbers)}.csv")
-            self.run([])
+
+    @rule(partition=st.sampled_from("12"), kills=KILLS)
+    def archive_a_partition_and_add_a_part(self, partition, kills):
+        for name in [name for name in self.files if name.startswith(f"ds/k={partition}/")]:
+            self.remove(name)
+        self.site.put("ds/_SUCCESS", "")
+        self.deliver(f"ds/k={3 - int(partition)}/part-{next(self.numbers)}.csv")
+        self.run(kills)
 
     @precondition(lambda self: self.loaded)
     @rule(index=PICKS)
@@ -351,10 +355,13 @@ class Users(RuleBasedStateMachine):
     def expect_a_run(self, folder):
         found = {name: each for name, each in self.files.items() if name.startswith(folder)}
         names = set(map(plain, found))
+        with_parts = {dirname(name) for name in found if name.startswith("ds/")}
+        written_anew = with_parts - {dirname(name) for name in found if found[name].loaded_from}
         for each in [each for each in self.loaded if each not in found.values()]:
             is_replaced = plain(each.loaded_from) in names
             is_gone = each.loaded_from.startswith(folder) and not is_replaced
-            is_withdrawn = each in self.rewritten or (self.options.get("mirror") and found)
+            is_mirrored = self.options.get("mirror") and found
+            is_withdrawn = is_mirrored or dirname(each.loaded_from) in written_anew
             if not self.options.get("append") and (is_replaced or (is_gone and is_withdrawn)):
                 self.loaded.remove(each)
                 each.loaded_from = None

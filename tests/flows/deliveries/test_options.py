@@ -62,7 +62,7 @@ def test_new_types_keep_the_result_that_had_the_rows_they_reject(site):
 def test_a_correction_without_rows_is_named(site):
     site.solve("a.csv", "n\n" + "3\n" * 1000)
     site.put("a.csv", "n\n")
-    assert "its result had 1,000 rows, and has 0" in summary_text(site.run())
+    assert "its result had 1,000 rows, and has 0" in summary_text(site.run(max_shrink="100%"))
 
 
 @pytest.mark.parametrize(

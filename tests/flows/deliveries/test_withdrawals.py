@@ -7,59 +7,6 @@ from divsub.errors import UsageError
 from divsub.reports.text import summary_text
 
 
-def write_dataset(site, name, parts, time):
-    shutil.rmtree(site.landing / name, ignore_errors=True)
-    for part, n in parts.items():
-        site.put(f"{name}/{part}.csv", f"n\n{n}\n")
-    os.utime(site.put(f"{name}/_SUCCESS", ""), (time, time))
-
-
-@pytest.mark.parametrize("parts", [{}, {"part-0": 1}, {"part-0": 5}])
-def test_an_overwrite_with_fewer_parts_supersedes_the_rest(site, parts):
-    write_dataset(site, "ds", {"part-0": 1, "part-1": 2}, 1)
-    site.run()
-    write_dataset(site, "ds", parts, 2)
-    assert site.run().exit_status == 0
-    assert site.column() == list(parts.values())
-
-
-def test_a_dataset_may_be_loaded_aside_and_renamed_over_the_old_one(site):
-    write_dataset(site, "ds", {"part-0": 1, "part-1": 2}, 1)
-    site.run()
-    write_dataset(site, "ds_tmp", {"part-0": 3, "part-2": 4}, 2)
-    site.run()
-    shutil.rmtree(site.landing / "ds")
-    (site.landing / "ds_tmp").rename(site.landing / "ds")
-    site.run()
-    assert (site.column(), site.superseded()) == ([3, 4], [1, 2])
-
-
-@pytest.mark.parametrize("second", [{"k=2/part-b": 4}, {}])
-def test_a_run_on_one_partition_leaves_the_others_untouched(site, second):
-    write_dataset(site, "ds", {"k=1/part-a": 1, "k=2/part-a": 2}, 1)
-    site.run()
-    write_dataset(site, "ds", {"k=1/part-b": 3} | second, 2)
-    site.run(site.landing / "ds/k=1")
-    assert sorted(site.column()) == [2, 3]
-    site.run()
-    assert sorted(site.column()) == [3, *second.values()]
-
-
-@pytest.mark.parametrize("adds_a_part", [False, True])
-def test_an_archived_part_stays(site, adds_a_part):
-    write_dataset(site, "ds", {"part-a": 1}, 1)
-    site.run()
-    if adds_a_part:
-        site.put("ds/part-b.csv", "n\n2\n")
-    os.utime(site.landing / "ds/_SUCCESS", (2, 2))
-    site.run()
-    if adds_a_part:
-        shutil.rmtree(site.output / ".divsub")  # the footers are enough
-    (site.landing / "ds/part-a.csv").unlink()
-    assert site.run().superseded == []
-    assert 1 in site.column()
-
-
 def test_mirror_follows_a_file_that_grew_and_was_renamed(site):
     site.solve("a.csv", "n\n1\n")
     (site.landing / "a.csv").unlink()
@@ -169,14 +116,3 @@ def test_a_failed_folder_holds_back_mirror(site):
     shutil.rmtree(site.landing / "table")
     site.run(mirror=True)
     assert site.column() == [2]
-
-
-@pytest.mark.parametrize(("match", "parts"), [("part-*", {"part-b": 2}), ("ds/*", {})])
-def test_an_overwritten_dataset_keeps_its_old_parts_under_append(site, match, parts):
-    config = site.root / "divsub.toml"
-    config.write_text(f'[[files]]\nmatch = "{match}"\nappend = true\n')
-    write_dataset(site, "ds", {"part-a": 1}, 1)
-    site.run(config=config)
-    write_dataset(site, "ds", parts, 2)
-    site.run(config=config)
-    assert site.column() == [1, *parts.values()]

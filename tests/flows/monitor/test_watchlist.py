@@ -1,6 +1,7 @@
 """Failed, waiting and overdue data, as a monitor sees them."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -38,8 +39,9 @@ def test_a_failed_file_stays_until_a_run_finds_it_gone(site):
     site.run(bad)
     run_elsewhere(site)
     bad.unlink()
-    assert sources(site, "failed") == [str(bad)]
     run_elsewhere(site)
+    assert sources(site, "failed") == [str(bad)]
+    site.run(allow_empty=True)
     assert sources(site, "failed") == []
 
 
@@ -165,9 +167,11 @@ def test_a_max_age_goes_with_its_section_or_its_settings_file(site):
     assert stale(site) == []
 
 
-def test_a_section_with_only_max_age_hides_no_later_one(site):
+def test_a_section_with_only_max_age_needs_no_input(site):
     site.put("a.csv", "id,qty\n1,3\n")
-    summary = site.run(config=configure(site, ("*", 'max_age = "1h"'), ("a.csv", 'column = "qty"')))
+    summary = site.run(
+        config=configure(site, ("x/*", 'max_age = "1h"'), ("a.csv", 'column = "qty"'))
+    )
     assert site.column() == [3]
     assert summary.notes == []
 
@@ -177,3 +181,31 @@ def test_a_bad_max_age_is_a_usage_error(site, value):
     done = site.call("--config", configure(site, ("*", f"max_age = {value}")))
     assert done.returncode == 2
     assert "section 1: max_age takes a time such as" in done.stderr
+
+
+@pytest.mark.parametrize("has_same_path", [False, True])
+def test_a_job_on_another_host_clears_no_alarm(site, has_same_path):
+    bad = site.put("a.csv", BAD)
+    config = Path(configure(site, ("late/*", 'max_age = "1h"')))
+    site.run(config=config)
+    config.unlink()
+    site.landing.rename(site.root / "unseen")
+    (site.root / "other.csv").write_text("n\n9\n")
+    other = config if has_same_path else site.root / "other.toml"
+    other.write_text('inputs = "other.csv"')
+    site.run(site.root / "other.csv", config=other)
+    assert sources(site, "failed") == [str(bad)]
+    assert stale(site) == ["late/*"]
+
+
+def test_a_run_by_hand_with_the_same_settings_file_is_the_same_job(site):
+    path = site.put("a.csv", "n\n3\n")
+    site.run(path, config=configure(site, ("old/*", 'max_age = "1h"')))
+    site.run(config=configure(site))
+    assert stale(site) == []
+
+
+@pytest.mark.parametrize(("content", "expected"), [("n\n-1\n", ["*.csv"]), ("n\n", [])])
+def test_a_file_whose_rows_are_all_rejected_is_no_delivery(site, content, expected):
+    site.solve("a.csv", content, config=configure(site, ("*.csv", 'max_age = "1h"')))
+    assert stale(site) == expected

@@ -179,6 +179,8 @@ class Repairs(RuleBasedStateMachine):
     @rule(fault=FAULTS)
     def run(self, fault):
         self.remove_resends()
+        if any(footer_of(path)["append"] for path in held_in(self.site.output)):
+            self.mode = "--append"  # an undo may have brought `restore --append` back
         options = ["--allow-empty", "--no-tracking", "--no-moves", self.mode]
         arguments = ["run", self.site.landing, "-o", self.site.output, *options]
         done, before = self.operate(*arguments, fault=fault)
@@ -224,6 +226,7 @@ class Repairs(RuleBasedStateMachine):
         chosen = superseded[path]
         append = self.mode == "--append" or (append and self.mode == "--no-append")
         arguments = ["restore", self.site.output, path, *["--append"] * append]
+        append = append or footer_of(path)["append"]
         done, before = self.operate(*arguments, fault=fault)
         if done.returncode == 2:
             assert self.held == before

@@ -128,7 +128,7 @@ def test_a_misspelt_column_is_named_and_goes_with_its_declaration(site, capsys):
 
 def test_a_rewrite_that_rejects_rows_says_how_to_undo_it(site, capsys):
     site.solve("a.csv", "amount,n\nfree,6\n")
-    rewrite(str(site.output), [], {"types": "amount=int"})
+    rewrite(str(site.output), [], {"types": "amount=int", "max_shrink": "100%"})
     command = capsys.readouterr().out.partition("To undo this: divsub ")[2].splitlines()[0]
     assert call_main(*shlex.split(command)).returncode == 0
     assert site.column("amount") == ["free"]
@@ -178,7 +178,7 @@ def test_a_second_type_is_applied_to_the_cell_as_it_was_loaded(
     site, load, cell, first, second, expected
 ):
     load("a.csv", f"v,n\n{cell},6\n")
-    command(site, "--types", first)
+    command(site, "--types", first, "--max-shrink", "100%")
     assert command(site, "--types", second).returncode == 0
     assert site.column("v") == [expected]
     assert site.rejects() == []

@@ -2,16 +2,16 @@
 
 import io
 import json
-import os
 import tempfile
 
 import pyarrow as pa
 import pytest
 import xlsxwriter
 import xlwt
-from hypothesis import Phase, given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.flows.deliveries.histories import model_settings
 from tests.site import Site, call_main, parquet, tables
 
 NUMBERS = [1.125, 3.5, 420, 440.0000000000001, 1200]
@@ -101,7 +101,7 @@ def outcome(output):
 
 
 @pytest.mark.parametrize("name", WRITERS)
-@settings(max_examples=int(os.environ.get("MODEL_EXAMPLES", 8)), phases=[Phase.generate])
+@model_settings(8)
 @given(
     rows=ROWS, declarations=st.lists(DECLARATIONS, min_size=2, max_size=3), is_gone=st.booleans()
 )
@@ -117,7 +117,7 @@ def test_a_rewrite_equals_a_fresh_run(name, rows, declarations, is_gone):
             before = outcome(site.output)
             if is_gone:
                 path.unlink()
-            done = call_main("rewrite", site.output, *arguments(declaration))
+            done = call_main("rewrite", site.output, "--max-shrink=100%", *arguments(declaration))
             site.put(f"k=7/{name}", content)
             if done.returncode == 1:
                 assert is_gone

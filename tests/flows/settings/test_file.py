@@ -40,7 +40,7 @@ def test_a_run_needs_no_arguments_and_each_partner_has_its_options(partners):
     assert partners.column() == [3, 6]
     assert "line" in partners.rows()[0]
     assert str(partners.rows()[1]["day"]) == "2026-02-01"
-    assert [file["options"].get("append") for file in partners.status()["files"]] == [True, None]
+    assert [file["options"].get("append") for file in partners.status()["files"]] == [True, True]
     assert "Settings: divsub.toml" in done.stderr
     assert "'partner_z/*' matches no input" in done.stderr
     assert partners.summary()["config"] == str(partners.root / "divsub.toml")
@@ -77,7 +77,12 @@ def test_paths_are_relative_to_the_file_whatever_its_folder_is_called(site):
         ("[[files]]\nmatch = 'a'\nmoves = true", "section 1: unknown key 'moves'"),
         ("[[files]]\ncolumn = 'a'", "needs a pattern"),
         ("[files]\nmatch = 'a'", "double brackets"),
-        ("mirror = true\n[[files]]\nmatch = 'a'\nappend = true", "--mirror"),
+        ("[[files]]\nmatch = 'a'\nappend = true\nmirror = true", "section 1: mirror drops"),
+        ("[[files]]\nmatch = 'a'\nmax_shrink = '20'", "a percentage"),
+        ("max_shrink = '101%'", "a percentage"),
+        ("max_rejects = 'few'", "a count or a percentage"),
+        ("max_rejects = -1", "a count or a percentage"),
+        ("min_rows = -1", "from 0 up"),
         ("no_tracking = 'yes'", "bad value for no_tracking"),
         ("moves = ", "line 1"),
     ],

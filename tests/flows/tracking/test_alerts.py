@@ -1,6 +1,7 @@
 import pytest
 
 from divsub.tracking import alerts
+from tests.flows.deliveries.test_datasets import write_dataset
 
 
 @pytest.fixture
@@ -26,7 +27,7 @@ def rows(count):
 def test_a_correction_that_loses_most_rows_needs_attention_once(site, attention, left):
     site.solve("a.csv", rows(10))
     site.put("a.csv", rows(left))
-    assert f"a.csv (its rows fell from 10 to {left})" in attention(site.run())
+    assert f"a.csv (its rows fell from 10 to {left})" in attention(site.run(max_shrink="100%"))
     assert attention(site.run()) is None
 
 
@@ -42,3 +43,16 @@ def test_a_file_that_is_moved_over_another_has_lost_no_rows(site, attention):
     site.run()
     other.rename(site.landing / "a.csv")
     assert attention(site.run()) is None
+
+
+def test_an_appended_file_that_overwrites_a_failed_one_needs_attention(site, attention):
+    site.solve("a.csv", 'n\n"', append=True)
+    site.put("a.csv", rows(2))
+    assert "never loaded" in attention(site.run(append=True))
+
+
+def test_a_partition_that_an_overwrite_leaves_out_needs_attention(site, attention):
+    write_dataset(site, "ds", {"day=01/a": 1, "day=02/a": 2}, 1)
+    site.run()
+    write_dataset(site, "ds", {"day=02/b": 3}, 2)
+    assert "day=01 (this partition is gone" in attention(site.run())

@@ -1,0 +1,85 @@
+"""Find the writes of a plan that fail a check, from their surveys."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from posixpath import dirname
+
+from ..catalog.records import StoredResult
+from ..deliveries.actions import Action, Plan, Skip
+from ..deliveries.checks import check_counts, shrink_fault
+from ..deliveries.writes import Solve, Write
+from ..errors import FileError
+from ..execution.steps import Failure
+from ..reading.validation import RowCounts
+from ..settings.options import Settings
+from .survey import Survey
+
+
+def failed_checks(
+    plan: Plan, surveys: dict[str, Survey], settings: Settings
+) -> dict[Write, Failure]:
+    """Return the writes that must not be published, and drop what has been staged for them."""
+    moved_over = {r.provenance.source: r.provenance.rows_solved for r in plan.due() if r.provenance}
+    failures: dict[Write, Failure] = {}
+    for write in plan.writes():
+        own = write.input.settings(settings)
+        replaced = moved_over.get(write.input.path, 0)
+        if isinstance(write, Solve):
+            detection = surveys[write.survey_key].detection
+            counts = with_stored_rejects(write, detection.counts)
+            counts.good = _solved_rows(write, surveys)
+            replaced = max(replaced, write.replaced_rows)
+            try:
+                check_counts(own, counts, detection.missing_columns, replaced)
+            except FileError as error:
+                failures[write] = Failure(str(error), error.for_report)
+        elif fault := shrink_fault(own, _solved_rows(write, surveys), replaced, "its result"):
+            failures[write] = Failure(fault)
+    failures = failures or dict(_shrinking_folders(plan, surveys, settings))
+    for write in failures:
+        if isinstance(write, Solve) and (staged := surveys[write.survey_key].staged):
+            staged.remove()
+    return failures
+
+
+def with_stored_rejects(write: Solve, counts: RowCounts) -> RowCounts:
+    """Return a source's counts, with the rejects that it had already if it is a stored result."""
+    earlier = write.stored_source.provenance.reasons if write.stored_source else {}
+    return replace(counts, reasons=Counter(earlier) + counts.reasons)
+
+
+def _solved_rows(action: Action, surveys: dict[str, Survey]) -> int:
+    if isinstance(action, Solve):
+        detection = surveys[action.survey_key].detection
+        return detection.rows - detection.counts.reasons.total()
+    return action.provenance.rows_solved if isinstance(action, Write) else _kept_rows(action)
+
+
+def _kept_rows(action: Action) -> int:
+    return action.result.provenance.rows_solved if isinstance(action, Skip) else 0
+
+
+def _shrinking_folders(
+    plan: Plan, surveys: dict[str, Survey], settings: Settings
+) -> Iterator[tuple[Write, Failure]]:
+    """Judge the new files of a folder together, if they replace files with other names."""
+    gone_rows: Counter[str] = Counter()
+    for result, _, _, held_because in plan.supersedes:
+        if isinstance(result, StoredResult) and result.input_is_missing and not held_because:
+            folder = dirname(result.provenance.link or result.input_path)
+            gone_rows[folder] += result.provenance.rows_solved
+    by_folder = defaultdict(list)
+    for action in plan.actions if gone_rows else []:
+        for folder in {dirname(action.input.path), dirname(action.input.source.as_given)}:
+            by_folder[folder].append(action)
+    for folder, gone in gone_rows.items():
+        actions = by_folder[folder]
+        if not all(action.input.is_ready for action in actions):
+            continue  # nothing is superseded yet
+        writes = [action for action in actions if isinstance(action, Write)]
+        before = gone + sum(map(_kept_rows, actions)) + sum(w.replaced_rows for w in writes)
+        solved = sum(_solved_rows(action, surveys) for action in actions)
+        for write in writes:
+            if fault := shrink_fault(write.input.settings(settings), solved, before, "its folder"):
+                yield write, Failure(fault)
