@@ -7,11 +7,12 @@ from prefect.artifacts import create_markdown_artifact
 from prefect.states import Completed, Failed
 
 from .catalog.paths import key_of
-from .errors import RunError, describe, printable, show_traceback_if_asked
+from .errors import describe, printable, show_traceback_if_asked
 from .execution.progress import Display
 from .monitor.last_run import record_failure
 from .pipeline import run_pipeline
 from .reports.counts import Summary
+from .reports.findings import FilesFailed
 from .reports.markdown import summary_markdown
 from .reports.text import summary_text
 from .settings.options import Settings
@@ -21,17 +22,6 @@ from .tracking.parameters import flow_of_settings, settings_from
 from .tracking.tasks import TaskExecutor, failed_with
 
 __all__ = ["FilesFailed", "Summary", "divsub_flow"]
-
-
-class FilesFailed(RunError):
-    """Some files failed. The others are done, and ``summary`` has them all."""
-
-    def __init__(self, summary: Summary) -> None:
-        super().__init__(summary)
-        self.summary = summary
-
-    def __str__(self) -> str:
-        return str(alerts.failures(self.summary))
 
 
 @flow_of_settings

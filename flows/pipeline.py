@@ -1,6 +1,8 @@
 """The whole job, with or without Prefect."""
 
+from .errors import RunError, UsageError, describe
 from .execution.executor import Executor
+from .execution.progress import Display
 from .repairs.undo import finish_killed_undo
 from .reports.counts import Summary
 from .reports.dry_run import Preview, intentions
@@ -26,6 +28,18 @@ def run_pipeline(settings: Settings, executor: Executor) -> Summary:
         steps = solve_steps(run, planned.plan, planned.surveys, table)
         outcomes = carry_out(run, "run", planned.plan, copy_steps(run, planned.plan) | steps)
         return executor.run("summarise", summarise, run, planned, table, outcomes)
+
+
+def run_untracked(settings: Settings, display: Display) -> Summary:
+    """Run the pipeline without Prefect."""
+    if settings.dask:
+        raise UsageError(
+            "--dask needs Prefect; remove --no-tracking, give --tracking, or call divsub_flow"
+        )
+    try:
+        return run_pipeline(settings, Executor(display))
+    except OSError as error:  # as from an output that cannot be locked
+        raise RunError(describe(error)) from error
 
 
 def preview(settings: Settings, executor: Executor) -> Preview:

@@ -9,11 +9,11 @@ from contextlib import suppress
 from json import dumps
 from typing import Any
 
-from ..errors import RunError, UsageError, describe, printable
+from ..errors import RunError, describe, printable
 from ..execution.executor import Executor
 from ..execution.progress import Display, TerminalDisplay
-from ..monitor.last_run import record_failure
-from ..pipeline import preview, run_pipeline
+from ..monitor.last_run import recording_failure
+from ..pipeline import preview, run_untracked
 from ..reports.counts import Summary
 from ..reports.text import summary_text
 from ..settings.file import load_settings, read_config
@@ -36,19 +36,14 @@ def run(given: dict[str, Any], tracking: bool | None, json: bool, dry_run: bool)
         steps = [intention._asdict() for intention in foreseen.intentions]
         print(dumps(steps, indent=2) if json else "\n".join(foreseen.lines()))
         return foreseen.exit_status
-    try:
+    with recording_failure(given):
         settings = load_settings(given)
         if tracking is None:
             tracking = not read_config(settings.config).get("no_tracking")
         if tracking:
             summary = _run_tracked(given | {"config": settings.config}, display, json)
-        elif settings.dask:
-            raise UsageError("--dask needs Prefect; remove --no-tracking, or give --tracking")
         else:
-            summary = run_pipeline(settings, Executor(display))
-    except Exception as error:
-        record_failure(given, error)
-        raise
+            summary = run_untracked(settings, display)
     return _report(summary, json)
 
 

@@ -2,7 +2,8 @@
 
 import json
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -46,6 +47,16 @@ def read_last_run(output: str) -> tuple[LastRun | None, dict[str, str]]:
         finished = timestamp(datetime.fromisoformat(failure["finished"]).timestamp())
         runs.append(LastRun(finished, "failed", str(failure["error"])))
     return max(runs, key=lambda run: run.finished, default=None), failed
+
+
+@contextmanager
+def recording_failure(given: dict[str, Any]) -> Iterator[None]:
+    """Call `record_failure` for an error that passes through."""
+    try:
+        yield
+    except Exception as error:
+        record_failure(given, error)
+        raise
 
 
 def record_failure(given: dict[str, Any], error: Exception) -> tuple[str, bool]:

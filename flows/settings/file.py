@@ -28,6 +28,8 @@ _SECTION_KEYS = {*READING_OPTIONS, *CHECK_OPTIONS, "append", "mirror", "match", 
 
 def load_settings(given: dict[str, Any]) -> Settings:
     """Return the settings of a run. What is ``given`` overrides the file's top level."""
+    if unknown := sorted(given.keys() - OPTIONS.keys()):
+        raise UsageError(f"unknown option {unknown[0]!r}; the options are {', '.join(OPTIONS)}")
     given = {name: value for name, value in given.items() if value is not None}
     options = read_config(given.pop("config", None)) | given
     for name, example in {"inputs": "an INPUT", "output": "--output"}.items():

@@ -1,24 +1,22 @@
 """Add up a run, and write ``summary.json``."""
 
 import time
-from collections import Counter, defaultdict
-from posixpath import basename, dirname
+from collections import Counter
+from posixpath import dirname
 from typing import Any
 
 from ..catalog.paths import SUMMARY, home_folder
 from ..catalog.provenance import FORMAT_VERSION, timestamp
-from ..catalog.records import StoredResult
 from ..deliveries.actions import Keep, Plan
 from ..deliveries.facts import Facts
 from ..deliveries.remember import remember
-from ..errors import first_few, printable
 from ..execution.table import TablePlan
 from ..monitor.watchlist import update_watchlist
 from ..output.wins import WinCounts
 from ..reports.counts import FileReport, Summary
-from ..reports.text import counted, short
 from ..storage import Stamp, write_file
 from .file_reports import Outcomes, file_reports
+from .notes import run_notes
 from .planning import Planned
 from .run import Run
 
@@ -63,7 +61,7 @@ def summarise(run: Run, planned: Planned, table: TablePlan, outcomes: Outcomes) 
         operation_id=str(outcomes.operation_id) if outcomes.operation_id else None,
         finished=timestamp(time.time()),
         config=run.settings.config,
-        notes=[*_notes_on_gone_inputs(outcomes.plan), *_unmatched_sections(facts)],
+        notes=run_notes(outcomes.plan, facts),
         **totals,
         files_solved=statuses["new"] + statuses["replaced"],
         files_skipped=statuses["skipped"],
@@ -116,35 +114,3 @@ def _newly_left_behind(plan: Plan, facts: Facts) -> list[str]:
             facts.seen.put(folder, result.provenance.stamp)
             folders.append(folder)
     return folders
-
-
-def _notes_on_gone_inputs(plan: Plan) -> list[str]:
-    """Name each folder whose results have left although their inputs are gone, or might have."""
-    due = set(plan.due())
-    by_folder = defaultdict(list)
-    for action in plan.supersedes:
-        if action.cause and action.result in due and isinstance(action.result, StoredResult):
-            by_folder[dirname(action.result.input_path), action.cause].append(action.result)
-    notes = []
-    for (folder, cause), results in by_folder.items():
-        rows = counted(sum(result.provenance.rows_solved for result in results), "row")
-        names = first_few([basename(result.input_path) for result in results], 3)
-        notes.append(f"{short(folder)}: superseded {rows} of {names}, as {cause}")
-    for folder in sorted({dirname(result.input_path) for result in plan.left_behind}):
-        notes.append(
-            f"{short(folder)}: its rows stay, although it is gone and the rest of its dataset was "
-            "overwritten. If they should go too, set mirror = true or give --mirror"
-        )
-    return notes
-
-
-def _unmatched_sections(facts: Facts) -> list[str]:
-    """Return a note for each ``[[files]]`` section with options that applies to no input."""
-    used: set[int] = set()
-    for file in facts.files.sources:
-        used.update(facts.settings.sections_for(file.as_given, file.path))
-    return [
-        f"the [[files]] section {printable(section.match, 100)!r} matches no input"
-        for index, section in enumerate(facts.settings.files)
-        if index not in used and (section.options or not section.max_age)
-    ]

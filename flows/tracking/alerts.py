@@ -1,35 +1,12 @@
 """Name the files that need attention: in Prefect events, and in the run's state."""
 
-from typing import NamedTuple
-
 from prefect.events import emit_event
 
 from ..catalog.paths import key_of
-from ..errors import at_most, printable
+from ..errors import printable
 from ..reports.counts import FileReport, Summary
+from ..reports.findings import MOST_NAMED, Finding, failures
 from .reporting import or_warn
-
-_NAMED = 10
-
-
-class Finding(NamedTuple):
-    """One kind of trouble, and a remark on each file that has it."""
-
-    lead: str
-    remarks: dict[str, str]
-
-    def __str__(self) -> str:
-        named = [
-            f"{printable(path, 300)} ({printable(text, 150)})"
-            for path, text in self.remarks.items()
-        ]
-        return f"{self.lead} - {', '.join(at_most(named, _NAMED))}"
-
-
-def failures(summary: Summary) -> Finding:
-    """Return the files that failed."""
-    lead = f"{summary.files_failed:,} of {len(summary.files):,} files failed"
-    return Finding(lead, {file.source: file.error for file in summary.files if file.error})
 
 
 def _rejects(kind: str, counts: dict[str, int]) -> Finding:
@@ -85,6 +62,6 @@ def emit(event: str, output: str, message: str, paths: list[str]) -> None:
         "prefect.resource.id": f"divsub.output.{key_of(output)}",
         "prefect.resource.name": printable(output, 300),
     }
-    payload = {"message": message, "files": paths[:_NAMED], "file_count": len(paths)}
+    payload = {"message": message, "files": paths[:MOST_NAMED], "file_count": len(paths)}
     with or_warn(f"emit {event}"):
         emit_event(event, resource, payload=payload)

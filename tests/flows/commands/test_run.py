@@ -109,3 +109,18 @@ def test_a_dry_run_finds_damage_in_a_column_that_is_not_n(site):
     site.put("a.parquet", content.replace(b"intact", b"broken"))
     assert site.call("--dry-run").returncode == 1
     assert site.call().returncode == 1
+
+
+def test_an_output_that_is_named_like_a_parquet_file_works_and_points_to_annotate(site):
+    site.put("a.csv", "n\n3\n")
+    site.output = site.root / "solved.parquet"
+    assert "divsub annotate" in site.call().stderr
+    assert site.column() == [3]
+    assert "divsub annotate" not in site.call().stderr
+
+
+def test_only_a_run_that_loads_all_its_files_says_that_all_results_are_there(site):
+    site.put("bad.csv", 'n\n"')
+    assert "Output:" not in site.call().stderr
+    site.put("good.csv", "n\n3\n")
+    assert "Output: the other results are in" in site.call().stderr
