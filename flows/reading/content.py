@@ -8,13 +8,16 @@ import zipfile
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import cached_property, partial
+from itertools import count
 from posixpath import basename
+from threading import Event
 from typing import Any, BinaryIO, cast
 
 import pyarrow as pa
+from zlib_ng import gzip_ng
 
 from solver.progress import Progress, silent
-from solver.threads import in_pieces
+from solver.threads import in_order, in_pieces, thread_count
 
 from ..errors import FileError, first_few
 from ..settings.formats import is_delivery
@@ -22,7 +25,7 @@ from ..storage import storage_for
 from ..storage.checksum import Digest
 
 _DECOMPRESSORS: dict[bytes, Callable[[BinaryIO], Any]] = {
-    rb"\x1f\x8b\x08": partial(pa.CompressedInputStream, compression="gzip"),
+    rb"\x1f\x8b\x08": gzip_ng.open,
     rb"\x28\xb5\x2f\xfd": partial(pa.CompressedInputStream, compression="zstd"),
     rb"[\x50-\x5f]\x2a\x4d\x18": partial(pa.CompressedInputStream, compression="zstd"),
     rb"BZh[1-9](?:1AY&SY|\x17rE8P\x90)": bz2.BZ2File,
@@ -38,8 +41,10 @@ _DEFLATE64 = 9
 """The method with which Windows zips large files."""
 
 _START_BYTES = 512
-_HASHED_AT_A_TIME = 1 << 20
+_PIECE_BYTES = 1 << 20
 _READ_BY_A_THREAD = 4 << 20
+_PIECES_AHEAD = 8
+_SHORT_STEP = 1 << 16
 _READ_AT_ONCE = 1 << 20
 """A file up to this size is fetched whole, in one request."""
 
@@ -49,25 +54,73 @@ def _decompressor(start: bytes) -> Callable[[BinaryIO], Any] | None:
     return list(_DECOMPRESSORS.values())[sign.lastindex - 1] if sign and sign.lastindex else None
 
 
+class _ReadAhead(io.RawIOBase):
+    """A stream that a thread of its own decompresses, while the others work on what came before."""
+
+    def __init__(self, stream: BinaryIO) -> None:
+        self._pieces = in_order(
+            lambda _: stream.read(_PIECE_BYTES),
+            count(),
+            threads=1,
+            is_full=lambda started: len(started) >= _PIECES_AHEAD,
+            stop=Event(),
+        )
+        self._piece = io.BytesIO()
+
+    def readinto(self, buffer: Any) -> int:
+        if size := self._piece.readinto(buffer):
+            return size
+        self._piece = io.BytesIO(next(self._pieces))
+        return self._piece.readinto(buffer)
+
+    def close(self) -> None:
+        self._pieces.close()
+
+
 class _Hashing(io.RawIOBase):
-    """A stream that hashes the bytes as they are read."""
+    """A stream that hashes its first `size` bytes, as far as they are read in order."""
 
     def __init__(self, stream: BinaryIO) -> None:
         self._stream = stream
+        self._position = 0
         self.digest = Digest()
         self.size = 0
 
+    def readable(self) -> bool:
+        return True
+
     def read(self, size: int = -1) -> bytes:
         data = self._stream.read(size)
-        self.digest.update(data)
-        self.size += len(data)
+        self._advance(data)
         return data
 
     def readinto(self, buffer: Any) -> int:
-        count = cast(io.RawIOBase, self._stream).readinto(buffer) or 0
-        self.digest.update(buffer[:count])
-        self.size += count
-        return count
+        size = cast(io.RawIOBase, self._stream).readinto(buffer) or 0
+        self._advance(buffer[:size])
+        return size
+
+    def _advance(self, data: bytes) -> None:
+        if self._position == self.size:
+            self.digest.update(data)
+            self.size += len(data)
+        self._position += len(data)
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        """Move. A short step past the hashed bytes is read, so that the hash can go on."""
+        target = self._stream.seek(offset, whence)
+        if 0 < target - self.size <= _SHORT_STEP:
+            self._position = self._stream.seek(self.size)
+            self.read(target - self.size)
+        self._position = self._stream.seek(target)
+        return target
+
+    def tell(self) -> int:
+        return self._position
+
+    def resume(self) -> None:
+        """Go back to the end of the hashed bytes."""
+        if self._position != self.size:
+            self.seek(self.size)
 
 
 class Content(ExitStack):
@@ -113,11 +166,16 @@ class Content(ExitStack):
         """Return a new stream. Only that of a file that is not compressed can seek."""
         decompress = self.decompressor
         file = self._open_stored(sequential=sequential)
-        return self.enter_context(decompress(file)) if decompress else file
+        if not decompress:
+            return file
+        stream = self.enter_context(decompress(file))
+        if sequential and self._stored_size > _READ_AT_ONCE and thread_count() > 1:
+            return self.enter_context(_ReadAhead(stream))
+        return stream
 
-    def open_hashing(self) -> Any:
+    def open_hashing(self, *, sequential: bool = True) -> Any:
         """Return a new stream, whose bytes `fingerprint` then need not read again."""
-        self._hashing.append(_Hashing(self.open(sequential=True)))
+        self._hashing.append(_Hashing(self.open(sequential=sequential)))
         return self._hashing[-1]
 
     def _only_member(self, file: BinaryIO) -> Any:
@@ -146,27 +204,27 @@ class Content(ExitStack):
 
     def fingerprint(self) -> tuple[str, int]:
         """Return the content's hash and its size."""
-        is_plain_file = not (self.decompressor or storage_for(self._path).is_remote)
-        if is_plain_file and not self._hashing and self._stored_size > _READ_AT_ONCE:
-            return self._hash_on_all_cores()
         stream = max(self._hashing or [self.open_hashing()], key=lambda stream: stream.size)
-        while stream.read(_HASHED_AT_A_TIME):
+        is_plain_file = not (self.decompressor or storage_for(self._path).is_remote)
+        if is_plain_file and self._stored_size - stream.size > _READ_AT_ONCE:
+            return self._hash_on_all_cores(stream.digest.copy(), stream.size)
+        stream.resume()
+        while stream.read(_PIECE_BYTES):
             self.report_progress()
         return stream.digest.hexdigest(), stream.size
 
-    def _hash_on_all_cores(self) -> tuple[str, int]:
-        """Hash a local file. Reading takes far longer than hashing, so threads share that."""
+    def _hash_on_all_cores(self, digest: Digest, hashed: int) -> tuple[str, int]:
+        """Hash the rest of a local file. Reading takes far longer, so threads share that."""
         file = self._open_stored()
         end = file.seek(0, io.SEEK_END)
-        file.seek(0)
+        file.seek(hashed)
 
         def read(start: int, stop: int) -> bytes:
             with storage_for(self._path).open(self._path) as own_file:
                 own_file.seek(start)
                 return own_file.read(stop - start)
 
-        digest = Digest()
-        for piece in in_pieces(read, [*range(0, end, _READ_BY_A_THREAD), end]):
+        for piece in in_pieces(read, [*range(hashed, end, _READ_BY_A_THREAD), end]):
             digest.update(piece)
             file.seek(len(piece), io.SEEK_CUR)
             self.report_progress()

@@ -72,6 +72,8 @@ def open_rows(content: Content, kind: Format, request: Request) -> Iterator[Rows
             shutil.copyfileobj(content.open_hashing(), copy)
             copy.flush()
             rows = read(lambda: stack.enter_context(open(copy.name, "rb")), request)
+        elif kind.name == "arrow" and request.is_detecting:  # it is read nearly in order
+            rows = read(partial(content.open_hashing, sequential=False), request)
         else:
             rows = read(partial(content.open, sequential=kind.is_text), request)
         rows.batches = reporting(rows.batches)

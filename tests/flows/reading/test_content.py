@@ -3,12 +3,15 @@ import gzip
 import io
 import lzma
 import random
+import threading
 import zipfile
 
+import pyarrow as pa
 import pytest
 
 from divsub.reading.content import Content
 from divsub.storage.checksum import Digest
+from solver.threads import using_threads
 from tests.site import parquet
 
 
@@ -99,3 +102,60 @@ def test_a_file_that_threads_read_has_the_hash_of_its_bytes(tmp_path, size):
     with Content(str(path), path.name, size, reported.append) as content:
         assert content.fingerprint() == (Digest(data).hexdigest(), size)
     assert sum(reported) == size
+
+
+def content_of(folder, name, stored):
+    (path := folder / name).write_bytes(stored)
+    return Content(str(path), name, len(stored))
+
+
+@pytest.mark.parametrize("size", [100_000, 3 << 20])
+@pytest.mark.parametrize("seed", range(10))
+def test_the_hash_is_of_all_bytes_however_a_reader_seeks(tmp_path, size, seed):
+    draw = random.Random(seed)
+    data = draw.randbytes(size)
+    with content_of(tmp_path, "a.arrow", data) as content:
+        stream = content.open_hashing(sequential=False)
+        for _ in range(20):
+            step = draw.choice([0, 8, -8, 5000, -5000, 70_000, -70_000])
+            at = stream.seek(min(max(stream.tell() + step, 0), size))
+            count = draw.randrange(20_000)
+            assert stream.read(count) == data[at : at + count]
+        assert content.fingerprint() == (Digest(data).hexdigest(), size)
+
+
+COMPRESSORS = {
+    "a.csv.gz": gzip.compress,
+    "a.csv.zst": lambda data: pa.compress(data, "zstd", asbytes=True),
+    "a.csv.bz2": bz2.compress,
+    "a.csv.xz": lambda data: lzma.compress(data, preset=0),
+    "a.zip": lambda data: archive(**{"a.csv": data}),
+}
+
+
+@pytest.mark.parametrize("name", COMPRESSORS)
+def test_a_large_file_is_decompressed_by_a_thread_that_ends_with_it(tmp_path, name):
+    data = random.Random(0).randbytes((1 << 20) + 1000)
+    before = threading.active_count()
+    with using_threads(2), content_of(tmp_path, name, COMPRESSORS[name](data)) as content:
+        assert content.open_hashing().read(10) == data[:10]
+        assert threading.active_count() == before + 1
+        assert content.fingerprint() == (Digest(data).hexdigest(), len(data))
+    assert threading.active_count() == before
+
+
+@pytest.mark.parametrize("rows", [10, 400_000])
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda packed: packed[:-3],
+        lambda packed: packed[: len(packed) // 2],
+        lambda packed: packed[:-8] + bytes(4) + packed[-4:],
+        lambda packed: packed + b"7\n",
+    ],
+)
+def test_damaged_gzip_fails_the_file(site, rows, damage):
+    draw = random.Random(0)
+    lines = "".join(f"{draw.randrange(10**6)}\n" for _ in range(rows))
+    assert site.solve("a.csv.gz", damage(gzip.compress(lines.encode(), 1))).status == "failed"
+    assert site.rows() == []
