@@ -16,9 +16,8 @@ from solver.rules import Positions
 
 from ..arrays import Indices, take, to_arrow
 from ..parquet.flat import Integers
-from ..parquet.spans import Column, rows_of
+from ..parquet.spans import Column, rows_where
 from ..parquet.writer import Chunks, FilePlan, plan_file
-from ..reading.numbers.values import read_values
 from ..reading.rows import RowGroupBatch, Rows
 from ..reading.validation import RowCounts, ValidatedBatch, Validator
 from ..settings.options import Settings
@@ -110,17 +109,19 @@ class BatchEncoder:
             changed.add(rows.n_index)
         stored = {at: column for at, column in enumerate(rows.stored or []) if at not in changed}
         schema = result_schema(rows, validator, settings)
-        sample = None if is_small else self._sample
-        self.plan = plan_file(schema, stored, sample, constant_columns(schema, settings))
+        repeating = constant_columns(schema, settings)
+        if is_small or not (batch := rows.first_batch()):
+            self.plan = plan_file(schema, stored, None, repeating)
+            return
+        first = validator.validate(batch)
 
-    def _sample(self, index: int) -> Column | None:
-        """Return a column of the first batch, with N as the numbers that are written."""
-        batch = self._rows.first_batch()
-        if batch is None or index != self._rows.n_index:
-            return self._rows.sample(index)
-        (cells,) = batch.columns([index])
-        values = read_values(cells, self._rows.notation, batch.numeric(index))
-        return to_arrow(values.positions[values.reasons == 0])
+        def sample(index: int) -> Column | None:
+            if index == rows.n_index:
+                return to_arrow(first.positions)
+            return first.to_write(index) if index < len(rows.schema) else None
+
+        has_bad_rows = len(first.bad) > 0
+        self.plan = plan_file(schema, stored, sample, repeating, has_bad_rows=has_bad_rows)
 
     def encode(self, validated: ValidatedBatch, counts: RowCounts) -> EncodedBatch:
         batch = validated.batch
@@ -143,8 +144,8 @@ class BatchEncoder:
         others = [at for at in range(len(self._rows.schema)) if at not in copied and at != n_index]
         columns = {at: validated.to_write(at) for at in others}
         if count < len(validated.reasons):
-            good = validated.good
-            columns = {at: rows_of(column, good) for at, column in columns.items()}
+            is_good = validated.reasons == 0
+            columns = {at: rows_where(column, is_good) for at, column in columns.items()}
         if n_index not in copied:
             columns[n_index] = Integers(validated.positions, None)
         for at, value in self._missing.items():

@@ -86,7 +86,7 @@ def try_compression(leaves: list[Leaf], sample: Column | None) -> Trial | None:
         return None
     column = as_flat(sample)
     if column is None or column.physical_type != leaves[0].element.type:
-        return None  # `--types` gives the column another type than that of its sample
+        return None  # `annotate` samples a declared column as it is in the input
     last_rows = np.arange(len(sample) - len(sample) // 8, len(sample))
     page = next(plain_pages(column.take(last_rows), nullable=True))
     return Trial.of(page.content, page.rows)

@@ -17,6 +17,8 @@ else:
 
 MOST_GROWTH = 0.07
 """The share by which quicker settings may enlarge the columns of a file, taken together."""
+_HIGHEST_PRICE = 0.2
+"""A change with a higher `Trial.price` is not worth its bytes, even where there is room."""
 
 
 class Effort(IntEnum):
@@ -86,22 +88,22 @@ class Trial(NamedTuple):
         return growth / (_SAVED[lower] * self.uncompressed)
 
 
-def choose_efforts(trials: Mapping[int, Trial], copied_bytes: float = 0) -> dict[int, Effort]:
+def choose_efforts(trials: Mapping[int, Trial], other_bytes: float = 0) -> dict[int, Effort]:
     """Lower the effort of one column after another, while the file stays within `MOST_GROWTH`.
 
-    The change that adds the fewest bytes for the time that it saves comes first. ``copied_bytes``
-    is what a row takes in the columns that are copied from the input.
+    The change that adds the fewest bytes for the time that it saves comes first. ``other_bytes``
+    is what a row takes in the columns that have no trial.
     """
     encoded_bytes = sum(trial.compressed[Effort.ALL_REPEATS] for trial in trials.values())
-    spare = MOST_GROWTH * (encoded_bytes + copied_bytes)
+    spare = MOST_GROWTH * (encoded_bytes + other_bytes)
     efforts = dict.fromkeys(trials, Effort.ALL_REPEATS)
     changes = sorted(
         (trial.price(lower), column, lower) for column, trial in trials.items() for lower in _SAVED
     )
-    for _, column, lower in changes:
+    for price, column, lower in changes:
         sizes = trials[column].compressed
         growth = sizes[lower] - sizes[efforts[column]]
-        if lower > efforts[column] and growth <= spare:
+        if lower > efforts[column] and growth <= spare and price <= _HIGHEST_PRICE:
             spare -= growth
             efforts[column] = lower
     return efforts

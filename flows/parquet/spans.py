@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from solver.kernels import Bytes
 
-from ..arrays import Indices, Mask, take, validity
+from ..arrays import Indices, Mask, to_arrow, validity
 from ..errors import FileError
 from .kernels import spans_from_offsets
 
@@ -39,7 +39,7 @@ class TextSpans:
     def __len__(self) -> int:
         return len(self.spans)
 
-    def __getitem__(self, rows: slice | Indices) -> "TextSpans":
+    def __getitem__(self, rows: slice | Indices | Mask) -> "TextSpans":
         return TextSpans(self.data, self.spans[rows])
 
     def is_present(self) -> Mask:
@@ -51,9 +51,13 @@ Column: TypeAlias = TextSpans | pa.Array
 """A column as the writer takes it."""
 
 
-def rows_of(column: Column, rows: Indices) -> Column:
-    """Return some rows of a column."""
-    return column[rows] if isinstance(column, TextSpans) else take(column, rows)
+def rows_where(column: Column, is_kept: Mask) -> Column:
+    """Return some rows of a column. Text is not copied."""
+    if isinstance(column, TextSpans):
+        return column[is_kept]
+    if is_text_type(column.type):
+        return spans_of(column)[is_kept]
+    return column.filter(to_arrow(is_kept))
 
 
 def is_text_type(kind: pa.DataType) -> bool:

@@ -43,11 +43,13 @@ _PYARROW_OPTIONS = {
     "store_decimal_as_integer": True,
     # With plain and dictionary encoding, which are the defaults, this is what all readers share.
     "data_page_version": "1.0",
-    "data_page_size": 1 << 18,  # compresses faster than 1 MiB, for up to 5% more bytes
+    "data_page_size": 1 << 17,  # zstd looks for shorter repeats in a page this small
     "max_rows_per_page": PAGE_ROWS,
     "write_batch_size": 1 << 13,
     "dictionary_pagesize_limit": 1 << 30,  # so that no chunk gives up its dictionary halfway
 }
+
+_MEASURED_ROWS = 1 << 12
 
 Chunks = dict[int, list[Chunk]]
 """Some columns of one row group, by index. A nested column has a chunk for each leaf."""
@@ -68,14 +70,17 @@ def plan_file(
     stored: Mapping[int, StoredColumn] | None = None,
     sample: Callable[[int], Column | None] | None = None,
     repeating: Collection[int] = (),
+    *,
+    has_bad_rows: bool = False,
 ) -> "FilePlan":
     """Decide how each column of a file is written.
 
     ``stored`` has the columns that come unchanged from a Parquet input. ``sample`` returns the
-    first values of a column. ``repeating`` has those that are known to have few values.
+    first values of a column. ``repeating`` has those that are known to have few values. With
+    ``has_bad_rows``, stored columns are likely to be encoded again.
     """
     if stored or sample:
-        return _planned(schema, stored or {}, sample, repeating)
+        return _planned(schema, stored or {}, sample, repeating, has_bad_rows)
     return _plan_from_schema(schema.serialize().to_pybytes(), tuple(repeating))
 
 
@@ -90,6 +95,7 @@ def _planned(
     stored: Mapping[int, StoredColumn],
     sample: Callable[[int], Column | None] | None,
     repeating: Collection[int],
+    has_bad_rows: bool = False,
 ) -> "FilePlan":
     schema = gather_descriptions(schema)
     empty_file = pa.BufferOutputStream()
@@ -97,7 +103,8 @@ def _planned(
     footer = parse_footer(empty_file.getvalue())
     columns = []
     trials = {}
-    copied_bytes = 0.0
+    others = {}
+    other_bytes = 0.0
     for index, leaves in enumerate(leaves_by_column(footer)):
         field = schema.field(index)
         first_values = cache(partial(sample, index)) if sample else lambda: None
@@ -106,15 +113,27 @@ def _planned(
             plan = plan._replace(dictionary=True)
         columns.append(plan)
         has_plain_pages = is_flat_type(field.type) and not plan.dictionary
-        if plan.copy:
-            copied_bytes += bytes_a_value(stored[index])
-        elif has_plain_pages and (trial := try_compression(leaves, first_values())):
+        is_copied = plan.copy and not has_bad_rows
+        if has_plain_pages and not is_copied and (trial := try_compression(leaves, first_values())):
             trials[index] = trial
+        elif plan.copy:
+            other_bytes += bytes_a_value(stored[index])
+        elif (values := first_values()) is not None and len(values) >= _MEASURED_ROWS:
+            others[index] = values[:_MEASURED_ROWS]
         if index in stored:
             _keep_time_zones(stored[index].leaves, leaves)
-    for index, effort in choose_efforts(trials, copied_bytes).items():
+    with_columns = partial(_shared_plan, schema.serialize().to_pybytes(), footer_bytes(footer))
+    if trials and others:
+        other_bytes += _data_bytes(with_columns(tuple(columns)).encode(others)) / _MEASURED_ROWS
+    for index, effort in choose_efforts(trials, other_bytes).items():
         columns[index] = columns[index]._replace(effort=effort)
-    return _shared_plan(schema.serialize().to_pybytes(), footer_bytes(footer), tuple(columns))
+    return with_columns(tuple(columns))
+
+
+def _data_bytes(chunks: Chunks) -> int:
+    """Return the size of some chunks without their dictionaries, which more rows would share."""
+    all_metadata = (chunk.metadata for leaves in chunks.values() for chunk in leaves)
+    return sum(byte_range(metadata).stop - metadata.data_offset for metadata in all_metadata)
 
 
 @lru_cache(maxsize=16)

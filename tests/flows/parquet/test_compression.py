@@ -29,7 +29,26 @@ def test_a_small_saving_does_not_use_up_the_room_for_a_large_one():
 def test_copied_columns_make_room_too():
     trials = {0: trial(15, 5, 5, 7)}
     assert choose_efforts(trials) == {0: Effort.LONG_REPEATS}
-    assert choose_efforts(trials, copied_bytes=30) == {0: Effort.NO_REPEATS}
+    assert choose_efforts(trials, other_bytes=30) == {0: Effort.NO_REPEATS}
+
+
+def test_room_is_not_spent_on_a_change_that_saves_little():
+    assert choose_efforts({0: trial(8, 1, 1, 3)}, other_bytes=100) == {0: Effort.LONG_REPEATS}
+
+
+def keys(count):
+    numbers = np.random.default_rng(0).integers(0, 10**10, count)
+    return pa.array([f"K{number}" for number in numbers])
+
+
+def test_columns_that_pyarrow_encodes_make_room_too():
+    def effort_beside(floats):
+        columns = [keys(20_000), *map(pa.array, floats)]
+        schema = pa.table(columns, list("abcde")[: len(columns)]).schema
+        return plan_file(schema, sample=columns.__getitem__).columns[0].effort
+
+    assert effort_beside(np.zeros((4, 20_000))) != Effort.NO_REPEATS
+    assert effort_beside(np.random.default_rng(0).random((4, 20_000))) == Effort.NO_REPEATS
 
 
 def test_random_text_gets_less_effort_than_text_that_repeats():
