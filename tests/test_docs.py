@@ -1,5 +1,6 @@
 """The code in the docs runs, and gives what the docs say."""
 
+import inspect
 import os
 import re
 import shlex
@@ -116,8 +117,16 @@ def test_every_link_between_the_docs_leads_to_a_file_and_a_heading():
 
 def test_every_field_of_the_summary_and_the_footer_is_described():
     page = (ROOT / "docs/outputs.md").read_text()
-    assert [
-        f.name
-        for f in (*fields(Summary), *fields(FileReport), *fields(Provenance))
-        if f"`{f.name}`" not in page
-    ] == []
+    with_docstring = re.findall(r'(?m)^    (\w+): .*\n    """', inspect.getsource(Provenance))
+    names = [f.name for f in (*fields(Summary), *fields(FileReport))]
+    names += [f.name for f in fields(Provenance) if f.name not in with_docstring]
+    assert [name for name in names if f"`{name}`" not in page] == []
+
+
+def test_the_settings_file_and_the_python_of_the_operations_page_work(site, monkeypatch):
+    monkeypatch.chdir(site.root)
+    (site.root / "divsub.toml").write_text(blocks("docs/operations.md", "toml")[0])
+    site.put("../landing/acme/a.csv", b"name,day,amount,n\nJos\xe9,03/01/2026,5,6\n")
+    exec(blocks("docs/operations.md", "python")[0], {})
+    (row,) = site.rows()
+    assert list(map(str, row.values())) == ["José", "2026-03-01", "5.00", "6", "Arya"]

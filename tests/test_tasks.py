@@ -47,7 +47,7 @@ def test_a_monitor_hears_of_a_missing_folder(site):
 
 def test_an_overwritten_result_is_restored(site):
     follow("Undo a mistake", site)
-    assert site.column() == [6, 12]
+    assert site.column() == [6, 12, 16, 17]
 
 
 def test_types_are_declared_after_the_input_has_gone(site):

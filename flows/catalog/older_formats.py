@@ -1,4 +1,11 @@
-"""Upgrade the records of earlier releases as they are read. Their files stay unchanged."""
+"""Upgrade the records of earlier releases as they are read. Their files stay unchanged.
+
+- Format 4 has no folder_columns, renamed_columns, input_format, number_clues or made_from.
+- Format 3 also has no link, delimiter, write_id or read_as_format.
+- Format 2 also has no append, column, missing_columns, sequence or marker.
+- Format 1 also has no place, version, written_at, run_id, supersedes or loaded_at. It lists all
+  four options of its time, and its fingerprint is the hash of the compressed bytes, or the ETag.
+"""
 
 import codecs
 import re

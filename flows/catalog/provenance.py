@@ -21,13 +21,15 @@ NEVER_LATEST = -1
 
 @dataclass(frozen=True)
 class Provenance:
-    """The record that a result and its rejects share. docs/outputs.md describes each field.
+    """The record that a result and its rejects share.
 
-    A field that is added later needs a default, so that older footers still load.
+    docs/outputs.md describes the fields that have no docstring here. A field that is added later
+    needs a default, so that older footers still load.
     """
 
     source: str
     name: str
+    """The input's path below its argument."""
     size: int
     modified: int
     fingerprint: str
@@ -40,26 +42,40 @@ class Provenance:
     written_at: str = ""
     run_id: str | None = None
     place: str | None = None
+    """The input's path relative to the output."""
     link: str | None = None
+    """The input's path as it was found, if that led through a symbolic link."""
     version: str | None = None
+    """The input's inode and change time, or its ETag."""
     append: bool = False
     column: str | None = None
     delimiter: str | None = None
+    """The input's delimiter. It is "?" if format 3 or earlier read the input."""
     missing_columns: list[str] = field(default_factory=list)
     folder_columns: list[str] = field(default_factory=list)
+    """The declared columns that a ``key=value`` folder gave."""
     renamed_columns: dict[str, str] = field(default_factory=dict)
+    """The input's name for each column that has another one here."""
     added_columns: list[str] = field(default_factory=list)
+    """The columns that follow the input's own. Releases up to 0.5.0 left this out."""
     input_format: str | None = None
+    """The name of the input's format."""
     number_clues: list[list[str]] | None = None
+    """What the input's numbers showed about the decimal mark, which a rewrite needs."""
     made_from: Literal["input", "result", "earlier version"] = "input"
     sequence: dict[str, int] = field(default_factory=dict)
+    """By path key, its number among the deliveries to each path that the input has had."""
     folder_version: str = ""
+    """What the parts in one folder of a dataset share, until that folder is written anew."""
     marker: int | None = None
+    """The time of its dataset's ``_SUCCESS``, which releases up to 0.5.0 recorded instead."""
     supersedes: list[str] = field(default_factory=list)
     data_bytes: int = 0
     data_hash: str = ""
     write_id: str = ""
+    """What a result shares with its rejects. It is also their key in ``superseded/``."""
     read_as_format: int = FORMAT_VERSION
+    """The format version of the release that read the input."""
     format_version: int = FORMAT_VERSION
 
     @classmethod

@@ -13,6 +13,7 @@ import tempfile
 from collections import Counter
 from contextlib import contextmanager, nullcontext
 from itertools import count
+from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -57,8 +58,12 @@ def held_in(folder):
     rejects = {}
     for path in (folder / "rejects").rglob("*.parquet"):
         rejects[footer_of(path)["write_id"]] = pq.ParquetFile(path).read()["value"].to_pylist()
-    for path in sorted((folder / "results").rglob("*.parquet")):
-        footer = footer_of(path)
+    footers = {path: footer_of(path) for path in (folder / "results").rglob("*.parquet")}
+    # A path has a hash of the temporary folder in it, so its order would differ in a replay.
+    for path in sorted(
+        footers, key=lambda path: itemgetter("modified", "written_at")(footers[path])
+    ):
+        footer = footers[path]
         table = pq.ParquetFile(path).read()
         (n,) = table["n"].to_pylist()
         assert rejects.pop(footer["write_id"], []) == [f"x{n}"] * (n % 2)
