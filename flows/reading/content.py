@@ -14,7 +14,6 @@ from threading import Event
 from typing import Any, BinaryIO, cast
 
 import pyarrow as pa
-from zlib_ng import gzip_ng
 
 from solver.progress import Progress, silent
 from solver.threads import in_order, in_pieces, thread_count
@@ -24,8 +23,15 @@ from ..settings.formats import is_delivery
 from ..storage import storage_for
 from ..storage.checksum import Digest
 
+
+def _open_gzip(file: BinaryIO) -> Any:
+    from zlib_ng import gzip_ng  # which is quicker than Python's zlib and PyArrow's
+
+    return gzip_ng.open(file)
+
+
 _DECOMPRESSORS: dict[bytes, Callable[[BinaryIO], Any]] = {
-    rb"\x1f\x8b\x08": gzip_ng.open,
+    rb"\x1f\x8b\x08": _open_gzip,
     rb"\x28\xb5\x2f\xfd": partial(pa.CompressedInputStream, compression="zstd"),
     rb"[\x50-\x5f]\x2a\x4d\x18": partial(pa.CompressedInputStream, compression="zstd"),
     rb"BZh[1-9](?:1AY&SY|\x17rE8P\x90)": bz2.BZ2File,
