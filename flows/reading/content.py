@@ -27,7 +27,7 @@ from ..storage.checksum import Digest
 def _open_gzip(file: BinaryIO) -> Any:
     from zlib_ng import gzip_ng  # which is quicker than Python's zlib and PyArrow's
 
-    return gzip_ng.open(file)
+    return gzip_ng.open(file)  # type: ignore[no-untyped-call]
 
 
 _DECOMPRESSORS: dict[bytes, Callable[[BinaryIO], Any]] = {
