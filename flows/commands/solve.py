@@ -1,5 +1,7 @@
 """``divsub solve``: the winner of each N, without files."""
 
+import os
+import shlex
 import sys
 from collections.abc import Iterator, Sequence
 
@@ -10,10 +12,11 @@ import pyarrow.compute as pc
 from solver import MOVES, PLAYERS, Solver, StreamSolver
 from solver.rules import Positions
 
-from ..arrays import texts, to_numpy
-from ..errors import UsageError
+from ..arrays import string_parts, take, texts, to_arrow, to_numpy
+from ..errors import UsageError, printable
 from ..reading.rows import Reason
 from ..reading.text import BLOCK_BYTES, MAX_RECORD_BYTES
+from ..settings.formats import format_of
 from .numbers import complaint, parse_positions, read_with_powers
 
 
@@ -24,10 +27,11 @@ def solve(numbers: Sequence[str], moves: bool = False) -> int:
     line = 1
 
     def answer(positions: Positions) -> None:
-        lines = _with_moves(positions) if moves else _with_winners(positions, solver)
-        print("".join(lines), end="", flush=True)
+        rest = _winners_and_moves(positions) if moves else [_winners(positions, solver)]
+        _print_lines([to_arrow(positions).cast(pa.string()), *rest])
 
     if numbers:
+        _refuse_files(numbers)
         answer(parse_positions(numbers))
         return 0
     for lines in _input_lines():
@@ -44,19 +48,35 @@ def solve(numbers: Sequence[str], moves: bool = False) -> int:
     return status
 
 
-def _with_winners(positions: Positions, solver: StreamSolver) -> Iterator[str]:
-    for n, jon_wins in zip(positions.tolist(), solver.jon_wins(positions).tolist(), strict=True):
-        yield f"{n}\t{PLAYERS[jon_wins]}\n"
+def _refuse_files(arguments: Sequence[str]) -> None:
+    """Point a user who gives a file to the command that takes one."""
+    _, reasons = read_with_powers(texts(arguments))
+    for argument, reason in zip(arguments, reasons, strict=True):
+        if reason == Reason.NOT_A_NUMBER and (
+            format_of(argument, None) or os.path.isfile(argument)
+        ):
+            name = printable(shlex.quote(argument))
+            raise UsageError(f"solve takes numbers; for a file, use `divsub annotate {name}`")
 
 
-def _with_moves(positions: Positions) -> Iterator[str]:
-    """Yield N, the winner, the move and the number it leaves. Arya's lines have no move."""
+def _winners(positions: Positions, solver: StreamSolver) -> pa.Array:
+    return take(texts([f"\t{name}\n" for name in PLAYERS]), solver.jon_wins(positions).astype(int))
+
+
+def _winners_and_moves(positions: Positions) -> list[pa.Array]:
+    """Return the winner, the move and the number it leaves. Arya's lines have no move."""
     arya, jon = PLAYERS
-    names = [str(move) for move in MOVES]
     best = Solver.for_positions(positions).best_moves(positions)
-    answers = zip(positions.tolist(), best.move.tolist(), best.next_n.tolist(), strict=True)
-    for n, move, next_n in answers:
-        yield f"{n}\t{jon}\t{names[move]}\t{next_n}\n" if move >= 0 else f"{n}\t{arya}\t\t\n"
+    outcomes = texts([f"\t{arya}\t\t", *(f"\t{jon}\t{move}\t" for move in MOVES)])
+    next_n = to_arrow(best.next_n, best.move >= 0).cast(pa.string())
+    return [take(outcomes, best.move.astype(int) + 1), next_n, texts(["\n"])[0]]
+
+
+def _print_lines(parts: list[pa.Array]) -> None:
+    """Print the parts of each line one after the other."""
+    lines = pc.binary_join_element_wise(*parts, texts([""])[0], null_handling="skip")
+    data, offsets = string_parts(lines)
+    print(str(data[: offsets[-1]].data, "utf-8"), end="", flush=True)
 
 
 def _input_lines() -> Iterator[pa.Array]:

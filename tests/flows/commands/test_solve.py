@@ -18,3 +18,14 @@ def test_input_without_a_valid_n_has_no_moves():
     done = call_main("solve", "--moves", input="x\n")
     assert done.returncode == 3
     assert done.stdout == ""
+
+
+def test_a_file_in_the_place_of_a_number_points_to_annotate(site):
+    site.put("numbers", "6\n")
+    site.put("12", "6\n")
+    for name, quoted in [("my file.csv", "'my file.csv'"), ("numbers", "numbers")]:
+        done = call_main("solve", name, cwd=site.landing)
+        assert done.returncode == 2
+        assert f"divsub annotate {quoted}" in done.stderr
+    assert call_main("solve", "12", cwd=site.landing).stdout == "12\tJon\n"
+    assert "not a number" in call_main("solve", "twelve").stderr
