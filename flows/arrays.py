@@ -117,3 +117,12 @@ def matches(text: pa.Array, pattern: str) -> Mask:
     import pyarrow.compute as pc
 
     return to_mask(pc.and_kleene(pc.match_substring_regex(text, pattern), text.is_valid()))
+
+
+def read_only(data: Bytes) -> Bytes:
+    """Return a read-only view. Numba would compile each kernel again for bytes that are not."""
+    if not data.flags.writeable:
+        return data
+    view = data.view()
+    view.flags.writeable = False
+    return view

@@ -21,13 +21,16 @@ from ..errors import OUR_FAULT, RunError, UsageError, describe, printable
 from ..execution.progress import Display, TerminalDisplay
 from ..output.columns import added_fields, answer_columns, input_fields
 from ..output.exports import EXPORTS, ExportLayout
+from ..parquet.spans import Column
 from ..reading.advice import advice
+from ..reading.csv.splitter import as_arrow
+from ..reading.detection import Detection
 from ..reading.headers.names import unique_names
 from ..reading.rows import Batch, GridBatch, Reason, Rows
 from ..reading.validation import ValidatedBatch, Validator
 from ..reports.text import listed
 from ..storage.local import DraftFile
-from .one_file import OneFile, one_file, reading_options
+from .one_file import one_file, reading_options
 
 _STANDARD_INPUT = 0
 _STANDARD_OUTPUT = 1
@@ -48,11 +51,13 @@ def annotate(input: str, output: str | None, given: dict[str, Any], moves: bool 
     with ExitStack() as stack:
         file = stack.enter_context(_output_file(output))
         opened = stack.enter_context(one_file(input, options))
-        rows = opened.rows
+        rows = opened.open_again()
         detection = opened.detection
         solver = Solver(plan_table(detection.spread, default_memory()))
         validator = Validator(rows, options)
-        layout = _layout(opened, validator, moves, typed=suffix != ".csv", is_printed=not output)
+        layout = _layout(
+            rows, detection, validator, moves, typed=suffix != ".csv", is_printed=not output
+        )
         export = stack.enter_context(EXPORTS[suffix](file, layout))
         # If the rows go to the terminal, a progress bar would be mixed into them.
         bar_display = Display() if file.isatty() else display
@@ -63,7 +68,7 @@ def annotate(input: str, output: str | None, given: dict[str, Any], moves: bool 
             columns = _cells(validated, rows, layout) + _answers(validated, solver, moves, progress)
             return export.prepare(columns, batch), len(validated.reasons)
 
-        for prepared, count in stack.enter_context(closing(opened.map(annotated))):
+        for prepared, count in stack.enter_context(closing(opened.map(rows, annotated))):
             export.write(prepared)
             written += count
         if written != layout.rows:
@@ -92,26 +97,31 @@ def _would_overwrite_input(input: str, output: str | None) -> bool:
 
 
 def _layout(
-    opened: OneFile, validator: Validator, moves: bool, *, typed: bool, is_printed: bool
+    rows: Rows,
+    detection: Detection,
+    validator: Validator,
+    moves: bool,
+    *,
+    typed: bool,
+    is_printed: bool,
 ) -> ExportLayout:
-    rows = opened.rows
     fields = input_fields(rows, validator)[: len(rows.schema)] if typed else list(rows.schema)
     added = [*added_fields(moves=moves, lineage=False), pa.field("reason", pa.string())]
     added = [field.with_nullable(True) for field in added]
     names = unique_names([field.name for field in fields], [field.name for field in added])
     schema = pa.schema([*map(pa.Field.with_name, fields, names), *added])
     delimiter = rows.detected.character("delimiter") or ","
-    count = opened.detection.rows + len(opened.detection.counts.total_lines)
+    count = detection.rows + len(detection.counts.total_lines)
     if not is_printed and delimiter != ";":  # a .csv file has commas or semicolons
         delimiter = ","
     return ExportLayout(schema, input=rows, rows=count, delimiter=delimiter)
 
 
-def _cells(validated: ValidatedBatch, rows: Rows, layout: ExportLayout) -> list[pa.Array]:
+def _cells(validated: ValidatedBatch, rows: Rows, layout: ExportLayout) -> list[Column]:
     """Return the input's columns. A row's extra fields are added to its last column."""
     batch = validated.batch
     width = len(rows.schema)
-    columns = batch.columns(range(width))
+    columns = [batch.to_write(index) for index in range(width)]
     broken = np.isin(validated.reasons, [Reason.TOO_MANY_FIELDS, Reason.MALFORMED_JSON])
     if broken.any():
         import pyarrow.compute as pc
@@ -121,7 +131,7 @@ def _cells(validated: ValidatedBatch, rows: Rows, layout: ExportLayout) -> list[
         rest = batch.records(at)
         if isinstance(batch, GridBatch):
             rest = texts([delimiter.join(batch.cells(row)[width - 1 :]) for row in at.tolist()])
-        columns[-1] = pc.replace_with_mask(columns[-1], to_arrow(broken), rest)
+        columns[-1] = pc.replace_with_mask(as_arrow(columns[-1]), to_arrow(broken), rest)
     for index, converted in validated.converted.items():
         if layout.schema[index].type == converted.type:
             columns[index] = converted
@@ -134,6 +144,8 @@ def _answers(
     """Return the added columns for all rows. A bad row has nulls for answers, and a reason."""
     _, answers = answer_columns(solver, validated.positions, moves, progress)
     is_good = validated.reasons == 0
+    if is_good.all():
+        return [*answers, pa.nulls(len(is_good), pa.string())]
     answer_of_row = to_arrow(np.cumsum(is_good) - 1, is_good)
     answers = [column.take(answer_of_row) for column in answers]
     return [*answers, validated.reason_texts(np.arange(len(is_good)))]

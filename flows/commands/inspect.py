@@ -14,12 +14,13 @@ from ..reading.advice import advice
 from ..reading.encoding import CODE_PAGES, NotUtf8Error
 from ..reading.evidence import DetectedFormat
 from ..reading.numbers.decimal_marks import OTHER_MARK
-from ..reading.rows import Batch
+from ..reading.rows import Rows
 from ..reading.suggest import TypeSuggestions
 from ..reading.typed.arrow_types import as_text
-from ..reading.validation import ValidatedBatch, Validator
+from ..reading.validation import RowCounts, ValidatedBatch, Validator
 from ..reports.text import columns, listed, reject_text
-from .one_file import one_file, reading_options
+from ..settings.options import ReadingOptions
+from .one_file import OneFile, one_file, reading_options
 
 _FIRST_ROWS = 5
 _SHOWN_COLUMNS = 12
@@ -45,23 +46,41 @@ def _choices(readings: dict[str, list[str]]) -> str:
     return "\n".join(columns([["--encoding", "For", "Reads its words as"], *rows]))
 
 
+class _Findings:
+    """Takes the batches of each pass of detection, for the first rows and the types that fit."""
+
+    def start(self, rows: Rows, validator: Validator) -> None:
+        self._width = len(rows.schema)
+        self.suggestions = TypeSuggestions(rows)
+        self.first_rows: list[dict[str, Any]] = []
+
+    def prepare(self, validated: ValidatedBatch, counts: RowCounts) -> ValidatedBatch:
+        self.suggestions.narrow(validated)
+        return validated
+
+    def add(self, validated: ValidatedBatch, /) -> None:
+        self.first_rows += _first_rows(validated, self._width, _FIRST_ROWS - len(self.first_rows))
+
+
+def _suggest_again(opened: OneFile, options: ReadingOptions) -> TypeSuggestions:
+    """Read the file once more, now that it is known what a number such as 1,200 means."""
+    rows = opened.open_again()
+    validator = Validator(rows, options)
+    suggestions = TypeSuggestions(rows)
+    for _ in opened.map(rows, lambda batch: suggestions.narrow(validator.validate(batch))):
+        pass
+    return suggestions
+
+
 def _facts(input: str, given: dict[str, Any]) -> dict[str, Any]:
     options = reading_options(input, given)
-    with one_file(input, options) as opened:
+    findings = _Findings()
+    with one_file(input, options, findings) as opened:
         detection = opened.detection
-        rows = opened.rows
-        validator = Validator(rows, options)
-        suggestions = TypeSuggestions(rows)
         counts = detection.counts
-        first: list[dict[str, Any]] = []
-
-        def validate_and_narrow_types(batch: Batch) -> ValidatedBatch:
-            validated = validator.validate(batch)
-            suggestions.narrow(validated)
-            return validated
-
-        for validated in opened.map(validate_and_narrow_types):
-            first += _first_rows(validated, len(rows.schema), _FIRST_ROWS - len(first))
+        suggestions = findings.suggestions
+        if not suggestions.hold_with(detection.format.marks):
+            suggestions = _suggest_again(opened, options)
         detected = detection.format
         return {
             "format": opened.kind.name,
@@ -70,14 +89,14 @@ def _facts(input: str, given: dict[str, Any]) -> dict[str, Any]:
             **_layout(detected),
             "decimal_mark": detected.marks.decimal
             or OTHER_MARK.get(detected.marks.thousands or ""),
-            "columns": rows.schema.names,
-            "column": rows.schema.names[rows.n_index],
+            "columns": detection.columns,
+            "column": detection.column,
             "notes": detection.notes,
             "rows_good": counts.good,
             "rows_bad": counts.reasons.total(),
             "reasons": counts.reasons,
             "first_rejects": counts.first_rejects,
-            "first_rows": first,
+            "first_rows": findings.first_rows,
             "types": suggestions.line(),
         }
 

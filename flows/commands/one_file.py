@@ -13,7 +13,7 @@ from ..catalog.paths import partition_values
 from ..deliveries.sources import open_in_partitions
 from ..errors import FileError, RunError, describe
 from ..reading.content import Content
-from ..reading.detection import Detection, detect
+from ..reading.detection import BatchKeeper, Detection, detect
 from ..reading.opening import choose_format
 from ..reading.rows import Batch, Request, Rows
 from ..reports.text import short
@@ -26,18 +26,18 @@ _T = TypeVar("_T")
 
 
 class OneFile(NamedTuple):
-    """An input that has been read once to detect its format, and is open again."""
+    """An input that has been read once to detect its format."""
 
     name: str
     content: Content
     kind: Format
     detection: Detection
-    rows: Rows
+    open_again: Callable[[], Rows]
 
-    def map(self, work: Callable[[Batch], _T]) -> Generator[_T]:
+    def map(self, rows: Rows, work: Callable[[Batch], _T]) -> Generator[_T]:
         """Yield ``work`` of each batch in order. An error names the input."""
         with _naming_in_errors(self.name):
-            yield from self.rows.map(work)
+            yield from rows.map(work)
 
 
 def reading_options(name: str, given: dict[str, Any]) -> ReadingOptions:
@@ -49,7 +49,9 @@ def reading_options(name: str, given: dict[str, Any]) -> ReadingOptions:
 
 
 @contextmanager
-def one_file(name: str, options: ReadingOptions) -> Iterator[OneFile]:
+def one_file(
+    name: str, options: ReadingOptions, keeper: BatchKeeper | None = None
+) -> Iterator[OneFile]:
     """Open an input. A pipe is first copied to a temporary file, as it is read twice."""
     name = location(name)
     storage = storage_for(name)
@@ -72,10 +74,13 @@ def one_file(name: str, options: ReadingOptions) -> Iterator[OneFile]:
             file_format = choose_format(content, options.format, guess=is_pipe)
             partitions = partition_values(storage.resolve(path), as_typed(path))
             opener = partial(open_in_partitions, content, file_format, partitions)
-            detection = detect(opener, options)
-            request = Request(options, detection.format)
-            rows = stack.enter_context(opener(request))
-        yield OneFile(name, content, file_format, detection, rows)
+            detection = detect(opener, options, keeper=keeper)
+
+        @_naming_in_errors(name)
+        def open_again() -> Rows:
+            return stack.enter_context(opener(Request(options, detection.format)))
+
+        yield OneFile(name, content, file_format, detection, open_again)
         with _naming_in_errors(name):
             if storage.stamp(path) != stamp:
                 raise FileError("it changed while it was being read; try again when it is complete")

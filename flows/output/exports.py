@@ -13,9 +13,12 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from ..arrays import matches, texts
+from ..arrays import matches, read_only, texts, to_arrow
 from ..errors import RunError
+from ..parquet.kernels import string_views
+from ..parquet.spans import Column, TextSpans, spans_of
 from ..parquet.writer import FileWriter, plan_file
+from ..reading.csv.splitter import as_arrow
 from ..reading.rows import Batch, Rows, SheetBatch
 from ..reading.typed.arrow_types import as_text
 
@@ -24,6 +27,8 @@ _MAX_SHEET_COLUMNS = 1 << 14
 _MAX_CELL_CHARACTERS = 32_767
 
 _FORMULA_START = r"^\s*[-+=@]"
+_MAY_START_FORMULA = np.isin(np.arange(256), list(b"-+=@ \t\n\v\f\r\xc2\xe1\xe2\xe3"))
+"""The first bytes of such text. The last four start the spaces that are not ASCII."""
 _HARMLESS = r"^\s*(-+|[-+]?[\d.,' _]*([eE][-+]?\d+)?)\s*$"
 """Text that starts like a formula and is none: only dashes, or a signed number."""
 _SHEET_NUMBER = re.compile(r"(?a)-?(?=[0.]*(\.?\d){1,15}\Z)(0|[1-9]\d*)(\.\d+)?")
@@ -49,7 +54,7 @@ class ExportLayout(NamedTuple):
 class Export(NamedTuple):
     """Takes a table batch by batch."""
 
-    prepare: Callable[[list[pa.Array], Batch], Any]
+    prepare: Callable[[list[Column], Batch], Any]
     """Convert a batch's columns. Any thread may call this."""
     write: Callable[[Any], object]
     """Write what `prepare` returned. Calls must be in the order of the batches."""
@@ -58,19 +63,30 @@ class Export(NamedTuple):
 @contextmanager
 def _csv(file: BinaryIO, layout: ExportLayout) -> Iterator[Export]:
     """Write CSV. Text that a spreadsheet would run as a formula gets an apostrophe in front."""
-    cell = pl.all()
-    is_formula = cell.str.contains(_FORMULA_START) & ~cell.str.contains(_HARMLESS)
-    safe = pl.when(is_formula).then("'" + cell).otherwise(cell).name.keep()
-    if file.isatty():
-        safe = safe.str.replace_all(r"[\p{Cc}--[\t\n]]", "\ufffd")
+    is_terminal = file.isatty()
 
-    def as_csv(columns: list[pa.Array]) -> memoryview:
-        frame = pl.DataFrame([pl.Series(as_text(column)) for column in columns]).select(safe)
+    def as_csv(columns: list[Column]) -> memoryview:
+        frame = pl.DataFrame({str(at): _safe_text(column) for at, column in enumerate(columns)})
+        if is_terminal:
+            frame = frame.select(pl.all().str.replace_all(r"[\p{Cc}--[\t\n]]", "\ufffd"))
         frame.write_csv(text := io.BytesIO(), include_header=False, separator=layout.delimiter)
         return text.getbuffer()
 
     file.write(as_csv([texts([name]) for name in layout.schema.names]))
     yield Export(lambda columns, _: as_csv(columns), file.write)
+
+
+def _safe_text(column: Column) -> pl.Series:
+    """Give Polars a column's text where it lies, with an apostrophe before each formula."""
+    text = spans_of(column if isinstance(column, TextSpans) else as_text(column))
+    views = string_views(read_only(text.data), text.spans)
+    buffers = [to_arrow(text.is_present()).buffers()[1], *map(pa.py_buffer, (views, text.data))]
+    cells = pl.Series(pa.Array.from_buffers(pa.string_view(), len(views), buffers))
+    first_bytes = views.view(np.uint8)[:, 4]
+    if not _MAY_START_FORMULA.take(first_bytes).any():
+        return cells  # as most columns do, and searching them would take longer than writing them
+    is_formula = cells.str.contains(_FORMULA_START) & ~cells.str.contains(_HARMLESS)
+    return ("'" + cells).zip_with(is_formula, cells)
 
 
 @contextmanager
@@ -116,8 +132,11 @@ def _xlsx(file: BinaryIO, layout: ExportLayout) -> Iterator[Export]:
                 elif cell:
                     sheet.write_string(written, at, cell)
 
-    def prepare(columns: list[pa.Array], batch: Batch) -> Iterator[tuple[Any, ...]]:
-        cells = (_sheet_cells(column, at, batch, layout.input) for at, column in enumerate(columns))
+    def prepare(columns: list[Column], batch: Batch) -> Iterator[tuple[Any, ...]]:
+        cells = (
+            _sheet_cells(as_arrow(column), at, batch, layout.input)
+            for at, column in enumerate(columns)
+        )
         return zip(*cells, strict=True)
 
     with tempfile.TemporaryDirectory() as folder:

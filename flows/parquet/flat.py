@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from solver.kernels import Bytes
 
-from ..arrays import Indices, Mask, to_mask, to_numpy, validity
+from ..arrays import Indices, Mask, read_only, to_mask, to_numpy, validity
 from ..errors import OUR_FAULT, FileError
 from .kernels import NULL_CODE, Codes, dictionary_codes, extreme_rows, plain_text
 from .metadata import PhysicalType, Statistics
@@ -45,7 +45,7 @@ class Text:
     physical_type = PhysicalType.BYTE_ARRAY
 
     def __init__(self, data: Bytes, spans: Indices) -> None:
-        self._data = _read_only(data)
+        self._data = read_only(data)
         self._spans = spans
 
     def take(self, rows: Indices) -> "Text":
@@ -146,7 +146,7 @@ class Integers:
 
     def as_dictionary(self) -> Dictionary:
         """Look the numbers up as cells of eight bytes."""
-        data = _read_only(self._numbers.view(np.uint8))
+        data = read_only(self._numbers.view(np.uint8))
         spans = np.arange(0, len(data), 8) << 32 | 8 << 2 | 1
         if self._present is not None:
             spans *= self._present
@@ -205,12 +205,3 @@ def as_flat(column: Column | CodedText | Integers) -> FlatColumn | None:
     if (present := validity(indices)) is not None:
         codes[~present] = NULL_CODE
     return CodedText(spans_of(column.dictionary), codes)
-
-
-def _read_only(data: Bytes) -> Bytes:
-    """Return a read-only view. Numba would compile each kernel again for bytes that are not."""
-    if not data.flags.writeable:
-        return data
-    view = data.view()
-    view.flags.writeable = False
-    return view

@@ -20,6 +20,8 @@ _STRIDE = 24
 _AHEAD = 32
 """How many rows ahead a cell is prefetched."""
 
+_MOST_IN_A_VIEW = 12
+
 _FIRST_DICTIONARY_SIZE = 1 << 13
 _DICTIONARY_GROWTH = 8
 _SLOTS_A_VALUE = 4
@@ -57,6 +59,20 @@ def spans_from_offsets(offsets: NDArray[Any], origin: int) -> Indices:
         start = np.int64(offsets[row])
         spans[row] = (start - origin) << 32 | (offsets[row + 1] - start) << 2 | 1
     return spans
+
+
+@kernel
+def string_views(data: Bytes, spans: Indices) -> Words:
+    """Return Arrow's view of each cell: its length, and its text or where in ``data`` that lies."""
+    views = np.empty((len(spans), 2), U)
+    for row in range(len(spans)):
+        _prefetch_later_cell(data, spans, row)
+        cell = spans[row]
+        first, second = _first_words(data, cell)
+        views[row, 0] = U(_length(cell)) | first << U(32)
+        whole_text = first >> U(32) | second << U(32)
+        views[row, 1] = whole_text if _length(cell) <= _MOST_IN_A_VIEW else U(_start(cell) << 32)
+    return views
 
 
 @kernel

@@ -42,6 +42,9 @@ class TextSpans:
     def __getitem__(self, rows: slice | Indices | Mask) -> "TextSpans":
         return TextSpans(self.data, self.spans[rows])
 
+    def lengths(self) -> Indices:
+        return (self.spans & 0xFFFFFFFF) >> 2
+
     def is_present(self) -> Mask:
         """Return which cells are not null."""
         return (self.spans & 1).astype(np.bool_)
@@ -53,9 +56,7 @@ Column: TypeAlias = TextSpans | pa.Array
 
 def rows_where(column: Column, is_kept: Mask) -> Column:
     """Return some rows of a column. Text is not copied."""
-    if isinstance(column, TextSpans):
-        return column[is_kept]
-    if is_text_type(column.type):
+    if isinstance(column, TextSpans) or is_text_type(column.type):
         return spans_of(column)[is_kept]
     return column.filter(to_arrow(is_kept))
 
@@ -79,8 +80,10 @@ def spans_between(data: Bytes, offsets: NDArray[Any], present: Mask | None) -> T
     return TextSpans(data, spans)
 
 
-def spans_of(array: pa.Array) -> TextSpans:
-    """Return the cells of an Arrow array of strings or bytes."""
+def spans_of(array: Column) -> TextSpans:
+    """Return the cells of a column of strings or bytes."""
+    if isinstance(array, TextSpans):
+        return array
     if not len(array):  # such an array need not have buffers
         return TextSpans(np.empty(0, np.uint8), np.empty(0, np.int64))
     _, offset_buffer, data_buffer = array.buffers()

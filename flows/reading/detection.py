@@ -16,7 +16,13 @@ from ..settings.options import ReadingOptions
 from .evidence import DetectedFormat, Evidence
 from .headers.header import choose_column, columns_named
 from .headers.second_headers import SecondHeaderSearch
-from .numbers.decimal_marks import Clues, Marks, decide_marks, notes_on_marks, undecided
+from .numbers.decimal_marks import (
+    Clues,
+    Marks,
+    are_read_alike,
+    decide_marks,
+    notes_on_marks,
+)
 from .rows import Batch, GridBatch, OpenRows, Reason, Request, Rows
 from .totals.decision import notes_on_totals, with_totals
 from .totals.search import TotalSearch
@@ -167,7 +173,7 @@ def _decide(scan: _Pass, options: ReadingOptions) -> tuple[DetectedFormat, bool]
         assumed = detected.marks
         marks = decide_marks(evidence.clues, options.delimiter or delimiter)
         detected = detected._replace(marks=marks)
-        if any(marks.meaning(m) != assumed.meaning(m) for m in undecided(evidence.clues)):
+        if not are_read_alike(evidence.clues, marks, assumed):
             return detected, True
 
     scan.headers.refuse_second_header()

@@ -27,7 +27,7 @@ from solver.kernels import (
 )
 
 from ...arrays import Indices, Mask, Offsets, strings
-from ...parquet.spans import TextSpans, spans_between
+from ...parquet.spans import Column, TextSpans, spans_between
 
 DELIMITERS = b",;\t|"
 NONE = -1
@@ -113,6 +113,11 @@ def span_starts(spans: Spans) -> Indices:
 def cut(data: Bytes, spans: Spans, dialect: Dialect = _NO_ESCAPES) -> pa.Array:
     """Return cells as strings, with their escapes undone. A missing cell is null."""
     return cut_columns(data, spans[np.newaxis], [0], dialect)[0]
+
+
+def as_arrow(column: Column) -> pa.Array:
+    """Return a column as an array, also if it is text that still lies in the input."""
+    return cut(column.data, column.spans) if isinstance(column, TextSpans) else column
 
 
 def cut_columns(

@@ -63,6 +63,11 @@ def undecided(clues: Set[Clue]) -> list[str]:
     return sorted(clue.mark for clue in clues if clue.shows == "needs a decision")
 
 
+def are_read_alike(clues: Set[Clue], marks: Marks, other_marks: Marks) -> bool:
+    """Return whether the numbers that gave some clues have the same values under both marks."""
+    return all(marks.meaning(mark) == other_marks.meaning(mark) for mark in undecided(clues))
+
+
 def notes_on_marks(clues: Set[Clue], marks: Marks) -> list[str]:
     """Return notes that say how numbers such as ``1,000`` were read."""
     texts = {

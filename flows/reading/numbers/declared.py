@@ -13,7 +13,7 @@ from solver.rules import MAX_N
 from ...arrays import Mask, string_parts, texts, to_arrow, to_mask, to_numpy, typed_array
 from ...parquet.spans import Column, TextSpans, spans_of
 from ...settings.types import Declared
-from ..csv.splitter import cut
+from ..csv.splitter import as_arrow
 from ..rows import Notation, Reason
 from ..typed.arrow_types import as_text
 from .decimal_marks import Clues
@@ -65,9 +65,8 @@ def convert(
             declared = declared._replace(format=None)
         column = as_text(column)
     if declared.kind in ("int", "decimal", "float"):
-        cells = column if isinstance(column, TextSpans) else spans_of(column)
-        return _convert_numbers(cells, declared, numeric, notation)
-    written = cut(column.data, column.spans) if isinstance(column, TextSpans) else column
+        return _convert_numbers(spans_of(column), declared, numeric, notation)
+    written = as_arrow(column)
     if not declared.format:  # text, and any column that holds only standard forms, takes one call
         with suppress(pa.ArrowInvalid):
             written[:1].cast(kind)  # try one cell first, as a failing cast of all is slow
@@ -91,14 +90,12 @@ def _convert_numbers(
 ) -> Converted:
     """Read the plain cells quickly, and judge the others by their shapes."""
     plain = Plain.of(cells)
-    values, fits = _read_plain(plain, declared)
-    if notation.is_sheet:
-        fits &= np.abs(plain.digits) < 10**FLOAT_DIGITS  # a sheet does not show longer ones
+    values, fits = read_plain(plain, declared, notation)
     clues = plain.clues(numeric)
     misfits = cells.is_present() & ~fits
     rows = np.flatnonzero(misfits)
     if len(rows):
-        text = cut(cells.data, cells.spans[rows])
+        text = as_arrow(cells[rows])
         numeric = None if numeric is None else numeric[rows]
         if declared.kind == "float":
             shapes = judge_shapes(text, numeric, notation)
@@ -111,11 +108,13 @@ def _convert_numbers(
     return Converted(typed_array(arrow_type(declared), values, fits), misfits, clues)
 
 
-def _read_plain(plain: Plain, declared: Declared) -> tuple[NDArray[Any], Mask]:
+def read_plain(plain: Plain, declared: Declared, notation: Notation) -> tuple[NDArray[Any], Mask]:
     """Return values as Arrow holds them, and where they are known to fit."""
     if declared.kind == "float":
         return plain.floats()
     values, fits = plain.scaled(declared.precision or INT_DIGITS, declared.scale)
+    if notation.is_sheet:
+        fits &= np.abs(plain.digits) < 10**FLOAT_DIGITS  # `as_shown` may round longer ones
     if declared.kind == "decimal":  # which has a low and a high word
         values = np.column_stack([values, values >> 63])
     return values, fits

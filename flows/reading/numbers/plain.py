@@ -64,6 +64,13 @@ class Plain(NamedTuple):
         """Return the nearest floats, and where they are known to keep every digit."""
         return _floats(self.digits, self.decimals)
 
+    def are_padded(self, lengths: Indices) -> Mask:
+        """Return which plain cells start with a zero that they do not need, as 007 does."""
+        count = lengths - (self.digits < 0) - (self.decimals > 0)
+        starts_with_zero = np.abs(self.digits) < _TENS.take(count - 1, mode="clip")
+        are_padded: Mask = starts_with_zero & (count - self.decimals > 1)
+        return are_padded
+
     def clues(self, numeric: Mask | None) -> Clues:
         """Return what the cells show about the decimal mark, if they are not stored as numbers."""
         marks = (self.marks if numeric is None else self.marks[~numeric]).tobytes()

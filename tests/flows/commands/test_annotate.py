@@ -1,8 +1,10 @@
+import csv
 import os
 import subprocess
 from datetime import date, datetime, time, timedelta
 
 import openpyxl
+import polars as pl
 import pyarrow.parquet as pq
 import pytest
 
@@ -47,6 +49,26 @@ def test_every_row_comes_back_in_order_with_n_as_written(site):
 def test_a_pipe_of_any_text_format_is_read(content, printed):
     done = divsub("annotate", "/dev/stdin", "--moves", input=content)
     assert (done.returncode, done.stdout) == (0, printed)
+
+
+def test_a_formula_is_defused_after_any_kind_of_space(site):
+    spaces = [chr(code) for code in range(0x3001) if chr(code).isspace() and not 28 <= code < 32]
+    formulas = [f"{space}=A1" for space in spaces] + [f"{sign}A1" for sign in "-+=@"]
+    columns = {f"c{at}": ["plain", formula] for at, formula in enumerate(formulas)}
+    with open(
+        written(site, "a.parquet", parquet(**columns, n=[6, 6]), "a.csv"), newline=""
+    ) as file:
+        _, first, second = csv.reader(file)
+    assert first[: len(formulas)] == ["plain"] * len(formulas)
+    assert second[: len(formulas)] == [f"'{formula}" for formula in formulas]
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.jsonl"])
+def test_text_of_any_length_comes_back_as_it_was(site, name):
+    cells = [None, *("é" * (size % 2) + "abcdefghijklmnopqrst"[:size] for size in range(21)), 'a"b']
+    frame = pl.DataFrame({"n": 6, "text": cells + cells[::-1]})
+    content = frame.write_csv() if name == "a.csv" else frame.write_ndjson()
+    assert pl.read_csv(written(site, name, content, "b.csv"))["text"].equals(frame["text"])
 
 
 def written(site, name, content, output):

@@ -39,6 +39,13 @@ def test_an_unclear_file_is_named_with_the_option_that_settles_it(site):
         ("2026-01-31", "2026-01-31 12:00", "a=timestamp"),
         ("12345678901234.5", "0.125", "a=float"),
         ("123456789012345679", "1.5", None),
+        ("0", "-0.5", "a=decimal(18,2)"),
+        ("10", "010", None),
+        ("10", "-01", None),
+        ("0.5", "00.5", None),
+        ("1", "1234567890123456789", None),
+        ("1", '"1,200"', "a=int"),
+        ("2026-01-31", "31/01/2026", "a=date:%d/%m/%Y"),
     ],
 )
 def test_a_suggested_type_fits_the_rows_of_every_batch(
