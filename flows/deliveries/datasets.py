@@ -25,30 +25,36 @@ class Datasets:
     def __init__(self, facts: Facts, unchanged: list[StoredResult]) -> None:
         """``unchanged`` has the results whose input is, or may be, still in its folder."""
         self._results = facts.results
-        self._last_versions = {
-            dirname(result.input_path): result.provenance.folder_version for result in facts.results
-        }
+        self._last = {dirname(result.input_path): result.provenance for result in facts.results}
+        """The provenance of each folder's latest load."""
         self._versions: dict[str, set[str]] = defaultdict(set)
         """The versions of each folder that still have a part."""
         for result in unchanged:
             self._versions[dirname(result.input_path)].add(result.provenance.folder_version)
-        self._parts: dict[str, list[Input]] = defaultdict(list)
+        files: dict[str, list[Input]] = defaultdict(list)
         for file in facts.inputs:
-            if file.source.dataset:
-                self._parts[dirname(file.path)].append(file)
-        self._written_anew = {
-            folder: key_of(repr([(file.path, file.stamp) for file in parts]))
-            for folder, parts in self._parts.items()
-            if folder not in self._versions and not any(file.append for file in parts)
-        }
+            files[dirname(file.path)].append(file)
+        self._parts: dict[str, list[Input]] = {}
+        self._written_anew: dict[str, str] = {}
         """The new version of each folder that has none of its earlier parts."""
+        for folder, found in files.items():
+            if parts := [file for file in found if file.source.dataset]:
+                self._parts[folder] = parts
+            # A job writes _SUCCESS last, so a run may find the new parts before it.
+            last = self._last.get(folder)
+            is_dataset = parts or (last and (last.folder_version or last.marker))
+            is_appended = any(file.append for file in found)
+            if is_dataset and folder not in self._versions and not is_appended:
+                self._written_anew[folder] = key_of(repr([(f.path, f.stamp) for f in found]))
 
     def version_for(self, file: Input) -> str:
         """Return the ``folder_version`` of a file that is new to its folder."""
         folder = dirname(file.path)
+        if folder in self._written_anew:
+            return self._written_anew[folder]
         if folder in self._versions:
             return max(self._versions[folder])
-        return self._written_anew.get(folder) or self._last_versions.get(folder, "")
+        return self._last[folder].folder_version if folder in self._last else ""
 
     def overwritten(self, gone: list[StoredResult]) -> Iterator[tuple[StoredResult, Supersede]]:
         """Yield the results of the gone parts whose folders have been written anew.
@@ -81,7 +87,7 @@ class Datasets:
         for folder, parts in self._parts.items():
             if folder not in self._written_anew or not all(file.is_ready for file in parts):
                 untouched.add(parts[0].source.dataset)
-            elif folder in self._last_versions:
+            elif folder in self._last:
                 overwritten.add(parts[0].source.dataset)
         datasets = overwritten - untouched
 

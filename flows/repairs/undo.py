@@ -88,7 +88,7 @@ def _superseded(ref: ResultRef, output: str) -> StoredResult:
         provenance = read_file(path).provenance
     except FileNotFoundError:
         raise RunError(f"{path} has been deleted, so it cannot be brought back") from None
-    if not (provenance and ref.source):  # one that was damaged when it left has no source
+    if not provenance:
         raise RunError(
             f"nothing was changed, as {path} is damaged; use `divsub forget` and `divsub restore` "
             "in place of this undo"

@@ -159,3 +159,16 @@ def test_a_damaged_record_of_a_failure_is_passed_over(site, text):
     site.solve("a.csv", "n\n3\n")
     (site.output / ".divsub/failure.json").write_text(text)
     assert call_main("status", site.output, "--max-age", "1h").returncode == 0
+
+
+def test_status_reads_again_if_an_undo_came_and_went_meanwhile(site, monkeypatch):
+    site.solve("a.csv", "n\n3\n")
+    site.solve("a.csv", "n\n4\n5\n")
+
+    def during_an_undo(self, path, count):
+        monkeypatch.undo()
+        call_main("undo", site.output)
+        raise FileNotFoundError(path)
+
+    monkeypatch.setattr(LocalStorage, "tail", during_an_undo)
+    assert site.status()["rows_solved"] == 1

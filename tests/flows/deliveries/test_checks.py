@@ -132,3 +132,9 @@ def test_the_line_on_a_replaced_delivery_mentions_append(site):
     assert "--append" not in summary_text(site.run(moves=True))
     site.put("d.csv", rows(2))
     assert "--append" in summary_text(site.run(moves=True))
+
+
+def test_a_large_file_that_fails_leaves_no_staged_rows(site):
+    content = "n\n" + "".join(f"{n}\n" for n in range(100_000))
+    assert site.solve("a.csv", content, min_rows=100_001).error
+    assert site.drafts() == []

@@ -210,9 +210,12 @@ def test_one_empty_part_among_others_is_no_empty_export(site):
     assert site.column() == [2]
 
 
-def test_an_archived_part_is_restored_beside_parts_that_came_later(site):
+@pytest.mark.parametrize("is_old", [False, True])
+def test_an_archived_part_is_restored_beside_parts_that_came_later(site, is_old):
     add_parts(site, {"a": 1, "b": 2})
     site.run()
+    if is_old:
+        edit_footers(site, folder_version="", marker=1)
     (site.landing / "ds/a.csv").unlink()
     call_main("forget", site.output, "--gone")
     add_parts(site, {"c": 3})
@@ -221,3 +224,45 @@ def test_an_archived_part_is_restored_beside_parts_that_came_later(site):
     assert call_main("restore", site.output, forgotten["result"]).returncode == 0
     site.run()
     assert site.column() == [1, 2, 3]
+
+
+@pytest.mark.parametrize("is_old", [False, True])
+def test_new_parts_that_a_run_finds_before_their_marker_replace_the_old_ones_later(site, is_old):
+    write_dataset(site, "ds", {"a": 1}, 1)
+    site.run()
+    if is_old:
+        edit_footers(site, folder_version="", marker=1)
+    write_dataset(site, "ds", {"b": 2}, 2)
+    (site.landing / "ds/_SUCCESS").unlink()
+    site.run()
+    assert site.column() == [1, 2]
+    site.put("ds/_SUCCESS", "")
+    site.run()
+    assert site.column() == [2]
+
+
+def test_turning_append_off_supersedes_no_archived_part(site):
+    write_dataset(site, "ds", {"a": 1}, 1)
+    site.run()
+    write_dataset(site, "ds", {"b": 2}, 2)
+    site.run(append=True)
+    site.run(append=False)
+    assert site.column() == [1, 2]
+
+
+def test_a_part_that_fails_only_under_new_options_is_still_unchanged(site):
+    add_parts(site, {"a": 1, "b": 2})
+    site.run()
+    (site.landing / "ds/a.csv").unlink()
+    add_parts(site, {"c": "3\n4"})
+    assert site.run(moves=True, min_rows=2).files_failed == 1
+    (site.landing / "ds/b.csv").unlink()
+    site.run(moves=True)
+    assert site.column() == [1, 2, 3, 4]
+
+
+def test_a_folder_is_not_judged_while_one_of_its_parts_fails(site):
+    write_dataset(site, "ds", {"a": 1}, 1)
+    site.run()
+    write_dataset(site, "ds", {"b": "", "c": '"'}, 2)
+    assert site.run().files_failed == 1

@@ -6,6 +6,8 @@ import shutil
 
 import pytest
 
+from tests.flows.catalog.test_provenance import edit_footers
+from tests.flows.deliveries.test_datasets import write_dataset
 from tests.flows.repairs.test_restore import command, load, superseded
 
 
@@ -47,6 +49,8 @@ def test_a_second_load_does_not_come_back_beside_the_first(site, way, first_way)
     site.solve("e.csv.gz", gzip.compress(b"n\n1\n"), append=True)
     command(site, "forget", "in")
     assert bring_back(site, first_way, 2).returncode == 0
+    command(site, "rewrite")
+    command(site, "undo")
     assert bring_back(site, way, 4).returncode != 0
     assert site.column() == [1]
 
@@ -113,3 +117,40 @@ def test_a_file_that_moved_away_and_back_is_not_a_further_delivery(site):
     site.run(append=True)
     assert command(site, "undo", "2").returncode == 1
     assert sorted(site.column()) == [1, 2]
+
+
+def test_a_version_does_not_come_back_beside_another_of_the_same_load(site):
+    load(site, 1, append=True)
+    command(site, "rewrite", "--moves")
+    command(site, "forget", "in")
+    load(site, 2, append=True)
+    assert bring_back(site, "restore", None).returncode == 0
+    assert command(site, "undo", "3").returncode == 1
+    assert sorted(site.column()) == [1, 2]
+
+
+def test_a_file_that_came_to_the_path_only_later_did_not_come_in_between(site):
+    load(site, 1, append=True)
+    command(site, "forget", "in")
+    site.solve("e.csv", "n\n2\n", append=True)
+    site.run(append=True)
+    (site.landing / "e.csv").rename(site.landing / "d.csv")
+    site.run(append=True)
+    assert command(site, "undo", "2").returncode == 1
+    assert sorted(site.column()) == [1, 2]
+
+
+@pytest.mark.parametrize("is_old", [False, True])
+def test_two_versions_of_a_folder_do_not_stand_side_by_side(site, is_old):
+    for n in (1, 2):
+        write_dataset(site, "ds", {f"a{n}": n, f"b{n}": 10 * n}, n)
+        site.run()
+        if is_old:
+            edit_footers(site, folder_version="", marker=n)
+        if n == 1:
+            command(site, "forget", "in")
+            (site.output / "superseded").rename(site.root / "aside")
+    (site.root / "aside").rename(site.output / "superseded")
+    for way in ("undo", "restore"):
+        assert bring_back(site, way, 2).returncode != 0
+    assert site.column() == [2, 20]

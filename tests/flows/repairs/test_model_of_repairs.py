@@ -232,6 +232,8 @@ class Repairs(RuleBasedStateMachine):
         append = self.mode == "--append" or (append and self.mode == "--no-append")
         arguments = ["restore", self.site.output, path, *["--append"] * append]
         append = append or footer_of(path)["append"]
+        if self.takes_the_time_of_another(chosen, arguments):
+            return
         done, before = self.operate(*arguments, fault=fault)
         if done.returncode == 2:
             assert self.held == before
@@ -248,6 +250,15 @@ class Repairs(RuleBasedStateMachine):
             self.follow_the_printed_undo(done, before)
         elif append:
             self.mode = "--append"
+
+    def takes_the_time_of_another(self, chosen, arguments):
+        """In the place of a resend, a result gets that file's time, so this record loses it."""
+        foretold = call_main(*arguments, "--dry-run").stdout
+        return any(
+            footer_of(path)["write_id"] in foretold
+            for path, each in held_in(self.site.output).items()
+            if each.delivery.n == chosen.delivery.n and each.delivery != chosen.delivery
+        )
 
     @precondition(lambda self: self.mode != "--mirror")
     @rule(name=NAMES, fault=FAULTS)

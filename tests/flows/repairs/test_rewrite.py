@@ -364,8 +364,11 @@ def test_a_column_that_a_later_release_adds_destroys_none_of_the_inputs(
         assert site.rows() == [before[0] | {"parity": 0}]
 
 
-def test_a_number_is_left_open_if_a_rejected_row_might_have_settled_it(site):
-    os.remove(site.solve("a.csv", "price,n\n1.200,6\n2.5,x\n").source)
+@pytest.mark.parametrize("last_row", ["c,x,2.5", "Total,13,2.5", ""])
+def test_a_number_is_left_open_if_something_that_is_not_stored_might_settle_it(site, last_row):
+    os.remove(site.solve("a.csv", f"name,n,price\na,6,1.200\nb,7,1.300\n{last_row}").source)
+    if not last_row:
+        edit_footers(site, number_clues=None)  # as before format 5
     done = call_main("rewrite", site.output, "--types", "price=float")
     assert "what is stored does not settle" in done.stderr
-    assert site.column("price") == ["1.200"]
+    assert site.column("price") == ["1.200", "1.300"]

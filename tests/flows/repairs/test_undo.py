@@ -8,6 +8,7 @@ import shutil
 from dataclasses import replace
 from itertools import count, pairwise
 
+import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -569,3 +570,35 @@ def test_a_write_that_fails_after_its_commit_is_recorded_and_undone(site, monkey
         assert site.run().files_failed == 1
     assert command(site, "undo").returncode == 0
     assert site.column() == [1]
+
+
+def test_a_new_title_is_not_taken_back_if_a_later_one_has_come(site):
+    for title in ("First report", "Second report", "Third report"):
+        site.solve("d.csv", f"{title}\nid,n\na,1\n")
+    assert command(site, "undo", "2").returncode == 0
+    assert site.run().files_skipped == 1
+
+
+def test_a_rewrite_of_a_result_that_has_the_same_old_path_is_not_in_the_way(site):
+    load(site, 1)
+    move(site)
+    load(site, 2)
+    command(site, "forget", "in/e.csv")
+    command(site, "rewrite", "--moves")
+    assert command(site, "undo", "4").returncode == 0
+
+
+def test_a_result_does_not_come_back_beside_the_one_that_was_moved_over_it(site):
+    load(site, 1, name="e.csv")
+    load(site, 2)
+    move(site)
+    command(site, "rewrite", "--moves")
+    assert "operation 4 is in the way" in command(site, "undo", "3").stderr
+
+
+def test_a_result_that_differs_only_in_the_zone_of_a_time_of_day_is_kept(site):
+    for kind in ("TIME", "TIMETZ"):
+        query = f"SELECT 3::BIGINT AS n, '12:00:00+00'::{kind} AS t"
+        duckdb.sql(query).write_parquet(str(site.landing / "d.parquet"))
+        site.run()
+    assert site.superseded() == [3]

@@ -78,3 +78,12 @@ def test_a_mirrored_source_without_any_file_withdraws_nothing(site):
     path.unlink()
     assert len(site.run(config=config).held_back) == 1
     assert site.column() == [1, 2]
+
+
+def test_an_append_that_an_earlier_section_turns_off_leaves_mirror_on(site):
+    config = configure(site, "mirror = true", ("*", "append = false"), ("*", "append = true"))
+    for n in (1, 2):
+        path = site.put(f"{n}.csv", f"n\n{n}\n")
+        site.run(config=config)
+        path.unlink()
+    assert site.column() == [2]

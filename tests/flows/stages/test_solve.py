@@ -7,7 +7,7 @@ import shutil
 import signal
 import subprocess
 import sys
-from itertools import islice
+from itertools import count, islice
 from types import SimpleNamespace
 
 import numpy as np
@@ -248,3 +248,17 @@ def test_strict_fails_a_file_whose_statistics_hide_a_bad_row(site):
     assert "build table" in summary.seconds  # so the file has passed the survey
     assert "not allowed with --strict: 1" in summary.files[0].error
     assert site.rows() == []
+
+
+def test_a_file_whose_time_alone_differs_after_the_listing_has_not_changed(site, monkeypatch):
+    """On Ceph, a tag moves the time that HEAD gives, and not that of the listing."""
+    path = str(site.put("a.csv", "n\n3\n"))
+    times = count()
+    stamp = LocalStorage.stamp
+
+    def with_a_later_time(self, other):
+        real = stamp(self, other)
+        return real._replace(modified=next(times)) if other == path else real
+
+    monkeypatch.setattr(LocalStorage, "stamp", with_a_later_time)
+    assert site.run().exit_status == 0
