@@ -12,7 +12,7 @@ HEADINGS = [
     " / ,MAYOR, / ,,Blue",
     " / area,Red,Blue / ,%,%",
     "ward,Red,Blue / ,,of all",
-    "ward,Red,Blue / ,blank,of all",
+    "ward,Red,Blue / ,n,of all",
 ]
 
 
@@ -45,6 +45,7 @@ def test_a_heading_is_found_in_a_sheet_and_across_batches(
         " / ,North, / c,-1,0",
         " / Report,page one, / ward,n,blank",
         "c,unknown, / d,unknown,",
+        "ward,unknown, / c,unknown, / d,unknown,",
     ],
 )
 def test_titles_and_bad_rows_are_only_rejects(site, rows):
