@@ -7,10 +7,11 @@ from ..catalog.paths import SUPERSEDED
 from ..catalog.records import StoredFile, StoredResult
 from ..catalog.sequence import Sequences
 from ..deliveries.actions import Plan, Supersede
-from ..errors import UsageError
+from ..errors import RunError, UsageError
+from ..monitor.watchlist import Watchlist, read_watchlist, save_watchlist
 from ..reports.text import counted, short
 from ..stages.carry_out import carry_out
-from ..storage import map_concurrently_if_remote
+from ..storage import location, map_concurrently_if_remote, storage_for
 from .results import files_named, opened_output, output_and_names, print_how_to_undo
 
 
@@ -27,7 +28,10 @@ def forget(
         raise UsageError("name the inputs or the results to forget, or give --gone")
     with opened_output(output, is_dry=dry_run) as (run, stored):
         files = [*stored.results, *stored.damaged]
-        named = files_named(names, files, output) if names else files
+        watchlist = read_watchlist(output)
+        failed = _never_loaded(names, watchlist, files, output)
+        others = [name for name in names if name not in failed]
+        named = files_named(others, files, output) if names else files
         sequences = Sequences(stored.results)
 
         def describe(file: StoredFile) -> str | None:
@@ -45,8 +49,15 @@ def forget(
         lines = map_concurrently_if_remote(describe, named, output)
         chosen = list(compress(named, lines))
         plan = Plan([], list(map(Supersede, chosen)))
+        if failed and not dry_run:
+            unloaded = {
+                p: file for p, file in watchlist.unloaded.items() if p not in failed.values()
+            }
+            save_watchlist(watchlist._replace(unloaded=unloaded), output)
         outcomes = None if dry_run else carry_out(run, "forget", plan, {})
 
+    for path in failed.values():
+        print(f"{short(path)}: never loaded; `status` drops it until a run finds it again")
     verb = "Would withdraw" if dry_run else "Withdrew"
     print(
         *filter(None, lines),
@@ -55,3 +66,18 @@ def forget(
     )
     if outcomes:
         print_how_to_undo(outcomes, output)
+
+
+def _never_loaded(
+    names: list[str], watchlist: Watchlist, files: list[StoredFile], output: str
+) -> dict[str, str]:
+    """Return the path for each name of a file that has failed or waits, and has no result."""
+    paths = {}
+    for name in names:
+        path = storage_for(name).resolve(location(name))
+        if path in watchlist.unloaded:
+            try:
+                files_named([name], files, output)
+            except RunError:
+                paths[name] = path
+    return paths

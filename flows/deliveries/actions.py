@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from ..catalog.records import StoredFile, StoredResult
 from ..execution.steps import Failure
@@ -61,6 +61,8 @@ class Plan(NamedTuple):
     """The inputs that have gone, and whose results stay."""
     left_behind: Sequence[StoredResult] = ()
     """The results of partitions that have gone, while the rest of their dataset is overwritten."""
+    folders: Mapping[str, dict[str, Any]] = {}
+    """What the next run should know of the folders of datasets."""
 
     def writes(self) -> list[Write]:
         return [action for action in self.actions if isinstance(action, Write)]

@@ -12,49 +12,67 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import chain
 from posixpath import basename, dirname
+from typing import Any
 
-from ..catalog.paths import is_hive_folder, key_of
+from ..catalog.paths import is_hive_folder, key_of, partition_values
 from ..catalog.records import StoredResult, recorded_as_superseded
 from .actions import Supersede
 from .facts import Facts, Input
 
 
 class Datasets:
-    """The folders in which a run has found parts."""
+    """The folders in which a run has found files, and which versions of each are there."""
 
     def __init__(self, facts: Facts, unchanged: list[StoredResult]) -> None:
         """``unchanged`` has the results whose input is, or may be, still in its folder."""
         self._results = facts.results
-        self._last = {dirname(result.input_path): result.provenance for result in facts.results}
-        """The provenance of each folder's latest load."""
-        self._versions: dict[str, set[str]] = defaultdict(set)
+        self._last_load = {dirname(r.input_path): r.provenance for r in facts.results}
+        self._present: dict[str, set[str]] = defaultdict(set)
         """The versions of each folder that still have a part."""
         for result in unchanged:
-            self._versions[dirname(result.input_path)].add(result.provenance.folder_version)
+            if result.rows:  # an empty part is the same in every version
+                self._present[dirname(result.input_path)].add(result.provenance.folder_version)
         files: dict[str, list[Input]] = defaultdict(list)
         for file in facts.inputs:
             files[dirname(file.path)].append(file)
+
         self._parts: dict[str, list[Input]] = {}
         self._written_anew: dict[str, str] = {}
         """The new version of each folder that has none of its earlier parts."""
+        unchanged_paths = {result.input_path for result in unchanged}
         for folder, found in files.items():
             if parts := [file for file in found if file.source.dataset]:
                 self._parts[folder] = parts
             # A job writes _SUCCESS last, so a run may find the new parts before it.
-            last = self._last.get(folder)
+            last = self._last_load.get(folder)
             is_dataset = parts or (last and (last.folder_version or last.marker))
-            is_appended = any(file.append for file in found)
-            if is_dataset and folder not in self._versions and not is_appended:
-                self._written_anew[folder] = key_of(repr([(f.path, f.stamp) for f in found]))
+            if not is_dataset or folder in self._present or any(file.append for file in found):
+                continue
+            seen = facts.seen.last(folder)
+            if not set(seen.get("parts", ())).isdisjoint(_part_keys(found)):
+                self._present[folder].add(seen["folder_version"])
+            elif not unchanged_paths.issuperset(file.path for file in found):
+                self._written_anew[folder] = key_of("".join(_part_keys(found)))
 
     def version_for(self, file: Input) -> str:
         """Return the ``folder_version`` of a file that is new to its folder."""
         folder = dirname(file.path)
         if folder in self._written_anew:
             return self._written_anew[folder]
-        if folder in self._versions:
-            return max(self._versions[folder])
-        return self._last[folder].folder_version if folder in self._last else ""
+        if folder in self._present:
+            return max(self._present[folder])
+        return self._last_load[folder].folder_version if folder in self._last_load else ""
+
+    def to_remember(self) -> dict[str, dict[str, Any]]:
+        """Return the parts of each folder, for `Seen`.
+
+        A part may have no result, if it failed or its result was withdrawn. By this, the next run
+        still knows that it is not new.
+        """
+        return {
+            folder: {"parts": _part_keys(parts), "folder_version": self.version_for(parts[0])}
+            for folder, parts in self._parts.items()
+        }
 
     def overwritten(self, gone: list[StoredResult]) -> Iterator[tuple[StoredResult, Supersede]]:
         """Yield the results of the gone parts whose folders have been written anew.
@@ -73,28 +91,42 @@ class Datasets:
         recorded = recorded_as_superseded(self._results)  # 0.5.0 recorded only this
         for result in gone:
             folder = dirname(result.input_path)
-            is_older = result.provenance.folder_version not in self._versions.get(folder, ())
+            version = result.provenance.folder_version
+            is_older = folder in self._written_anew or (
+                folder in self._present and version not in self._present[folder]
+            )
             if folder in successors and (is_older or result.write_id in recorded):
                 yield result, Supersede(result, "the folder was written anew", successors[folder])
 
     def left_behind(self, gone: list[StoredResult]) -> list[StoredResult]:
-        """Return the results of gone partitions, if all the others have just been overwritten.
+        """Return the results of gone partitions, if the rest of the dataset was just overwritten.
 
-        They may have been archived, or dropped by the job that wrote the dataset.
+        They may have been archived, or dropped by the job that wrote the dataset. New partitions
+        alone show no overwrite, unless they have other keys than the gone ones.
         """
-        overwritten = set()
-        untouched = set()
+        by_dataset = defaultdict(list)
         for folder, parts in self._parts.items():
-            if folder not in self._written_anew or not all(file.is_ready for file in parts):
-                untouched.add(parts[0].source.dataset)
-            elif folder in self._last:
-                overwritten.add(parts[0].source.dataset)
-        datasets = overwritten - untouched
+            by_dataset[parts[0].source.dataset].append(folder)
+        all_new = {
+            dataset: folders
+            for dataset, folders in by_dataset.items()
+            if all(folder in self._written_anew for folder in folders)
+            and all(file.is_ready for folder in folders for file in self._parts[folder])
+        }
+        overwritten = {name for name in all_new if self._last_load.keys() & all_new[name]}
 
         def is_left_behind(result: StoredResult) -> bool:
-            folder = dirname(result.input_path)
-            while folder not in datasets and is_hive_folder(basename(folder)):
-                folder = dirname(folder)
-            return folder in datasets
+            dataset = dirname(result.input_path)
+            while dataset not in all_new and is_hive_folder(basename(dataset)):
+                dataset = dirname(dataset)
+            if dataset not in all_new:
+                return False
+            new_keys = partition_values(f"{all_new[dataset][0]}/").keys()
+            return dataset in overwritten or partition_values(result.input_path).keys() != new_keys
 
-        return list(filter(is_left_behind, gone)) if datasets else []
+        return list(filter(is_left_behind, gone)) if all_new else []
+
+
+def _part_keys(files: list[Input]) -> list[str]:
+    """Return a key for each file, which stays the same until the file is written or moved."""
+    return [key_of(f"{file.path} {file.stamp}") for file in files]

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import replace
 from functools import cache
+from posixpath import dirname
 
 from ..catalog.contents import hash_content, is_intact, is_unchanged, still_holds
 from ..catalog.records import Stored, StoredResult
@@ -122,6 +123,7 @@ def compare_contents(facts: Facts) -> Facts:
     fingerprint_at = {file.path: file.fingerprint for file in facts.inputs}
     contents = set(fingerprint_at.values())
     names = set(map(without_compression, fingerprint_at))
+    folders = set(map(dirname, fingerprint_at))
 
     def check(result: StoredResult) -> StoredResult:
         fingerprint = result.provenance.fingerprint
@@ -130,7 +132,10 @@ def compare_contents(facts: Facts) -> Facts:
             is_gone = fingerprint_at[path] != fingerprint
         else:
             has_twin = path not in fingerprint_at and without_compression(path) in names
-            matters = fingerprint in contents or has_twin
+            # A run on some parts of a dataset's folder must know whether the others are there.
+            is_part = result.provenance.folder_version or result.provenance.marker
+            is_other_part = is_part and path not in fingerprint_at and dirname(path) in folders
+            matters = bool(fingerprint in contents or has_twin or is_other_part)
             is_gone = matters and (
                 result.input_is_missing or not still_holds(path, result.provenance, facts.seen)
             )

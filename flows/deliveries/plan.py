@@ -23,7 +23,7 @@ from .latest import latest_at_paths, next_sequence
 from .moves import find_moves
 from .options import refuse_omitted_options
 from .targets import Targets
-from .withdrawals import mirror_of, mirrored_results, record_withdrawals
+from .withdrawals import is_mirrored, mirrored_results, record_withdrawals
 from .writes import Copy, Load
 
 
@@ -51,7 +51,7 @@ def plan_run(facts: Facts) -> Plan:
     unclaimed = [result for result in facts.results if result not in claimed]
 
     ready = [match for match in matches if match.input.is_ready]
-    unchanged = [result for result in unclaimed if not result.input_is_missing]
+    unchanged = [r for r in unclaimed if not (r.input_is_missing or r.content_is_gone)]
     unchanged += filter(None, map(_unchanged_in_folder, matches))
     datasets = Datasets(facts, unchanged)
     replaced = dict(datasets.overwritten([r for r in unclaimed if r.input_is_missing]))
@@ -62,7 +62,7 @@ def plan_run(facts: Facts) -> Plan:
     arrivals = [match.input for match in ready if not match.same]
     withdrawn = dict(mirrored_results(unclaimed, arrivals, facts)) | replaced
     if not facts.settings.force:
-        unmirrored = [each for r, each in replaced.items() if mirror_of(r, facts.settings) is None]
+        unmirrored = [each for r, each in replaced.items() if not is_mirrored(r, facts.settings)]
         refuse_omitted_options(_option_pairs(matches, unmirrored))
 
     leaving = {*withdrawn, *(match.replaced for match in ready)}
@@ -85,6 +85,7 @@ def plan_run(facts: Facts) -> Plan:
         [*targets.damaged.values(), *(result for result in staying if not result.is_intact)],
         [result.input_path for result in gone],
         datasets.left_behind(gone),
+        datasets.to_remember(),
     )
 
 

@@ -3,6 +3,7 @@
 from posixpath import dirname
 
 from ..catalog.paths import REJECTS, RESULTS
+from ..storage import Stamp
 from .actions import Plan, Skip, SkipDuplicate
 from .facts import Facts
 
@@ -13,10 +14,12 @@ def remember(plan: Plan, facts: Facts) -> None:
     for skip in touched + plan.only(SkipDuplicate):
         file = skip.input
         facts.seen.put(file.path, file.stamp, fingerprint=file.fingerprint)
+    for folder, known in plan.folders.items():
+        facts.seen.put(folder, Stamp(0, 0, ""), **known)
 
     in_use = {file.path for r in [*facts.results, *facts.damaged] for file in r.with_rejects}
     in_use |= {result.input_path for result in facts.results}
-    in_use |= {dirname(result.input_path) for result in facts.results}
+    in_use |= {dirname(result.input_path) for result in facts.results} | plan.folders.keys()
     ours = (f"{facts.output}/{RESULTS}/", f"{facts.output}/{REJECTS}/")
     facts.seen.save(
         facts.output,

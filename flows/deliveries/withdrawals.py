@@ -19,15 +19,18 @@ MAX_FOOTERS_LISTING_REPLACED = 10
 """At most this many new results list the old ones that they replace, to keep footers small."""
 
 
-def mirror_of(result: StoredResult, settings: Settings) -> str | None:
-    """Return which ``mirror`` covers a result's input, if one does. See `_mirror_in`."""
-    paths = filter(None, [result.provenance.link, result.input_path])
-    return _mirror_in(settings.for_input(*paths))
+def is_mirrored(result: StoredResult, settings: Settings) -> bool:
+    """Return whether ``mirror`` is on for a result's input."""
+    return _settings_for(result, settings).mirror
 
 
-def _mirror_in(settings: Settings) -> str | None:
-    """Return the pattern of the section that has set ``mirror``, or "" for the top level."""
-    return settings.set_by.get("mirror", "") if settings.mirror else None
+def _settings_for(result: StoredResult, settings: Settings) -> Settings:
+    return settings.for_input(*filter(None, [result.provenance.link, result.input_path]))
+
+
+def _mirror_source(settings: Settings) -> tuple[bool, str | None]:
+    """Return what the inputs share that are mirrored together: the section that turned it on."""
+    return settings.mirror, settings.set_by.get("mirror")
 
 
 def mirrored_results(
@@ -42,15 +45,17 @@ def mirrored_results(
     settings = facts.settings
     gone = defaultdict(list)
     for result in unclaimed:
-        if result.input_is_missing and (mirror := mirror_of(result, settings)) is not None:
-            gone[mirror].append(result)
-    for mirror, results in gone.items():
-        inputs = [file for file in facts.inputs if _mirror_in(file.settings(settings)) == mirror]
+        if result.input_is_missing and is_mirrored(result, settings):
+            gone[_mirror_source(_settings_for(result, settings))].append(result)
+    for source, results in gone.items():
+        inputs = [
+            file for file in facts.inputs if _mirror_source(file.settings(settings)) == source
+        ]
         settled = frozenset(file.path for file in inputs if not file.is_waiting)
         has_new_rows = not settled.isdisjoint(file.path for file in arrivals)
         present = (r for r in facts.results if not r.input_is_missing)
-        loads = (r.provenance.loaded_at for r in present if mirror_of(r, settings) == mirror)
-        last_load = max(loads, default="")
+        own = (r for r in present if _mirror_source(_settings_for(r, settings)) == source)
+        last_load = max((result.provenance.loaded_at for result in own), default="")
         for result in results:
             is_outdated = has_new_rows or result.provenance.loaded_at < last_load
             held = None

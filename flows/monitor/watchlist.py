@@ -6,6 +6,7 @@ this list on.
 
 import json
 import os
+import socket
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -37,7 +38,7 @@ class Watchlist(NamedTuple):
     max_ages: dict[str, dict[str, str]]
     """For each job, the ``max_age`` of each pattern.
 
-    A job is named by the path of its settings file and then by its inputs, each on a line.
+    A job is named by the path of its settings file, its host and its inputs, each on a line.
     """
 
 
@@ -57,27 +58,33 @@ def update_watchlist(facts: Facts, reports: list[FileReport], now: str) -> None:
     unloaded = _unloaded(before.unloaded, reports, facts, now)
     after = Watchlist(unloaded, _max_ages(before.max_ages, facts.settings))
     if after != before:
-        fields = {path: file._asdict() for path, file in unloaded.items()}
-        text = json.dumps({"unloaded": fields, "max_ages": after.max_ages})
-        write_file(f"{facts.output}/{_FILE}", text, facts.output)
+        save_watchlist(after, facts.output)
+
+
+def save_watchlist(watchlist: Watchlist, output: str) -> None:
+    unloaded = {path: file._asdict() for path, file in watchlist.unloaded.items()}
+    text = json.dumps({"unloaded": unloaded, "max_ages": watchlist.max_ages})
+    write_file(f"{output}/{_FILE}", text, output)
 
 
 def _max_ages(before: dict[str, dict[str, str]], settings: Settings) -> dict[str, dict[str, str]]:
     """Replace the ``max_age`` of this run's job. Those of other jobs and other hosts stay."""
     config = settings.config or ""
+    host = socket.gethostname()
     # A run by hand may be given other inputs. It is still the job that its settings file describes.
     in_file = read_config(config).get("inputs") if config else None
     inputs = sorted(map(as_typed, in_file or settings.inputs))
 
     def is_this_job(job: str) -> bool:
-        other_config, *other_inputs = job.split("\n")
+        other_config, _, rest = job.partition("\n")
+        other_host, *other_inputs = rest.split("\n")
         if other_config != config:  # the job may have got another settings file, or lost its own
             return other_inputs == inputs and not os.path.exists(other_config)
-        return not other_inputs or not set(inputs).isdisjoint(other_inputs)
+        return other_host in (host, "") or not set(inputs).isdisjoint(other_inputs)
 
     max_ages = {job: ages for job, ages in before.items() if not is_this_job(job)}
     if ages := {section.match: section.max_age for section in settings.files if section.max_age}:
-        max_ages["\n".join([config, *inputs])] = ages
+        max_ages["\n".join([config, host, *inputs])] = ages
     return max_ages
 
 

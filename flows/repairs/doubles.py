@@ -5,7 +5,7 @@ So two results with the same content may stand side by side only if they have do
 their footers show two deliveries. The same holds for two versions of a dataset's folder.
 """
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from itertools import product
@@ -20,6 +20,8 @@ from ..catalog.records import StoredResult
 
 STILL_THERE = "~"
 """The end of a `Stay` that goes on. It sorts after every time."""
+BEFORE_ALL = " "
+"""Put before a time, it makes that sort before every real one."""
 
 
 class Stay(NamedTuple):
@@ -74,7 +76,7 @@ def _two_versions_of_a_folder(
     of_other_versions = [stay for stay in returning if present.isdisjoint(versions(stay))]
     for one, other in _never_together(of_other_versions, staying, folders):
         if versions(one).isdisjoint(versions(other)):
-            cause = f"they are parts of two versions of {dirname(other.provenance.source)}"
+            cause = "they are parts of two versions of one folder, which only --append keeps"
             return Double(one.result, other.result, cause)
     return None
 
@@ -99,12 +101,14 @@ def _never_together(
         for key in keys_of(stay.provenance):
             groups[key].setdefault((stay.since, stay.until), []).append(stay)
     for by_time in groups.values():
-        for (since, until), group in by_time.items():
-            if until == STILL_THERE:
-                continue
-            for (other_since, _), later_group in by_time.items():
-                if until <= other_since and since != other_since:
-                    yield from product(group, later_group)
+        ended = sorted(times for times in by_time if times[1] != STILL_THERE)
+        going_on = [times for times in by_time if times[1] == STILL_THERE]
+        for index, (since, until) in enumerate(ended):
+            # Of those that come back, the next is enough, as that is compared with its own next.
+            following = bisect_left(ended, (until, ""), lo=index + 1)
+            for other in ended[following : following + 1] + going_on:
+                if until <= other[0] and since != other[0]:
+                    yield from product(by_time[since, until], by_time[other])
 
 
 class _LoadsByPath:

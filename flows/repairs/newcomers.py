@@ -105,7 +105,7 @@ def _arrivals(later: list[Operation], in_force: Container[int]) -> dict[str, Ope
 def _placements(
     undone: Operation, later: list[Operation], in_force: Container[int]
 ) -> dict[str, tuple[Operation, bool]]:
-    """Return the last two fields of each `Newcomer`, by its ``write_id``.
+    """Return, by ``write_id``, the operation that last wrote a newcomer and if a run placed it.
 
     A repair that only puts one file in the place of another, as ``rewrite`` does, makes no
     newcomer. The new file is one if the old file was.

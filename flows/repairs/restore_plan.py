@@ -20,7 +20,7 @@ from ..deliveries.history import LastMoves
 from ..deliveries.targets import Targets
 from ..deliveries.writes import Copy
 from ..errors import UsageError, first_few
-from .doubles import STILL_THERE, Stay, find_double
+from .doubles import BEFORE_ALL, STILL_THERE, Stay, find_double
 
 _SHOWN = 10
 
@@ -59,10 +59,14 @@ class Deliveries:
         times = result.provenance.loaded_at, result.provenance.written_at
         return max(*times, arrival.started if arrival else "")
 
-    def left_at(self, result: StoredResult) -> str:
-        """Return when a result was superseded. Without a record, it may have left at once."""
-        departure = self._moves.departures.get(result.write_id)
-        return max(self.came_at(result), departure.started if departure else "")
+    def last_stay(self, result: StoredResult) -> Stay:
+        """Return when a superseded result was last in ``results/``."""
+        came_at = self.came_at(result)
+        if departure := self._moves.departures.get(result.write_id):
+            return Stay(result, came_at, max(came_at, departure.started))
+        # Without a record, it is known to have stood only beside the results of its own run.
+        unknown = BEFORE_ALL + result.provenance.loaded_at
+        return Stay(result, unknown, unknown)
 
 
 def deliveries_to_bring_back(
@@ -218,7 +222,7 @@ def _refuse_doubles(
         if rival and deliveries.versions(rival) is deliveries.versions(result):
             continue  # one version of a delivery takes the place of another
         as_stored = result.with_provenance(append=provenance.append)
-        returning.append(Stay(as_stored, deliveries.came_at(result), deliveries.left_at(result)))
+        returning.append(deliveries.last_stay(as_stored))
     stays = [Stay(result, deliveries.came_at(result), STILL_THERE) for result in staying]
     if double := find_double(returning, stays, deliveries.all, output):
         raise UsageError(

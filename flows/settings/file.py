@@ -38,7 +38,10 @@ def load_settings(given: dict[str, Any]) -> Settings:
                 f"give {example}, or set {name} in {options.get('config', DEFAULT_FILE)}"
             )
     options = {name: value for name, value in options.items() if name not in _COMMAND_KEYS}
-    return Settings(**options, given=frozenset(options))
+    try:
+        return Settings(**options, given=frozenset(options))
+    except TypeError as error:  # only a caller in Python can give a value of another type
+        raise UsageError(f"an option has a value of the wrong type: {error}") from error
 
 
 def output_in_file(path: str | None) -> str | None:

@@ -19,7 +19,7 @@ from .survey import Survey
 def failed_checks(
     plan: Plan, surveys: dict[str, Survey], settings: Settings
 ) -> dict[Write, Failure]:
-    """Return the writes that must not be published, and drop what has been staged for them."""
+    """Return the writes that must not be published."""
     moved_over = {r.provenance.source: r.provenance.rows_solved for r in plan.due() if r.provenance}
     failures: dict[Write, Failure] = {}
     for write in plan.writes():
@@ -29,24 +29,31 @@ def failed_checks(
             detection = surveys[write.survey_key].detection
             counts = with_stored_rejects(write, detection.counts)
             counts.good = _solved_rows(write, surveys)
-            replaced = max(replaced, write.replaced_rows)
+            replaced = max(replaced, rows_to_match(write))
             try:
                 check_counts(own, counts, detection.missing_columns, replaced)
             except FileError as error:
                 failures[write] = Failure(str(error), error.for_report)
         elif fault := shrink_fault(own, _solved_rows(write, surveys), replaced, "its result"):
             failures[write] = Failure(fault)
-    failures = failures or dict(_shrinking_folders(plan, surveys, settings))
-    for write in failures:
-        if isinstance(write, Solve) and (staged := surveys[write.survey_key].staged):
-            staged.remove()
-    return failures
+    return failures or dict(_shrinking_folders(plan, surveys, settings))
 
 
 def with_stored_rejects(write: Solve, counts: RowCounts) -> RowCounts:
     """Return a source's counts, with the rejects that it had already if it is a stored result."""
     earlier = write.stored_source.provenance.reasons if write.stored_source else {}
     return replace(counts, reasons=Counter(earlier) + counts.reasons)
+
+
+def rows_to_match(write: Write) -> int:
+    """Return the rows that ``--max-shrink`` compares one file with. Folders are judged whole."""
+    return 0 if _renews_folder(write) else write.replaced_rows
+
+
+def _renews_folder(write: Write) -> bool:
+    old = write.target.old and write.target.old.provenance
+    is_new_version = old and old.folder_version != write.provenance.folder_version
+    return bool(write.input.source.dataset and is_new_version)
 
 
 def _solved_rows(action: Action, surveys: dict[str, Survey]) -> int:
@@ -63,8 +70,8 @@ def _kept_rows(action: Action) -> int:
 def _shrinking_folders(
     plan: Plan, surveys: dict[str, Survey], settings: Settings
 ) -> Iterator[tuple[Write, Failure]]:
-    """Judge the new files of a folder together, if they replace files with other names."""
-    gone_rows: Counter[str] = Counter()
+    """Judge the new files of a folder together, if they replace all that it had."""
+    gone_rows = Counter({dirname(w.input.path): 0 for w in plan.writes() if _renews_folder(w)})
     for result, _, _, held_because in plan.supersedes:
         if isinstance(result, StoredResult) and result.input_is_missing and not held_because:
             folder = dirname(result.provenance.link or result.input_path)
@@ -75,8 +82,6 @@ def _shrinking_folders(
             by_folder[folder].append(action)
     for folder, gone in gone_rows.items():
         actions = by_folder[folder]
-        if not all(action.input.is_ready for action in actions):
-            continue  # nothing is superseded yet
         writes = [action for action in actions if isinstance(action, Write)]
         before = gone + sum(map(_kept_rows, actions)) + sum(w.replaced_rows for w in writes)
         solved = sum(_solved_rows(action, surveys) for action in actions)

@@ -44,7 +44,7 @@ def test_an_output_that_cannot_be_made_is_a_run_error(site):
 
 @pytest.mark.parametrize(
     "options",
-    [{"dry_run": True}, {"files": ()}, {"dask": "tcp://127.0.0.1:1"}, {"max_shrink": "x"}],
+    [{"dry_run": True}, {"files": ()}, {"dask": "tcp://127.0.0.1:1"}, {"min_rows": "3"}],
 )
 def test_a_bad_option_is_a_usage_error_and_writes_nothing(site, options):
     site.put("a.csv", "n\n6\n")

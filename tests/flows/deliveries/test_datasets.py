@@ -261,8 +261,61 @@ def test_a_part_that_fails_only_under_new_options_is_still_unchanged(site):
     assert site.column() == [1, 2, 3, 4]
 
 
-def test_a_folder_is_not_judged_while_one_of_its_parts_fails(site):
+def test_an_empty_part_is_not_published_while_the_part_with_the_rows_fails(site):
     write_dataset(site, "ds", {"a": 1}, 1)
     site.run()
     write_dataset(site, "ds", {"b": "", "c": '"'}, 2)
-    assert site.run().files_failed == 1
+    site.run()
+    (site.landing / "ds/c.csv").unlink()
+    assert site.run().exit_status == 1
+    assert site.column() == [1]
+
+
+@pytest.mark.parametrize(("rows", "expected"), [("1\n3", [1, 3]), ("", [1, 2])])
+def test_an_overwrite_that_keeps_its_names_is_judged_as_a_whole(site, rows, expected):
+    write_dataset(site, "ds", {"p0": 1, "p1": 2}, 1)
+    site.run()
+    write_dataset(site, "ds", {"p0": rows, "p1": ""}, 2)
+    site.run()
+    assert site.column() == expected
+
+
+def test_a_new_part_that_is_loaded_by_name_replaces_the_old_ones_later(site):
+    write_dataset(site, "ds", {"a": 1}, 1)
+    site.run()
+    write_dataset(site, "ds", {"b": 2}, 2)
+    site.run(site.landing / "ds/b.csv")
+    site.run()
+    assert site.column() == [2]
+
+
+@pytest.mark.parametrize("cause", ["forgotten", "damaged", "failed"])
+def test_an_untouched_part_that_is_loaded_later_replaces_no_archived_one(site, cause):
+    add_parts(site, {"a": 1, "b": "2\nx"})
+    b = site.run(strict=cause == "failed").files[1]
+    if cause == "forgotten":
+        call_main("forget", site.output, b.source)
+    elif cause == "damaged":
+        os.truncate(b.result, 9)
+    (site.landing / "ds/a.csv").unlink()
+    site.run()
+    assert site.column() == [1, 2]
+
+
+def test_an_empty_part_that_is_written_again_does_not_keep_the_old_parts(site):
+    write_dataset(site, "ds", {"p0": "", "p1": 1}, 1)
+    site.run()
+    write_dataset(site, "ds", {"p0": "", "p2": 2}, 2)
+    site.run()
+    assert site.column() == [2]
+    (site.landing / "ds/p2.csv").unlink()
+    (site.output / ".divsub/seen.json").unlink()
+    site.run()
+    assert site.column() == [2]
+
+
+def test_parts_that_stay_when_a_dataset_gets_other_partition_keys_are_pointed_out(site):
+    write_dataset(site, "ds", {"a": 1}, 1)
+    site.run()
+    write_dataset(site, "ds", {"day=1/b": 1}, 2)
+    assert site.run().partitions_gone == [str(site.landing / "ds")]

@@ -184,10 +184,11 @@ def test_a_bad_max_age_is_a_usage_error(site, value):
 
 
 @pytest.mark.parametrize("has_same_path", [False, True])
-def test_a_job_on_another_host_clears_no_alarm(site, has_same_path):
+def test_a_job_on_another_host_clears_no_alarm(site, monkeypatch, has_same_path):
     bad = site.put("a.csv", BAD)
     config = Path(configure(site, ("late/*", 'max_age = "1h"')))
     site.run(config=config)
+    monkeypatch.setattr("socket.gethostname", lambda: "another host")
     config.unlink()
     site.landing.rename(site.root / "unseen")
     (site.root / "other.csv").write_text("n\n9\n")
@@ -209,3 +210,22 @@ def test_a_run_by_hand_with_the_same_settings_file_is_the_same_job(site):
 def test_a_file_whose_rows_are_all_rejected_is_no_delivery(site, content, expected):
     site.solve("a.csv", content, config=configure(site, ("*.csv", 'max_age = "1h"')))
     assert stale(site) == expected
+
+
+def test_a_max_age_goes_when_its_job_gets_other_inputs(site):
+    config = Path(configure(site, ("old/*", 'max_age = "1h"')))
+    site.solve("a.csv", "n\n3\n", config=config)
+    config.write_text('inputs = "new"')
+    site.run(config=config)
+    assert stale(site) == []
+
+
+def test_forget_clears_a_failed_file_that_no_run_will_look_for(site):
+    bad = site.put("a.csv", BAD)
+    site.run(bad)
+    run_elsewhere(site)
+    call_main("forget", site.output, bad, "--dry-run")
+    assert monitor(site).returncode == 1
+    assert call_main("forget", site.output, bad).returncode == 0
+    assert monitor(site).returncode == 0
+    assert site.column() == [9]

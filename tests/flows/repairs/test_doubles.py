@@ -154,3 +154,15 @@ def test_two_versions_of_a_folder_do_not_stand_side_by_side(site, is_old):
     for way in ("undo", "restore"):
         assert bring_back(site, way, 2).returncode != 0
     assert site.column() == [2, 20]
+
+
+def test_without_a_history_two_loads_are_not_taken_to_have_stood_together(site):
+    load(site, 1)
+    command(site, "forget", "in")
+    (site.landing / "d.csv").rename(site.landing / "e.csv")
+    site.run()
+    command(site, "undo")
+    command(site, "undo")
+    shutil.rmtree(site.output / ".divsub")
+    assert bring_back(site, "restore", None).returncode == 2
+    assert site.column() == [1]

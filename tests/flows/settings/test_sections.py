@@ -87,3 +87,11 @@ def test_an_append_that_an_earlier_section_turns_off_leaves_mirror_on(site):
         site.run(config=config)
         path.unlink()
     assert site.column() == [2]
+
+
+def test_a_file_that_gets_both_append_and_mirror_from_sections_stops_the_run(site):
+    config = configure(site, "", ("*.csv", "mirror = true"), ("acme/*", "append = true"))
+    site.put("acme/d.csv", "n\n1\n")
+    done = site.call("--config", config)
+    assert done.returncode == 2
+    assert "'acme/*', which has append" in done.stderr
