@@ -22,6 +22,7 @@ from .numerals import Shapes, as_shown, judge_shapes
 from .plain import FLOAT_DIGITS, INT_DIGITS, Plain
 from .times import read_times
 
+_FEW_CELLS = 200
 _TRUTH_WORDS = texts(["true", "t", "yes", "y", "1", "false", "f", "no", "n", "0"])
 _TRUTHS = to_arrow(np.repeat([True, False], 5))
 _TYPES = {
@@ -69,7 +70,8 @@ def convert(
     written = as_arrow(column)
     if not declared.format:  # text, and any column that holds only standard forms, takes one call
         with suppress(pa.ArrowInvalid):
-            written[:1].cast(kind)  # try one cell first, as a failing cast of all is slow
+            if len(written) > _FEW_CELLS:
+                written[:1].cast(kind)  # try one cell first, as a failing cast of many is slow
             return Converted(written.cast(kind), no_misfits)
 
     # Dates, times and Booleans repeat their values, so each distinct text is read once.
@@ -105,7 +107,8 @@ def _convert_numbers(
             values[rows], fits[rows] = _read_exactly(shapes, declared)
         misfits[rows] = ~fits[rows] & (shapes.per_row("reason") != Reason.EMPTY)
         clues |= shapes.clues
-    return Converted(typed_array(arrow_type(declared), values, fits), misfits, clues)
+    valid = None if fits.all() else fits
+    return Converted(typed_array(arrow_type(declared), values, valid), misfits, clues)
 
 
 def read_plain(plain: Plain, declared: Declared, notation: Notation) -> tuple[NDArray[Any], Mask]:
