@@ -9,14 +9,14 @@ from benchmarks import old_output, other_paths, solver_speed, team, whole_runs
 from tests.processes import isolate
 
 PARTS = {
-    "solver": solver_speed.measure,
-    "startup": whole_runs.measure_startup,
     "runs": whole_runs.measure,
     "small": whole_runs.measure_small_files,
-    "options": team.measure,
-    "old": old_output.measure,
-    "memory": whole_runs.measure_memory,
+    "startup": whole_runs.measure_startup,
     "paths": other_paths.measure,
+    "memory": whole_runs.measure_memory,
+    "solver": solver_speed.measure,
+    "commands": team.measure,
+    "old": old_output.measure,
 }
 
 parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)

@@ -1,95 +1,104 @@
-"""Other formats, options and commands, against what a library alone takes."""
+"""Other formats, options and commands, each against the faster of its peers."""
 
-import gzip
+import statistics
+from collections.abc import Callable
+from typing import NamedTuple
 
-import numpy as np
-import openpyxl
 import polars as pl
 
-from benchmarks.shapes import draw, ordinary, save
-from benchmarks.timing import DIVSUB, clock, divsub, heading, race, remove, rival, row
-from solver import winner_expr
+from benchmarks.shapes import TYPES, contacts, ordinary, save, small_files, with_bad_rows
+from benchmarks.timing import DIVSUB, clock, divsub, heading, once, race, remove, rival, row
+from benchmarks.whole_runs import PEERS, answers, megabytes
+from divsub import scan_results
 
 
-def wide(work, rows):
-    values = np.random.default_rng().integers(0, 10**6, (199, rows))
-    others = {f"c{index}": column for index, column in enumerate(values)}
-    return save(draw(rows).drop("id").with_columns(**others), work / "wide.parquet")
+class Case(NamedTuple):
+    name: str
+    rows: int
+    drawn: Callable
+    suffix: str
+    job: str = "text"
+    """The job of the peers, as `rivals` lists them."""
+    command: str = "run"
 
 
-def two_columns(work, rows):
-    return save(draw(rows), work / "rows.parquet")
-
-
-def packed(work, rows):
-    path = work / "rows.csv.gz"
-    path.write_bytes(gzip.compress(draw(rows).write_csv().encode(), 1))
-    return path
-
-
-def xlsx(work, rows):
-    book = openpyxl.Workbook(write_only=True)
-    sheet = book.create_sheet()
-    for cells in [("id", "n"), *draw(rows).iter_rows()]:
-        sheet.append(cells)
-    book.save(path := work / "rows.xlsx")
-    return path
-
-
-def with_bad_rows(work, rows):
-    n = pl.when(pl.col("n") % 100 == 0).then(pl.format("x{}", "n")).otherwise(pl.col("n").cast(str))
-    return save(draw(rows).with_columns(n=n), work / "rows.csv")
-
-
-def ordinary_csv(work, rows):
-    return save(ordinary(rows), work / "rows.csv")
-
-
-def run(*flags):
-    return lambda source, target: divsub(source, target, *flags)
-
-
-def annotate(source, target):
-    return [DIVSUB, "annotate", source, "-o", target.with_suffix(".csv")]
-
-
-def inspect(source, target):
-    return [DIVSUB, "inspect", source]
-
-
-TYPES = "--types=amount=decimal(12,2),day=date"
 CASES = [
-    # name, rows, input, command, the library alone
-    ("Parquet of 200 columns", 500_000, wide, run(), "floor"),
-    ("two-column CSV with gzip", 10_000_000, packed, run(), "floor_text"),
-    ("two-column xlsx", 500_000, xlsx, run(), "floor_xlsx"),
-    ("two-column CSV with 1% bad rows", 10_000_000, with_bad_rows, run(), "floor_text"),
-    ("two-column Parquet with `--moves`", 10_000_000, two_columns, run("--moves"), "floor"),
-    ("ordinary CSV with `--types`", 3_000_000, ordinary_csv, run(TYPES), "floor_types"),
-    ("`annotate`, ordinary CSV to CSV", 3_000_000, ordinary_csv, annotate, "floor_csv"),
-    ("`inspect`, ordinary CSV", 3_000_000, ordinary_csv, inspect, "floor_infer"),
+    Case("ordinary CSV with five `--types`", 10_000_000, ordinary, "csv", job="declared"),
+    Case("ordinary Arrow IPC", 10_000_000, ordinary, "arrow"),
+    Case("Arrow IPC of contacts", 4_000_000, contacts, "arrow"),
+    Case("Parquet with one bad row in 50,000", 10_000_000, with_bad_rows, "parquet", "filtered"),
+    Case("ordinary JSON Lines with gzip", 2_000_000, ordinary, "jsonl.gz"),
+    Case("JSON Lines of contacts with gzip", 1_000_000, contacts, "jsonl.gz"),
+    Case("ordinary xlsx", 200_000, ordinary, "xlsx"),
+    Case("`annotate`, ordinary CSV to CSV", 5_000_000, ordinary, "csv", command="annotate"),
+    Case("`inspect`, against `run`", 5_000_000, ordinary, "csv", command="inspect"),
 ]
 
 
+def _entries(case, source, work):
+    """Return the command and the output of divsub, and then those of its peers."""
+    output = work / "out"
+    run = divsub(source, output, *[TYPES] if case.job == "declared" else []), output
+    if case.command == "inspect":
+        return {"divsub": ([DIVSUB, "inspect", source], None), "`run`": run}
+    entries = {"divsub": run}
+    suffix = "parquet"
+    if case.command == "annotate":
+        suffix = "csv"
+        entries["divsub"] = [DIVSUB, "annotate", source, "-o", work / "out.csv"], work / "out.csv"
+    for label, name in PEERS.items():
+        if name == "peer" or case.suffix != "xlsx":  # Polars cannot stream a workbook
+            target = work / f"{name}.{suffix}"
+            entries[label] = rival(name, source, target, case.job), target
+    return entries
+
+
+def _measure_case(case, work, options):
+    source = work / f"rows.{case.suffix}"
+    entries = _entries(case, source, work)
+    save(case.drawn(min(case.rows // 20, 50_000)), source)
+    race(entries, 1)  # compiles everybody's kernels
+    rows = round(case.rows * options.scale)
+    save(case.drawn(rows), source)
+    peers = list(entries)[1:]
+    timings = race(entries, options.repeats, best_of=peers)
+    peer = min(peers, key=lambda label: timings[label].seconds)
+    ours, theirs = timings["divsub"], timings[peer]
+    outputs = [entries[label][1] for label in ("divsub", peer)]
+    sizes = ""
+    if all(outputs):
+        assert answers(outputs[0]).equals(answers(outputs[1]))
+        sizes = " / ".join(str(megabytes(output)) for output in outputs)
+    ratio = theirs.seconds / ours.seconds
+    peaks = f"{ours.peak_mib:.0f} / {theirs.peak_mib:.0f}"
+    row(case.name, f"{rows:,}", ours.seconds, theirs.seconds, ratio, peaks, sizes)
+    for path in filter(None, [source, *(output for _, output in entries.values())]):
+        remove(path)
+
+
+def _measure_scan(work, options):
+    """Read all rows of many results in this process, against Polars' own glob."""
+    count = round(3000 * options.scale)
+    source, output = small_files(work, count), work / "out"
+    once(divsub(source, output))
+    queries = [
+        lambda: scan_results(output).collect(),
+        lambda: pl.scan_parquet(output / "results/**/*.parquet").collect(),
+    ]
+    assert [len(query()) for query in queries] == [100 * count] * 2
+    turns = [list(map(clock, queries)) for _ in range(3 * options.repeats)]
+    ours, theirs = map(statistics.median, zip(*turns, strict=True))
+    name = f"`scan_results` on {count:,} results"
+    row(name, f"{100 * count:,}", ours, theirs, theirs / ours, "", "")
+    remove(source)
+    remove(output)
+
+
 def measure(work, options):
-    heading("Other paths", "Path", "Rows", "Seconds", "Library alone, s")
-    ours, theirs = work / "ours", work / "theirs"
-    for name, full_rows, make, command, floor in CASES:
-        if options.only not in name:
-            continue
-        rows = round(full_rows * options.scale)
-        source = make(work, rows)
-        entries = {
-            "ours": (command(source, ours), ours),
-            "theirs": (rival(floor, source, theirs), theirs),
-        }
-        race(entries, 1)  # compiles the kernels
-        timings = race(entries, options.repeats)
-        row(name, f"{rows:,}", timings["ours"].seconds, timings["theirs"].seconds)
-        for path in (source, ours, theirs):
-            remove(path)
-    if options.only in "`winner_expr`":
-        frame = draw(round(10_000_000 * options.scale))
-        query = frame.lazy().select(winner_expr("n"))
-        draw(100).select(winner_expr("n"))  # loads the kernels
-        row("`winner_expr`", f"{len(frame):,}", clock(query.collect, options.repeats), "")
+    columns = "divsub, s", "Peer, s", "Times as fast", "Peak MiB", "Output MB"
+    heading("Other formats, options and commands", "Path", "Rows", *columns)
+    for case in CASES:
+        if options.only in case.name:
+            _measure_case(case, work, options)
+    if options.only in "`scan_results`":
+        _measure_scan(work, options)

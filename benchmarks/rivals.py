@@ -1,6 +1,11 @@
-"""What a user could write instead: ``python rivals.py NAME INPUT OUTPUT``.
+"""What a user could write instead: ``python rivals.py NAME INPUT OUTPUT [JOB]``.
 
-Each imports only what it needs, as a script of its own would.
+Each imports only what it needs, as a script of its own would. The jobs are:
+
+- ``text``, the default: all columns of CSV and JSON but N stay text, as in divsub.
+- ``inferred``: Polars guesses the types, which turns 007 into 7.
+- ``declared``: five columns of an ordinary file get the types that the benchmark gives divsub.
+- ``filtered``: rows with a negative N are dropped.
 """
 
 import sys
@@ -8,13 +13,22 @@ from pathlib import Path
 
 import numpy as np
 
+_READERS = {
+    ".csv": "csv",
+    ".parquet": "parquet",
+    ".jsonl": "ndjson",
+    ".arrow": "ipc",
+    ".xlsx": "excel",
+}
 
-def _polars(verb, source, **options):
+
+def _polars(verb, source, job):
     import polars as pl
 
     suffix = Path(source.removesuffix(".gz")).suffix
-    kind = {".csv": "csv", ".parquet": "parquet", ".jsonl": "ndjson"}[suffix]
-    return getattr(pl, f"{verb}_{kind}")(source, **options)
+    kind = _READERS[suffix]
+    frame = getattr(pl, f"{verb}_{kind}")(source, **_read_options(source, job))
+    return frame.filter(pl.col("n") >= 0) if job == "filtered" else frame
 
 
 def _textbook(losing):
@@ -37,35 +51,40 @@ def _arya_wins(largest):
     return losing
 
 
-def _as_text(source):
-    """Return the options with which Polars reads all columns but N as text, as divsub does.
+def _read_options(source, job):
+    """Return the options with which Polars reads a file for a job.
 
-    Polars still writes each JSON number and nested value anew, so that 1.10 becomes 1.1.
+    As text, Polars still writes each JSON number and nested value anew, so that 1.10 becomes 1.1.
     """
     import polars as pl
 
-    if source.endswith(".csv"):
-        return {"infer_schema": False, "schema_overrides": {"n": pl.Int64}}
-    if source.endswith(".jsonl"):
+    if job == "inferred":
+        return {}
+    types = {"n": pl.Int64}
+    if job == "declared":
+        types.update(id=pl.Int64, day=pl.Date, amount=pl.Decimal(12, 2))
+        types.update(flag=pl.Boolean, score=pl.Float64)
+    if source.endswith((".csv", ".csv.gz")):
+        return {"infer_schema": False, "schema_overrides": types}
+    if source.endswith((".jsonl", ".jsonl.gz")):
         keys = pl.scan_ndjson(source).collect_schema()
-        return {"schema": dict.fromkeys(keys, pl.String) | {"n": pl.Int64}}
+        return {"schema": dict.fromkeys(keys, pl.String) | types}
     return {}
 
 
-def peer(source, target, as_text=True):
+def peer(source, target, job="text"):
     """The textbook loop under Numba, a Polars read, a NumPy gather and a Polars write."""
     import polars as pl
 
-    frame = _polars("read", source, **_as_text(source) if as_text else {})
+    frame = _polars("read", source, job)
     n = frame["n"].to_numpy()
     index = pl.Series(_arya_wins(int(n.max()))[n]).cast(pl.UInt8)
     players = pl.Series(["Jon", "Arya"], dtype=pl.Enum(["Jon", "Arya"]))
-    frame.with_columns(winner=players.gather(index)).write_parquet(target)
-
-
-def typed_peer(source, target):
-    """The peer, but with the types that Polars infers, which turn 007 into 7."""
-    peer(source, target, as_text=False)
+    frame = frame.with_columns(winner=players.gather(index))
+    if target.endswith(".csv"):
+        frame.write_csv(target)
+    else:
+        frame.write_parquet(target)
 
 
 def _winners(arya_wins):
@@ -80,19 +99,17 @@ def _winners(arya_wins):
     return pl.col("n").map_batches(gather, kind, is_elementwise=True)
 
 
-def streaming_peer(source, target, as_text=True):
+def streaming_peer(source, target, job="text"):
     """One pass for the largest N, and then a gather on each batch of a Polars stream."""
     import polars as pl
 
-    frame = _polars("scan", source, **_as_text(source) if as_text else {})
+    frame = _polars("scan", source, job)
     largest = frame.select(pl.col("n").max()).collect(engine="streaming").item()
     frame = frame.with_columns(winner=_winners(_arya_wins(largest)))
-    frame.sink_parquet(target, compression_level=1)
-
-
-def typed_streaming_peer(source, target):
-    """The streaming peer, with the types that Polars infers."""
-    streaming_peer(source, target, as_text=False)
+    if target.endswith(".csv"):
+        frame.sink_csv(target)
+    else:
+        frame.sink_parquet(target, compression_level=1)
 
 
 def many_files_peer(source, target):
@@ -125,48 +142,6 @@ def peer_flow(source, target):
     from prefect import flow, task
 
     flow(lambda: task(peer)(source, target), name="peer")()
-
-
-def floor(source, target):
-    """Polars only copying the input to Parquet."""
-    _polars("scan", source).sink_parquet(target)
-
-
-def floor_text(source, target):
-    """The floor, with every column kept as text."""
-    import polars as pl
-
-    pl.scan_csv(source, infer_schema=False).sink_parquet(target)
-
-
-def floor_xlsx(source, target):
-    import polars as pl
-    from python_calamine import CalamineWorkbook
-
-    header, *rows = CalamineWorkbook.from_path(source).get_sheet_by_index(0).to_python()
-    pl.DataFrame(rows, header, orient="row").write_parquet(target)
-
-
-def floor_types(source, target):
-    """The floor, with the columns that the benchmark declares."""
-    import polars as pl
-
-    types = {"amount": pl.Decimal(12, 2), "day": pl.Date}
-    pl.scan_csv(source, infer_schema=False, schema_overrides=types).sink_parquet(target)
-
-
-def floor_csv(source, target):
-    """Polars only copying a CSV to a CSV."""
-    import polars as pl
-
-    pl.scan_csv(source, infer_schema=False).sink_csv(target)
-
-
-def floor_infer(source, target):
-    """Polars inferring types from every row."""
-    import polars as pl
-
-    pl.scan_csv(source, infer_schema_length=None).collect_schema()
 
 
 if __name__ == "__main__":

@@ -1,11 +1,23 @@
 """The inputs, drawn afresh each time."""
 
+import gzip
+
 import numpy as np
 import polars as pl
 
 _CITIES = ["Paris", "São Paulo", "Washington, D.C.", 'The "Big" Apple', "Zürich", "Kraków", "Oslo"]
 _ENDINGS = [*"aeiouaeiou", "an", "er", "in", "on", "el", "é"]
 _STREETS = [" Street", " Road", " Avenue", " Lane", " Way"]
+_WRITERS = {
+    ".csv": "csv",
+    ".parquet": "parquet",
+    ".jsonl": "ndjson",
+    ".arrow": "ipc",
+    ".xlsx": "excel",
+}
+
+TYPES = "--types=id=int,day=date,amount=decimal(12,2),flag=bool,score=float"
+"""The types of the ordinary columns that are not text."""
 
 
 def draw(rows, below=10**9):
@@ -35,6 +47,12 @@ def ordinary(rows):
             "n": random.integers(0, 10**6, rows),
         }
     )
+
+
+def with_bad_rows(rows):
+    """The ordinary columns, with a negative N in one row of 50,000."""
+    is_bad = pl.col("id") % 50_000 == 25_000
+    return ordinary(rows).with_columns(n=pl.when(is_bad).then(-1).otherwise("n"))
 
 
 def nested(rows):
@@ -115,9 +133,12 @@ def save(frame, path):
         frame.write_parquet(path, use_pyarrow=True, compression="snappy")
     elif path.name.endswith(".uneven.jsonl"):
         _write_uneven(frame, path)
+    elif path.suffix == ".gz":
+        plain = save(frame, path.with_suffix(""))
+        path.write_bytes(gzip.compress(plain.read_bytes(), 6))  # the level that gzip itself uses
+        plain.unlink()
     else:
-        writer = {".csv": "csv", ".parquet": "parquet", ".jsonl": "ndjson"}[path.suffix]
-        getattr(frame, f"write_{writer}")(path)
+        getattr(frame, f"write_{_WRITERS[path.suffix]}")(path)
     return path
 
 

@@ -47,11 +47,12 @@ def timings(work, source):
 def measure(work, options):
     rows = round(20_000_000 * options.scale)
     remove(work / "out")
-    columns = [timings(work, small_files(work, count)) for count in (30, 3000)]
+    counts = 30, round(3000 * options.scale)
+    columns = [timings(work, small_files(work, count)) for count in counts]
     (work / "large").mkdir()
     save(ordinary(rows), work / "large/rows.csv")
     columns.append(timings(work, work / "large"))
-    sizes = "30 files", "3,000 files", f"One of {rows / 1e6:g}M rows"
+    sizes = *(f"{count:,} files" for count in counts), f"One of {rows / 1e6:g}M rows"
     heading("Commands, in seconds", "Command", *sizes)
     for name in columns[0]:
         row(name, *(column[name] for column in columns))

@@ -25,8 +25,8 @@ def divsub(source, target, *options, tracked=False):
     return [DIVSUB, "run", source, "-o", target, *options, *([] if tracked else ["--no-tracking"])]
 
 
-def rival(name, source, target):
-    return [sys.executable, HERE / "rivals.py", name, source, target]
+def rival(name, source, target, *job):
+    return [sys.executable, HERE / "rivals.py", name, source, target, *job]
 
 
 # A child's peak memory starts from its parent's, so a small process stands in between.
@@ -67,14 +67,25 @@ def remove(path):
     path.unlink(missing_ok=True)
 
 
-def race(commands, repeats):
-    """Run ``{name: (command, output to remove first)}`` in turns, and return the medians."""
+def race(commands, repeats, best_of=(), only_once=()):
+    """Run ``{name: (command, output to remove first)}`` in turns, and return the medians.
+
+    To save time, those of ``only_once`` are not repeated. Nor are those of ``best_of`` that first
+    took a fifth longer than the best of them.
+    """
     timings = {name: [] for name in commands}
-    for _ in range(repeats):
+
+    def is_repeated(name):
+        if name in best_of:
+            return timings[name][0].seconds < 1.2 * min(timings[n][0].seconds for n in best_of)
+        return name not in only_once
+
+    for turn in range(repeats):
         for name, (command, output) in commands.items():
-            if output:
-                remove(output)
-            timings[name].append(once(command))
+            if turn == 0 or is_repeated(name):
+                if output:
+                    remove(output)
+                timings[name].append(once(command))
     return {
         name: Timing(*map(statistics.median, zip(*runs, strict=True)))
         for name, runs in timings.items()
@@ -98,4 +109,9 @@ def heading(title, *columns):
 
 
 def row(*cells):
-    print("|", " | ".join(f"{c:.2f}" if isinstance(c, float) else str(c) for c in cells), "|")
+    print(
+        "|",
+        " | ".join(f"{c:.2f}" if isinstance(c, float) else str(c) for c in cells),
+        "|",
+        flush=True,
+    )

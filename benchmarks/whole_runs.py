@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from benchmarks.shapes import contacts, draw, nested, ordinary, save, small_files
+from benchmarks.shapes import TYPES, contacts, draw, nested, ordinary, save, small_files
 from benchmarks.timing import divsub, heading, peak_with_children, race, remove, rival, row
 
 SHAPES = [
@@ -20,7 +20,8 @@ SHAPES = [
 PEERS = {"in-memory peer": "peer", "streaming peer": "streaming_peer"}
 """The peers that do the same job as divsub: text stays text."""
 
-TYPED_PEERS = {".csv": "typed_streaming_peer", ".jsonl": "typed_peer"}
+INFERRING = "peer that infers types"
+INFERRING_PEERS = {".csv": "streaming_peer", ".jsonl": "peer"}
 """For each text format, the faster of the peers if it may infer types, which is another job."""
 
 
@@ -28,18 +29,23 @@ def _result(output):
     return next(output.glob("results/*.parquet")) if output.is_dir() else output
 
 
-def _answers(output):
+def megabytes(output):
+    return round(_result(output).stat().st_size / 1e6)
+
+
+def answers(output):
+    scan = pl.scan_csv if output.suffix == ".csv" else pl.scan_parquet
     columns = pl.col("id").cast(pl.Int64), "n", pl.col("winner") == "Jon"
-    return pl.scan_parquet(_result(output)).select(columns).collect()
+    return scan(_result(output)).select(columns).collect()
 
 
 def _entries(source, work):
-    rivals = dict(PEERS)
-    if source.suffix in TYPED_PEERS:
-        rivals["peer that infers types"] = TYPED_PEERS[source.suffix]
     entries = {"divsub": (divsub(source, work / "out"), work / "out")}
-    for label, name in rivals.items():
+    for label, name in PEERS.items():
         entries[label] = rival(name, source, target := work / f"{name}.parquet"), target
+    if name := INFERRING_PEERS.get(source.suffix):
+        target = work / "inferred.parquet"
+        entries[INFERRING] = rival(name, source, target, "inferred"), target
     return entries
 
 
@@ -50,10 +56,11 @@ def measure_startup(work, options):
         "divsub, tracked": (divsub(source, output, tracked=True), output),
         "the peer as a stock Prefect flow": (rival("peer_flow", source, work / "p.parquet"), None),
     }
-    race(entries, 1)  # makes Prefect's database
+    race({"first": entries["divsub, tracked"]}, 1)  # makes Prefect's database
     heading("Start-up, on a two-row file", "Process", "Seconds")
     for name, (seconds, _) in race(entries, options.repeats).items():
         row(name, seconds)
+    remove(output)
 
 
 def measure(work, options):
@@ -66,11 +73,11 @@ def measure(work, options):
         race(entries, 1)  # compiles everybody's kernels
         save(drawn(rows), source)
         title = f"{name}, {rows / 1e6:g}M rows"
-        timings = race(entries, options.repeats)
+        timings = race(entries, options.repeats, best_of=PEERS, only_once=[INFERRING])
         charted[title] = {label: timings[label].seconds for label in ("divsub", *PEERS)}
-        assert _answers(work / "out").equals(_answers(entries["streaming peer"][1]))
+        assert answers(work / "out").equals(answers(entries["streaming peer"][1]))
         for label, (seconds, peak) in timings.items():
-            size = round(_result(entries[label][1]).stat().st_size / 1e6)
+            size = megabytes(entries[label][1])
             ratio = f"{seconds / timings['divsub'].seconds:.2f}x"
             row(title if label == "divsub" else "", label, seconds, ratio, round(peak), size)
             remove(entries[label][1])
@@ -104,16 +111,18 @@ def measure_memory(work, options):
 
 
 def measure_small_files(work, options):
-    count = round(3000 * options.scale)
-    source, output, theirs = small_files(work, count), work / "out", work / "peer"
+    source, output, theirs = small_files(work, 3), work / "out", work / "peer"
     entries = {
         "divsub": (divsub(source, output), output),
         "divsub again, with nothing to do": (divsub(source, output), None),
+        "divsub with five `--types`": (divsub(source, output, TYPES), output),
         "divsub, tracked": (divsub(source, output, tracked=True), output),
         "many-files peer": (rival("many_files_peer", source, theirs), theirs),
     }
-    race(entries, 1)
-    timings = race(entries, options.repeats + 2)
+    race(entries, 1)  # compiles everybody's kernels
+    remove(source)
+    small_files(work, count := round(3000 * options.scale))
+    timings = race(entries, options.repeats)
     heading(f"{count:,} CSV files of 100 ordinary rows", "Process", "Seconds", "Against divsub")
     for name, (seconds, _) in timings.items():
         row(name, seconds, f"{seconds / timings['divsub'].seconds:.2f}x")
