@@ -254,6 +254,7 @@ def test_a_part_that_fails_only_under_new_options_is_still_unchanged(site):
     add_parts(site, {"a": 1, "b": 2})
     site.run()
     (site.landing / "ds/a.csv").unlink()
+    os.utime(site.landing / "ds/b.csv", (5, 5))
     add_parts(site, {"c": "3\n4"})
     assert site.run(moves=True, min_rows=2).files_failed == 1
     (site.landing / "ds/b.csv").unlink()
