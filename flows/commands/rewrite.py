@@ -69,7 +69,7 @@ def rewrite(
 
     print(*_report(outcomes.written, dry_run), sep="\n")
     print_how_to_undo(outcomes, output)
-    print(_rejects_in_all(outcomes.written))
+    _print_rejects_in_all(outcomes.written)
     damaged = [file for file in chosen if not file.provenance]
     for file in damaged:
         run.executor.display.say(f"{short(file.path)} is left as it was: it is damaged")
@@ -127,7 +127,8 @@ def _report(outcomes: Mapping[Write, Written], is_dry: bool) -> Iterator[str]:
         yield f"Superseded: {counted(kept, 'earlier result')}, kept in {SUPERSEDED}/"
 
 
-def _rejects_in_all(outcomes: Mapping[Write, Written]) -> str:
+def _print_rejects_in_all(outcomes: Mapping[Write, Written]) -> None:
     rejected = sum(sum(written.committed.reasons.values()) for written in outcomes.values())
     before = sum(write.provenance.rows_rejected for write in outcomes)
-    return f"Rejected rows of these results: {rejected:,} in all, and {before:,} before"
+    if rejected or before:
+        print(f"Rejected rows of these results: {rejected:,} in all, and {before:,} before")

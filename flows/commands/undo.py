@@ -64,8 +64,8 @@ def _lines(undo: Undo, output: str, is_dry: bool) -> Iterator[str]:
     yield from _of_one_kind("Would supersede" if is_dry else "Superseded", leaving)
     yield from _of_one_kind("Would bring back" if is_dry else "Brought back", returning)
     if unmoves:
-        verb = "Would give" if is_dry else "Gave"
-        yield f"{verb} the earlier path and options to {counted(len(unmoves), 'result')}"
+        verb = "Would reset" if is_dry else "Reset"
+        yield f"{verb} {counted(len(unmoves), 'result')} that had only been moved or written again"
     if not (leaving or returning or unmoves):
         yield "No result needs to change"
 
@@ -104,7 +104,7 @@ def _inputs_of_leaving(plan: UndoPlan, output: str) -> list[str | None]:
         path = next((path for path in paths if still_holds(path, leaving, Seen({}))), None)
         if earlier:
             options = printable(as_arguments(leaving.options)) or "no options"
-            return path and f"A run with {options} will solve the inputs again that are still there"
+            return path and f"A run with {options} will solve again any input that is still there"
         if path:
             return f"{short(path)} is still there, so the next run will load it again"
         return (

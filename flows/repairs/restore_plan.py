@@ -122,20 +122,12 @@ def plan_restore(
     for result in _to_mark_as_appended(provenances, staying, output) if append else []:
         provenance = replace(result.provenance, append=True)
         file = Input.as_loaded(provenance)
-        actions.append(
-            Copy(file, targets.place(file, result), provenance, keeps_old=False, stored=result)
-        )
+        target = targets.place(file, result)
+        actions.append(Copy(file, target, provenance, keeps_old=False, stored=result))
     for result, provenance in provenances.items():
         file = Input.as_loaded(provenance)
-        actions.append(
-            Copy(
-                file,
-                targets.place(file, displaced.get(result)),
-                provenance,
-                keeps_old=True,
-                stored=result,
-            )
-        )
+        target = targets.place(file, displaced.get(result))
+        actions.append(Copy(file, target, provenance, keeps_old=True, stored=result))
     return Plan(actions)
 
 
