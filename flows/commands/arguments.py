@@ -46,7 +46,13 @@ def parse_arguments(words: list[str]) -> Command:
     if words[:1] in (["solve"], ["explain"], ["count"]):
         # A space in front makes -1e3 a bad N, and not an unknown option.
         words = [re.sub(r"^-(?=[\d.])", " -", word) for word in words]
-    parsed = vars(_parser().parse_args(words or ["--help"]))
+    parser = _parser()
+    namespace, rest = parser.parse_known_args(words or ["--help"])
+    parsed = vars(namespace)
+    if "names" in parsed and not any(word.startswith("-") for word in rest):
+        parsed["names"] += rest  # argparse leaves those that follow an option
+    elif rest:
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
     name = parsed.pop("command")
     arguments: dict[str, Any] = {}
     for key, value in parsed.items():

@@ -88,12 +88,12 @@ class Plan(NamedTuple):
         held_back = self.held_back()
         return [action.result for action in self.supersedes if action not in held_back]
 
-    def failing(self, failures: Mapping[Write, Failure]) -> "Plan":
-        """Return the plan with a `Keep` in the place of each write that has failed."""
-        kept: dict[Action, Keep] = {
-            write: Keep(replace(write.input, failure=failure), write.target.old)
-            for write, failure in failures.items()
-        }
+    def failing(self, failures: Mapping[Write | Skip, Failure]) -> "Plan":
+        """Return the plan with a `Keep` in the place of each action that has failed."""
+        kept: dict[Action, Keep] = {}
+        for action, failure in failures.items():
+            older = action.result if isinstance(action, Skip) else action.target.old
+            kept[action] = Keep(replace(action.input, failure=failure), older)
         return self._replace(actions=[kept.get(action, action) for action in self.actions])
 
     def only(self, kind: type[_Kind]) -> list[_Kind]:

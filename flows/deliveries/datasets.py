@@ -99,32 +99,32 @@ class Datasets:
                 yield result, Supersede(result, "the folder was written anew", successors[folder])
 
     def left_behind(self, gone: list[StoredResult]) -> list[StoredResult]:
-        """Return the results of gone partitions, if the rest of the dataset was just overwritten.
+        """Return the results of gone partitions that this run's new parts may be meant to replace.
 
-        They may have been archived, or dropped by the job that wrote the dataset. New partitions
-        alone show no overwrite, unless they have other keys than the gone ones.
+        That is so if all other partitions were just overwritten, or if the new ones have other
+        keys. New partitions alone show nothing, as the gone ones may have been archived.
         """
-        by_dataset = defaultdict(list)
+        new_keys: dict[str | None, set[tuple[str, ...]]] = defaultdict(set)
+        overwritten = set()
+        partly_unchanged = set()
         for folder, parts in self._parts.items():
-            by_dataset[parts[0].source.dataset].append(folder)
-        all_new = {
-            dataset: folders
-            for dataset, folders in by_dataset.items()
-            if all(folder in self._written_anew for folder in folders)
-            and all(file.is_ready for folder in folders for file in self._parts[folder])
-        }
-        overwritten = {name for name in all_new if self._last_load.keys() & all_new[name]}
+            dataset = parts[0].source.dataset
+            if folder not in self._written_anew or not all(file.is_ready for file in parts):
+                partly_unchanged.add(dataset)
+                continue
+            new_keys[dataset].add(tuple(partition_values(parts[0].path)))
+            if folder in self._last_load:
+                overwritten.add(dataset)
+        overwritten -= partly_unchanged
 
         def is_left_behind(result: StoredResult) -> bool:
             dataset = dirname(result.input_path)
-            while dataset not in all_new and is_hive_folder(basename(dataset)):
+            while dataset not in new_keys and is_hive_folder(basename(dataset)):
                 dataset = dirname(dataset)
-            if dataset not in all_new:
-                return False
-            new_keys = partition_values(f"{all_new[dataset][0]}/").keys()
-            return dataset in overwritten or partition_values(result.input_path).keys() != new_keys
+            keys = tuple(partition_values(result.input_path))
+            return dataset in overwritten or bool(new_keys.get(dataset, set()) - {keys})
 
-        return list(filter(is_left_behind, gone)) if all_new else []
+        return list(filter(is_left_behind, gone)) if new_keys else []
 
 
 def _part_keys(files: list[Input]) -> list[str]:

@@ -1,7 +1,7 @@
-"""Find the writes of a plan that fail a check, from their surveys."""
+"""Find the files of a plan that fail a check, from their surveys."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from posixpath import dirname
 
@@ -18,10 +18,10 @@ from .survey import Survey
 
 def failed_checks(
     plan: Plan, surveys: dict[str, Survey], settings: Settings
-) -> dict[Write, Failure]:
-    """Return the writes that must not be published."""
+) -> dict[Write | Skip, Failure]:
+    """Return the actions that must not be carried out."""
     moved_over = {r.provenance.source: r.provenance.rows_solved for r in plan.due() if r.provenance}
-    failures: dict[Write, Failure] = {}
+    failures: dict[Write | Skip, Failure] = {}
     for write in plan.writes():
         own = write.input.settings(settings)
         replaced = moved_over.get(write.input.path, 0)
@@ -60,31 +60,36 @@ def _solved_rows(action: Action, surveys: dict[str, Survey]) -> int:
     if isinstance(action, Solve):
         detection = surveys[action.survey_key].detection
         return detection.rows - detection.counts.reasons.total()
-    return action.provenance.rows_solved if isinstance(action, Write) else _kept_rows(action)
-
-
-def _kept_rows(action: Action) -> int:
-    return action.result.provenance.rows_solved if isinstance(action, Skip) else 0
+    if isinstance(action, Skip):
+        return action.result.provenance.rows_solved
+    return action.provenance.rows_solved if isinstance(action, Write) else 0
 
 
 def _shrinking_folders(
     plan: Plan, surveys: dict[str, Survey], settings: Settings
-) -> Iterator[tuple[Write, Failure]]:
-    """Judge the new files of a folder together, if they replace all that it had."""
-    gone_rows = Counter({dirname(w.input.path): 0 for w in plan.writes() if _renews_folder(w)})
+) -> Iterator[tuple[Write | Skip, Failure]]:
+    """Compare all rows of a folder's files with the rows that leave it, if inputs are gone.
+
+    The new files fail together. If an earlier run has loaded them, they fail all the same, which
+    holds the old results back.
+    """
+    leaving = Counter({dirname(w.input.path): 0 for w in plan.writes() if _renews_folder(w)})
     for result, _, _, held_because in plan.supersedes:
         if isinstance(result, StoredResult) and result.input_is_missing and not held_because:
             folder = dirname(result.provenance.link or result.input_path)
-            gone_rows[folder] += result.provenance.rows_solved
+            leaving[folder] += result.provenance.rows_solved
     by_folder = defaultdict(list)
-    for action in plan.actions if gone_rows else []:
+    for action in plan.actions if leaving else []:
         for folder in {dirname(action.input.path), dirname(action.input.source.as_given)}:
             by_folder[folder].append(action)
-    for folder, gone in gone_rows.items():
+    for folder, gone_rows in leaving.items():
         actions = by_folder[folder]
         writes = [action for action in actions if isinstance(action, Write)]
-        before = gone + sum(map(_kept_rows, actions)) + sum(w.replaced_rows for w in writes)
+        before = gone_rows + sum(write.replaced_rows for write in writes)
         solved = sum(_solved_rows(action, surveys) for action in actions)
-        for write in writes:
-            if fault := shrink_fault(write.input.settings(settings), solved, before, "its folder"):
-                yield write, Failure(fault)
+        judged: Sequence[Write | Skip] = writes
+        if not writes and all(action.input.is_ready for action in actions):
+            judged = [action for action in actions if isinstance(action, Skip)]
+        for action in judged:
+            if fault := shrink_fault(action.input.settings(settings), solved, before, "its folder"):
+                yield action, Failure(fault)

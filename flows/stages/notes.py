@@ -35,8 +35,9 @@ def _notes_on_gone_inputs(plan: Plan) -> list[str]:
         notes.append(f"{short(folder)}: superseded {rows} of {names}, as {cause}")
     for folder in sorted({dirname(result.input_path) for result in plan.left_behind}):
         notes.append(
-            f"{short(folder)}: its rows stay, although it is gone and the rest of its dataset was "
-            "overwritten. If they should go too, set mirror = true or give --mirror"
+            f"{short(folder)}: its rows stay, although its parts are gone and others may replace "
+            "them. If the rows should go, give this folder to `divsub forget --gone`, or set "
+            "mirror = true in a section for this dataset"
         )
     return notes
 

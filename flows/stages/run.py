@@ -11,7 +11,7 @@ from solver.threads import using_threads
 
 from ..catalog.footer_cache import keeping_footers
 from ..catalog.provenance import timestamp
-from ..deliveries.actions import Plan
+from ..deliveries.actions import Plan, Skip
 from ..deliveries.apply import Claim
 from ..deliveries.writes import Write
 from ..execution.executor import Executor
@@ -45,7 +45,7 @@ class Run(NamedTuple):
         self, stage: str, plan: Plan, steps: dict[_Write, Step[_T]]
     ) -> tuple[Plan, dict[_Write, _T]]:
         """Return the plan with a `Keep` for each write that fails, and what the others give."""
-        failures: dict[Write, Failure] = {}
+        failures: dict[Write | Skip, Failure] = {}
         done = {}
         outcomes = self.executor.map(stage, list(steps.values()))
         for write, outcome in zip(steps, outcomes, strict=True):

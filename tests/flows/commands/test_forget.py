@@ -1,4 +1,4 @@
-from tests.site import divsub
+from tests.site import call_main, divsub
 
 
 def test_forget_withdraws_named_or_gone_inputs_and_destroys_nothing(site):
@@ -46,3 +46,9 @@ def test_a_path_and_gone_must_both_hold(site):
         path.unlink()
     assert divsub("forget", "out", "in/b", "--gone", cwd=site.root).returncode == 0
     assert site.superseded() == [1]
+
+
+def test_names_may_follow_an_option(site):
+    site.solve("a.csv", "n\n3\n")
+    assert call_main("forget", "out", "--dry-run", "in", "--typo", cwd=site.root).returncode == 2
+    assert "1 result" in call_main("forget", "out", "--dry-run", "in", cwd=site.root).stdout

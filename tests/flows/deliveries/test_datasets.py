@@ -320,3 +320,36 @@ def test_parts_that_stay_when_a_dataset_gets_other_partition_keys_are_pointed_ou
     site.run()
     write_dataset(site, "ds", {"day=1/b": 1}, 2)
     assert site.run().partitions_gone == [str(site.landing / "ds")]
+
+
+@pytest.mark.parametrize("mirror", [False, True])
+@pytest.mark.parametrize(("rows", "expected"), [("2", [1, 1, 1, 1, 2]), ("2\n2\n2\n2", [2] * 4)])
+def test_new_files_that_were_loaded_early_are_judged_before_the_old_ones_go(
+    site, mirror, rows, expected
+):
+    options = {"max_shrink": "20%", "mirror": mirror}
+    old = site.put("ds/a.csv", "n\n1\n1\n1\n1\n")
+    marker = site.put("ds/_SUCCESS", "")
+    site.run()
+    marker.unlink()
+    if not mirror:
+        old.unlink()
+    site.put("ds/b.csv", f"n\n{rows}\n")
+    site.run(**options)
+    if mirror:
+        old.unlink()
+    else:
+        marker.touch()
+    for _ in range(2):
+        assert site.run(**options).exit_status == (1 in expected)
+        assert site.column() == expected
+    assert site.run(mirror=mirror).exit_status == 0
+    assert 1 not in site.column()
+
+
+def test_a_partition_that_gets_a_further_key_is_pointed_out(site):
+    add_parts(site, {"day=1/a": 1, "day=2/a": 2})
+    site.run()
+    (site.landing / "ds/day=1/a.csv").unlink()
+    add_parts(site, {"day=1/h=1/b": 3})
+    assert site.run().partitions_gone == [str(site.landing / "ds/day=1")]
