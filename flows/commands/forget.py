@@ -8,7 +8,7 @@ from ..catalog.records import StoredFile, StoredResult
 from ..catalog.sequence import Sequences
 from ..deliveries.actions import Plan, Supersede
 from ..errors import RunError, UsageError
-from ..monitor.watchlist import Watchlist, read_watchlist, save_watchlist
+from ..monitor.watchlist import read_watchlist, save_watchlist
 from ..reports.text import counted, short
 from ..stages.carry_out import carry_out
 from ..storage import location, map_concurrently_if_remote, storage_for
@@ -29,8 +29,9 @@ def forget(
     with opened_output(output, is_dry=dry_run) as (run, stored):
         files = [*stored.results, *stored.damaged]
         watchlist = read_watchlist(output)
-        failed = _never_loaded(names, watchlist, files, output)
-        others = [name for name in names if name not in failed]
+        paths = {name: storage_for(name).resolve(location(name)) for name in names}
+        failed = [path for path in paths.values() if path in watchlist.unloaded]
+        others = [n for n in names if paths[n] not in failed or _has_result(n, files, output)]
         named = files_named(others, files, output) if names else files
         sequences = Sequences(stored.results)
 
@@ -50,14 +51,12 @@ def forget(
         chosen = list(compress(named, lines))
         plan = Plan([], list(map(Supersede, chosen)))
         if failed and not dry_run:
-            unloaded = {
-                p: file for p, file in watchlist.unloaded.items() if p not in failed.values()
-            }
+            unloaded = {p: file for p, file in watchlist.unloaded.items() if p not in failed}
             save_watchlist(watchlist._replace(unloaded=unloaded), output)
         outcomes = None if dry_run else carry_out(run, "forget", plan, {})
 
-    for path in failed.values():
-        print(f"{short(path)}: never loaded; `status` drops it until a run finds it again")
+    for path in failed:
+        print(f"{short(path)}: `status` drops its alarm, until a run finds it again")
     verb = "Would withdraw" if dry_run else "Withdrew"
     print(
         *filter(None, lines),
@@ -68,16 +67,8 @@ def forget(
         print_how_to_undo(outcomes, output)
 
 
-def _never_loaded(
-    names: list[str], watchlist: Watchlist, files: list[StoredFile], output: str
-) -> dict[str, str]:
-    """Return the path for each name of a file that has failed or waits, and has no result."""
-    paths = {}
-    for name in names:
-        path = storage_for(name).resolve(location(name))
-        if path in watchlist.unloaded:
-            try:
-                files_named([name], files, output)
-            except RunError:
-                paths[name] = path
-    return paths
+def _has_result(name: str, files: list[StoredFile], output: str) -> bool:
+    try:
+        return bool(files_named([name], files, output))
+    except RunError:
+        return False

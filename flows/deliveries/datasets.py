@@ -29,8 +29,10 @@ class Datasets:
         self._last_load = {dirname(r.input_path): r.provenance for r in facts.results}
         self._present: dict[str, set[str]] = defaultdict(set)
         """The versions of each folder that still have a part."""
+        times = {file.path: file.stamp.modified for file in facts.inputs}
         for result in unchanged:
-            if result.rows:  # an empty part is the same in every version
+            # An empty part has the same content in every version, so only its time can tell.
+            if result.rows or times.get(result.input_path) == result.provenance.modified:
                 self._present[dirname(result.input_path)].add(result.provenance.folder_version)
         files: dict[str, list[Input]] = defaultdict(list)
         for file in facts.inputs:
@@ -45,10 +47,10 @@ class Datasets:
                 self._parts[folder] = parts
             # A job writes _SUCCESS last, so a run may find the new parts before it.
             last = self._last_load.get(folder)
-            is_dataset = parts or (last and (last.folder_version or last.marker))
+            seen = facts.seen.last(folder)
+            is_dataset = parts or "parts" in seen or (last and (last.folder_version or last.marker))
             if not is_dataset or folder in self._present or any(file.append for file in found):
                 continue
-            seen = facts.seen.last(folder)
             if not set(seen.get("parts", ())).isdisjoint(_part_keys(found)):
                 self._present[folder].add(seen["folder_version"])
             elif not unchanged_paths.issuperset(file.path for file in found):
@@ -88,15 +90,23 @@ class Datasets:
             for folder, parts in self._parts.items()
             if not any(file.append for file in parts)
         }
-        recorded = recorded_as_superseded(self._results)  # 0.5.0 recorded only this
+        recorded = recorded_as_superseded(self._results)
         for result in gone:
             folder = dirname(result.input_path)
             version = result.provenance.folder_version
             is_older = folder in self._written_anew or (
                 folder in self._present and version not in self._present[folder]
             )
-            if folder in successors and (is_older or result.write_id in recorded):
-                yield result, Supersede(result, "the folder was written anew", successors[folder])
+            if folder in successors:
+                is_due = is_older or result.write_id in recorded  # 0.5.0 has only that record
+            else:  # it was held back, and the parts that replace it have been archived since
+                is_due = (
+                    result.write_id in recorded
+                    and self._last_load[folder].folder_version != version
+                )
+            if is_due:
+                after = successors.get(folder, frozenset())
+                yield result, Supersede(result, "the folder was written anew", after)
 
     def left_behind(self, gone: list[StoredResult]) -> list[StoredResult]:
         """Return the results of gone partitions that this run's new parts may be meant to replace.

@@ -15,6 +15,8 @@ from ..reading.validation import RowCounts
 from ..settings.options import Settings
 from .survey import Survey
 
+_LOADED_ALREADY = "This file is loaded already; if it is wrong, remove it and `divsub forget` it"
+
 
 def failed_checks(
     plan: Plan, surveys: dict[str, Survey], settings: Settings
@@ -52,8 +54,7 @@ def rows_to_match(write: Write) -> int:
 
 def _renews_folder(write: Write) -> bool:
     old = write.target.old and write.target.old.provenance
-    is_new_version = old and old.folder_version != write.provenance.folder_version
-    return bool(write.input.source.dataset and is_new_version)
+    return bool(old and old.folder_version != write.provenance.folder_version)
 
 
 def _solved_rows(action: Action, surveys: dict[str, Survey]) -> int:
@@ -68,28 +69,41 @@ def _solved_rows(action: Action, surveys: dict[str, Survey]) -> int:
 def _shrinking_folders(
     plan: Plan, surveys: dict[str, Survey], settings: Settings
 ) -> Iterator[tuple[Write | Skip, Failure]]:
-    """Compare all rows of a folder's files with the rows that leave it, if inputs are gone.
+    """Compare the rows that leave a folder with all rows of the files that replace them.
 
     The new files fail together. If an earlier run has loaded them, they fail all the same, which
     holds the old results back.
     """
-    leaving = Counter({dirname(w.input.path): 0 for w in plan.writes() if _renews_folder(w)})
-    for result, _, _, held_because in plan.supersedes:
-        if isinstance(result, StoredResult) and result.input_is_missing and not held_because:
-            folder = dirname(result.provenance.link or result.input_path)
-            leaving[folder] += result.provenance.rows_solved
-    by_folder = defaultdict(list)
-    for action in plan.actions if leaving else []:
-        for folder in {dirname(action.input.path), dirname(action.input.source.as_given)}:
-            by_folder[folder].append(action)
-    for folder, gone_rows in leaving.items():
-        actions = by_folder[folder]
+    for gone, actions in _replacements(plan):
         writes = [action for action in actions if isinstance(action, Write)]
-        before = gone_rows + sum(write.replaced_rows for write in writes)
+        # Several versions leave at once if an overwrite was cut short, and then made again.
+        rows_by_version: Counter[str] = Counter()
+        for old in [*gone, *(write.target.old for write in writes if write.keeps_old)]:
+            if old and old.provenance:
+                rows_by_version[old.provenance.folder_version] += old.provenance.rows_solved
+        before = max(rows_by_version.values(), default=0)
         solved = sum(_solved_rows(action, surveys) for action in actions)
         judged: Sequence[Write | Skip] = writes
         if not writes and all(action.input.is_ready for action in actions):
             judged = [action for action in actions if isinstance(action, Skip)]
         for action in judged:
             if fault := shrink_fault(action.input.settings(settings), solved, before, "its folder"):
-                yield action, Failure(fault)
+                yield action, Failure(fault if writes else f"{fault}. {_LOADED_ALREADY}")
+
+
+def _replacements(plan: Plan) -> Iterator[tuple[list[StoredResult], list[Action]]]:
+    """Yield, folder by folder, the results of gone inputs and the files that replace them."""
+    gone = defaultdict(list)
+    for result, _, successors, held_because in plan.supersedes:
+        if isinstance(result, StoredResult) and result.input_is_missing and not held_because:
+            gone[dirname(result.provenance.link or result.input_path), successors].append(result)
+    renewed = {dirname(write.input.path) for write in plan.writes() if _renews_folder(write)}
+    by_folder = defaultdict(list)
+    for action in plan.actions if gone or renewed else []:
+        for folder in {dirname(action.input.path), dirname(action.input.source.as_given)}:
+            by_folder[folder].append(action)
+    for (folder, successors), results in gone.items():
+        renewed.discard(folder)
+        yield results, [action for action in by_folder[folder] if action.input.path in successors]
+    for folder in renewed:  # its parts have kept their names
+        yield [], by_folder[folder]

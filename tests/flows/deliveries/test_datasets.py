@@ -353,3 +353,44 @@ def test_a_partition_that_gets_a_further_key_is_pointed_out(site):
     (site.landing / "ds/day=1/a.csv").unlink()
     add_parts(site, {"day=1/h=1/b": 3})
     assert site.run().partitions_gone == [str(site.landing / "ds/day=1")]
+
+
+def test_a_folder_that_runs_always_find_before_its_marker_is_still_replaced(site):
+    for n in (1, 2):
+        write_dataset(site, "ds", {f"p{n}": n}, n)
+        (site.landing / "ds/_SUCCESS").unlink()
+        site.run()
+        site.put("ds/_SUCCESS", "")
+        site.run()
+    assert site.column() == [2]
+
+
+def test_old_parts_that_were_held_back_go_although_their_successors_are_archived(site):
+    write_dataset(site, "ds", {"day=1/a": 1}, 1)
+    site.run()
+    write_dataset(site, "ds", {"day=1/b": 2, "day=2/b": '"'}, 2)
+    site.run()
+    write_dataset(site, "ds", {"day=2/b": 3}, 3)
+    site.run()
+    assert site.column() == [2, 3]
+
+
+def test_a_job_that_is_made_again_is_compared_with_one_version(site):
+    write_dataset(site, "ds", {"a": "1\n1"}, 1)
+    site.run()
+    write_dataset(site, "ds", {"b": "2\n2"}, 2)
+    (site.landing / "ds/_SUCCESS").unlink()
+    site.run()
+    write_dataset(site, "ds", {"c": "3\n3"}, 3)
+    assert site.run(max_shrink="20%").exit_status == 0
+    assert site.column() == [3, 3]
+
+
+def test_an_untouched_empty_part_keeps_an_archived_one(site):
+    add_parts(site, {"a": 1, "b": ""})
+    site.run()
+    (site.output / ".divsub/seen.json").unlink()
+    (site.landing / "ds/a.csv").unlink()
+    add_parts(site, {"c": 3})
+    site.run()
+    assert site.column() == [1, 3]

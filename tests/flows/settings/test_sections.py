@@ -95,3 +95,14 @@ def test_a_file_that_gets_both_append_and_mirror_from_sections_stops_the_run(sit
     done = site.call("--config", config)
     assert done.returncode == 2
     assert "'acme/*', which has append" in done.stderr
+
+
+def test_another_partners_rows_do_not_make_up_for_an_empty_snapshot(site):
+    config = configure(site, "", ("snap_*", "mirror = true"))
+    first = site.put("snap_1.csv", "n\n1\n")
+    site.put("other.csv", "n\n2\n")
+    site.run(config=config)
+    first.unlink()
+    site.put("snap_2.csv", "n\n")
+    assert site.run(config=config).files_failed == 1
+    assert sorted(site.column()) == [1, 2]
