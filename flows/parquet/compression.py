@@ -83,8 +83,8 @@ class Trial(NamedTuple):
         return cls(len(page) / rows, sizes)
 
     def price(self, lower: Effort) -> float:
-        """Return the bytes that a lower effort adds, for the time that it saves."""
-        growth = self.compressed[lower] - self.compressed[Effort.ALL_REPEATS]
+        """Return the bytes that a lower effort adds to the smallest size, for the time it saves."""
+        growth = self.compressed[lower] - min(self.compressed.values())
         return growth / (_SAVED[lower] * self.uncompressed)
 
 

@@ -36,6 +36,11 @@ def test_room_is_not_spent_on_a_change_that_saves_little():
     assert choose_efforts({0: trial(8, 1, 1, 3)}, other_bytes=100) == {0: Effort.LONG_REPEATS}
 
 
+def test_a_column_that_less_effort_makes_smaller_leaves_its_room_to_another():
+    trials = {0: trial(8, 3.5, 2.8, 3.7), 1: trial(15, 5.4, 5.4, 6.8)}
+    assert choose_efforts(trials, other_bytes=8) == {0: Effort.LONG_REPEATS, 1: Effort.NO_REPEATS}
+
+
 def keys(count):
     numbers = np.random.default_rng(0).integers(0, 10**10, count)
     return pa.array([f"K{number}" for number in numbers])
