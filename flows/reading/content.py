@@ -49,7 +49,7 @@ _DEFLATE64 = 9
 _START_BYTES = 512
 _PIECE_BYTES = 1 << 20
 _READ_BY_A_THREAD = 4 << 20
-_PIECES_AHEAD = 8
+_PIECES_AHEAD = 4
 _SHORT_STEP = 1 << 16
 _READ_AT_ONCE = 1 << 20
 """A file up to this size is fetched whole, in one request."""
