@@ -4,6 +4,7 @@ Numba turns a mix of signed and unsigned integers into a float. So every number 
 with a 64-bit word is wrapped in `U`.
 """
 
+import pickle
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -14,7 +15,7 @@ import numba
 import numpy as np
 import xxhash
 from llvmlite import ir  # type: ignore[import-untyped]
-from numba.core import cgutils
+from numba.core import cgutils, serialize
 from numba.core.caching import FunctionCache
 from numba.core.runtime.nrt import rtsys
 from numba.cpython.unsafe import numbers
@@ -43,7 +44,7 @@ def kernel(function: _F) -> _F:
     function.__qualname__ += f"_{_hash_of_sources(function.__module__, folder)}"
     compiled: Any = numba.njit(nogil=True, error_model="numpy")(function)
     with suppress(RuntimeError):  # no folder can be written, so each process compiles anew
-        compiled._cache = _QuickCache(function)  # type: ignore[no-untyped-call]
+        compiled._cache = _QuickCache(function)
     return cast(_F, compiled)
 
 
@@ -55,6 +56,10 @@ class _QuickCache(FunctionCache):
     A cache that cannot be loaded or saved counts as empty. Numba does not sync its files, so a
     power loss can leave them damaged.
     """
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)  # type: ignore[no-untyped-call]
+        self._cache_file: Any = _HashedFile(self._cache_file)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         rtsys.initialize(target_context)  # the allocator, which compiled code calls
@@ -73,6 +78,22 @@ class _QuickCache(FunctionCache):
         except Exception:  # the index is damaged, or may name a file that holds other code
             with suppress(OSError):
                 self.flush()  # type: ignore[no-untyped-call]
+
+
+class _HashedFile:
+    """Numba's cache file, with a hash of each entry. Damaged machine code would crash the run."""
+
+    def __init__(self, file: Any) -> None:
+        self._file = file
+        self.flush = file.flush
+
+    def save(self, key: Any, entry: Any) -> None:
+        pickled = serialize.dumps(entry)  # type: ignore[no-untyped-call]
+        self._file.save(key, (xxhash.xxh3_64_digest(pickled), pickled))
+
+    def load(self, key: Any) -> Any:
+        digest, pickled = self._file.load(key) or (None, b"")
+        return pickle.loads(pickled) if digest == xxhash.xxh3_64_digest(pickled) else None
 
 
 class _WithoutRefresh:

@@ -72,6 +72,17 @@ def test_a_cache_that_a_power_loss_cut_short_is_made_again(copy, files, size):
     assert python(copy, CALL_PROBE).stdout == "5 1\n"
 
 
+def test_machine_code_that_is_damaged_is_not_loaded(copy):
+    (copy / "probe.py").write_text(PROBE)
+    python(copy, CALL_PROBE)
+    (path,) = copy.glob("__pycache__/*.nbc")
+    with path.open("r+b") as file:
+        file.seek(path.read_bytes().index(b"\x7fELF" if sys.platform == "linux" else b"__text"))
+        file.write(bytes(1000))
+    assert python(copy, CALL_PROBE).stdout == "5 0\n"
+    assert python(copy, CALL_PROBE).stdout == "5 1\n"
+
+
 def test_a_cache_with_no_room_only_costs_time(copy):
     (copy / "probe.py").write_text(PROBE)
     no_room = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))"
