@@ -110,13 +110,14 @@ def _conformed(frame: pl.LazyFrame, layout: _Layout, common: dict[str, pl.Field]
     """Return a scan with the columns of its folders, and with the common names and types."""
     values = [pl.lit(text, pl.String).alias(name) for name, text in layout.folder_values.items()]
     casts = []
-    renames = {}
+    renames: dict[str, str] = {}
     schema = layout.schema
     for at, (name, kind) in enumerate(schema.items()):
         wanted = common[name.casefold()]
         if kind != wanted.dtype:
             casts.append(_cast(pl.nth(at), kind, wanted.dtype))
-        if wanted.name not in schema:  # two spellings in one file stay two columns
+        # Two spellings in one file stay two columns.
+        if wanted.name not in schema and wanted.name not in renames.values():
             renames[name] = wanted.name
     if values:
         frame = frame.with_columns(values)

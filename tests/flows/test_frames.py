@@ -123,3 +123,10 @@ def test_results_with_long_footers_keep_their_own_columns(site):
         site.put(f"{n}.parquet", parquet(n=[n], **{f"{n}-{i:0200}": [i] for i in range(200)}))
     site.run()
     assert scan_results(site.output).collect().shape == (2, 402)
+
+
+def test_folders_that_spell_one_key_in_two_ways_lose_no_row(site):
+    site.put("DAY=03/b.csv", "n\n1\n")
+    site.put("day=04/Day=05/g.csv", "n\n2\n")
+    site.run()
+    assert scan_results(site.output).collect()["n"].to_list() == [1, 2]
