@@ -3,7 +3,6 @@
 import os
 import re
 import shlex
-import sys
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
@@ -67,24 +66,16 @@ def columns(rows: Sequence[Sequence[str | int]]) -> list[str]:
     No cell is cut or wrapped to fit the terminal, so a path can be copied, or found with grep.
     """
     from rich.cells import cell_len  # imported late, because most commands draw no table
-    from rich.console import Console
-    from rich.segment import Segment, Segments
-    from rich.table import Table
 
-    # Each column is one tall cell of segments. Rich looks for no markup or emoji codes in those,
-    # and draws them several times as fast as a `Text` for each cell.
-    table = Table.grid(padding=(0, 2, 0, 0))
-    tall_cells = []
+    padded_columns = []
     for cells in zip(*rows, strict=True):
         texts = [f"{cell:,}" if isinstance(cell, int) else printable(cell) for cell in cells]
         width = max(map(cell_len, texts))
         if isinstance(cells[-1], int):
-            texts = [text.rjust(width) for text in texts]
-        table.add_column(width=width)
-        tall_cells.append(Segments(map(Segment, texts), new_lines=True))
-    table.add_row(*tall_cells)
-    lines = Console(width=sys.maxsize, force_terminal=False).render_lines(table, pad=False)
-    return ["".join(segment.text for segment in line).rstrip() for line in lines]
+            padded_columns.append([text.rjust(width) for text in texts])
+        else:
+            padded_columns.append([text + " " * (width - cell_len(text)) for text in texts])
+    return ["  ".join(row).rstrip() for row in zip(*padded_columns, strict=True)]
 
 
 def headline(summary: Summary) -> Iterator[str]:
