@@ -247,14 +247,20 @@ def _numbered(
         return beside[result].sequence.get(key_of(beside[result].source), 0)
 
     last_at_path = {beside[result].source: result for result in sorted(beside, key=own_number)}
+    last_loaded = {beside[result].source: result for result in in_load_order(beside)}
     new_highest = {}
     for source, result in last_at_path.items():
         highest = sequences.highest[key_of(source)]
         if source in latest and input_holds(latest[source]):
             continue
+        number = max(own_number(result), highest + 1)
+        # A number is used again once its result has left, so a later load may have a lower one.
+        if last_loaded[source] is not result and input_holds(beside[last_loaded[source]]):
+            new_highest[last_loaded[source]] = {key_of(source): number + 1}
+            continue
         is_alone = not highest and source not in latest
         if is_alone or own_number(result) > highest or input_holds(beside[result]):
-            new_highest[result] = {key_of(source): max(own_number(result), highest + 1)}
+            new_highest[result] = {key_of(source): number}
     for numbers in new_highest.values():
         sequences.raise_to(numbers)
     return {

@@ -458,3 +458,12 @@ def test_a_run_prints_a_restore_for_one_correction_among_other_files(site):
     line = printed.partition("only the earlier in/d.csv: divsub ")[2].splitlines()[0]
     assert call_main(*line.split(), cwd=site.root).returncode == 0
     assert site.column() == [1, 3]
+
+
+def test_the_day_that_the_file_holds_is_the_latest_although_it_has_a_lower_number(site):
+    load(site, 1, 2, append=True)
+    command(site, "forget", "in")
+    load(site, 3, append=True)
+    command(site, "forget", "in")
+    assert command(site, "restore", "in/d.csv", "--append").returncode == 0
+    assert site.run(append=True).files_skipped == 1
