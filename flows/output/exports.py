@@ -29,8 +29,8 @@ _MAX_CELL_CHARACTERS = 32_767
 _FORMULA_START = r"^\s*[-+=@]"
 _MAY_START_FORMULA = np.isin(np.arange(256), list(b"-+=@ \t\n\v\f\r\xc2\xe1\xe2\xe3"))
 """The first bytes of such text. The last four start the spaces that are not ASCII."""
-_HARMLESS = r"^\s*(-+|[-+]?[\d.,' _]*([eE][-+]?\d+)?)\s*$"
-"""Text that starts like a formula and is none: only dashes, or a signed number."""
+_HARMLESS = r"^\s*(-+|[-+]?[\d.,:' _]*([eE][-+]?\d+)?)\s*$"
+"""Text that starts like a formula and is none: only dashes, or a signed number or duration."""
 _SHEET_NUMBER = re.compile(r"(?a)-?(?=[0.]*(\.?\d){1,15}\Z)(0|[1-9]\d*)(\.\d+)?")
 """Matches a plain number of which a sheet keeps all the digits."""
 _DISPLAY_FORMATS = {

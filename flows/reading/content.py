@@ -22,20 +22,14 @@ from ..errors import FileError, first_few
 from ..settings.formats import is_delivery
 from ..storage import storage_for
 from ..storage.checksum import Digest
-
-
-def _open_gzip(file: BinaryIO) -> Any:
-    from zlib_ng import gzip_ng  # which is quicker than Python's zlib and PyArrow's
-
-    return gzip_ng.open(file)  # type: ignore[no-untyped-call]
-
+from .streams import gzip_decompressor, open_streams
 
 _DECOMPRESSORS: dict[bytes, Callable[[BinaryIO], Any]] = {
-    rb"\x1f\x8b\x08": _open_gzip,
+    rb"\x1f\x8b\x08": partial(open_streams, gzip_decompressor),
     rb"\x28\xb5\x2f\xfd": partial(pa.CompressedInputStream, compression="zstd"),
     rb"[\x50-\x5f]\x2a\x4d\x18": partial(pa.CompressedInputStream, compression="zstd"),
-    rb"BZh[1-9](?:1AY&SY|\x17rE8P\x90)": bz2.BZ2File,
-    rb"\xfd7zXZ\0": lzma.LZMAFile,
+    rb"BZh[1-9](?:1AY&SY|\x17rE8P\x90)": partial(open_streams, bz2.BZ2Decompressor),
+    rb"\xfd7zXZ\0": partial(open_streams, lzma.LZMADecompressor),
 }
 """The decompressor for a file's first bytes. The name is not used, because it may be wrong."""
 _SIGNS = re.compile(b"|".join(b"(%s)" % sign for sign in _DECOMPRESSORS))

@@ -48,7 +48,7 @@ def test_a_wrapped_file_is_read(site, name):
         ("0000_part_00", b"n\n6\n", "--format"),
         ("sales.csv.20260301", b"n\n6\n", "--exclude"),
         ("a.zip", archive(**{"a.csv": "n\n6\n", "b.csv": "n\n7\n"}), "2 data files (a.csv, b.csv)"),
-        ("a.csv.bz2", bz2.compress(b"n\n6\n")[:-4], "ended before"),
+        ("a.csv.bz2", bz2.compress(b"n\n6\n")[:-4], "cut short"),
         ("a.csv.gz", gzip.compress(gzip.compress(b"n\n6\n")), "compressed twice"),
         ("a.zip", archive(**{"a.csv.gz": gzip.compress(b"n\n6\n")}), "compressed twice"),
     ],
