@@ -96,7 +96,7 @@ def take_step(site, step, n):
         case "forget", name if str(path(name)) in loaded:
             forget("out", [str(path(name))], gone=False)
         case "rewrite", types:
-            assert rewrite("out", [], {"types": types}) in (0, 3)
+            assert rewrite("out", [], {"types": types, "max_shrink": "100%"}) in (0, 3)
         case "restore", choice if superseded:
             assert restore("out", [str(superseded[choice % len(superseded)])]) == 0
 
