@@ -19,6 +19,12 @@ from ..catalog.records import StoredResult, recorded_as_superseded
 from .actions import Supersede
 from .facts import Facts, Input
 
+_WRITTEN_ANEW = "the folder was written anew"
+_UNFINISHED = (
+    "the overwrite of its folder was not finished. Both versions are in the results; withdraw one "
+    "with `divsub forget`"
+)
+
 
 class Datasets:
     """The folders in which a run has found files, and which versions of each are there."""
@@ -97,16 +103,11 @@ class Datasets:
             is_older = folder in self._written_anew or (
                 folder in self._present and version not in self._present[folder]
             )
-            if folder in successors:
-                is_due = is_older or result.write_id in recorded  # 0.5.0 has only that record
-            else:  # it was held back, and the parts that replace it have been archived since
-                is_due = (
-                    result.write_id in recorded
-                    and self._last_load[folder].folder_version != version
-                )
-            if is_due:
-                after = successors.get(folder, frozenset())
-                yield result, Supersede(result, "the folder was written anew", after)
+            is_recorded = result.write_id in recorded  # 0.5.0 has only that record
+            if folder in successors and (is_older or is_recorded):
+                yield result, Supersede(result, _WRITTEN_ANEW, successors[folder])
+            elif is_recorded and self._last_load[folder].folder_version != version:
+                yield result, Supersede(result, _WRITTEN_ANEW, held_because=_UNFINISHED)
 
     def left_behind(self, gone: list[StoredResult]) -> list[StoredResult]:
         """Return the results of gone partitions that this run's new parts may be meant to replace.

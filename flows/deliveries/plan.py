@@ -60,7 +60,8 @@ def plan_run(facts: Facts) -> Plan:
         if result.write_id in recorded and not sequences.is_latest(result):  # after a kill
             replaced[result] = Supersede(result, "another file was moved over it")
     arrivals = [match.input for match in ready if not match.same]
-    withdrawn = dict(mirrored_results(unclaimed, arrivals, facts)) | replaced
+    mirrored = dict(mirrored_results(unclaimed, arrivals, facts))
+    withdrawn = replaced | mirrored | {r: s for r, s in replaced.items() if not s.held_because}
     if not facts.settings.force:
         unmirrored = [each for r, each in replaced.items() if not is_mirrored(r, facts.settings)]
         refuse_omitted_options(_option_pairs(matches, unmirrored))

@@ -53,7 +53,7 @@ class _Streams(io.RawIOBase):
             except Exception as error:  # each library has its own type of error
                 raise FileError(
                     f"its compressed data is damaged or has other bytes after it ({error}); copy "
-                    "it again"
+                    "it again, or decompress it"
                 ) from None
             if piece:
                 buffer[: len(piece)] = piece

@@ -365,14 +365,16 @@ def test_a_folder_that_runs_always_find_before_its_marker_is_still_replaced(site
     assert site.column() == [2]
 
 
-def test_old_parts_that_were_held_back_go_although_their_successors_are_archived(site):
-    write_dataset(site, "ds", {"day=1/a": 1}, 1)
+def test_an_overwrite_that_is_removed_half_loaded_supersedes_nothing_and_is_named(site):
+    write_dataset(site, "ds", {"a": 1}, 1)
     site.run()
-    write_dataset(site, "ds", {"day=1/b": 2, "day=2/b": '"'}, 2)
+    write_dataset(site, "ds", {"b": 2, "c": '"'}, 2)
     site.run()
-    write_dataset(site, "ds", {"day=2/b": 3}, 3)
-    site.run()
-    assert site.column() == [2, 3]
+    write_dataset(site, "ds", {"day=2/d": 3}, 3)
+    assert "Both versions are in the results" in summary_text(site.run())
+    assert site.column() == [1, 2, 3]
+    site.run(mirror=True)
+    assert site.column() == [3]
 
 
 def test_a_job_that_is_made_again_is_compared_with_one_version(site):
