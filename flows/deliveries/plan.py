@@ -190,9 +190,8 @@ def _action(
 
     target = targets.place(file, same or match.replaced or targets.take_damaged(file))
     sequence = next_sequence(file, match.at_path, same, sequences)
-    provenance = _provenance(file, same, sequence, facts.output)
-    if not _unchanged_in_folder(match):
-        provenance = replace(provenance, folder_version=datasets.version_for(file), marker=None)
+    new_version = None if _unchanged_in_folder(match) else datasets.version_for(file)
+    provenance = _provenance(file, same, sequence, new_version, facts.output)
     if usable:
         return Copy(file, target, provenance, keeps_old=False, stored=usable)
     if same and not same.is_intact:  # its footer's hash says nothing of its data
@@ -209,9 +208,16 @@ def _is_usable(result: StoredResult, file: Input) -> bool:
 
 
 def _provenance(
-    file: Input, same: StoredResult | None, sequence: dict[str, int], output: str
+    file: Input,
+    same: StoredResult | None,
+    sequence: dict[str, int],
+    folder_version: str | None,
+    output: str,
 ) -> Provenance:
-    """Return the record of an input. A delivery that is loaded already keeps its load time."""
+    """Return the record of an input. A delivery that is loaded already keeps its load time.
+
+    ``folder_version`` is None for an input that stays in its folder, and so keeps its version.
+    """
     resolved = file.source.path
     as_found = file.source.as_given
     of_input: dict[str, Any] = {
@@ -225,4 +231,6 @@ def _provenance(
         "append": file.append,
         "sequence": sequence,
     }
+    if folder_version is not None:
+        of_input |= {"folder_version": folder_version, "marker": None}
     return replace(same.provenance, **of_input) if same else Provenance(**of_input)
