@@ -102,6 +102,14 @@ class Provenance:
         return {key_of(self.source), *self.sequence}
 
     @property
+    def dataset_version(self) -> str | int | None:
+        """What the parts in one version of a dataset's folder share. Other files have none.
+
+        That is `folder_version` or, in results of releases up to 0.5.0, `marker`.
+        """
+        return self.folder_version or self.marker
+
+    @property
     def all_options(self) -> dict[str, Any]:
         """The options that a later run must give again."""
         return self.options | ({"append": True} if self.append else {})

@@ -50,7 +50,7 @@ def _faults(
 
 
 def strict_fault(settings: Settings, rejected: int, missing_columns: Sequence[str]) -> str | None:
-    """Return what ``--strict`` forbids, if anything. Only this check also fails a loaded file."""
+    """Return what ``--strict`` forbids, if anything. It also applies to unchanged files."""
     if not settings.strict or not (rejected or missing_columns):
         return None
     accept = _to_accept(settings, "strict", False)

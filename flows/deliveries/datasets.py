@@ -15,7 +15,7 @@ from posixpath import basename, dirname
 from typing import Any
 
 from ..catalog.paths import is_hive_folder, key_of, partition_values
-from ..catalog.records import StoredResult, recorded_as_superseded
+from ..catalog.records import StoredResult
 from .actions import Supersede
 from .facts import Facts, Input
 
@@ -31,7 +31,6 @@ class Datasets:
 
     def __init__(self, facts: Facts, unchanged: list[StoredResult]) -> None:
         """``unchanged`` has the results whose input is, or may be, still in its folder."""
-        self._results = facts.results
         self._last_load = {dirname(r.input_path): r.provenance for r in facts.results}
         self._present: dict[str, set[str]] = defaultdict(set)
         """The versions of each folder that still have a part."""
@@ -54,7 +53,7 @@ class Datasets:
             # A job writes _SUCCESS last, so a run may find the new parts before it.
             last = self._last_load.get(folder)
             seen = facts.seen.last(folder)
-            is_dataset = parts or "parts" in seen or (last and (last.folder_version or last.marker))
+            is_dataset = parts or "parts" in seen or (last and last.dataset_version)
             if not is_dataset or folder in self._present or any(file.append for file in found):
                 continue
             if not set(seen.get("parts", ())).isdisjoint(_part_keys(found)):
@@ -82,10 +81,13 @@ class Datasets:
             for folder, parts in self._parts.items()
         }
 
-    def overwritten(self, gone: list[StoredResult]) -> Iterator[tuple[StoredResult, Supersede]]:
+    def overwritten(
+        self, gone: list[StoredResult], recorded: set[str]
+    ) -> Iterator[tuple[StoredResult, Supersede]]:
         """Yield the results of the gone parts whose folders have been written anew.
 
-        They go once all parts of their dataset are loaded.
+        They go once all parts of their dataset are loaded. ``recorded`` has the ``write_id`` of
+        each result that a newer one's footer says it replaces.
         """
         paths = defaultdict(list)
         for file in chain(*self._parts.values()):
@@ -96,14 +98,13 @@ class Datasets:
             for folder, parts in self._parts.items()
             if not any(file.append for file in parts)
         }
-        recorded = recorded_as_superseded(self._results)
         for result in gone:
             folder = dirname(result.input_path)
             version = result.provenance.folder_version
             is_older = folder in self._written_anew or (
                 folder in self._present and version not in self._present[folder]
             )
-            is_recorded = result.write_id in recorded  # 0.5.0 has only that record
+            is_recorded = result.write_id in recorded  # results of 0.5.0 have no folder_version
             if folder in successors and (is_older or is_recorded):
                 yield result, Supersede(result, _WRITTEN_ANEW, successors[folder])
             elif is_recorded and self._last_load[folder].folder_version != version:

@@ -11,6 +11,9 @@ from ..execution.steps import Failure
 from ..settings.options import Settings
 from ..storage import Stamp
 
+NO_STAMP = Stamp(0, 0, "")
+"""Stands for the stamp of a folder, or of a file that could not be examined."""
+
 
 class Source(NamedTuple):
     """Where a file or a folder was found."""
@@ -54,7 +57,7 @@ class Input:
     append: bool
     given: frozenset[str] = frozenset()
     """The options that the user has set, even if only to turn them off."""
-    stamp: Stamp = Stamp(0, 0, "")  # noqa: RUF009
+    stamp: Stamp = NO_STAMP
     fingerprint: str | None = None
     """The hash of its content, once that is known."""
     has_rows: bool = True

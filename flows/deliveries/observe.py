@@ -133,7 +133,7 @@ def compare_contents(facts: Facts) -> Facts:
         else:
             has_twin = path not in fingerprint_at and without_compression(path) in names
             # A run on some parts of a dataset's folder must know whether the others are there.
-            is_part = result.provenance.folder_version or result.provenance.marker
+            is_part = result.provenance.dataset_version
             is_other_part = is_part and path not in fingerprint_at and dirname(path) in folders
             matters = bool(fingerprint in contents or has_twin or is_other_part)
             is_gone = matters and (

@@ -54,14 +54,17 @@ def plan_run(facts: Facts) -> Plan:
     unchanged = [r for r in unclaimed if not (r.input_is_missing or r.content_is_gone)]
     unchanged += filter(None, map(_unchanged_in_folder, matches))
     datasets = Datasets(facts, unchanged)
-    replaced = dict(datasets.overwritten([r for r in unclaimed if r.input_is_missing]))
     recorded = recorded_as_superseded(facts.results)
+    replaced = dict(datasets.overwritten([r for r in unclaimed if r.input_is_missing], recorded))
     for result in unclaimed:
         if result.write_id in recorded and not sequences.is_latest(result):  # after a kill
             replaced[result] = Supersede(result, "another file was moved over it")
     arrivals = [match.input for match in ready if not match.same]
-    mirrored = dict(mirrored_results(unclaimed, arrivals, facts))
-    withdrawn = replaced | mirrored | {r: s for r, s in replaced.items() if not s.held_because}
+    withdrawn = dict(replaced)
+    for result, action in mirrored_results(unclaimed, arrivals, facts):
+        # A result that is replaced goes for that cause. Mirror decides on all the others.
+        if result not in replaced or replaced[result].held_because:
+            withdrawn[result] = action
     if not facts.settings.force:
         unmirrored = [each for r, each in replaced.items() if not is_mirrored(r, facts.settings)]
         refuse_omitted_options(_option_pairs(matches, unmirrored))

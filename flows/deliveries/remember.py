@@ -3,9 +3,8 @@
 from posixpath import dirname
 
 from ..catalog.paths import REJECTS, RESULTS
-from ..storage import Stamp
 from .actions import Plan, Skip, SkipDuplicate
-from .facts import Facts
+from .facts import NO_STAMP, Facts
 
 
 def remember(plan: Plan, facts: Facts) -> None:
@@ -15,7 +14,7 @@ def remember(plan: Plan, facts: Facts) -> None:
         file = skip.input
         facts.seen.put(file.path, file.stamp, fingerprint=file.fingerprint)
     for folder, known in plan.folders.items():
-        facts.seen.put(folder, Stamp(0, 0, ""), **known)
+        facts.seen.put(folder, NO_STAMP, **known)
 
     in_use = {file.path for r in [*facts.results, *facts.damaged] for file in r.with_rejects}
     in_use |= {result.input_path for result in facts.results}

@@ -63,14 +63,14 @@ def _two_versions_of_a_folder(
     def all_folders(provenance: Provenance) -> set[Hashable]:
         return set() if provenance.append else set(map(dirname, provenance.input_paths(output)))
 
-    parts = (stay.provenance for stay in returning + staying if _version(stay.provenance))
+    parts = (stay.provenance for stay in returning + staying if stay.provenance.dataset_version)
     in_datasets = {folder for part in parts for folder in all_folders(part)}
 
     def folders(provenance: Provenance) -> set[Hashable]:
         return all_folders(provenance) & in_datasets
 
     def versions(stay: Stay) -> set[Hashable]:
-        return {(folder, _version(stay.provenance)) for folder in folders(stay.provenance)}
+        return {(folder, stay.provenance.dataset_version) for folder in folders(stay.provenance)}
 
     present = {version for stay in staying for version in versions(stay)}
     of_other_versions = [stay for stay in returning if present.isdisjoint(versions(stay))]
@@ -79,11 +79,6 @@ def _two_versions_of_a_folder(
             cause = "they are parts of two versions of one folder, which only --append keeps"
             return Double(one.result, other.result, cause)
     return None
-
-
-def _version(provenance: Provenance) -> str | int | None:
-    """Return what the parts of one version of a folder share. 0.5.0 recorded only a marker."""
-    return provenance.folder_version or provenance.marker
 
 
 def _content(provenance: Provenance) -> set[Hashable]:
@@ -104,7 +99,8 @@ def _never_together(
         ended = sorted(times for times in by_time if times[1] != STILL_THERE)
         going_on = [times for times in by_time if times[1] == STILL_THERE]
         for index, (since, until) in enumerate(ended):
-            # Of those that come back, the next is enough, as that is compared with its own next.
+            # Compare a group with all results that stay, but only with the next group that
+            # comes back. That one is compared with the following group in its own turn.
             following = bisect_left(ended, (until, ""), lo=index + 1)
             for other in ended[following : following + 1] + going_on:
                 if until <= other[0] and since != other[0]:

@@ -31,7 +31,7 @@ def failed_checks(
             detection = surveys[write.survey_key].detection
             counts = with_stored_rejects(write, detection.counts)
             counts.good = _solved_rows(write, surveys)
-            replaced = max(replaced, rows_to_match(write))
+            replaced = max(replaced, rows_before(write))
             try:
                 check_counts(own, counts, detection.missing_columns, replaced)
             except FileError as error:
@@ -47,8 +47,11 @@ def with_stored_rejects(write: Solve, counts: RowCounts) -> RowCounts:
     return replace(counts, reasons=Counter(earlier) + counts.reasons)
 
 
-def rows_to_match(write: Write) -> int:
-    """Return the rows that ``--max-shrink`` compares one file with. Folders are judged whole."""
+def rows_before(write: Write) -> int:
+    """Return the earlier rows that ``--max-shrink`` compares one file with.
+
+    There are none if its folder is written anew, as the folder's files are then judged together.
+    """
     return 0 if _renews_folder(write) else write.replaced_rows
 
 

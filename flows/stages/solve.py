@@ -18,7 +18,7 @@ from ..parquet.writer import FilePlan
 from ..reading.rows import Batch, Request
 from ..reading.validation import RowCounts, Validator
 from ..settings.options import Settings
-from .checking import rows_to_match, with_stored_rejects
+from .checking import rows_before, with_stored_rejects
 from .copy import copy_rejects, rest_of_earlier_try
 from .file_reports import Written
 from .survey import Survey
@@ -55,7 +55,7 @@ def solve_file(
             wins.add(batch.wins)
         # The survey may have trusted a Parquet file's statistics, so its counts are checked again.
         in_all = with_stored_rejects(write, counts)
-        check_counts(write.input.settings(of_run), in_all, [], rows_to_match(write))
+        check_counts(write.input.settings(of_run), in_all, [], rows_before(write))
         detection = survey.detection
         columns = _column_types(plan)
         solved = Solved(survey.fingerprint, survey.format_name, detection, counts, list(columns))

@@ -8,13 +8,13 @@ from typing import Any
 from ..catalog.paths import SUMMARY, home_folder
 from ..catalog.provenance import FORMAT_VERSION, timestamp
 from ..deliveries.actions import Keep, Plan
-from ..deliveries.facts import Facts
+from ..deliveries.facts import NO_STAMP, Facts
 from ..deliveries.remember import remember
 from ..execution.table import TablePlan
 from ..monitor.watchlist import update_watchlist
 from ..output.wins import WinCounts
 from ..reports.counts import FileReport, Summary
-from ..storage import Stamp, write_file
+from ..storage import write_file
 from .file_reports import Outcomes, file_reports
 from .notes import run_notes
 from .planning import Planned
@@ -95,7 +95,7 @@ def _mark_repeats(reports: list[FileReport], plan: Plan, facts: Facts) -> None:
     stamps = {file.path: file.stamp for file in facts.inputs}
     unloaded = {action.input.path for action in plan.only(Keep)}
     for report in reports:
-        stamp = stamps.get(report.source, Stamp(0, 0, ""))
+        stamp = stamps.get(report.source, NO_STAMP)
         if report.status in ("failed", "duplicate"):
             outcome = report.error or report.status
             report.repeated = facts.seen.known(report.source, stamp).get("outcome") == outcome
